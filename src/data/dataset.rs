@@ -1,0 +1,62 @@
+//! The one way in which the engine reads examples.
+
+use crate::{Result, Shape};
+
+/// How a [`Dataset`] hands over its values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Encoding {
+    /// One byte a value, divided by 255 on the device.
+    Byte,
+    /// Native-endian `f32`.
+    Float,
+}
+
+impl Encoding {
+    /// Bytes in one value.
+    pub fn bytes(self) -> usize {
+        match self {
+            Self::Byte => 1,
+            Self::Float => 4,
+        }
+    }
+}
+
+/// Examples of one shape, ready for a model, that can be read in any order.
+///
+/// The engine reads a batch at a time, so the data need not fit in the host's memory or the device's.
+pub trait Dataset: Send + Sync {
+    /// The number of examples.
+    fn len(&self) -> usize;
+
+    /// Whether there are no examples.
+    fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The shape of each example.
+    fn shape(&self) -> Shape;
+
+    /// The form in which [`read`](Self::read) writes values.
+    fn encoding(&self) -> Encoding;
+
+    /// Whether NaN marks missing values. The model sees those as 0, and losses and errors leave them out.
+    fn has_missing(&self) -> bool {
+        false
+    }
+
+    /// Writes example `row` to `out` in channel, height, width order. `out` has exactly its size, at any alignment.
+    ///
+    /// A data set that varies its examples, such as random patches, must depend on `row` and `draw` alone. Training
+    /// passes a new `draw` each epoch, the same to inputs and targets; everything else passes 0.
+    fn read(&self, row: usize, draw: u64, out: &mut [u8]) -> Result<()>;
+
+    /// Example `row` as the numbers that the model gets, with NaN for a missing one.
+    fn values(&self, row: usize) -> Result<Vec<f32>> {
+        let mut bytes = vec![0; self.shape().values() * self.encoding().bytes()];
+        self.read(row, 0, &mut bytes)?;
+        Ok(match self.encoding() {
+            Encoding::Byte => bytes.iter().map(|&byte| f32::from(byte) / 255.0).collect(),
+            Encoding::Float => bytemuck::pod_collect_to_vec(&bytes),
+        })
+    }
+}

@@ -1,0 +1,5 @@
+//! Examples: the [`Dataset`] that the engine reads, and one reader for each file format.
+
+mod dataset;
+
+pub use dataset::{Dataset, Encoding};

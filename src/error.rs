@@ -1,0 +1,54 @@
+//! The library's one error type.
+
+use std::path::{Path, PathBuf};
+
+/// The result of every fallible call in this crate.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What went wrong. Each message names the cause and, where there is one, the mend.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A recipe is malformed, or its layers do not fit together.
+    #[error("{0}")]
+    Recipe(String),
+    /// Data is unreadable, ambiguous, or does not suit the model.
+    #[error("{0}")]
+    Data(String),
+    /// A model, checkpoint or set of weights is damaged, foreign or does not match.
+    #[error("{0}")]
+    Model(String),
+    /// The shapes given to a graph operation do not agree.
+    #[error("{0}")]
+    Graph(String),
+    /// The request is valid, but beyond a stated limit or the adapter's.
+    #[error("{0}")]
+    Limit(String),
+    /// There is no usable adapter, or the device failed.
+    #[error("{0}")]
+    Device(String),
+    /// A picture or a baseline cannot be made from these results.
+    #[error("{0}")]
+    Report(String),
+    /// The loss, the gradient or the weights stopped being finite.
+    #[error("training turned non-finite at step {step}; lower `learning_rate` or set `clip_norm`")]
+    NonFinite {
+        /// The step that failed, counted from 1.
+        step: u64,
+    },
+    /// A file could not be read or written.
+    #[error("{}: {cause}", path.display())]
+    Io {
+        /// The file.
+        path: PathBuf,
+        /// What the operating system said.
+        cause: std::io::Error,
+    },
+}
+
+impl Error {
+    /// For `map_err`: attaches `path` to an I/O error.
+    pub fn io(path: impl AsRef<Path>) -> impl FnOnce(std::io::Error) -> Self {
+        move |cause| Self::Io { path: path.as_ref().to_owned(), cause }
+    }
+}

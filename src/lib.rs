@@ -1,0 +1,17 @@
+//! A GPU deep autoencoder engine on wgpu.
+
+mod array;
+pub mod data;
+mod error;
+pub mod model;
+mod random;
+pub mod recipe;
+#[cfg(feature = "report")]
+pub mod report;
+mod shape;
+
+pub use array::{Array, Weights};
+pub use error::{Error, Result};
+pub use random::Random;
+pub use shape::{Pair, Shape, Window};
+pub use wgpu;

@@ -1,0 +1,1 @@
+//! The PCA baseline, pictures and plots.

@@ -1,0 +1,113 @@
+//! The shape of one example, and the geometry of windows that slide over it.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// A setting for each image axis: `[height, width]`.
+pub type Pair = [usize; 2];
+
+/// The shape of one example. It is written `[features]` or `[channels, height, width]`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(try_from = "Vec<usize>", into = "Vec<usize>")]
+pub enum Shape {
+    /// A flat vector of this many values.
+    Features(usize),
+    /// An image, its values in channel, height, width order.
+    Image {
+        /// Values at each pixel.
+        channels: usize,
+        /// Rows of pixels.
+        height: usize,
+        /// Columns of pixels.
+        width: usize,
+    },
+}
+
+impl Shape {
+    /// The shape `[channels, height, width]`.
+    pub const fn image(channels: usize, height: usize, width: usize) -> Self {
+        Self::Image { channels, height, width }
+    }
+
+    /// How many values an example holds. Saturates, so that an absurd shape fails a limit instead of wrapping.
+    pub fn values(self) -> usize {
+        self.dims().into_iter().fold(1, usize::saturating_mul)
+    }
+
+    /// The extents, outermost first.
+    pub fn dims(self) -> Vec<usize> {
+        match self {
+            Self::Features(features) => vec![features],
+            Self::Image { channels, height, width } => vec![channels, height, width],
+        }
+    }
+
+    /// An image's channels, or a vector's features.
+    pub fn channels(self) -> usize {
+        match self {
+            Self::Features(channels) | Self::Image { channels, .. } => channels,
+        }
+    }
+
+    /// An image's height and width.
+    pub fn size(self) -> Option<Pair> {
+        match self {
+            Self::Features(_) => None,
+            Self::Image { height, width, .. } => Some([height, width]),
+        }
+    }
+}
+
+impl TryFrom<Vec<usize>> for Shape {
+    type Error = String;
+
+    fn try_from(dims: Vec<usize>) -> Result<Self, String> {
+        match dims[..] {
+            _ if dims.contains(&0) => Err(format!("the shape {dims:?} is empty")),
+            [features] => Ok(Self::Features(features)),
+            [channels, height, width] => Ok(Self::image(channels, height, width)),
+            _ => Err(format!("a shape is [features] or [channels, height, width], not {dims:?}")),
+        }
+    }
+}
+
+impl From<Shape> for Vec<usize> {
+    fn from(shape: Shape) -> Self {
+        shape.dims()
+    }
+}
+
+impl fmt::Display for Shape {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{:?}", self.dims()))
+    }
+}
+
+/// A window that slides over a `large` image to give a `small` one.
+///
+/// Along each axis, tap `t` of the window at `i` covers position `i * stride - padding + t * dilation`, and taps
+/// outside the image are left out. Convolution and pooling go from `large` to `small`; transposed convolution and
+/// unpooling go back. Both sizes are stated, so uneven padding, `ceil` and `output_padding` need no field.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Window {
+    /// Taps along each axis.
+    pub kernel: Pair,
+    /// The distance between windows.
+    pub stride: Pair,
+    /// How far the first window starts before the image.
+    pub padding: Pair,
+    /// The distance between taps.
+    pub dilation: Pair,
+    /// The size of the image that the window slides over.
+    pub large: Pair,
+    /// The number of windows along each axis.
+    pub small: Pair,
+}
+
+impl Window {
+    /// The number of taps in one window.
+    pub fn taps(&self) -> usize {
+        self.kernel[0] * self.kernel[1]
+    }
+}
