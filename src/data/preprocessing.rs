@@ -1,0 +1,178 @@
+//! What training learnt or decided about its data.
+//!
+//! Model files hold this as JSON. Fields may be added, with defaults that keep old files' meaning, but never renamed.
+
+use std::collections::HashSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Fit, Layout, Scaling};
+use crate::{Error, Result, Shape};
+
+/// Everything needed to treat later data as the training data was treated.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Preprocessing {
+    /// How inputs become the model's numbers.
+    pub input: Transform,
+    /// The same for targets, if training had separate ones.
+    pub target: Option<Transform>,
+    /// The names of the classes that the training data came with, by class number.
+    pub classes: Vec<String>,
+}
+
+/// The way from one kind of file to a model's numbers.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Transform {
+    /// What the training data was.
+    pub kind: DataKind,
+    /// The scaling that the recipe asked for, if any.
+    pub scaling: Option<Scaling>,
+    /// Whether the training values were pixels, brought to [0, 1] before `scales`.
+    pub pixels: bool,
+    /// One for each feature or channel, or none.
+    pub scales: Vec<Scale>,
+    /// Where the training array had its channel axis.
+    pub layout: Option<Layout>,
+    /// How images are brought to the model's size.
+    pub fit: Fit,
+    /// The colour behind transparent pixels; white if there is none.
+    pub background: Option<[u8; 3]>,
+    /// Whether images are cut into patches instead of being fitted.
+    pub patches: bool,
+    /// The columns of a table.
+    pub table: Option<Schema>,
+}
+
+/// The kinds of data.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum DataKind {
+    /// An IDX, `.npy` or `.npz` file, or numbers in memory.
+    #[default]
+    Array,
+    /// Image files.
+    Images,
+    /// A CSV or TSV file.
+    Table,
+}
+
+/// The model sees `(value - offset) / spread`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Scale {
+    /// Subtracted first.
+    pub offset: f64,
+    /// The divisor; above zero.
+    pub spread: f64,
+}
+
+/// The columns of a training table.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Schema {
+    /// The columns that the model sees, in the order of its features.
+    pub columns: Vec<Column>,
+    /// The names of all columns in the file's order, for later files that have no header.
+    pub order: Vec<String>,
+    /// The column that names each row.
+    pub id: Option<String>,
+    /// The column that holds each row's class.
+    pub label: Option<String>,
+    /// Further texts that mark an empty cell.
+    pub missing: Vec<String>,
+}
+
+/// A column that the model sees.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Column {
+    /// Its name in the header, or `column_1` and so on.
+    pub name: String,
+    /// Its categories, one feature each; none if it holds numbers.
+    pub categories: Vec<String>,
+}
+
+impl Preprocessing {
+    /// The transform that a model's output is expressed in.
+    pub fn output(&self) -> &Transform {
+        self.target.as_ref().unwrap_or(&self.input)
+    }
+
+    /// Checks what was read from a file against the shapes of its model.
+    pub fn validate(&self, input: Shape, output: Shape) -> Result<()> {
+        self.input.validate(input)?;
+        self.target.as_ref().map_or(Ok(()), |target| target.validate(output))
+    }
+}
+
+impl Transform {
+    /// Turns whole examples of `shape` from the data's units, with pixels in [0, 1], into the model's.
+    pub fn apply(&self, shape: Shape, values: &mut [f32]) {
+        self.map(shape, values, Scale::apply);
+    }
+
+    /// The inverse of [`apply`](Self::apply).
+    pub fn undo(&self, shape: Shape, values: &mut [f32]) {
+        self.map(shape, values, Scale::undo);
+    }
+
+    fn map(&self, shape: Shape, values: &mut [f32], map: impl Fn(Scale, f64) -> f64) {
+        let run = (shape.values() / self.scales.len().max(1)).max(1);
+        for (values, &scale) in values.chunks_mut(run).zip(self.scales.iter().cycle()) {
+            values.iter_mut().for_each(|value| *value = map(scale, f64::from(*value)) as f32);
+        }
+    }
+
+    /// Checks that this can describe examples of `shape`.
+    pub fn validate(&self, shape: Shape) -> Result<()> {
+        let damaged = |fault: String| Err(Error::Model(format!("the stored preprocessing is damaged: {fault}")));
+        if ![0, shape.channels(), shape.values()].contains(&self.scales.len()) {
+            return damaged(format!("it has {} scales for the shape {shape}", self.scales.len()));
+        }
+        let sound = |scale: &Scale| scale.offset.is_finite() && scale.spread.is_finite() && scale.spread > 0.0;
+        if let Some(index) = self.scales.iter().position(|scale| !sound(scale)) {
+            return damaged(format!("scale {index} is not finite and positive"));
+        }
+        if self.patches && shape.size().is_none() {
+            return damaged(format!("it cuts patches, but the shape {shape} is no image"));
+        }
+        let Some(schema) = &self.table else { return Ok(()) };
+        if schema.features() != shape.values() || ![0, shape.values()].contains(&self.scales.len()) {
+            return damaged(format!("its {} table features and scales do not fit {shape}", schema.features()));
+        }
+        let mut names = HashSet::new();
+        match schema.columns.iter().find(|column| !names.insert(&column.name)) {
+            Some(column) => damaged(format!("it has the column {:?} twice", column.name)),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Scale {
+    /// Leaves values as they are.
+    pub const IDENTITY: Self = Self { offset: 0.0, spread: 1.0 };
+
+    pub(super) fn apply(self, value: f64) -> f64 {
+        (value - self.offset) / self.spread
+    }
+
+    pub(super) fn undo(self, value: f64) -> f64 {
+        value * self.spread + self.offset
+    }
+}
+
+impl Schema {
+    /// How many values a row gives the model.
+    pub fn features(&self) -> usize {
+        self.columns.iter().map(Column::features).sum()
+    }
+}
+
+impl Column {
+    /// How many values it gives the model.
+    pub fn features(&self) -> usize {
+        self.categories.len().max(1)
+    }
+}

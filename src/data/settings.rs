@@ -1,0 +1,127 @@
+//! The recipe's `[data]` table.
+
+use serde::{Deserialize, Deserializer, Serialize};
+
+use crate::{Error, Pair, Result};
+
+/// How to read data. Whatever is left out is worked out from the files, or refused where they are ambiguous.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct DataSettings {
+    /// How values are scaled. By default pixels go to [0, 1], tables are standardised and other arrays are kept.
+    pub scaling: Option<Scaling>,
+    /// Where an array of images has its channel axis.
+    pub layout: Option<Layout>,
+    /// The array to take from a `.npz` file.
+    pub array: Option<String>,
+
+    /// How an image of another size is brought to the model's.
+    pub fit: Option<Fit>,
+    /// The size that images are fitted to: one number or `[height, width]`.
+    #[serde(deserialize_with = "one_or_two")]
+    pub size: Option<Pair>,
+    /// 1 for grey, 3 for colour, 4 for colour with alpha.
+    pub channels: Option<usize>,
+    /// Trains on random patches of this size instead of fitted images: one number or `[height, width]`.
+    #[serde(deserialize_with = "one_or_two")]
+    pub patch: Option<Pair>,
+    /// How many patches an epoch takes from each image.
+    pub patches_per_image: Option<usize>,
+    /// The `[red, green, blue]` behind transparent pixels and around padded images; white by default.
+    pub background: Option<[u8; 3]>,
+
+    /// The column that names each row; `""` for none.
+    pub id: Option<String>,
+    /// The column that holds each row's class; `""` for none.
+    pub label: Option<String>,
+    /// Columns to leave out.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub ignore: Vec<String>,
+    /// Columns to read as categories, whatever they hold.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub categorical: Vec<String>,
+    /// Further texts that mark an empty cell.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub missing: Vec<String>,
+    /// Whether the table's first row names its columns.
+    pub header: Option<bool>,
+    /// How many lines stand above the table.
+    pub skip_lines: Option<usize>,
+    /// The character between cells.
+    pub delimiter: Option<char>,
+    /// The decimal mark: `.` or `,`.
+    pub decimal: Option<char>,
+}
+
+/// How values are scaled before the model sees them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Scaling {
+    /// Values are used as they are, even 8-bit and 16-bit ones.
+    None,
+    /// Values are pixels: divided by 65,535 if they have 16 unsigned bits, and otherwise by 255.
+    Pixels,
+    /// Each column or channel gets mean 0 and standard deviation 1.
+    #[serde(alias = "standardise")]
+    Standardize,
+    /// Each column or channel is stretched to [0, 1].
+    MinMax,
+}
+
+/// The order of the axes in an array of images.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Layout {
+    /// `[N, C, H, W]`, as PyTorch has it.
+    #[serde(alias = "channels_first", alias = "NCHW")]
+    Nchw,
+    /// `[N, H, W, C]`, as Keras has it.
+    #[serde(alias = "channels_last", alias = "NHWC")]
+    Nhwc,
+}
+
+/// How an image is brought to another size.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Fit {
+    /// Scaled to cover the size, then cut to it around the centre.
+    #[default]
+    Crop,
+    /// Scaled to lie within the size, with the background around it.
+    Pad,
+    /// Scaled along each axis on its own.
+    Stretch,
+}
+
+impl DataSettings {
+    /// Refuses values that no data could satisfy.
+    pub fn validate(&self) -> Result<()> {
+        let empty = |size: Option<Pair>| size.is_some_and(|size| size.contains(&0));
+        let faults = [
+            (empty(self.size), "`data.size` must be at least 1"),
+            (empty(self.patch), "`data.patch` must be at least 1"),
+            (self.size.is_some() && self.patch.is_some(), "set `data.size` or `data.patch`, not both"),
+            (self.patches_per_image == Some(0), "`data.patches_per_image` must be at least 1"),
+            (!matches!(self.channels, None | Some(1 | 3 | 4)), "`data.channels` must be 1, 3 or 4"),
+            (!matches!(self.decimal, None | Some('.' | ',')), "`data.decimal` must be \".\" or \",\""),
+            (
+                self.delimiter.is_some_and(|mark| !mark.is_ascii() || matches!(mark, '"' | '\n' | '\r')),
+                "`data.delimiter` must be an ASCII character other than a quote or a line break",
+            ),
+        ];
+        faults.iter().find(|(found, _)| *found).map_or(Ok(()), |(_, fault)| Err(Error::Recipe((*fault).into())))
+    }
+}
+
+fn one_or_two<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Pair>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "expected one whole number or [height, width]")]
+    enum Size {
+        Square(usize),
+        Both(Pair),
+    }
+    Ok(Option::deserialize(deserializer)?.map(|size| match size {
+        Size::Square(side) => [side; 2],
+        Size::Both(pair) => pair,
+    }))
+}
