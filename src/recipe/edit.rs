@@ -1,0 +1,153 @@
+//! Changing and comparing recipes key by key.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+use super::fields::{Text, Value, unknown};
+use super::read::{parse, tables};
+use super::{Decoder, Layer, Recipe};
+use crate::{Error, Result};
+
+impl Recipe {
+    /// Overrides one key, as in `train.epochs=3`, `loss=bce` or `model.encoder.0.channels=8`.
+    ///
+    /// The table's name may be left out, text needs no quotes, and `none` puts a key back to its default. After an
+    /// error the recipe is unchanged.
+    pub fn set(&mut self, assignment: &str) -> Result<()> {
+        self.set_all([assignment])
+    }
+
+    /// Overrides several keys at once, so that only the result has to be valid.
+    pub fn set_all(&mut self, assignments: impl IntoIterator<Item = impl AsRef<str>>) -> Result<()> {
+        let assignments: Vec<String> = assignments.into_iter().map(|text| text.as_ref().to_owned()).collect();
+        let refuse = |what: &str, fault: String| Error::Recipe(format!("cannot set `{what}`: {fault}"));
+        let text = self.to_toml();
+        let mut document = parse(&text)?;
+        let mut same_layers = true;
+        for assignment in &assignments {
+            let path = assign(&mut document, assignment).map_err(|fault| refuse(assignment, fault))?;
+            same_layers &= !matches!(path[..], ["model"] | ["model", "encoder" | "decoder"] | ["model", _, _]);
+        }
+        let mut changed = Self::from_document(Text(None), &document)
+            .map_err(|error| refuse(&assignments.join("`, `"), error.to_string()))?;
+        if same_layers {
+            changed.layers_mut().zip(self.layers_mut()).for_each(|(new, old)| new.line = old.line);
+        }
+        *self = changed;
+        Ok(())
+    }
+
+    /// The keys in which two recipes differ, each as `train.epochs (10 against 3)` with this recipe's value first.
+    ///
+    /// An `input` that one of them leaves to the data is no difference.
+    pub fn differences(&self, other: &Self) -> Vec<String> {
+        let [ours, theirs] = [self, other].map(Self::entries);
+        let both_state_input = self.model.input.is_some() && other.model.input.is_some();
+        let keys: BTreeSet<_> = ours.keys().chain(theirs.keys()).collect();
+        keys.into_iter()
+            .filter(|&key| ours.get(key) != theirs.get(key) && (key != "model.input" || both_state_input))
+            .map(|key| {
+                let [ours, theirs] = [&ours, &theirs].map(|entries| entries.get(key).map_or("none", String::as_str));
+                format!("{key} ({ours} against {theirs})")
+            })
+            .collect()
+    }
+
+    /// Every setting's TOML text, by its dotted key.
+    fn entries(&self) -> BTreeMap<String, String> {
+        let text = self.to_full_toml();
+        let mut entries = BTreeMap::new();
+        match parse(&text) {
+            Ok(document) => flatten(&text, "", &document, &mut entries),
+            Err(error) => drop(entries.insert("recipe".into(), error.to_string())),
+        }
+        entries
+    }
+
+    fn layers_mut(&mut self) -> impl Iterator<Item = &mut Layer> {
+        let decoder = match &mut self.model.decoder {
+            Decoder::Layers(layers) => &mut layers[..],
+            Decoder::Mirror | Decoder::Tied => &mut [],
+        };
+        self.model.encoder.iter_mut().chain(decoder)
+    }
+}
+
+fn flatten(text: &str, path: &str, value: &Value<'_>, entries: &mut BTreeMap<String, String>) {
+    let mut descend = |key: &str, item| flatten(text, format!("{path}.{key}").trim_start_matches('.'), item, entries);
+    match value.get_ref() {
+        DeValue::Table(table) => table.iter().for_each(|(key, item)| descend(key.get_ref(), item)),
+        DeValue::Array(items) if items.iter().any(|item| item.get_ref().is_table()) => {
+            items.iter().enumerate().for_each(|(index, item)| descend(&index.to_string(), item));
+        }
+        _ => drop(entries.insert(path.into(), text[value.span()].into())),
+    }
+}
+
+/// Applies one `key=value` to the document, and returns the key's full path.
+fn assign<'a>(document: &mut Value<'a>, assignment: &'a str) -> Result<Vec<&'a str>, String> {
+    let (key, text) = assignment.split_once('=').ok_or("write it as key=value, such as epochs=3")?;
+    let path = full_path(key.trim())?;
+    let value = match text.trim() {
+        "none" => None,
+        text => Some(DeValue::parse(text).unwrap_or_else(|_| Spanned::new(0..0, DeValue::String(text.into())))),
+    };
+    put(document, &path, value)?;
+    Ok(path)
+}
+
+/// Puts the table's name before a key that lacks it.
+fn full_path(key: &str) -> Result<Vec<&str>, String> {
+    let mut path: Vec<&str> = key.split('.').collect();
+    let tables = tables();
+    if path.len() > 8 {
+        return Err("no key has so many parts".into());
+    }
+    if tables.iter().any(|&(name, _)| name == path[0]) {
+        return Ok(path);
+    }
+    let homes: Vec<_> = tables.iter().filter(|(_, keys)| keys.contains(&path[0])).map(|&(name, _)| name).collect();
+    match homes[..] {
+        [home] => path.insert(0, home),
+        [] => {
+            let valid: Vec<_> = tables.iter().flat_map(|&(name, keys)| keys.iter().copied().chain([name])).collect();
+            return Err(unknown("key", path[0], &valid));
+        }
+        _ => return Err(format!("`{}` is a key of {}; put the table's name before it", path[0], homes.join(" and "))),
+    }
+    Ok(path)
+}
+
+/// Stores `value` at `path` below `parent`, or removes what is there.
+fn put<'a>(parent: &mut Value<'a>, path: &[&'a str], value: Option<Value<'a>>) -> Result<(), String> {
+    let Some((&key, rest)) = path.split_first() else {
+        *parent = value.ok_or("an item of a list cannot be removed; set the whole list")?;
+        return Ok(());
+    };
+    match parent.get_mut() {
+        DeValue::Table(table) if rest.is_empty() && value.is_none() => {
+            // An unknown key stays in the table, so that reading it back reports the nearest valid name.
+            let optional = key == "name" || tables().iter().any(|(_, keys)| keys.contains(&key));
+            if table.remove(key).is_none() && !optional {
+                table.insert(Spanned::new(0..0, key.into()), Spanned::new(0..0, DeValue::String("none".into())));
+            }
+            Ok(())
+        }
+        DeValue::Table(table) => {
+            let empty = Spanned::new(0..0, DeValue::Table(DeTable::new()));
+            put(table.entry(Spanned::new(0..0, key.into())).or_insert(empty), rest, value)
+        }
+        DeValue::Array(items) => {
+            let count = items.len();
+            let item = key.parse().ok().and_then(|index: usize| items.get_mut(index));
+            put(
+                item.ok_or_else(|| format!("`{key}` is no position in a list of {count}, counted from 0"))?,
+                rest,
+                value,
+            )
+        }
+        other => Err(format!("`{key}` is looked for in a {}, which has no parts", other.type_str())),
+    }
+}

@@ -1,0 +1,101 @@
+//! What can be said of an [`Architecture`] as a whole.
+
+use super::{Architecture, Operation, Source, Stage};
+use crate::{Pair, Shape};
+
+impl Operation {
+    /// The layer `type` that it comes from.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Dense => "dense",
+            Self::Conv(_) => "conv",
+            Self::Deconv(_) => "deconv",
+            Self::MaxPool(_) => "max_pool",
+            Self::AvgPool(_) => "avg_pool",
+            Self::Unpool { .. } => "unpool",
+            Self::Repeat { .. } => "upsample",
+            Self::Reshape => "reshape",
+            Self::Concat(_) => "concat",
+            Self::Add(_) => "add",
+            Self::BatchNorm => "batch_norm",
+            Self::Dropout { .. } => "dropout",
+        }
+    }
+
+    /// Whether it is a product with a learned matrix or kernel.
+    pub(super) fn has_kernel(&self) -> bool {
+        matches!(self, Self::Dense | Self::Conv(_) | Self::Deconv(_))
+    }
+}
+
+impl Architecture {
+    /// The shape of the code: the last encoder stage's output.
+    pub fn code(&self) -> Shape {
+        self.stages[self.encoder_len - 1].output
+    }
+
+    /// The shape of the output.
+    pub fn output(&self) -> Shape {
+        self.stages.last().map_or(self.input, |stage| stage.output)
+    }
+
+    /// A sentence on each way by which information passes round the code. Empty when the code is enough to decode.
+    pub fn bypasses(&self) -> Vec<String> {
+        let bypass = |Stage { id, operation, .. }: &Stage| {
+            let taken = match *operation {
+                Operation::Unpool { pool } if pool < self.encoder_len => {
+                    format!("the switches of {}, which say where each maximum was", self.stages[pool].id)
+                }
+                Operation::Concat(source) | Operation::Add(source) => match source {
+                    Source::Input => "the input through a skip connection".into(),
+                    Source::Stage(index) if index + 1 < self.encoder_len => {
+                        format!("the output of {} through a skip connection", self.stages[index].id)
+                    }
+                    Source::Stage(_) => return None,
+                },
+                _ => return None,
+            };
+            Some(format!("{id} ({}) takes {taken}", operation.name()))
+        };
+        self.stages[self.encoder_len..].iter().filter_map(bypass).collect()
+    }
+
+    /// Whether the same weights work on images of other sizes: see
+    /// [`Model::architecture_at`](crate::model::Model::architecture_at).
+    pub fn is_fully_convolutional(&self) -> bool {
+        self.input.size().is_some()
+            && !self.stages.iter().any(|stage| matches!(stage.operation, Operation::Dense | Operation::Reshape))
+    }
+
+    /// The multiple that an image's `[height, width]` must have for every stride to divide it, so that upsampling
+    /// restores the size and skips line up.
+    pub fn size_multiple(&self) -> Pair {
+        [0, 1].map(|axis| {
+            // A stage's size is the input's, times `up`, over `down`.
+            let (mut up, mut down, mut multiple) = (1usize, 1usize, 1usize);
+            for stage in &self.stages {
+                let (shrinks, grows) = match stage.operation {
+                    Operation::Conv(window) | Operation::MaxPool(window) | Operation::AvgPool(window) => {
+                        (window.stride[axis], 1)
+                    }
+                    Operation::Deconv(window) => (1, window.stride[axis]),
+                    Operation::Repeat { scale, .. } => (1, scale[axis]),
+                    Operation::Unpool { pool } => match self.stages[pool].operation {
+                        Operation::MaxPool(window) => (1, window.stride[axis]),
+                        _ => (1, 1),
+                    },
+                    _ => (1, 1),
+                };
+                (up, down) = (up.saturating_mul(grows), down.saturating_mul(shrinks));
+                let common = greatest_common_divisor(up, down);
+                (up, down) = (up / common, down / common);
+                multiple = (multiple / greatest_common_divisor(multiple, down)).saturating_mul(down);
+            }
+            multiple
+        })
+    }
+}
+
+fn greatest_common_divisor(a: usize, b: usize) -> usize {
+    if b == 0 { a } else { greatest_common_divisor(b, a % b) }
+}

@@ -1,0 +1,97 @@
+//! The tensors of an [`Architecture`]: their names, shapes and starting values.
+
+use super::{Activation, Architecture, Operation};
+
+/// One tensor of a model.
+#[derive(Clone, Debug, PartialEq)]
+pub struct TensorSpec {
+    /// Such as `encoder.0.weight`.
+    pub name: String,
+    /// Its shape, as PyTorch has it.
+    pub dims: Vec<usize>,
+    /// Whether the optimiser updates it. Running statistics are not trainable.
+    pub trainable: bool,
+    /// Its values before training.
+    pub initial: Initial,
+}
+
+/// A tensor's values before training.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Initial {
+    /// All the same.
+    Constant(f32),
+    /// Drawn uniformly between minus and plus this bound.
+    Uniform(f32),
+}
+
+impl TensorSpec {
+    /// How many values it holds. Saturates, so that an absurd shape fails a limit instead of wrapping.
+    pub fn values(&self) -> usize {
+        self.dims.iter().copied().fold(1, usize::saturating_mul)
+    }
+}
+
+impl Architecture {
+    /// Every tensor that the model stores, in stage order.
+    pub fn tensors(&self) -> Vec<TensorSpec> {
+        let mut tensors = Vec::new();
+        for (index, stage) in self.stages.iter().enumerate() {
+            let mut add = |suffix: &str, dims: &[usize], trainable, initial| {
+                tensors.push(TensorSpec {
+                    name: format!("{}.{suffix}", stage.id),
+                    dims: dims.into(),
+                    trainable,
+                    initial,
+                });
+            };
+            let (from, to) = (stage.input.channels(), stage.output.channels());
+            let uniform = |fan_in: f32| Initial::Uniform(self.gain(index) * (3.0 / fan_in).sqrt());
+            match stage.operation {
+                _ if stage.tied_to.is_some() => {}
+                Operation::Dense => {
+                    add("weight", &[to, stage.input.values()], true, uniform(stage.input.values() as f32));
+                }
+                Operation::Conv(window) => {
+                    let fan_in = from as f32 * window.taps() as f32;
+                    add("weight", &[to, from, window.kernel[0], window.kernel[1]], true, uniform(fan_in));
+                }
+                Operation::Deconv(window) => {
+                    // Each output pixel is reached by only one tap in every stride.
+                    let taps = [0, 1].map(|axis| (window.kernel[axis] as f32 / window.stride[axis] as f32).max(1.0));
+                    let fan_in = from as f32 * taps[0] * taps[1];
+                    add("weight", &[from, to, window.kernel[0], window.kernel[1]], true, uniform(fan_in));
+                }
+                Operation::BatchNorm => add("weight", &[to], true, Initial::Constant(1.0)),
+                _ => {}
+            }
+            if stage.bias {
+                add("bias", &[to], true, Initial::Constant(0.0));
+            }
+            if stage.operation == Operation::BatchNorm {
+                add("running_mean", &[to], false, Initial::Constant(0.0));
+                add("running_var", &[to], false, Initial::Constant(1.0));
+            }
+        }
+        tensors
+    }
+
+    /// How many numbers training learns. Tied weights count once.
+    pub fn parameter_count(&self) -> usize {
+        self.tensors().iter().filter(|tensor| tensor.trainable).map(TensorSpec::values).sum()
+    }
+
+    /// The scale of a stage's weights that makes up for what the activation after them takes from the signal.
+    fn gain(&self, index: usize) -> f32 {
+        let later = &self.stages[index + 1..];
+        // The last weights feed the loss, where a larger start only means a larger error.
+        let Some(next) = later.iter().position(|stage| stage.operation.has_kernel()) else { return 1.0 };
+        let mut activations = self.stages[index..=index + next].iter().map(|stage| stage.activation);
+        match activations.find(|&activation| activation != Activation::Linear).unwrap_or_default() {
+            Activation::Linear | Activation::Tanh => 1.0,
+            Activation::Sigmoid => 4.0,
+            Activation::Relu | Activation::LeakyRelu | Activation::Gelu | Activation::Silu | Activation::Softplus => {
+                std::f32::consts::SQRT_2
+            }
+        }
+    }
+}
