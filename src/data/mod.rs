@@ -5,11 +5,19 @@ mod dataset;
 mod examples;
 mod labels;
 mod preprocessing;
+#[cfg(feature = "files")]
+mod read;
 mod settings;
+#[cfg(feature = "files")]
+mod write;
 
 pub use checks::{check_unit_range, fingerprint};
 pub use dataset::{Dataset, Encoding};
 pub use examples::{Examples, Subset};
 pub use labels::Labels;
 pub use preprocessing::{Column, DataKind, Preprocessing, Scale, Schema, Transform};
+#[cfg(feature = "files")]
+pub use read::{Data, DataSource, ImageFiles, read_codes, read_labels};
 pub use settings::{DataSettings, Fit, Layout, Scaling};
+#[cfg(feature = "files")]
+pub use write::{Destination, ImageWriter, RowWriter};

@@ -35,6 +35,8 @@ pub struct Transform {
     pub scales: Vec<Scale>,
     /// Where the training array had its channel axis.
     pub layout: Option<Layout>,
+    /// The shape of the examples as images, if they were images; the model may take them flattened.
+    pub image: Option<Shape>,
     /// How images are brought to the model's size.
     pub fit: Fit,
     /// The colour behind transparent pixels; white if there is none.
@@ -135,8 +137,8 @@ impl Transform {
         if let Some(index) = self.scales.iter().position(|scale| !sound(scale)) {
             return damaged(format!("scale {index} is not finite and positive"));
         }
-        if self.patches && shape.size().is_none() {
-            return damaged(format!("it cuts patches, but the shape {shape} is no image"));
+        if let Some(image) = self.image.filter(|image| image.values() != shape.values() || image.size().is_none()) {
+            return damaged(format!("its images of {image} do not fit the shape {shape}"));
         }
         let Some(schema) = &self.table else { return Ok(()) };
         if schema.features() != shape.values() || ![0, shape.values()].contains(&self.scales.len()) {

@@ -1,0 +1,113 @@
+//! The headers of IDX and `.npy` files.
+
+use std::io::Read;
+use std::path::Path;
+
+use npyz::{Endianness, TypeChar, TypeStr};
+
+use super::element::{Element, Kind};
+use crate::Result;
+use crate::data::read::bytes::unreadable;
+use crate::data::read::{fault, limits, quoted};
+
+pub struct Header {
+    pub element: Element,
+    /// At least one, and none is 0.
+    pub dims: Vec<usize>,
+    /// Whether the first axis varies fastest.
+    pub fortran: bool,
+    /// Where the values begin.
+    pub start: u64,
+}
+
+impl Header {
+    /// Reads either kind of header, and checks it against the limits.
+    pub fn read(path: &Path, reader: &mut dyn Read) -> Result<Self> {
+        let mut take = |count: usize| {
+            let mut bytes = vec![0; count];
+            reader.read_exact(&mut bytes).map(|()| bytes).map_err(unreadable(path))
+        };
+        let header = match take(4)?[..] {
+            [0, 0, code, rank] => idx(path, code, &take(4 * usize::from(rank))?)?,
+            [0x93, b'N', b'U', b'M'] => {
+                let length_bytes = match take(4)?[..] {
+                    [b'P', b'Y', 1, _] => 2,
+                    [b'P', b'Y', 2 | 3, _] => 4,
+                    _ => return Err(fault(path, "this is not a .npy file of version 1, 2 or 3")),
+                };
+                let length = take(length_bytes)?.iter().rev().fold(0, |length, &byte| length << 8 | u64::from(byte));
+                limits::check(path, "header bytes", length, limits::NPY_HEADER_BYTES)?;
+                npy(path, &String::from_utf8_lossy(&take(length as usize)?), 8 + length_bytes as u64 + length)?
+            }
+            _ => return Err(fault(path, "this is neither an IDX nor a .npy file")),
+        };
+        if header.dims.is_empty() || header.dims.contains(&0) {
+            return Err(fault(path, format_args!("an array of the shape {:?} holds no examples", header.dims)));
+        }
+        limits::check(path, "rows", header.dims[0] as u64, limits::ROWS)?;
+        limits::check(path, "values in one example", limits::product(&header.dims[1..]), limits::EXAMPLE_VALUES)?;
+        Ok(header)
+    }
+
+    pub fn row_bytes(&self) -> usize {
+        self.dims[1..].iter().product::<usize>() * self.element.bytes
+    }
+
+    pub fn value_bytes(&self) -> u64 {
+        self.dims[0] as u64 * self.row_bytes() as u64
+    }
+}
+
+fn idx(path: &Path, code: u8, extents: &[u8]) -> Result<Header> {
+    let (kind, bytes) = match code {
+        0x08 => (Kind::Unsigned, 1),
+        0x09 => (Kind::Signed, 1),
+        0x0b => (Kind::Signed, 2),
+        0x0c => (Kind::Signed, 4),
+        0x0d => (Kind::Float, 4),
+        0x0e => (Kind::Float, 8),
+        _ => return Err(fault(path, format_args!("IDX has no type {code:#04x}"))),
+    };
+    Ok(Header {
+        element: Element { kind, bytes, big_endian: true },
+        dims: extents.as_chunks().0.iter().map(|&extent| u32::from_be_bytes(extent) as usize).collect(),
+        fortran: false,
+        start: 4 + extents.len() as u64,
+    })
+}
+
+/// Picks the three values out of the header's dictionary. A general parser of Python literals could be made to take
+/// unbounded time and stack.
+fn npy(path: &Path, text: &str, start: u64) -> Result<Header> {
+    let text: String = text.split_whitespace().collect::<String>().replace('"', "'");
+    let after = |key: &str| text.split_once(key).map(|(_, rest)| rest);
+    let between = |key, end| after(key)?.split_once(end).map(|(value, _)| value);
+    let damaged = |key| fault(path, format_args!("the .npy header has no readable `{key}`"));
+    if after("'descr':[").is_some() {
+        return Err(fault(path, "the array holds records; save a plain array of numbers"));
+    }
+    let descr = between("'descr':'", '\'').ok_or_else(|| damaged("descr"))?;
+    let element = descr.parse().ok().and_then(element).ok_or_else(|| {
+        fault(path, format_args!("the type {} is no real number; save `array.astype(\"float32\")`", quoted(descr)))
+    })?;
+    let fortran = match after("'fortran_order':") {
+        Some(rest) if rest.starts_with("True") => true,
+        Some(rest) if rest.starts_with("False") => false,
+        _ => return Err(damaged("fortran_order")),
+    };
+    let dims = between("'shape':(", ')')
+        .and_then(|dims| dims.split_terminator(',').map(|dim| dim.trim_end_matches('L').parse().ok()).collect())
+        .ok_or_else(|| damaged("shape"))?;
+    Ok(Header { element, dims, fortran, start })
+}
+
+fn element(descr: TypeStr) -> Option<Element> {
+    let kind = match (descr.type_char(), descr.size_field()) {
+        (TypeChar::Bool, 1) => Kind::Bool,
+        (TypeChar::Uint, 1 | 2 | 4 | 8) => Kind::Unsigned,
+        (TypeChar::Int, 1 | 2 | 4 | 8) => Kind::Signed,
+        (TypeChar::Float, 2 | 4 | 8) => Kind::Float,
+        _ => return None,
+    };
+    Some(Element { kind, bytes: descr.size_field() as usize, big_endian: descr.endianness() == Endianness::Big })
+}

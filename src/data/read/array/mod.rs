@@ -1,0 +1,165 @@
+//! IDX, `.npy` and `.npz` files.
+
+mod axes;
+mod element;
+mod header;
+mod load;
+mod rows;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use axes::Axes;
+pub use element::{Element, Kind};
+use load::{Loaded, array_names, choose, load};
+pub use rows::{Rows, write_floats};
+
+use super::bytes::Format;
+use super::{Part, Progress, Request, fault, limits, quoted, scaling, table};
+use crate::data::{Dataset, Labels, Layout, Scaling, Transform};
+use crate::{Array, Result, Shape};
+
+pub(super) fn read(request: Request) -> Result<Part> {
+    let path = request.path;
+    let names = array_names(path)?;
+    let usual = ["x_train", "train_images", "x", "images", "data", "features"];
+    let name = choose(path, &names, request.settings.array.as_deref(), &usual)?;
+    let Loaded { header, store } = load(path, name)?;
+    let (element, len) = (header.element, header.dims[0]);
+    let axes = Axes::new(request, &header.dims)?;
+    let scaling = request.stored.map_or(request.settings.scaling, |stored| stored.scaling);
+    let divisor = match scaling {
+        Some(Scaling::None) => 1.0,
+        _ if request.stored.is_some_and(|stored| stored.table.is_some()) => 1.0,
+        Some(Scaling::Pixels) => element.white().unwrap_or(255.0),
+        _ => element.white().unwrap_or(1.0),
+    };
+    // A flat row is in order even in a Fortran file.
+    let places = rows::places(&axes.dims, &axes.order(), header.fortran && header.dims.len() > 2);
+    let rows = Rows { store, element, len, shape: axes.shape, divisor, places };
+    let largest = largest_finite(path, &rows, request.progress)?;
+
+    let pixels = divisor != 1.0;
+    let mut notes: Vec<String> = name.iter().map(|name| format!("The array {} is used.", quoted(name))).collect();
+    if axes.layout == Some(Layout::Nhwc) {
+        notes.push("The array is read as [N, H, W, C], with its channels last.".into());
+    }
+    let rescaled = request.stored.is_some_and(|stored| !stored.scales.is_empty())
+        || matches!(scaling, Some(Scaling::Standardize | Scaling::MinMax));
+    if pixels {
+        notes.push(format!("Values are pixels, divided by {divisor} to lie in [0, 1]."));
+    } else if !rescaled {
+        notes.push(scaling::describe(Scaling::None, ""));
+    }
+    if !pixels && largest > 2.0 && request.stored.is_some_and(|stored| stored.pixels) {
+        notes.push(format!("The model learnt from pixels in [0, 1], but these values reach {largest}."));
+    }
+    let transform = Transform { scaling, pixels, layout: axes.layout, image: axes.image, ..Transform::default() };
+    let mut part = Part::new(Arc::new(rows), transform, notes);
+    // Labels that nobody asked for are a convenience, so unusable ones do not stop the data from being read.
+    if let Some((labels, source)) = labels_beside(path, name, &names).filter(|(found, _)| found.classes.len() == len) {
+        part.notes.push(format!("Labels come from {}.", quoted(&source)));
+        part.labels = Some(labels);
+    }
+    scaling::rescale(request, part)
+}
+
+/// Refuses values that are not finite as `f32`, and gives the largest magnitude of those that are no pixels.
+fn largest_finite(path: &Path, rows: &Rows, progress: Progress) -> Result<f64> {
+    let mut largest = 0f64;
+    if rows.element.white().is_some() {
+        return Ok(largest);
+    }
+    for row in 0..rows.len {
+        let mut refused = None;
+        rows.element.decode(&rows.stored(row)?, |value| {
+            if !(value as f32).is_finite() {
+                refused = Some(value);
+            } else if value.abs() > largest {
+                largest = value.abs();
+            }
+        });
+        if let Some(value) = refused {
+            return Err(fault(path, format_args!("row {row} holds {value:e}, which is no finite 32-bit float")));
+        }
+        if (row + 1) % 1024 == 0 || row + 1 == rows.len {
+            progress(row + 1, rows.len);
+        }
+    }
+    Ok(largest)
+}
+
+/// The labels that go with an array by the naming of MNIST's files or of Keras's archives.
+fn labels_beside(path: &Path, name: Option<&str>, names: &[String]) -> Option<(Labels, String)> {
+    let Some(name) = name else {
+        let file = path.file_name()?.to_str()?;
+        let sibling = file.replace("images", "labels").replace("idx3", "idx1");
+        return (sibling != file).then(|| Some((read_labels(path.with_file_name(&sibling)).ok()?, sibling)))?;
+    };
+    let guesses = [name.replacen(['x', 'X'], "y", 1), name.replace("images", "labels"), "labels".into(), "y".into()];
+    let found = guesses.into_iter().find(|guess| guess != name && names.contains(guess))?;
+    Some((labels(path, Some(&found)).ok()?, found))
+}
+
+/// Reads an IDX, `.npy` or `.npz` file of whole numbers, one a row. -1 marks a row with no label.
+pub fn read_labels(path: impl AsRef<Path>) -> Result<Labels> {
+    let path = path.as_ref();
+    labels(path, choose(path, &array_names(path)?, None, &["y_train", "train_labels", "y", "labels"])?)
+}
+
+fn labels(path: &Path, name: Option<&str>) -> Result<Labels> {
+    let Loaded { header, store } = load(path, name)?;
+    if header.row_bytes() != header.element.bytes {
+        let mend = "labels are one whole number a row; for one-hot rows, save `labels.argmax(1)`";
+        return Err(fault(path, format_args!("the array is {:?}, but {mend}", header.dims)));
+    }
+    limits::check(path, "labels", header.dims[0] as u64, limits::LOADED_VALUES)?;
+    let mut bytes = vec![0; header.value_bytes() as usize];
+    store.read(0, &mut bytes)?;
+    let (mut numbers, mut refused) = (Vec::new(), None);
+    header.element.decode(&bytes, |value| {
+        if value.fract() != 0.0 || !(-1.0..limits::CLASSES as f64).contains(&value) {
+            refused.get_or_insert((numbers.len(), value));
+        }
+        numbers.push(value as i32);
+    });
+    match refused {
+        None => Ok(Labels::from_numbers(numbers)),
+        Some((row, value)) => Err(fault(
+            path,
+            format_args!("row {row} holds {value}, but a label is a whole number from -1 to {}", limits::CLASSES - 1),
+        )),
+    }
+}
+
+/// Reads codes of `width` values each, unscaled, from an array or a table, as `[rows, width]`.
+pub fn read_codes(path: impl AsRef<Path>, width: usize) -> Result<Array> {
+    let path = path.as_ref();
+    let codes: Arc<dyn Dataset> = if Format::of(path)? == Format::Table {
+        table::read_codes(path)?
+    } else {
+        let Loaded { header, store } = load(path, choose(path, &array_names(path)?, None, &["codes"])?)?;
+        let (len, dims) = match &header.dims[..] {
+            [values] if *values == width => (1, &header.dims[..]),
+            dims => (dims[0], &dims[1..]),
+        };
+        let places = rows::places(dims, &Vec::from_iter(0..dims.len()), header.fortran);
+        let shape = Shape::Features(dims.iter().product());
+        let rows = Rows { store, element: header.element, len, shape, divisor: 1.0, places };
+        largest_finite(path, &rows, &|_, _| {})?;
+        Arc::new(rows)
+    };
+    let found = codes.shape().values();
+    if found != width {
+        return Err(fault(path, format_args!("its codes have {found} values, but the model's have {width}")));
+    }
+    limits::check(path, "code values", limits::product(&[codes.len(), width]), limits::LOADED_VALUES)?;
+    let mut values = vec![0f32; codes.len() * width];
+    for (row, code) in values.chunks_exact_mut(width).enumerate() {
+        codes.read(row, 0, bytemuck::cast_slice_mut(code))?;
+        if code.iter().any(|value| value.is_nan()) {
+            return Err(fault(path, format_args!("row {row} has an empty cell")));
+        }
+    }
+    Array::new([codes.len(), width], values)
+}

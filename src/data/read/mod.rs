@@ -1,0 +1,82 @@
+//! From files to data sets.
+
+mod array;
+mod bytes;
+mod images;
+mod limits;
+mod scaling;
+mod source;
+mod store;
+mod table;
+
+use std::fmt::Display;
+use std::path::Path;
+use std::sync::Arc;
+
+pub use array::{read_codes, read_labels};
+pub use images::ImageFiles;
+pub(super) use images::has_image_extension;
+pub use source::{Data, DataSource};
+pub(super) use table::FORMULA_STARTS;
+
+use super::{DataSettings, Dataset, Labels, Transform};
+use crate::{Error, Shape};
+
+/// Hears how many of how many items are done, from any thread.
+type Progress<'a> = &'a (dyn Fn(usize, usize) + Sync);
+
+/// What a reader is asked for: one side of the data, inputs or targets.
+#[derive(Clone, Copy)]
+struct Request<'a> {
+    path: &'a Path,
+    settings: &'a DataSettings,
+    progress: Progress<'a>,
+    /// The shape that the examples must have, if that is settled.
+    shape: Option<Shape>,
+    /// The transform to apply; without one, the reader works one out.
+    stored: Option<&'a Transform>,
+    /// Class names that already have numbers.
+    classes: &'a [String],
+}
+
+/// What a reader gives back.
+struct Part {
+    examples: Arc<dyn Dataset>,
+    transform: Transform,
+    labels: Option<Labels>,
+    names: Option<Vec<String>>,
+    groups: Option<Vec<usize>>,
+    notes: Vec<String>,
+    /// The headings under which names and labels are written out again.
+    headings: [Option<String>; 2],
+}
+
+impl Part {
+    fn new(examples: Arc<dyn Dataset>, transform: Transform, notes: Vec<String>) -> Self {
+        Self { examples, transform, notes, labels: None, names: None, groups: None, headings: [None, None] }
+    }
+}
+
+/// An error about what the file at `path` holds.
+fn fault(path: &Path, cause: impl Display) -> Error {
+    Error::Data(format!("{}: {cause}", path.display()))
+}
+
+/// The first few `items`, for a message.
+fn listed(items: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    const SHOWN: usize = 8;
+    let mut items = items.into_iter();
+    let shown: Vec<String> = items.by_ref().take(SHOWN).map(|item| quoted(item.as_ref())).collect();
+    match items.count() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
+/// A file's text for a message: short, and with control characters escaped.
+fn quoted(text: &str) -> String {
+    match text.char_indices().nth(60) {
+        Some((end, _)) => format!("{:?}...", &text[..end]),
+        None => format!("{text:?}"),
+    }
+}

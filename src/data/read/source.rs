@@ -1,0 +1,198 @@
+//! The one door to data on disk.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::bytes::Format;
+use super::{ImageFiles, Part, Progress, Request, array, fault, images, read_labels, table};
+use crate::data::{DataKind, DataSettings, Dataset, Labels, Preprocessing, Subset};
+use crate::{Result, Shape};
+
+/// Data on disk, and how to read it.
+///
+/// ```no_run
+/// # use autoenc::data::DataSource;
+/// let training = DataSource::new("photos").open(None)?;
+/// let shape = training.examples.shape();
+/// let later = DataSource::new("more photos").open_as(&training.preprocessing, shape, shape)?;
+/// # Ok::<(), autoenc::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct DataSource<'a> {
+    path: PathBuf,
+    targets: Option<PathBuf>,
+    labels: Option<PathBuf>,
+    settings: DataSettings,
+    progress: Progress<'a>,
+}
+
+/// Opened data.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Data {
+    /// The model's inputs.
+    pub examples: Arc<dyn Dataset>,
+    /// What the model should give for each row, if that is not its input.
+    pub targets: Option<Arc<dyn Dataset>>,
+    /// What was done to the values; the model stores it.
+    pub preprocessing: Preprocessing,
+    /// What these inputs were read from.
+    pub kind: DataKind,
+    /// Each row's class, from sub-folders, a column or a labels file.
+    pub labels: Option<Labels>,
+    /// Each row's file name, relative to its folder, or id.
+    pub names: Option<Vec<String>>,
+    /// For patches, the image that each row comes from. A split should keep each group on one side.
+    pub groups: Option<Vec<usize>>,
+    /// Sentences for a summary: the scaling used, how images were fitted, what was passed over.
+    pub notes: Vec<String>,
+    pub(in crate::data) headings: [Option<String>; 2],
+    pub(in crate::data) paths: Vec<PathBuf>,
+}
+
+impl<'a> DataSource<'a> {
+    /// An IDX, `.npy` or `.npz` file, a table, an image or a folder of images.
+    pub fn new(path: impl Into<PathBuf>) -> Self {
+        let settings = DataSettings::default();
+        Self { path: path.into(), targets: None, labels: None, settings, progress: &|_, _| {} }
+    }
+
+    /// Separate targets, matched by file name, by id or by row.
+    pub fn targets(self, path: Option<impl Into<PathBuf>>) -> Self {
+        Self { targets: path.map(Into::into), ..self }
+    }
+
+    /// A labels file, which replaces any labels that the data has.
+    pub fn labels(self, path: Option<impl Into<PathBuf>>) -> Self {
+        Self { labels: path.map(Into::into), ..self }
+    }
+
+    /// Settles what the files leave open. For later data, only the keys about a file's form count.
+    pub fn settings(self, settings: &DataSettings) -> Self {
+        Self { settings: settings.clone(), ..self }
+    }
+
+    /// Has `progress` called with the items done and their total, from any thread, during long reads.
+    pub fn progress(self, progress: &'a (dyn Fn(usize, usize) + Sync)) -> Self {
+        Self { progress, ..self }
+    }
+
+    /// What the path holds, judged from its first bytes.
+    pub fn kind(&self) -> Result<DataKind> {
+        Ok(match Format::of(&self.path)? {
+            Format::Idx | Format::Npy | Format::Npz => DataKind::Array,
+            Format::Images => DataKind::Images,
+            Format::Table => DataKind::Table,
+        })
+    }
+
+    /// Opens training data and works out its preprocessing. `input` is the recipe's input shape, if it has one.
+    pub fn open(&self, input: Option<Shape>) -> Result<Data> {
+        self.read(None, [input, None])
+    }
+
+    /// Opens data for a model with this `preprocessing` and these shapes. `output` is for targets alone.
+    pub fn open_as(&self, preprocessing: &Preprocessing, input: Shape, output: Shape) -> Result<Data> {
+        preprocessing.validate(input, output)?;
+        self.read(Some(preprocessing), [Some(input), Some(output)])
+    }
+
+    /// Lists image files to be read at their own sizes, for a fully convolutional model that takes `channels`.
+    pub fn images(&self, preprocessing: &Preprocessing, channels: usize) -> Result<ImageFiles> {
+        ImageFiles::new(&self.path, &preprocessing.input, channels)
+    }
+
+    fn read(&self, stored: Option<&Preprocessing>, [input, output]: [Option<Shape>; 2]) -> Result<Data> {
+        self.settings.validate()?;
+        let request = Request {
+            path: &self.path,
+            settings: &self.settings,
+            progress: self.progress,
+            shape: input,
+            stored: stored.map(|stored| &stored.input),
+            classes: stored.map_or(&[], |stored| &stored.classes),
+        };
+        let (mut inputs, targets) = match &self.targets {
+            None => (read_one(request)?, None),
+            Some(path) => {
+                let targets = Request { path, shape: output, stored: stored.map(Preprocessing::output), ..request };
+                read_pair(request, targets).map(|(inputs, targets)| (inputs, Some(targets)))?
+            }
+        };
+        if let Some(path) = &self.labels {
+            inputs.labels = Some(labels_for(&inputs, path)?);
+        }
+        let preprocessing = stored.cloned().unwrap_or_else(|| Preprocessing {
+            input: inputs.transform,
+            target: targets.as_ref().map(|targets| targets.transform.clone()),
+            classes: inputs.labels.as_ref().map_or_else(Vec::new, |labels| labels.names.clone()),
+        });
+        let mut notes = inputs.notes;
+        for note in targets.iter().flat_map(|targets| &targets.notes) {
+            if !notes.contains(note) {
+                notes.push(format!("Targets: {note}"));
+            }
+        }
+        Ok(Data {
+            examples: inputs.examples,
+            targets: targets.map(|targets| targets.examples),
+            preprocessing,
+            kind: self.kind()?,
+            labels: inputs.labels,
+            names: inputs.names,
+            groups: inputs.groups,
+            notes,
+            headings: inputs.headings,
+            paths: [&self.path].into_iter().chain(&self.targets).chain(&self.labels).cloned().collect(),
+        })
+    }
+}
+
+fn read_one(request: Request) -> Result<Part> {
+    match Format::of(request.path)? {
+        Format::Images => images::read(request),
+        Format::Table => table::read(request),
+        Format::Idx | Format::Npy | Format::Npz => array::read(request),
+    }
+}
+
+fn read_pair(inputs: Request, targets: Request) -> Result<(Part, Part)> {
+    if Format::of(inputs.path)? == Format::Images && Format::of(targets.path)? == Format::Images {
+        return images::read_pair(inputs, targets);
+    }
+    let (path, first, mut second) = (targets.path, read_one(inputs)?, read_one(targets)?);
+    if first.groups.is_some() || second.groups.is_some() {
+        return Err(fault(path, "patches need images as both inputs and targets; set `data.size` to fit them instead"));
+    }
+    let (rows, target_rows) = (first.examples.len(), second.examples.len());
+    if rows != target_rows {
+        return Err(fault(path, format_args!("there are {target_rows} targets for {rows} inputs")));
+    }
+    if let Some(order) = first.names.as_ref().zip(second.names.as_ref()).and_then(|(a, b)| order_by_name(a, b)) {
+        second.examples = Arc::new(Subset::new(second.examples, order)?);
+        second.notes.push("Rows are matched by id.".into());
+    } else {
+        second.notes.push("Rows are matched by position.".into());
+    }
+    Ok((first, second))
+}
+
+/// Where each input's name stands among the targets', if they are the same names, once each.
+fn order_by_name(inputs: &[String], targets: &[String]) -> Option<Vec<usize>> {
+    let mut places: HashMap<&String, usize> = targets.iter().zip(0..).collect();
+    inputs.iter().map(|name| places.remove(name)).collect()
+}
+
+/// Patches take the label of their image.
+fn labels_for(part: &Part, path: &Path) -> Result<Labels> {
+    let mut labels = read_labels(path)?;
+    let items = part.groups.as_ref().and_then(|groups| groups.last()).map_or(part.examples.len(), |last| last + 1);
+    if labels.classes.len() != items {
+        return Err(fault(path, format_args!("there are {} labels for {items} examples", labels.classes.len())));
+    }
+    if let Some(groups) = &part.groups {
+        labels.classes = groups.iter().map(|&image| labels.classes[image]).collect();
+    }
+    Ok(labels)
+}

@@ -1,0 +1,145 @@
+//! A table file as rows of text cells.
+
+use std::collections::BTreeMap;
+use std::io::Read;
+use std::ops::Range;
+use std::path::Path;
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use super::FORMULA_STARTS;
+use crate::Result;
+use crate::data::DataSettings;
+use crate::data::read::bytes::{Stream, unreadable};
+use crate::data::read::{fault, limits};
+
+/// How many rows decide the delimiter and the header.
+pub const SAMPLE_ROWS: usize = 200;
+/// Gzip may unpack to this many times its size, or to `FREE_BYTES`.
+const PACKING: u64 = 500;
+const FREE_BYTES: u64 = 16 << 20;
+
+/// The trimmed cells of every row that has any text.
+pub struct Grid {
+    text: String,
+    /// Cell `i` lies between `bounds[i]` and `bounds[i + 1]`.
+    bounds: Vec<u32>,
+    pub rows: Vec<Row>,
+    pub delimiter: u8,
+}
+
+#[derive(Clone)]
+pub struct Row {
+    cells: Range<u32>,
+    /// Counted from 1, as editors do.
+    pub line: u32,
+}
+
+impl Row {
+    pub fn width(&self) -> usize {
+        self.cells.len()
+    }
+}
+
+impl Grid {
+    pub fn read(path: &Path, settings: &DataSettings) -> Result<Self> {
+        let text = text(path)?;
+        let mut skipped = settings.skip_lines.unwrap_or(0);
+        let mut body = text.splitn(skipped.saturating_add(1), '\n').nth(skipped).unwrap_or_default();
+        let mut delimiter = settings.delimiter.map(|delimiter| delimiter as u8);
+        // Excel's own way to state the delimiter.
+        if let [b's', b'e', b'p', b'=', stated @ ..0x80, b'\n', ..] = *body.as_bytes() {
+            (body, skipped, delimiter) = (&body[6..], skipped + 1, delimiter.or(Some(stated)));
+        }
+        let delimiter = delimiter.unwrap_or_else(|| likeliest_delimiter(body));
+        let grid = Self::split(body, delimiter, skipped, usize::MAX);
+        let Some(last) = grid.rows.last() else { return Err(fault(path, "the table has no rows")) };
+        if grid.cells(last).any(|cell| cell.contains('\n')) && body.matches('"').count() % 2 == 1 {
+            return Err(fault(path, format_args!("a quote opened on line {} is never closed", last.line)));
+        }
+        let widest = grid.rows.iter().map(Row::width).max().unwrap_or(0);
+        limits::check(path, "columns", widest as u64, limits::TABLE_COLUMNS)?;
+        Ok(grid)
+    }
+
+    fn split(body: &str, delimiter: u8, skipped: usize, most_rows: usize) -> Self {
+        let mut grid = Self { text: String::new(), bounds: vec![0], rows: Vec::new(), delimiter };
+        let mut builder = csv::ReaderBuilder::new();
+        let mut reader = builder.has_headers(false).flexible(true).delimiter(delimiter).from_reader(body.as_bytes());
+        let mut record = csv::StringRecord::new();
+        // Valid text in memory, split at an ASCII byte into rows of any length, gives no errors.
+        while grid.rows.len() < most_rows && reader.read_record(&mut record).unwrap_or(false) {
+            if record.iter().all(|cell| cell.trim().is_empty()) {
+                continue;
+            }
+            let first = grid.bounds.len() as u32 - 1;
+            for cell in record.iter().map(str::trim) {
+                // After a space, the reader leaves a cell's quotes on it.
+                let cell = cell.strip_prefix('"').and_then(|cell| cell.strip_suffix('"')).unwrap_or(cell);
+                let unguarded = cell.strip_prefix('\'').filter(|rest| rest.starts_with(FORMULA_STARTS));
+                grid.text.push_str(unguarded.unwrap_or(cell));
+                grid.bounds.push(grid.text.len() as u32);
+            }
+            // A record's position is that of the empty lines before it.
+            let (start, line) = record.position().map_or((0, 1), |at| (at.byte() as usize, at.line() as usize));
+            let blank = body.as_bytes()[start..].iter().take_while(|&&byte| byte == b'\n').count();
+            grid.rows.push(Row { cells: first..grid.bounds.len() as u32 - 1, line: (skipped + line + blank) as u32 });
+        }
+        grid
+    }
+
+    /// A cell; empty beyond the row's end.
+    pub fn cell(&self, row: &Row, column: usize) -> &str {
+        let index = row.cells.start as usize + column;
+        if column < row.width() { &self.text[self.bounds[index] as usize..self.bounds[index + 1] as usize] } else { "" }
+    }
+
+    pub fn cells<'a>(&'a self, row: &'a Row) -> impl Iterator<Item = &'a str> {
+        (0..row.width()).map(move |column| self.cell(row, column))
+    }
+
+    /// The row's width without the empty cells at its end.
+    pub fn reach(&self, row: &Row) -> usize {
+        (0..row.width()).rfind(|&column| !self.cell(row, column).is_empty()).map_or(0, |column| column + 1)
+    }
+
+    /// The commonest width among the first rows, after how many have it.
+    pub fn usual_width(&self) -> (usize, usize) {
+        let mut counts = BTreeMap::new();
+        self.rows.iter().take(SAMPLE_ROWS).for_each(|row| *counts.entry(row.width()).or_insert(0) += 1);
+        counts.into_iter().map(|(width, count)| (count, width)).max().unwrap_or_default()
+    }
+}
+
+/// The file's text, with line feeds for all line ends.
+fn text(path: &Path) -> Result<String> {
+    let stream = Stream::open(path)?;
+    limits::check(path, "bytes", stream.file_bytes, limits::TABLE_BYTES)?;
+    let limit = stream.file_bytes.saturating_mul(PACKING).clamp(FREE_BYTES, limits::TABLE_BYTES);
+    let mut bytes = Vec::new();
+    let decoder = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(stream.reader);
+    decoder.take(limit + 1).read_to_end(&mut bytes).map_err(unreadable(path))?;
+    limits::check(path, "or more unpacked bytes", bytes.len() as u64, limit)?;
+    if bytes.contains(&0) {
+        let kinds = "an IDX, .npy or .npz file, an image, or a table in UTF-8 or in UTF-16 with a byte-order mark";
+        return Err(fault(path, format_args!("this is not {kinds}; unpack an archive first")));
+    }
+    let text = String::from_utf8(bytes).map_err(|cause| {
+        let line = 1 + cause.as_bytes()[..cause.utf8_error().valid_up_to()].iter().filter(|&&b| b == b'\n').count();
+        fault(path, format_args!("line {line} is not UTF-8; save the table as \"CSV UTF-8\""))
+    })?;
+    Ok(if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text })
+}
+
+/// The delimiter that gives most rows one width. The comma loses a tie, since it may be the decimal mark.
+fn likeliest_delimiter(body: &str) -> u8 {
+    let agreement = |delimiter| match Grid::split(body, delimiter, 0, SAMPLE_ROWS).usual_width() {
+        (count, 2..) => Some((count, delimiter)),
+        _ => None,
+    };
+    let best = b",|;\t".iter().copied().filter_map(agreement).max_by_key(|&(count, _)| count);
+    // `numpy.savetxt` puts spaces between numbers.
+    let last = body.trim_end().lines().next_back().unwrap_or_default();
+    let spaced = last.contains(' ') && last.split(' ').all(|cell| cell.parse::<f64>().is_ok());
+    best.map_or(if spaced { b' ' } else { b',' }, |(_, delimiter)| delimiter)
+}

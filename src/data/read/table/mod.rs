@@ -1,0 +1,145 @@
+//! CSV and TSV files, as spreadsheets save them.
+
+mod columns;
+mod grid;
+mod number;
+mod sheet;
+mod values;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use columns::Roles;
+use sheet::Sheet;
+use values::Categories;
+
+use super::scaling::{self, Moments};
+use super::{Part, Request, fault, limits, listed, quoted};
+use crate::data::{DataKind, DataSettings, Dataset, Examples, Labels, Scale, Scaling, Transform};
+use crate::{Result, Shape};
+
+/// A spreadsheet takes text that begins with one of these for a formula.
+pub const FORMULA_STARTS: [char; 4] = ['=', '+', '-', '@'];
+
+pub(super) fn read(request: Request) -> Result<Part> {
+    let schema = request.stored.and_then(|stored| stored.table.as_ref());
+    let mut sheet = Sheet::read(request, schema)?;
+    let roles = match schema {
+        Some(schema) => columns::locate(request, &mut sheet, schema)?,
+        None => columns::infer(request, &sheet)?,
+    };
+    let features = roles.schema.features();
+    let shape = request.shape.unwrap_or(Shape::Features(features));
+    if shape.values() != features {
+        let names = listed(roles.schema.columns.iter().map(|column| &column.name));
+        return Err(fault(request.path, format_args!("{names} give {features} values, but the model takes {shape}")));
+    }
+    limits::check(request.path, "values", limits::product(&[sheet.grid.rows.len(), features]), limits::LOADED_VALUES)?;
+
+    let mut notes = [std::mem::take(&mut sheet.notes), describe(&sheet, &roles)].concat();
+    let (values, scales) = encode(request, &sheet, &roles, &mut notes)?;
+    let examples = Examples::with_missing(shape, values).map_err(|cause| fault(request.path, cause))?;
+    let labels = roles.label.map(|column| labels(&sheet, column, request.classes));
+    let names = roles.id.map(|column| sheet.column(column).map(str::to_owned).collect());
+    let headings = [roles.id, roles.label].map(|column| column.map(|column| sheet.names[column].clone()));
+    let transform = Transform { kind: DataKind::Table, scales, table: Some(roles.schema), ..Transform::default() };
+    Ok(Part { labels, names, headings, ..Part::new(Arc::new(examples), transform, notes) })
+}
+
+/// The unscaled numbers of a table of codes, without its id and label.
+pub(super) fn read_codes(path: &Path) -> Result<Arc<dyn Dataset>> {
+    let mut settings = DataSettings { scaling: Some(Scaling::None), ..DataSettings::default() };
+    let request = Request { path, settings: &settings, progress: &|_, _| {}, shape: None, stored: None, classes: &[] };
+    let names = Sheet::read(request, None)?.names;
+    let ignore = names.iter().position(|name| name == "code_0").map_or(Vec::new(), |first| names[..first].to_vec());
+    settings.ignore = ignore;
+    Ok(read(Request { path, settings: &settings, progress: &|_, _| {}, shape: None, stored: None, classes: &[] })?
+        .examples)
+}
+
+/// The model's values, row by row, and each feature's scale.
+fn encode(request: Request, sheet: &Sheet, roles: &Roles, notes: &mut Vec<String>) -> Result<(Vec<f32>, Vec<Scale>)> {
+    let (rows, width) = (sheet.grid.rows.len(), roles.schema.features());
+    let scaling = request.settings.scaling.unwrap_or(Scaling::Standardize);
+    let columns = || roles.schema.columns.iter().zip(roles.features.iter().copied());
+    let numeric: Vec<usize> = columns().filter(|(column, _)| column.categories.is_empty()).map(|(_, at)| at).collect();
+    let mut marks = values::decimal_marks(request, sheet, &numeric)?.into_iter();
+    let (mut values, mut scales, mut empty) = (vec![f32::NAN; rows * width], Vec::new(), 0);
+    for (done, (column, at)) in columns().enumerate() {
+        let first = scales.len();
+        empty += rows - sheet.filled(at).count();
+        if column.categories.is_empty() {
+            let numbers = values::numbers(request, sheet, at, marks.next().unwrap_or('.'))?;
+            let scale = request.stored.map_or_else(|| learn(&numbers, scaling), |old| stored_scale(old, first, width));
+            for (row, &number) in numbers.iter().enumerate() {
+                values[row * width + first] = scale.apply(number) as f32;
+            }
+            scales.push(scale);
+        } else {
+            let (categories, mut unseen) = (Categories::new(&column.categories), std::collections::BTreeSet::new());
+            for (row, cell) in sheet.filled(at) {
+                let one_hot = &mut values[row * width + first..][..column.features()];
+                one_hot.fill(0.0);
+                match categories.find(cell) {
+                    Some(category) => one_hot[category] = 1.0,
+                    None => _ = unseen.insert(cell),
+                }
+            }
+            if !unseen.is_empty() {
+                notes.push(format!("New in {}, and read as no category: {}.", quoted(&column.name), listed(unseen)));
+            }
+            scales.resize(first + column.features(), Scale::IDENTITY);
+        }
+        (request.progress)(done + 1, roles.features.len());
+    }
+    notes.push(request.stored.map_or_else(|| scaling::describe(scaling, "number column"), |_| scaling::STORED.into()));
+    notes.extend((empty > 0).then(|| format!("Empty cells, left out of the loss: {empty}.")));
+    Ok((values, scales))
+}
+
+fn learn(numbers: &[f64], scaling: Scaling) -> Scale {
+    let mut moments = Moments::EMPTY;
+    numbers.iter().filter(|number| !number.is_nan()).for_each(|&number| moments.add(number));
+    moments.scale(scaling)
+}
+
+/// A model that learnt from an array may have one scale a channel, or none.
+fn stored_scale(stored: &Transform, feature: usize, width: usize) -> Scale {
+    let scale = stored.scales.get(feature * stored.scales.len() / width).copied().unwrap_or(Scale::IDENTITY);
+    let white = if stored.scaling == Some(Scaling::Pixels) { 255.0 } else { 1.0 };
+    Scale { offset: scale.offset * white, spread: scale.spread * white }
+}
+
+/// Small whole numbers are their own class numbers, as in a labels file.
+fn labels(sheet: &Sheet, column: usize, known: &[String]) -> Labels {
+    let mut cells = vec![""; sheet.grid.rows.len()];
+    sheet.filled(column).for_each(|(row, cell)| cells[row] = cell);
+    let whole = |cell: &&str| match cell.parse::<f32>() {
+        Ok(number) => (number.fract() == 0.0 && (-1.0..1000.0).contains(&number)).then_some(number as i32),
+        Err(_) => cell.is_empty().then_some(-1),
+    };
+    let numbered = known.iter().enumerate().all(|(number, name)| *name == number.to_string());
+    match cells.iter().map(whole).collect::<Option<Vec<i32>>>().filter(|_| numbered).map(Labels::from_numbers) {
+        Some(labels) if labels.names.len() < known.len() => Labels { names: known.to_vec(), ..labels },
+        Some(labels) => labels,
+        None => Labels::from_names(&cells, known),
+    }
+}
+
+fn describe(sheet: &Sheet, roles: &Roles) -> Vec<String> {
+    let columns = |categorical: bool| -> Vec<&String> {
+        let columns = roles.schema.columns.iter().filter(|column| column.categories.is_empty() != categorical);
+        columns.map(|column| &column.name).collect()
+    };
+    let named = |column: Option<usize>| column.iter().map(|&column| &sheet.names[column]).collect();
+    let uses = [
+        ("Number columns", columns(false)),
+        ("Category columns, one value a category", columns(true)),
+        ("Rows are named by", named(roles.id)),
+        ("Labels, which the model does not see", named(roles.label)),
+    ];
+    let uses = uses.into_iter().filter(|(_, names)| !names.is_empty());
+    let header = (!sheet.has_header).then(|| "The table has no header.".to_owned());
+    let uses = uses.map(|(role, names)| format!("{role}: {}.", listed(names)));
+    header.into_iter().chain(uses).chain(roles.notes.iter().cloned()).collect()
+}

@@ -1,0 +1,95 @@
+//! CSV and TSV files.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use atomic_write_file::AtomicWriteFile;
+
+use crate::data::read::FORMULA_STARTS;
+use crate::data::{Column, Data, Labels, Scale, Transform};
+use crate::{Error, Result, Shape};
+
+pub struct TableFile<'a> {
+    writer: csv::Writer<AtomicWriteFile>,
+    path: PathBuf,
+    names: Option<&'a [String]>,
+    labels: Option<&'a Labels>,
+    columns: Vec<Column>,
+    /// One for each value.
+    scales: Vec<Scale>,
+}
+
+impl<'a> TableFile<'a> {
+    /// Values that came from no table are headed `{prefix}_0` and so on.
+    pub fn new(
+        path: &Path,
+        delimiter: u8,
+        data: Option<&'a Data>,
+        shape: Shape,
+        transform: &Transform,
+        prefix: &str,
+    ) -> Result<Self> {
+        let numbered = |index| Column { name: format!("{prefix}_{index}"), categories: Vec::new() };
+        let columns: Vec<Column> = match &transform.table {
+            Some(schema) => schema.columns.clone(),
+            None => (0..shape.values()).map(numbered).collect(),
+        };
+        let run = shape.values() / transform.scales.len().max(1);
+        let scale = |index| transform.scales.get(index / run).copied().unwrap_or(Scale::IDENTITY);
+        let (names, labels) = data.map_or((None, None), |data| (data.names.as_deref(), data.labels.as_ref()));
+        let heading = |index: usize| data.and_then(|data| data.headings[index].as_deref());
+        let carried = [names.map(|_| heading(0).unwrap_or("id")), labels.map(|_| heading(1).unwrap_or("label"))];
+        let header: Vec<&str> = carried.into_iter().flatten().chain(columns.iter().map(|c| c.name.as_str())).collect();
+
+        let mut file = AtomicWriteFile::open(path).map_err(Error::io(path))?;
+        let texts = names.into_iter().chain(labels.map(|labels| &labels.names[..]));
+        let mut texts = texts.chain(columns.iter().map(|column| &column.categories[..])).flatten();
+        // Excel reads a file without the mark in the system's old encoding.
+        if texts.any(|text| !text.is_ascii()) || header.iter().any(|text| !text.is_ascii()) {
+            file.write_all("\u{feff}".as_bytes()).map_err(Error::io(path))?;
+        }
+        let mut builder = csv::WriterBuilder::new();
+        let mut writer = builder.delimiter(delimiter).quote_style(csv::QuoteStyle::NonNumeric).from_writer(file);
+        writer.write_record(header.into_iter().map(inert)).map_err(|cause| Error::io(path)(cause.into()))?;
+        let scales = (0..shape.values()).map(scale).collect();
+        Ok(Self { writer, path: path.into(), names, labels, columns, scales })
+    }
+
+    pub fn write(&mut self, row: usize, values: &[f32]) -> Result<()> {
+        let name = self.names.map(|names| names.get(row));
+        let label = self.labels.map(|labels| labels.names.get(usize::try_from(*labels.classes.get(row)?).ok()?));
+        let carried = name.into_iter().chain(label);
+        let mut cells: Vec<String> = carried.map(|text| text.map_or_else(String::new, |text| inert(text))).collect();
+        let mut first = 0;
+        for column in &self.columns {
+            let scores = column.categories.iter().zip(&values[first..]);
+            cells.push(match scores.max_by(|a, b| a.1.total_cmp(b.1)) {
+                Some((category, _)) => inert(category),
+                None => number(values[first], self.scales[first]),
+            });
+            first += column.features();
+        }
+        self.writer.write_record(cells).map_err(|cause| Error::io(&self.path)(cause.into()))
+    }
+
+    pub fn finish(self) -> Result<()> {
+        let file = self.writer.into_inner().map_err(|failure| failure.into_error());
+        file.and_then(AtomicWriteFile::commit).map_err(Error::io(&self.path))
+    }
+}
+
+/// The value in the data's unit, with as many decimals as a 32-bit result holds at that scale.
+fn number(value: f32, scale: Scale) -> String {
+    if scale == Scale::IDENTITY {
+        return value.to_string();
+    }
+    let decimals = (6.0 - scale.spread.log10().ceil()).max(0.0) as usize;
+    let text = format!("{:.decimals$}", scale.undo(value.into()));
+    text.parse::<f64>().map_or(text, |rounded| (rounded + 0.0).to_string())
+}
+
+/// Puts an apostrophe before text that a spreadsheet would run as a formula.
+fn inert(text: &str) -> String {
+    let is_number = text.parse::<f64>().is_ok_and(f64::is_finite);
+    if text.trim_start().starts_with(FORMULA_STARTS) && !is_number { format!("'{text}") } else { text.to_owned() }
+}
