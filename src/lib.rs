@@ -8,6 +8,8 @@ mod random;
 pub mod recipe;
 #[cfg(feature = "report")]
 pub mod report;
+#[cfg(feature = "files")]
+pub mod sample;
 mod shape;
 
 pub use array::{Array, Weights};

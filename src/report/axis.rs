@@ -1,0 +1,141 @@
+//! An axis that fits any values: none, one, equal ones, non-positive ones, or many orders of magnitude.
+
+use std::ops::Range;
+
+use plotters::coord::ranged1d::{KeyPointHint, NoDefaultFormatting, Ranged, ValueFormatter};
+
+use super::finite_range;
+
+/// About how many ticks an axis gets.
+const TICKS: f64 = 7.0;
+/// The room left at each end, as a share of the values' spread.
+const PADDING: f64 = 0.04;
+
+#[derive(Clone, Debug)]
+pub(super) struct Axis {
+    low: f64,
+    high: f64,
+    spacing: Spacing,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Spacing {
+    Even,
+    /// Even, with ticks at whole numbers only.
+    Whole,
+    Logarithmic,
+}
+
+impl Axis {
+    /// An evenly spaced axis that shows all the finite `values`.
+    pub(super) fn linear(values: impl IntoIterator<Item = f64>) -> Self {
+        // Within f32's range no spread overflows. Larger values are drawn at the end.
+        let within = |value: f64| value.clamp(f32::MIN.into(), f32::MAX.into());
+        let (low, high) = finite_range(values).map_or((0.0, 1.0), |(low, high)| (within(low), within(high)));
+        let magnitude = low.abs().max(high.abs());
+        let padding = match high - low {
+            spread if spread > (magnitude * 1e-6).max(1e-40) => spread * PADDING,
+            _ if magnitude > 1e-40 => magnitude * 0.1,
+            _ => 1.0,
+        };
+        Self { low: low - padding, high: high + padding, spacing: Spacing::Even }
+    }
+
+    /// As [`Self::linear`], but with no tick between whole numbers if the values are such, as epochs are.
+    pub(super) fn counting(values: impl Iterator<Item = f64> + Clone) -> Self {
+        let whole = values.clone().all(|value| value.fract() == 0.0);
+        Self { spacing: if whole { Spacing::Whole } else { Spacing::Even }, ..Self::linear(values) }
+    }
+
+    /// A logarithmic axis if the values are positive and span a factor of ten; otherwise a linear one.
+    pub(super) fn logarithmic_if_wide(values: impl IntoIterator<Item = f64>) -> Self {
+        match finite_range(values) {
+            Some((low, high)) if low > 1e-40 && high < 1e40 && high >= 10.0 * low => {
+                let padding = (high / low).powf(PADDING);
+                Self { low: low / padding, high: high * padding, spacing: Spacing::Logarithmic }
+            }
+            range => Self::linear(range.into_iter().flat_map(<[f64; 2]>::from)),
+        }
+    }
+
+    pub(super) fn is_logarithmic(&self) -> bool {
+        self.spacing == Spacing::Logarithmic
+    }
+
+    pub(super) fn tick_labels(&self) -> Vec<String> {
+        self.ticks().into_iter().map(tick_label).collect()
+    }
+
+    fn ticks(&self) -> Vec<f64> {
+        let (low, high) = (self.low.log10(), self.high.log10());
+        match self.spacing {
+            Spacing::Even => round_numbers(self.low, self.high, 0.0),
+            Spacing::Whole => round_numbers(self.low, self.high, 1.0),
+            Spacing::Logarithmic if high - low > 3.0 => {
+                round_numbers(low, high, 1.0).into_iter().map(|exponent| 10f64.powf(exponent)).collect()
+            }
+            Spacing::Logarithmic => (low.floor() as i32..=high.floor() as i32)
+                .flat_map(|exponent| [1.0, 2.0, 5.0].map(|digit| digit * 10f64.powi(exponent)))
+                .filter(|tick| self.range().contains(tick))
+                .collect(),
+        }
+    }
+}
+
+/// The multiples in `low..=high` of a step of 1, 2 or 5 times a power of ten.
+fn round_numbers(low: f64, high: f64, least_step: f64) -> Vec<f64> {
+    let rough = ((high - low) / TICKS).max(least_step);
+    let unit = 10f64.powf(rough.log10().floor());
+    let step = unit * [1.0, 2.0, 5.0].into_iter().find(|digit| digit * unit >= rough * 0.8).unwrap_or(10.0);
+    ((low / step).ceil() as i64..=(high / step).floor() as i64).map(|multiple| multiple as f64 * step).collect()
+}
+
+/// A tick's number, without the noise in the last digits of a product such as 3 * 0.1.
+fn tick_label(value: f64) -> String {
+    let value = value as f32;
+    if value == 0.0 || (1e-4..1e7).contains(&value.abs()) { format!("{value}") } else { format!("{value:e}") }
+}
+
+impl Ranged for Axis {
+    type FormatOption = NoDefaultFormatting;
+    type ValueType = f64;
+
+    fn map(&self, value: &f64, (start, end): (i32, i32)) -> i32 {
+        let spaced = |value: f64| if self.is_logarithmic() { value.ln() } else { value };
+        let share = (spaced(*value) - spaced(self.low)) / (spaced(self.high) - spaced(self.low));
+        start + (share.clamp(0.0, 1.0) * f64::from(end - start)).round() as i32
+    }
+
+    fn key_points<Hint: KeyPointHint>(&self, hint: Hint) -> Vec<f64> {
+        if hint.weight().allow_light_points() { Vec::new() } else { self.ticks() }
+    }
+
+    fn range(&self) -> Range<f64> {
+        self.low..self.high
+    }
+}
+
+impl ValueFormatter<f64> for Axis {
+    fn format(value: &f64) -> String {
+        tick_label(*value)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn labels(axis: &Axis) -> String {
+        axis.tick_labels().join(" ")
+    }
+
+    #[test]
+    fn ticks_are_round_numbers() {
+        assert_eq!(labels(&Axis::linear([0.0, 0.5, f64::NAN])), "0 0.1 0.2 0.3 0.4 0.5");
+        assert_eq!(labels(&Axis::counting([1.0, 2.0].into_iter())), "1 2");
+        assert_eq!(labels(&Axis::counting([1.0].into_iter())), "1");
+        assert_eq!(labels(&Axis::logarithmic_if_wide([4.0, 120.0])), "5 10 20 50 100");
+        assert_eq!(labels(&Axis::logarithmic_if_wide([1e-6, 1e-1])), "1e-6 1e-5 0.0001 0.001 0.01 0.1");
+        assert_eq!(labels(&Axis::logarithmic_if_wide([-100.0, 400.0])), "-100 0 100 200 300 400");
+    }
+}
