@@ -1,6 +1,18 @@
 //! A trained model and its file.
 
-use crate::recipe::{Architecture, Initial, Recipe, TensorSpec};
+pub(crate) mod container;
+mod file;
+#[cfg(feature = "files")]
+mod onnx;
+
+#[cfg(feature = "files")]
+pub use file::load_weights;
+pub use file::weights_from_bytes;
+#[cfg(feature = "files")]
+pub use onnx::Part;
+
+use crate::data::Preprocessing;
+use crate::recipe::{Architecture, Initial, Recipe, TensorSpec, limits};
 use crate::{Array, Error, Pair, Random, Result, Shape, Weights};
 
 /// Sets the initial weights' random numbers apart from every other use of the seed.
@@ -12,6 +24,7 @@ pub struct Model {
     recipe: Recipe,
     architecture: Architecture,
     weights: Weights,
+    preprocessing: Preprocessing,
 }
 
 impl Model {
@@ -33,15 +46,32 @@ impl Model {
         let architecture = recipe.architecture(input)?;
         recipe.model.input = Some(architecture.input);
         recipe.model.output = recipe.model.output.or(recipe.mirrored_output());
-        Ok(Self { recipe, architecture, weights: Weights::new() })
+        if recipe.to_full_toml().len() > limits::RECIPE_BYTES {
+            return Err(Error::Limit(format!("the recipe is over the limit of {} bytes", limits::RECIPE_BYTES)));
+        }
+        Ok(Self { recipe, architecture, weights: Weights::new(), preprocessing: Preprocessing::default() })
     }
 
     /// The same model with other weights, whose names, shapes and finiteness are checked.
     pub fn with_weights(&self, mut weights: Weights) -> Result<Self> {
-        // PyTorch counts batches for a kind of running average that is not used here.
-        weights.retain(|name, _| !name.ends_with(".num_batches_tracked"));
+        weights.retain(|name, _| !is_batch_counter(name));
         check_weights(&self.architecture.tensors(), &weights).map_err(Error::Model)?;
-        Ok(Self { recipe: self.recipe.clone(), architecture: self.architecture.clone(), weights })
+        let (recipe, architecture) = (self.recipe.clone(), self.architecture.clone());
+        Ok(Self { recipe, architecture, weights, preprocessing: self.preprocessing.clone() })
+    }
+
+    /// The same model, remembering how its training data was prepared.
+    pub fn with_preprocessing(self, preprocessing: Preprocessing) -> Result<Self> {
+        preprocessing.validate(self.architecture.input, self.architecture.output())?;
+        let model = Self { preprocessing, ..self };
+        // A model that could be saved but not loaded is refused now, before any training is spent on it.
+        let limit = container::HEADER_BYTES / 4 * 3;
+        if serde_json::json!(model.metadata()).to_string().len() > limit {
+            return Err(Error::Limit(format!(
+                "the preprocessing is over the limit of {limit} bytes; use fewer columns"
+            )));
+        }
+        Ok(model)
     }
 
     /// The recipe, with its `input` and a mirrored decoder's `output` filled in.
@@ -73,6 +103,16 @@ impl Model {
     pub fn weights(&self) -> &Weights {
         &self.weights
     }
+
+    /// How data is prepared for the model, and how its output is turned back.
+    pub fn preprocessing(&self) -> &Preprocessing {
+        &self.preprocessing
+    }
+}
+
+/// PyTorch counts batches for a kind of running average that is not used here.
+fn is_batch_counter(name: &str) -> bool {
+    name.ends_with(".num_batches_tracked")
 }
 
 fn check_weights(tensors: &[TensorSpec], weights: &Weights) -> Result<(), String> {

@@ -8,13 +8,14 @@ use toml::de::{DeTable, DeValue};
 use super::fields::{Text, Value, unknown};
 use super::read::{parse, tables};
 use super::{Decoder, Layer, Recipe};
+use crate::data::DataSettings;
 use crate::{Error, Result};
 
 impl Recipe {
     /// Overrides one key, as in `train.epochs=3`, `loss=bce` or `model.encoder.0.channels=8`.
     ///
-    /// The table's name may be left out, text needs no quotes, and `none` puts a key back to its default. After an
-    /// error the recipe is unchanged.
+    /// The table's name may be left out, text needs no quotes, and `none` puts a key back to its default unless
+    /// it is one of the key's values. After an error the recipe is unchanged.
     pub fn set(&mut self, assignment: &str) -> Result<()> {
         self.set_all([assignment])
     }
@@ -90,12 +91,20 @@ fn flatten(text: &str, path: &str, value: &Value<'_>, entries: &mut BTreeMap<Str
 fn assign<'a>(document: &mut Value<'a>, assignment: &'a str) -> Result<Vec<&'a str>, String> {
     let (key, text) = assignment.split_once('=').ok_or("write it as key=value, such as epochs=3")?;
     let path = full_path(key.trim())?;
-    let value = match text.trim() {
-        "none" => None,
-        text => Some(DeValue::parse(text).unwrap_or_else(|_| Spanned::new(0..0, DeValue::String(text.into())))),
+    let text = text.trim();
+    let value = match DeValue::parse(text) {
+        Ok(value) if value.get_ref().is_str() || !takes_text(&path, text) => Some(value),
+        _ if text == "none" && !takes_text(&path, text) => None,
+        _ => Some(Spanned::new(0..0, DeValue::String(text.into()))),
     };
     put(document, &path, value)?;
     Ok(path)
+}
+
+/// Whether the key is a `[data]` one for which `text` is valid as it stands, as in `scaling=none` or `label=2024`.
+fn takes_text(path: &[&str], text: &str) -> bool {
+    let ["data", key] = path else { return false };
+    toml::Table::from_iter([(key.to_string(), text.into())]).try_into::<DataSettings>().is_ok()
 }
 
 /// Puts the table's name before a key that lacks it.

@@ -15,6 +15,7 @@ mod architecture;
 mod built_in;
 mod edit;
 mod fields;
+mod for_data;
 mod geometry;
 mod infer;
 mod layer;
@@ -31,6 +32,7 @@ pub use layer::{Convolution, Layer, LayerKind, Padding, PerAxis};
 pub use settings::{Activation, Loss, Optimizer, Precision, Schedule, TrainSettings, Unpooling};
 pub use tensors::{Initial, TensorSpec};
 
+use crate::data::DataSettings;
 use crate::{Error, Result, Shape};
 
 /// A model and how to train it.
@@ -40,6 +42,8 @@ pub struct Recipe {
     pub model: ModelRecipe,
     /// The `[train]` table.
     pub train: TrainSettings,
+    /// The `[data]` table.
+    pub data: DataSettings,
 }
 
 /// The layers of a model.
@@ -79,7 +83,7 @@ impl Recipe {
             unpooling: Unpooling::Repeat,
             output: None,
         };
-        Self { model, train: TrainSettings::default() }
+        Self { model, train: TrainSettings::default(), data: DataSettings::default() }
     }
 
     /// Replaces the decoder with these layers.
@@ -101,6 +105,7 @@ impl Recipe {
         if let Some((key, fault)) = self.fault() {
             return Err(Error::Recipe(format!("`{key}` {fault}")));
         }
+        self.data.validate()?;
         self.layers().try_for_each(|(id, layer)| layer.check().map_err(|fault| Error::Recipe(layer.blame(&id, &fault))))
     }
 

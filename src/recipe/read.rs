@@ -6,6 +6,7 @@ use toml::de::{DeTable, DeValue};
 
 use super::fields::{Fields, Text, Value, keys_of, unknown};
 use super::{Convolution, Decoder, Layer, LayerKind, ModelRecipe, Padding, PerAxis, Recipe, TrainSettings, limits};
+use crate::data::DataSettings;
 use crate::{Error, Pair, Result, Shape};
 
 const LAYER_TYPES: &[&str] = &[
@@ -24,8 +25,12 @@ const LAYER_TYPES: &[&str] = &[
 ];
 
 /// A recipe's tables, each with its keys.
-pub(super) fn tables() -> Vec<(&'static str, &'static [&'static str])> {
-    vec![("model", &["input", "encoder", "decoder", "unpooling", "output"]), ("train", keys_of::<TrainSettings>())]
+pub(super) fn tables() -> [(&'static str, &'static [&'static str]); 3] {
+    [
+        ("model", &["input", "encoder", "decoder", "unpooling", "output"]),
+        ("train", keys_of::<TrainSettings>()),
+        ("data", keys_of::<DataSettings>()),
+    ]
 }
 
 impl Recipe {
@@ -53,12 +58,13 @@ impl Recipe {
     pub(super) fn from_document(text: Text<'_>, document: &Value<'_>) -> Result<Self> {
         check_placement(text, document)?;
         let mut fields = Fields::new(text, "recipe", document)?;
-        let [model, train] = ["model", "train"].map(|key| fields.value(key));
+        let [model, train, data] = ["model", "train", "data"].map(|key| fields.value(key));
         fields.finish()?;
         let model = model.ok_or_else(|| Error::Recipe("the recipe has no [model] table".into()))?;
         let recipe = Self {
             model: read_model(text, model)?,
             train: train.map(|train| text.convert("train", train)).transpose()?.unwrap_or_default(),
+            data: data.map(|data| text.convert("data", data)).transpose()?.unwrap_or_default(),
         };
         if let Some((path, fault)) = recipe.fault() {
             let value = path.split('.').fold(document, |value, key| value.get_ref().get(key).unwrap_or(value));

@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::{Convolution, Decoder, Layer, LayerKind, Padding, Recipe, Unpooling};
 use crate::Pair;
+use crate::data::DataSettings;
 
 /// Whether settings that have their default value are written.
 #[derive(Clone, Copy, PartialEq)]
@@ -43,6 +44,9 @@ impl Recipe {
             text += &format!("output = \"{output}\"\n");
         }
         text += &table("train", &self.train);
+        if self.data != DataSettings::default() {
+            text += &table("data", &self.data);
+        }
         text
     }
 }

@@ -1,0 +1,69 @@
+//! The model file: the weights, with the recipe and the preprocessing as metadata.
+
+use std::collections::BTreeMap;
+#[cfg(feature = "files")]
+use std::path::Path;
+
+use super::container::Container;
+use super::{Model, check_weights};
+use crate::recipe::Recipe;
+use crate::{Error, Result, Weights};
+
+const KIND: &str = "model";
+
+impl Model {
+    /// The model as a safetensors file. Equal models give equal bytes.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        Container::write(KIND, self.metadata(), &self.weights)
+    }
+
+    /// Reads what [`to_bytes`](Self::to_bytes) of this or any earlier release wrote.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        Self::from_container(Container::read(bytes, KIND)?)
+    }
+
+    /// Writes the model file. A file already at `path` is replaced only once the new one is complete.
+    #[cfg(feature = "files")]
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        super::container::save(path.as_ref(), &self.to_bytes())
+    }
+
+    /// Reads a model file.
+    #[cfg(feature = "files")]
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        super::container::load(path.as_ref(), Self::from_bytes)
+    }
+
+    /// Everything but the weights.
+    pub(crate) fn metadata(&self) -> BTreeMap<String, String> {
+        let preprocessing = serde_json::json!(self.preprocessing).to_string();
+        BTreeMap::from([("recipe".into(), self.recipe.to_full_toml()), ("preprocessing".into(), preprocessing)])
+    }
+
+    /// The model in a container that holds its [`metadata`](Self::metadata) and no tensors but its weights.
+    pub(crate) fn from_container(container: Container) -> Result<Self> {
+        let unreadable = |what: &str, cause: &dyn std::fmt::Display| {
+            Error::Model(format!("the stored {what} is damaged, or needs a newer release of autoenc: {cause}"))
+        };
+        let recipe = Recipe::from_toml(container.text("recipe")?).map_err(|error| unreadable("recipe", &error))?;
+        let preprocessing = serde_json::from_str(container.text("preprocessing")?)
+            .map_err(|error| unreadable("preprocessing", &error))?;
+        let input = recipe.model.input.ok_or_else(|| unreadable("recipe", &"it has no `input`"))?;
+        let model = Self::without_weights(recipe, input).map_err(|error| unreadable("recipe", &error))?;
+        check_weights(&model.architecture.tensors(), &container.tensors).map_err(Error::Model)?;
+        Self { weights: container.tensors, ..model }.with_preprocessing(preprocessing)
+    }
+}
+
+/// The tensors of any safetensors file, such as a model or a PyTorch `state_dict`, for [`Model::with_weights`].
+///
+/// F16, BF16 and F64 values are converted.
+pub fn weights_from_bytes(bytes: &[u8]) -> Result<Weights> {
+    Container::read_tensors(bytes)
+}
+
+/// [`weights_from_bytes`] of the file at `path`.
+#[cfg(feature = "files")]
+pub fn load_weights(path: impl AsRef<Path>) -> Result<Weights> {
+    super::container::load(path.as_ref(), weights_from_bytes)
+}

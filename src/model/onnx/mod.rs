@@ -1,0 +1,118 @@
+//! Export to ONNX.
+
+mod builder;
+mod proto;
+mod stages;
+
+use std::path::Path;
+
+use prost::Message;
+
+use super::{Model, container};
+use crate::data::{Scale, Transform};
+use crate::{Error, Result, Shape};
+use builder::Builder;
+use proto::ValueInfo;
+use stages::Exporter;
+
+/// The first operator set with a scatter that adds is 16; 17 is the one that most runtimes support.
+const OPERATOR_SET: i64 = 17;
+const IR_VERSION: i64 = 8;
+
+/// The part of a model to export.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Part {
+    /// From `input` to `output`.
+    #[default]
+    Whole,
+    /// From `input` to `code`, which is flat: `[batch, code values]`.
+    Encoder,
+    /// From a flat `code` to `output`.
+    Decoder,
+}
+
+impl Model {
+    /// A part of the model as an ONNX file that takes any batch size.
+    ///
+    /// Inputs and outputs are in the data's own units, with pixels in [0, 1]: any stored standardisation is part of
+    /// the graph.
+    pub fn to_onnx(&self, part: Part) -> Result<Vec<u8>> {
+        let architecture = self.architecture();
+        let (encoder_len, code) = (architecture.encoder_len, architecture.code());
+        if let (Part::Decoder, Some(bypass)) = (part, architecture.bypasses().first()) {
+            return Err(Error::Model(format!("the decoder cannot work from the code alone: {bypass}")));
+        }
+
+        let mut exporter = Exporter::new(self);
+        let (input, value) = if part == Part::Decoder {
+            exporter.builder.graph.input.push(ValueInfo::batch("code", &[code.values()]));
+            (String::new(), exporter.builder.reshape("code", &code.dims()))
+        } else {
+            exporter.builder.graph.input.push(ValueInfo::batch("input", &architecture.input.dims()));
+            let input = scale_input(&mut exporter.builder, &self.preprocessing.input, architecture.input);
+            (input.clone(), exporter.stages(0..encoder_len, &input, input.clone()))
+        };
+        if part == Part::Encoder {
+            let flat = exporter.builder.reshape(&value, &[code.values()]);
+            exporter.builder.output("code", &flat, &[code.values()]);
+        } else {
+            let output = exporter.stages(encoder_len..architecture.stages.len(), &input, value);
+            let output = unscale(&mut exporter.builder, self.preprocessing.output(), architecture.output(), output);
+            exporter.builder.output("output", &output, &architecture.output().dims());
+        }
+
+        let file = proto::Model {
+            ir_version: IR_VERSION,
+            producer_name: "autoenc".into(),
+            producer_version: env!("CARGO_PKG_VERSION").into(),
+            graph: Some(proto::Graph { name: "autoenc".into(), ..exporter.builder.graph }),
+            opset_import: vec![proto::OperatorSet { version: OPERATOR_SET }],
+            metadata_props: self.metadata().into_iter().map(|(key, value)| proto::Entry { key, value }).collect(),
+        };
+        match file.encoded_len() {
+            length if length > i32::MAX as usize => {
+                Err(Error::Limit(format!("the model takes {length} bytes, and an ONNX file holds under 2 GiB")))
+            }
+            _ => Ok(file.encode_to_vec()),
+        }
+    }
+
+    /// Writes [`to_onnx`](Self::to_onnx). A file already at `path` is replaced only once the new one is complete.
+    pub fn save_onnx(&self, part: Part, path: impl AsRef<Path>) -> Result<()> {
+        container::save(path.as_ref(), &self.to_onnx(part)?)
+    }
+}
+
+/// The graph's input as the model sees it.
+fn scale_input(builder: &mut Builder, transform: &Transform, shape: Shape) -> String {
+    builder.scope = "preprocessing".into();
+    let mut value = "input".to_owned();
+    if let Some([offsets, spreads]) = scales(builder, transform, shape) {
+        let centred = builder.node("Sub", &[&value, &offsets], []);
+        value = builder.node("Div", &[&centred, &spreads], []);
+    }
+    if transform.table.is_some() {
+        let (empty, zero) = (builder.node("IsNaN", &[&value], []), builder.scalar(0.0));
+        value = builder.node("Where", &[&empty, &zero, &value], []);
+    }
+    value
+}
+
+fn unscale(builder: &mut Builder, transform: &Transform, shape: Shape, value: String) -> String {
+    builder.scope = "postprocessing".into();
+    let Some([offsets, spreads]) = scales(builder, transform, shape) else { return value };
+    let stretched = builder.node("Mul", &[&value, &spreads], []);
+    builder.node("Add", &[&stretched, &offsets], [])
+}
+
+/// The offsets and spreads as constants that broadcast over examples of `shape`.
+fn scales(builder: &mut Builder, transform: &Transform, shape: Shape) -> Option<[String; 2]> {
+    let scales = &transform.scales;
+    let dims = match scales.len() {
+        0 => return None,
+        count if count == shape.values() => shape.dims(),
+        channels => vec![channels, 1, 1],
+    };
+    let fields: [fn(&Scale) -> f32; 2] = [|scale| scale.offset as f32, |scale| scale.spread as f32];
+    Some(fields.map(|field| builder.floats(&dims, scales.iter().map(field))))
+}
