@@ -110,7 +110,9 @@ fn convolutional(input: Shape, mut size: Pair) -> Recipe {
 
 /// A code of a quarter of the height and width, which works at any size.
 fn fully_convolutional(channels: usize, mut size: Pair) -> Recipe {
-    let code_channels = channels.saturating_mul(2).clamp(4, 64);
+    // A narrow image shrinks less, and gets fewer channels, so that its code stays smaller than itself.
+    let shrinking: usize = size.iter().map(|&side| (side / 2).clamp(1, 4)).product();
+    let code_channels = channels.saturating_mul(2).clamp(4, 64).min(channels.saturating_mul(shrinking) / 2).max(1);
     let first = halving((2 * code_channels).max(32), &mut size).activation(HIDDEN);
     let mut recipe = Recipe::new([first, halving(code_channels, &mut size)]);
     recipe.train.learning_rate = 5e-3;

@@ -1,0 +1,111 @@
+#!/usr/bin/env python3
+"""Compare ONNX Runtime, running `autoenc export`'s files, with the binary's own results.
+
+Needs numpy, onnx and onnxruntime.
+"""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+from numpy.typing import NDArray
+
+TOLERANCE = 1e-4
+ROWS = 7
+
+
+@dataclass(frozen=True)
+class Case:
+    shape: tuple[int, ...]
+    recipe: str
+    decodes: bool = True  # whether the code alone is enough
+
+
+DENSE = """[model]
+encoder = [
+  { type = "dense", units = 17, activation = "gelu" },
+  { type = "batch_norm", activation = "softplus" },
+  { type = "dense", units = 3, bias = false },
+]
+"""
+STRIDED = """[model]
+encoder = [
+  { type = "conv", channels = 5, kernel = [4, 3], stride = [2, 3], padding = [1, 0], activation = "silu" },
+  { type = "conv", channels = 4, kernel = 2, padding = "same", dilation = [1, 2], activation = "tanh" },
+  { type = "dense", units = 6 },
+]
+"""
+POOLED = """[model]
+encoder = [
+  { type = "conv", channels = 4, kernel = 3, activation = "leaky_relu" },
+  { type = "max_pool", size = 3, stride = [1, 2], padding = [0, 1], ceil = true },
+  { type = "conv", channels = 3, kernel = 1 },
+  { type = "max_pool", size = 2 },
+]
+"""
+CASES = {
+    "dense": Case((13,), DENSE),
+    "dense, tied": Case((13,), DENSE + 'decoder = "tied"'),
+    "dense, standardised": Case((13,), DENSE + '[data]\nscaling = "standardize"'),
+    "strided": Case((3, 15, 14), STRIDED + 'output = "sigmoid"'),
+    "strided, tied": Case((3, 15, 14), STRIDED + 'decoder = "tied"'),
+    "repeated values": Case((1, 13, 16), POOLED),
+    "overlapping unpooling": Case((1, 13, 16), POOLED + 'unpooling = "indexed"', decodes=False),
+    "skips": Case((2, 6, 8), (Path(__file__).parent / "fixtures/model-v1.toml").read_text(), decodes=False),
+}
+
+
+def run_onnx(path: Path, values: NDArray[np.float32]) -> NDArray[np.float32]:
+    onnx.checker.check_model(path, full_check=True)
+    session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
+    return np.asarray(session.run(None, {session.get_inputs()[0].name: values})[0], dtype=np.float32)
+
+
+def largest_difference(binary: Path, case: Case, folder: Path) -> float:
+    """Train briefly, so that biases and statistics are not trivial, and compare each part at two batch sizes."""
+
+    def autoenc(command: str) -> None:
+        done = subprocess.run([binary, *command.split()], cwd=folder, capture_output=True, text=True, check=False)
+        if done.returncode:
+            sys.exit(f"`autoenc {command}` failed: {done.stderr}")
+
+    (folder / "recipe.toml").write_text(case.recipe)
+    np.save(folder / "data.npy", np.random.default_rng(0).random((ROWS, *case.shape), dtype=np.float32))
+    autoenc("train recipe.toml --data data.npy --out model.safetensors")
+    parts = [("reconstruct", "data", ""), ("encode", "data", "--part encoder")]
+    if case.decodes:
+        parts.append(("decode", "encode", "--part decoder"))
+
+    differences = []
+    for command, source, part in parts:
+        autoenc(f"{command} model.safetensors {source}.npy --out {command}.npy")
+        autoenc(f"export model.safetensors --out {command}.onnx {part}")
+        given, wanted = np.load(folder / f"{source}.npy"), np.load(folder / f"{command}.npy")
+        for rows in (1, ROWS):
+            got = run_onnx(folder / f"{command}.onnx", given[:rows])
+            differences.append(np.abs(got - wanted[:rows]).max() if got.shape == wanted[:rows].shape else np.inf)
+    return float(np.max(differences))
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("binary", type=Path)
+    binary = parser.parse_args().binary.resolve()
+    passed = 0
+    for name, case in CASES.items():
+        with tempfile.TemporaryDirectory() as folder:
+            difference = largest_difference(binary, case, Path(folder))
+        print(f"{name}: largest difference {difference:.1e}")
+        passed += difference <= TOLERANCE
+    print(f"{passed} of {len(CASES)} within {TOLERANCE}")
+    return 0 if passed == len(CASES) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
