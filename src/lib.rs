@@ -3,7 +3,11 @@
 mod array;
 pub mod data;
 mod error;
+pub mod gpu;
+pub mod graph;
 pub mod model;
+pub mod network;
+pub mod plan;
 mod random;
 pub mod recipe;
 #[cfg(feature = "report")]
@@ -11,6 +15,7 @@ pub mod report;
 #[cfg(feature = "files")]
 pub mod sample;
 mod shape;
+pub mod train;
 
 pub use array::{Array, Weights};
 pub use error::{Error, Result};

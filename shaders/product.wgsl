@@ -1,0 +1,135 @@
+// result[row, column] = the sum over depth of a[row, depth] * b[column, depth].
+//
+// This one template is the matrix product, convolution, its weight gradient and transposed convolution. They differ
+// only in their addresses: each of the three axes counts in three digits, such as (image, y, x) or (tap y, tap x,
+// channel), and each digit moves a factor's index and its (y, x) by a step from `params`. A factor reads as zero
+// where (y, x) leaves its image, which is the padding. Sizes are run-time values, so layers share pipelines.
+//
+// Everything moves in blocks of 4 by 4. A workgroup owns one tile of the result and one split of the depth.
+
+const TILE_ROWS = {{ tile_rows }}u;
+const TILE_COLUMNS = {{ tile_columns }}u;
+
+// Four neighbouring positions along an axis.
+struct Digits {
+    outer: vec4u,
+    middle: vec4u,
+    inner: vec4u,
+}
+
+// Where four positions lie in a factor. Steps back wrap round, so one unsigned test finds both edges of an image.
+struct Places {
+    ix: vec4u,
+    y: vec4u,
+    x: vec4u,
+}
+
+struct Tile {
+    row: u32,
+    column: u32,
+    split: u32,
+    depth_start: u32,
+    depth_end: u32,
+}
+
+fn locate_tile(group: vec3u) -> Tile {
+    let column = quotient(group_index(group), params.row_tiles);
+    let row = group_index(group) - column * params.row_tiles.x;
+    let start = group.z * params.split_depth;
+    return Tile(row * TILE_ROWS, column * TILE_COLUMNS, group.z, start, min(start + params.split_depth, params.depth));
+}
+
+fn digits(positions: vec4u, middle: vec4u, inner: vec4u) -> Digits {
+    let lines = quotient4(positions, inner);
+    let outer = quotient4(lines, middle);
+    return Digits(outer, lines - outer * middle.x, positions - lines * inner.x);
+}
+
+fn depth_digits(first: u32) -> Digits {
+{% if depth_form == "Flat" %}
+    return Digits(vec4(0u), vec4(0u), first + QUAD);
+{% elif depth_form == "Quads" %}
+    let start = digits(vec4(first), params.depth_middle, params.depth_inner);
+    return Digits(start.outer, start.middle, start.inner + QUAD);
+{% else %}
+    return digits(first + QUAD, params.depth_middle, params.depth_inner);
+{% endif %}
+}
+
+// `steps` holds a step for each digit, then the origin.
+fn walk(at: Digits, steps: vec4u) -> vec4u {
+    return at.outer * steps.x + at.middle * steps.y + at.inner * steps.z + steps.w;
+}
+
+{% for f in factors %}
+// Positions past the end repeat the last one, so that every read is in bounds. Their results are dropped.
+fn {{ f.name }}_digits(first: u32) -> Digits {
+    return digits(min(first + QUAD, vec4(params.{{ f.name }}_count - 1u)), params.{{ f.name }}_middle, params.{{ f.name }}_inner);
+}
+
+fn {{ f.name }}_places(first: u32) -> Places {
+    let at = {{ f.name }}_digits(first);
+    return Places(walk(at, params.{{ f.name }}_own_ix), walk(at, params.{{ f.name }}_own_y), walk(at, params.{{ f.name }}_own_x));
+}
+
+// Column j of the block holds the four places' values at `depth + j`.
+fn {{ f.name }}_block(own: Places, depth: u32, depth_end: u32) -> mat4x4f {
+    let at = depth_digits(depth);
+    let ix = walk(at, params.{{ f.name }}_depth_ix);
+    let y = walk(at, params.{{ f.name }}_depth_y);
+    let x = walk(at, params.{{ f.name }}_depth_x);
+    let live = depth + QUAD < vec4(depth_end);
+    let block = mat4x4f(
+{% for j in range(4) %}
+{% if f.vector == "Depth" %}
+        {{ f.name }}_or_zero(own.ix[{{ j }}] + ix.x, own.y[{{ j }}] + y.x, own.x[{{ j }}] + x.x, live.x),
+{% else %}
+{% for i in range(1 if f.vector == "Own" else 4) %}
+        {{ f.name }}_or_zero(own.ix[{{ i }}] + ix[{{ j }}], own.y[{{ i }}] + y[{{ j }}], own.x[{{ i }}] + x[{{ j }}], live[{{ j }}]),
+{% endfor %}
+{% endif %}
+{% endfor %}
+    );
+    return {{ "transpose(block)" if f.vector == "Depth" else "block" }};
+}
+
+{% set loaded = "f32" if f.vector == "None" else "vec4f" %}
+fn {{ f.name }}_or_zero(ix: u32, y: u32, x: u32, live: bool) -> {{ loaded }} {
+    let inside = live{% if f.padded %} & (y < params.{{ f.name }}_height) & (x < params.{{ f.name }}_width){% endif %};
+    return select({{ loaded }}(), {{ f.name }}(select(0u, ix, inside)), inside);
+}
+
+{% if f.summed %}
+// A bias gradient is this factor's sum over the depth, so it is taken while the factor is at hand.
+fn store_depth_sums(part: u32, first: u32, sums: vec4f) {
+{% for i in range(4) %}
+    if first + {{ i }}u < params.{{ f.name }}_count {
+        set_depth_sums(part * params.{{ f.name }}_count + first + {{ i }}u, sums[{{ i }}]);
+    }
+{% endfor %}
+}
+{% endif %}
+{% endfor %}
+
+fn add_outer_product(sums: mat4x4f, rows: vec4f, columns: vec4f) -> mat4x4f {
+    return mat4x4f(sums[0] + rows.x * columns, sums[1] + rows.y * columns, sums[2] + rows.z * columns, sums[3] + rows.w * columns);
+}
+
+// Takes sums[i][j], the result at (row + i, column + j), through `finish`.
+fn finish_block(split: u32, row: u32, column: u32, sums: mat4x4f) {
+    var row_ix = walk(a_digits(row), params.a_result) + split * params.split_size;
+    let column_ix = walk(b_digits(column), params.b_result);
+    var left = sums;
+    // Shifting, where an index would do, keeps the block in registers and the fused code from being copied.
+    for (var at = row; at < min(row + 4u, params.a_count); at++) {
+{% for j in range(4 // width) %}
+        if column + {{ j }}u < params.b_count {
+            finish(row_ix.x + column_ix[{{ j }}], {{ "at" if swapped else "column + " ~ j ~ "u" }}, left[0]{{ "" if width == 4 else "[" ~ j ~ "]" }});
+        }
+{% endfor %}
+        left = mat4x4f(left[1], left[2], left[3], left[3]);
+        row_ix = row_ix.yzww;
+    }
+}
+
+{% include "product/" ~ inner_loop ~ ".wgsl" %}

@@ -1,0 +1,22 @@
+// Comes before every kernel. The planner supplies the parameters, the bindings with a function to read or write
+// each, and `finish`, which takes a kernel's result through the fused element-wise operations and stores it.
+
+// A thread handles WIDTH neighbouring values at a time.
+const WIDTH = {{ width }}u;
+{% if width == 4 %}
+alias Value = vec4f;
+alias Word = vec4u;
+alias Mask = vec4<bool>;
+{% else %}
+alias Value = f32;
+alias Word = u32;
+alias Mask = bool;
+{% endif %}
+
+{% include "shared/divide.wgsl" %}
+{% include "shared/functions.wgsl" %}
+
+// Workgroups are laid out in rows, as one dimension holds only 65,535 of them.
+fn group_index(group: vec3u) -> u32 {
+    return group.y * params.grid_width + group.x;
+}

@@ -1,0 +1,179 @@
+//! Finding adapters, choosing one, and describing it to the planner.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use wgpu::{Backend, CooperativeScalarType, DeviceType, Features};
+
+use crate::plan::{InnerLoop, MatrixUnits, Target};
+use crate::{Error, Result};
+
+/// Kernels index with 31 bits, so 2 GiB is the most that they use of one buffer.
+const MAX_BUFFER_BYTES: u64 = 1 << 31;
+
+/// What an adapter is and offers.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct AdapterSummary {
+    /// The device's name.
+    pub name: String,
+    /// `discrete GPU`, `integrated GPU`, `virtual GPU`, `software` or `other`.
+    pub kind: String,
+    /// The graphics API: `vulkan`, `metal`, `dx12`, `gl` or `webgpu`.
+    pub backend: String,
+    /// The driver's name and version.
+    pub driver: String,
+    /// The most bytes in one tensor.
+    pub max_buffer_bytes: u64,
+    /// The inner loops that it can run.
+    pub inner_loops: Vec<String>,
+}
+
+impl fmt::Display for AdapterSummary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ({}, {}, {})", self.name, self.kind, self.backend, self.driver)
+    }
+}
+
+/// What the engine can use of an adapter or a device.
+pub(super) struct Abilities {
+    pub info: wgpu::AdapterInfo,
+    pub features: Features,
+    pub limits: wgpu::Limits,
+    pub matrices: Vec<wgpu::CooperativeMatrixProperties>,
+}
+
+impl Abilities {
+    pub fn of(adapter: &wgpu::Adapter) -> Self {
+        let matrices = adapter.cooperative_matrix_properties();
+        Self { info: adapter.get_info(), features: adapter.features(), limits: adapter.limits(), matrices }
+    }
+
+    /// Refuses a device that lacks one of the default limits that the kernels rely on.
+    pub fn check(&self) -> Result<()> {
+        let limits = &self.limits;
+        let needs = [
+            ("max_storage_buffers_per_shader_stage", limits.max_storage_buffers_per_shader_stage, 8),
+            ("max_compute_workgroups_per_dimension", limits.max_compute_workgroups_per_dimension, 65_535),
+            ("max_compute_invocations_per_workgroup", limits.max_compute_invocations_per_workgroup, 256),
+            ("max_compute_workgroup_size_x", limits.max_compute_workgroup_size_x, 256),
+            ("max_compute_workgroup_storage_size", limits.max_compute_workgroup_storage_size, 16_384),
+        ];
+        needs.into_iter().find(|(_, has, needs)| has < needs).map_or(Ok(()), |(limit, has, needs)| {
+            let name = &self.info.name;
+            Err(Error::Limit(format!("{name} has {limit} = {has}, but the kernels need {needs}, wgpu's default")))
+        })
+    }
+
+    pub fn inner_loops(&self) -> Vec<InnerLoop> {
+        let broadcasts = self.features.contains(Features::SUBGROUP) && self.info.subgroup_min_size >= 8;
+        let optional = [broadcasts.then_some(InnerLoop::Broadcast), self.matrix_units().map(InnerLoop::Cooperative)];
+        std::iter::once(InnerLoop::Tiled).chain(optional.into_iter().flatten()).collect()
+    }
+
+    fn matrix_units(&self) -> Option<MatrixUnits> {
+        let needs = Features::EXPERIMENTAL_COOPERATIVE_MATRIX | Features::SHADER_F16 | Features::SUBGROUP;
+        let subgroup_size = self.info.subgroup_max_size;
+        let fits = self.features.contains(needs)
+            && self.limits.max_compute_workgroup_storage_size >= 32 << 10
+            && 4 * subgroup_size <= self.limits.max_compute_invocations_per_workgroup;
+        let is_offered = |&side: &u32| {
+            self.matrices.iter().any(|shape| {
+                [shape.m_size, shape.n_size, shape.k_size] == [side; 3]
+                    && (shape.ab_type, shape.cr_type) == (CooperativeScalarType::F16, CooperativeScalarType::F32)
+            })
+        };
+        // The kernel's threads must be enough to load a tile in one go.
+        let side = [16, 8].into_iter().filter(|side| fits && 16 * subgroup_size >= side * side).find(is_offered)?;
+        Some(MatrixUnits { side: side as usize, subgroup_size: subgroup_size as usize })
+    }
+
+    pub fn target(&self) -> Target {
+        let is_software = self.info.device_type == DeviceType::Cpu;
+        let broadcasts = is_software && self.inner_loops().contains(&InnerLoop::Broadcast);
+        Target {
+            inner_loop: if broadcasts { InnerLoop::Broadcast } else { InnerLoop::Tiled },
+            is_software,
+            // wgpu does not tell the number of cores. These are about twice the usual number for each kind.
+            busy_workgroups: match self.info.device_type {
+                DeviceType::Cpu => 32,
+                DeviceType::DiscreteGpu | DeviceType::VirtualGpu => 128,
+                DeviceType::IntegratedGpu | DeviceType::Other => 32,
+            },
+            max_buffer_values: (self.max_buffer_bytes() / 16 * 4) as usize,
+            max_bindings: self.limits.max_storage_buffers_per_shader_stage.min(12) as usize,
+            max_workgroups: self.limits.max_compute_workgroups_per_dimension.min(65_535) as usize,
+            tilings: Default::default(),
+        }
+    }
+
+    fn max_buffer_bytes(&self) -> u64 {
+        self.limits.max_storage_buffer_binding_size.min(self.limits.max_buffer_size).min(MAX_BUFFER_BYTES)
+    }
+
+    pub fn summary(&self) -> AdapterSummary {
+        let kind = match self.info.device_type {
+            DeviceType::DiscreteGpu => "discrete GPU",
+            DeviceType::IntegratedGpu => "integrated GPU",
+            DeviceType::VirtualGpu => "virtual GPU",
+            DeviceType::Cpu => "software",
+            DeviceType::Other => "other",
+        };
+        AdapterSummary {
+            name: self.info.name.clone(),
+            kind: kind.to_owned(),
+            backend: self.info.backend.to_string(),
+            driver: format!("{} {}", self.info.driver, self.info.driver_info).trim().to_owned(),
+            max_buffer_bytes: self.max_buffer_bytes(),
+            inner_loops: self.inner_loops().iter().map(|inner_loop| inner_loop.name().to_owned()).collect(),
+        }
+    }
+}
+
+/// This machine's adapters, best first: real GPUs before software drivers. It is an error if there is none.
+pub fn adapters() -> Result<Vec<AdapterSummary>> {
+    Ok(ranked()?.iter().map(|adapter| Abilities::of(adapter).summary()).collect())
+}
+
+/// The adapter with this position in [`adapters`], or the best whose description holds this text, or the best of all.
+pub(super) fn choose(wanted: Option<&str>) -> Result<wgpu::Adapter> {
+    let mut adapters = ranked()?;
+    let descriptions: Vec<_> = adapters.iter().map(|adapter| Abilities::of(adapter).summary().to_string()).collect();
+    let wanted = wanted.unwrap_or("0");
+    let position = match wanted.parse::<usize>() {
+        Ok(index) if index < adapters.len() => Some(index),
+        // A short number is a position. A longer one, such as 4090, is part of a name.
+        Ok(index) if index < 100 => None,
+        _ => descriptions.iter().position(|text| text.to_lowercase().contains(&wanted.to_lowercase())),
+    };
+    position.map(|index| adapters.swap_remove(index)).ok_or_else(|| {
+        let list: String = descriptions.iter().enumerate().map(|(i, text)| format!("\n  {i}: {text}")).collect();
+        Error::Device(format!("no adapter matches `{wanted}`; this machine has:{list}"))
+    })
+}
+
+fn ranked() -> Result<Vec<wgpu::Adapter>> {
+    let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
+    descriptor.flags = wgpu::InstanceFlags::empty();
+    let descriptor = descriptor.with_env();
+    let backends = descriptor.backends;
+    let mut adapters = pollster::block_on(wgpu::Instance::new(descriptor).enumerate_adapters(backends));
+    adapters.sort_by_key(|adapter| {
+        let info = adapter.get_info();
+        let kind = match info.device_type {
+            DeviceType::DiscreteGpu => 0,
+            DeviceType::IntegratedGpu => 1,
+            DeviceType::VirtualGpu | DeviceType::Other => 2,
+            DeviceType::Cpu => 3,
+        };
+        (kind, info.backend == Backend::Gl)
+    });
+    if adapters.is_empty() {
+        return Err(Error::Device(
+            "no graphics adapter was found. Install your GPU's driver or, on Linux without a GPU, the software Vulkan \
+             driver: `sudo apt-get install mesa-vulkan-drivers libvulkan1` (Fedora: `mesa-vulkan-drivers`; Arch: \
+             `vulkan-swrast`)"
+                .to_owned(),
+        ));
+    }
+    Ok(adapters)
+}

@@ -1,0 +1,82 @@
+//! Streams data through the device: the host fills one submission while the device works on the one before.
+
+use super::staging::Staging;
+use super::{CommandEncoder, Gpu, Memory};
+use crate::Result;
+
+/// Two sets of staging buffers, used in turn. Nothing is allocated on the device after [`new`](Self::new).
+pub(crate) struct Conveyor {
+    gpu: Gpu,
+    slots: [Slot; 2],
+}
+
+struct Slot {
+    upload: Staging,
+    download: Staging,
+    /// The submission that uses it, and how many values that gives.
+    in_flight: Option<(wgpu::SubmissionIndex, usize)>,
+}
+
+/// One submission being recorded.
+pub(crate) struct Load<'a> {
+    pub encoder: &'a mut CommandEncoder,
+    slot: &'a Slot,
+    taken_bytes: u64,
+    given_values: usize,
+}
+
+impl Load<'_> {
+    /// Copies the next `bytes` of the upload, rounded up to whole words, to the start of a buffer.
+    pub fn take(&mut self, memory: &Memory, name: &str, bytes: usize) -> Result<()> {
+        let size = bytes.next_multiple_of(4) as u64;
+        self.encoder.copy_buffer_to_buffer(&self.slot.upload.buffer, self.taken_bytes, memory.buffer(name)?, 0, size);
+        self.taken_bytes += size;
+        Ok(())
+    }
+
+    /// Appends a buffer's first `count` values to what the submission gives back.
+    pub fn give(&mut self, memory: &Memory, name: &str, count: usize) -> Result<()> {
+        let (offset, size) = (4 * self.given_values as u64, 4 * count as u64);
+        self.encoder.copy_buffer_to_buffer(memory.buffer(name)?, 0, &self.slot.download.buffer, offset, size);
+        self.given_values += count;
+        Ok(())
+    }
+}
+
+impl Conveyor {
+    /// For submissions that take at most `upload_bytes` and give at most `download_values`.
+    pub fn new(gpu: &Gpu, upload_bytes: usize, download_values: usize) -> Result<Self> {
+        let slot = || {
+            let (upload, download) =
+                (Staging::upload(gpu, upload_bytes)?, Staging::download(gpu, 4 * download_values)?);
+            upload.start_mapping();
+            Result::Ok(Slot { upload, download, in_flight: None })
+        };
+        Ok(Self { gpu: gpu.clone(), slots: [slot()?, slot()?] })
+    }
+
+    /// Submits what `record` records, then waits for the submission before it and returns what that one gives.
+    pub fn send(&mut self, upload: &[u8], record: impl FnOnce(&mut Load) -> Result<()>) -> Result<Vec<f32>> {
+        let (slot, mut given) = (&mut self.slots[0], 0);
+        slot.upload.write(upload)?;
+        let submission = self.gpu.submit(|encoder| {
+            let mut load = Load { encoder, slot, taken_bytes: 0, given_values: 0 };
+            record(&mut load).map(|()| given = load.given_values)
+        });
+        slot.upload.start_mapping();
+        slot.in_flight = Some((submission?, given));
+        slot.download.start_mapping();
+        self.receive()
+    }
+
+    /// Waits for the latest submission and returns what it gives; nothing if it was received already.
+    pub fn receive(&mut self) -> Result<Vec<f32>> {
+        self.slots.swap(0, 1);
+        let mut values = Vec::new();
+        if let Some((submission, count)) = self.slots[0].in_flight.take() {
+            self.gpu.wait(submission)?;
+            self.slots[0].download.read(count, &mut values)?;
+        }
+        Ok(values)
+    }
+}

@@ -1,0 +1,258 @@
+//! The device: pipelines, buffers, and recording plans into a command encoder. Only this module calls wgpu.
+//!
+//! ```
+//! use autoenc::gpu::{Gpu, Memory};
+//! use autoenc::graph::Graph;
+//!
+//! let graph = Graph::new();
+//! graph.variable("x", [3]).square().sum().output("total");
+//!
+//! let mut memory = Memory::new(&Gpu::new()?);
+//! let program = memory.compile(&graph)?;
+//! memory.write("x", &[1.0f32, 2.0, 3.0])?;
+//! program.run()?;
+//! assert_eq!(memory.read::<f32>("total")?, [14.0]);
+//! # Ok::<(), autoenc::Error>(())
+//! ```
+
+mod adapter;
+mod conveyor;
+mod memory;
+mod pipeline;
+mod program;
+mod self_test;
+mod staging;
+
+use std::collections::BTreeMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, OnceLock};
+
+use adapter::Abilities;
+pub use adapter::{AdapterSummary, adapters};
+pub(crate) use conveyor::{Conveyor, Load};
+pub use memory::Memory;
+pub use program::Program;
+pub(crate) use wgpu::CommandEncoder;
+
+use crate::plan::{InnerLoop, Target, Tiling};
+use crate::recipe::Precision;
+use crate::{Error, Result};
+
+/// How to open a device.
+#[derive(Clone, Debug, Default)]
+pub struct GpuOptions {
+    /// A position in [`adapters`], or part of a name, kind, back end or driver. By default the first: a real GPU if
+    /// there is one.
+    pub adapter: Option<String>,
+    /// Keeps the shader compiler's bounds checks and loop guards. The kernels do not need them; tests run both ways.
+    pub runtime_checks: bool,
+}
+
+/// A device and the way to plan for it. Clones share the device and its compiled pipelines.
+#[derive(Clone)]
+pub struct Gpu {
+    shared: Arc<Shared>,
+    target: Arc<Target>,
+}
+
+struct Shared {
+    device: wgpu::Device,
+    queue: wgpu::Queue,
+    abilities: Abilities,
+    pipelines: pipeline::Cache,
+    matrix_units_work: OnceLock<bool>,
+}
+
+impl Gpu {
+    /// Opens the best adapter.
+    pub fn new() -> Result<Self> {
+        Self::open(&GpuOptions::default())
+    }
+
+    /// Opens a device of its own, with all of the adapter's features and limits that help.
+    pub fn open(options: &GpuOptions) -> Result<Self> {
+        let adapter = adapter::choose(options.adapter.as_deref())?;
+        let helpful = wgpu::Features::SUBGROUP
+            | wgpu::Features::SHADER_F16
+            | wgpu::Features::EXPERIMENTAL_COOPERATIVE_MATRIX
+            | wgpu::Features::TIMESTAMP_QUERY;
+        let descriptor = wgpu::DeviceDescriptor {
+            label: Some("autoenc"),
+            required_features: adapter.features() & helpful,
+            required_limits: adapter.limits(),
+            // SAFETY: the one experimental feature is cooperative matrices. Its kernel only loads and stores whole
+            // tiles inside its own workgroup arrays, and is used only after a self-test.
+            experimental_features: unsafe { wgpu::ExperimentalFeatures::enabled() },
+            ..Default::default()
+        };
+        let (device, queue) = pollster::block_on(adapter.request_device(&descriptor))
+            .map_err(|error| Error::Device(format!("cannot open {}: {error}", adapter.get_info().name)))?;
+        Self::adopt(device, queue, Some(&adapter), options.runtime_checks)
+    }
+
+    /// Uses a host application's device. Its error and device-lost handlers are left alone.
+    ///
+    /// No optional feature is needed. Only the `adapter` can tell whether the device has matrix units.
+    pub fn from_host(device: &wgpu::Device, queue: &wgpu::Queue, adapter: Option<&wgpu::Adapter>) -> Result<Self> {
+        Self::adopt(device.clone(), queue.clone(), adapter, false)
+    }
+
+    fn adopt(device: wgpu::Device, queue: wgpu::Queue, adapter: Option<&wgpu::Adapter>, checks: bool) -> Result<Self> {
+        let abilities = Abilities {
+            info: device.adapter_info(),
+            features: device.features(),
+            limits: device.limits(),
+            matrices: adapter.map(wgpu::Adapter::cooperative_matrix_properties).unwrap_or_default(),
+        };
+        abilities.check()?;
+        let (target, pipelines) = (Arc::new(abilities.target()), pipeline::Cache::new(checks));
+        let shared = Shared { device, queue, abilities, pipelines, matrix_units_work: OnceLock::new() };
+        Ok(Self { shared: Arc::new(shared), target })
+    }
+
+    /// The wgpu device.
+    pub fn device(&self) -> &wgpu::Device {
+        &self.shared.device
+    }
+
+    /// The wgpu queue.
+    pub fn queue(&self) -> &wgpu::Queue {
+        &self.shared.queue
+    }
+
+    /// The adapter's name, driver and abilities.
+    pub fn summary(&self) -> AdapterSummary {
+        self.shared.abilities.summary()
+    }
+
+    /// What the planner is told about the device.
+    pub fn target(&self) -> &Target {
+        &self.target
+    }
+
+    /// The inner loops that the device can run.
+    pub fn inner_loops(&self) -> Vec<InnerLoop> {
+        self.shared.abilities.inner_loops()
+    }
+
+    /// The same device with the inner loop of this [name](InnerLoop::name) forced.
+    pub fn with_inner_loop(&self, name: &str) -> Result<Self> {
+        match self.inner_loops().into_iter().find(|inner_loop| inner_loop.name() == name) {
+            Some(inner_loop) => Ok(self.retarget(|target| target.inner_loop = inner_loop)),
+            None => {
+                let AdapterSummary { name: adapter, inner_loops, .. } = self.summary();
+                Err(Error::Device(format!("{adapter} has no `{name}` kernels; it has: {}", inner_loops.join(", "))))
+            }
+        }
+    }
+
+    /// The same device for work at `precision`. f16 takes the matrix units if there are any and they pass a self-test;
+    /// otherwise the f32 kernels stay.
+    pub fn with_precision(&self, precision: Precision) -> Self {
+        let works = |gpu: &Self| *self.shared.matrix_units_work.get_or_init(|| self_test::products_are_right(gpu));
+        let wanted = (precision == Precision::F16).then(|| self.with_inner_loop("cooperative").ok()).flatten();
+        wanted.filter(works).unwrap_or_else(|| self.clone())
+    }
+
+    /// The same device, using `tilings` for the products that they name.
+    pub fn with_tilings(&self, tilings: BTreeMap<String, Tiling>) -> Self {
+        self.retarget(|target| target.tilings = tilings)
+    }
+
+    /// The same device, with no tensor larger than `values`. Batches then run in smaller slices.
+    pub fn with_buffer_limit(&self, values: usize) -> Self {
+        self.retarget(|target| target.max_buffer_values = target.max_buffer_values.min(values))
+    }
+
+    fn retarget(&self, change: impl FnOnce(&mut Target)) -> Self {
+        let mut target = Target::clone(&self.target);
+        change(&mut target);
+        Self { shared: self.shared.clone(), target: Arc::new(target) }
+    }
+
+    /// Records commands, submits them, and waits until they have run.
+    pub fn run(&self, record: impl FnOnce(&mut CommandEncoder) -> Result<()>) -> Result<()> {
+        let submission = self.submit(record)?;
+        // Only a read-back shows that the device is still alive.
+        let probe = staging::Staging::download(self, 4)?;
+        probe.start_mapping();
+        self.wait(submission)?;
+        probe.await_mapping()
+    }
+
+    fn submit(&self, record: impl FnOnce(&mut CommandEncoder) -> Result<()>) -> Result<wgpu::SubmissionIndex> {
+        self.guarded("running commands", || {
+            let mut encoder = self.device().create_command_encoder(&Default::default());
+            record(&mut encoder).map(|()| self.queue().submit([encoder.finish()]))
+        })?
+    }
+
+    fn wait(&self, submission: wgpu::SubmissionIndex) -> Result<()> {
+        self.poll(wgpu::PollType::Wait { submission_index: Some(submission), timeout: None })
+    }
+
+    fn poll(&self, how: wgpu::PollType) -> Result<()> {
+        // wgpu panics here when the driver reports an error.
+        match catch_unwind(AssertUnwindSafe(|| self.device().poll(how))) {
+            Ok(Ok(_)) => Ok(()),
+            _ => Err(lost()),
+        }
+    }
+
+    /// Turns the errors that wgpu raises during `action` into ours, before any handler sees them.
+    fn guarded<T>(&self, doing: &str, action: impl FnOnce() -> T) -> Result<T> {
+        use wgpu::ErrorFilter::{Internal, OutOfMemory, Validation};
+        let [validation, internal, memory] =
+            [Validation, Internal, OutOfMemory].map(|f| self.device().push_error_scope(f));
+        let result = action();
+        match [memory, internal, validation].map(|scope| pollster::block_on(scope.pop())).into_iter().flatten().next() {
+            None => Ok(result),
+            Some(wgpu::Error::OutOfMemory { .. }) => Err(Error::Device(format!(
+                "the device ran out of memory while {doing}; lower `batch_size`, or use a smaller model or images"
+            ))),
+            // Objects made on a lost device are invalid, and using them is what gets reported.
+            Some(_) if self.is_lost() => Err(lost()),
+            Some(error) => Err(Error::Device(format!("the device failed while {doing}: {error}"))),
+        }
+    }
+
+    fn is_lost(&self) -> bool {
+        let scope = self.device().push_error_scope(wgpu::ErrorFilter::Validation);
+        let usage = wgpu::BufferUsages::MAP_READ;
+        let probe = self.device().create_buffer(&wgpu::BufferDescriptor {
+            label: None,
+            size: 4,
+            usage,
+            mapped_at_creation: true,
+        });
+        let is_lost = probe.get_mapped_range(..).is_err();
+        drop(scope);
+        is_lost
+    }
+
+    fn buffer(&self, label: &str, bytes: usize, usage: wgpu::BufferUsages) -> Result<wgpu::Buffer> {
+        // Kernels read whole vectors.
+        let size = bytes.max(1).next_multiple_of(16) as u64;
+        if size > self.shared.abilities.limits.max_buffer_size {
+            return Err(Error::Limit(format!(
+                "`{label}` needs {size} bytes, more than one buffer of this adapter holds"
+            )));
+        }
+        let descriptor = wgpu::BufferDescriptor { label: Some(label), size, usage, mapped_at_creation: false };
+        self.guarded(&format!("allocating {size} bytes"), || self.device().create_buffer(&descriptor))
+    }
+}
+
+impl std::fmt::Debug for Gpu {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.summary().fmt(f)
+    }
+}
+
+fn lost() -> Error {
+    Error::Device(
+        "the device was lost: its driver reset, or it was destroyed. Open it again, and lower `batch_size` if it \
+         happens again"
+            .to_owned(),
+    )
+}

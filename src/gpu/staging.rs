@@ -1,0 +1,71 @@
+//! Buffers that the host can map, for moving values to and from the device.
+
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::time::Duration;
+
+use wgpu::{BufferUsages, MapMode};
+
+use super::{Gpu, lost};
+use crate::Result;
+
+pub(super) struct Staging {
+    pub buffer: wgpu::Buffer,
+    gpu: Gpu,
+    mode: MapMode,
+    /// Whether the latest request to map succeeded, once that is known.
+    outcome: Arc<(Mutex<Option<bool>>, Condvar)>,
+}
+
+impl Staging {
+    pub fn upload(gpu: &Gpu, bytes: usize) -> Result<Self> {
+        Self::new(gpu, bytes, MapMode::Write, BufferUsages::MAP_WRITE | BufferUsages::COPY_SRC)
+    }
+
+    pub fn download(gpu: &Gpu, bytes: usize) -> Result<Self> {
+        Self::new(gpu, bytes, MapMode::Read, BufferUsages::MAP_READ | BufferUsages::COPY_DST)
+    }
+
+    fn new(gpu: &Gpu, bytes: usize, mode: MapMode, usage: BufferUsages) -> Result<Self> {
+        Ok(Self { buffer: gpu.buffer("staging", bytes, usage)?, gpu: gpu.clone(), mode, outcome: Arc::default() })
+    }
+
+    /// Asks for the buffer to be mapped once the submitted commands that use it have run.
+    pub fn start_mapping(&self) {
+        let outcome = self.outcome.clone();
+        let report = move |result: Result<(), wgpu::BufferAsyncError>| {
+            *outcome.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(result.is_ok());
+            outcome.1.notify_all();
+        };
+        // A refusal reaches the callback too.
+        let _ = self.gpu.guarded("mapping a buffer", || self.buffer.map_async(self.mode, .., report));
+    }
+
+    /// Waits for the mapping, without waiting for commands submitted later.
+    pub fn await_mapping(&self) -> Result<()> {
+        loop {
+            self.gpu.poll(wgpu::PollType::Poll)?;
+            let outcome = self.outcome.0.lock().unwrap_or_else(PoisonError::into_inner);
+            // Another thread's poll may be the one that runs the callback.
+            let waited = self.outcome.1.wait_timeout_while(outcome, Duration::from_millis(1), |known| known.is_none());
+            if let Some(is_mapped) = waited.unwrap_or_else(PoisonError::into_inner).0.take() {
+                return if is_mapped { Ok(()) } else { Err(lost()) };
+            }
+        }
+    }
+
+    /// Puts `bytes` at the start, once the requested mapping is there, and hands the buffer back to the device.
+    pub fn write(&self, bytes: &[u8]) -> Result<()> {
+        self.await_mapping()?;
+        self.buffer.get_mapped_range_mut(..).map_err(|_| lost())?.slice(..bytes.len()).copy_from_slice(bytes);
+        self.gpu.guarded("uploading", || self.buffer.unmap())
+    }
+
+    /// Appends the first `count` values to `values`, likewise.
+    pub fn read<T: bytemuck::Pod>(&self, count: usize, values: &mut Vec<T>) -> Result<()> {
+        self.await_mapping()?;
+        let view = self.buffer.get_mapped_range(..).map_err(|_| lost())?;
+        values.extend_from_slice(bytemuck::cast_slice(&view[..count * size_of::<T>()]));
+        drop(view);
+        self.gpu.guarded("reading back", || self.buffer.unmap())
+    }
+}

@@ -1,0 +1,147 @@
+//! Reverse-mode differentiation. Every rule is written in the graph's own operations, so it can be applied twice.
+
+use super::{Binary, Element, Graph, Op, Reduction, Switches, Tensor, Unary};
+use crate::recipe::Activation;
+
+impl Graph {
+    /// The gradient of the sum of `loss`'s values with respect to each of `targets`; zeros where it has none.
+    pub fn gradients<'g>(&'g self, loss: Tensor<'g>, targets: &[Tensor<'g>]) -> Vec<Tensor<'g>> {
+        if self.check().is_err() || targets.iter().chain([&loss]).any(|tensor| !std::ptr::eq(tensor.graph, self)) {
+            return vec![self.fail("gradients: a tensor belongs to another graph".to_owned()); targets.len()];
+        }
+        // Only what depends on a target gets a gradient, which spares the first layer its input gradient.
+        let mut wanted = vec![false; self.0.borrow().nodes.len()];
+        for target in targets {
+            wanted[target.source().id] = true;
+        }
+        for (id, node) in self.0.borrow().nodes.iter().enumerate() {
+            wanted[id] |= node.element == Element::Float && node.inputs.iter().any(|&input| wanted[input]);
+        }
+
+        let mut gradients = vec![None; wanted.len()];
+        gradients[loss.id] = Some(self.constant(1.0, loss.dims()));
+        for id in (0..=loss.id).rev() {
+            let Some(upstream) = gradients[id] else { continue };
+            for (index, input) in self.tensor(id).node().inputs.into_iter().enumerate() {
+                if wanted[input]
+                    && let Some(part) = input_gradient(self.tensor(id), index, upstream)
+                {
+                    let part = part.reshape(self.tensor(input).dims());
+                    gradients[input] = Some(gradients[input].map_or(part, |sum| sum + part));
+                }
+            }
+        }
+        let gradient_of = |target: &Tensor<'g>| match gradients[target.source().id] {
+            Some(gradient) => gradient.reshape(target.dims()),
+            None => self.constant(0.0, target.dims()),
+        };
+        targets.iter().map(gradient_of).collect()
+    }
+}
+
+/// What `upstream`, the gradient of `result`, adds to the gradient of its input number `index`.
+fn input_gradient<'g>(result: Tensor<'g>, index: usize, upstream: Tensor<'g>) -> Option<Tensor<'g>> {
+    let x = result.input(index);
+    let other = || result.input(1 - index);
+    let switches = |window| Switches { taps: result.input(1), window };
+    Some(match result.node().op {
+        Op::Variable(_) | Op::Constant(_) | Op::Index { .. } | Op::Switches | Op::Unpack => return None,
+        Op::Reshape => upstream,
+        Op::Tile => upstream.reduce(Reduction::Sum, [1, result.count() / x.count(), x.count()]),
+        Op::Stretch { times } => upstream.reduce(Reduction::Sum, [x.count(), times, 1]),
+
+        Op::Unary(op) => match op {
+            Unary::Detach | Unary::Sign | Unary::IsFinite | Unary::ToFloat | Unary::ToWord => return None,
+            Unary::Copy => upstream,
+            Unary::Activate(activation) => activation_gradient(activation, x, result, upstream),
+            Unary::Negate => -upstream,
+            Unary::Abs => upstream * x.sign(),
+            Unary::Exp => upstream * result,
+            Unary::Log => upstream / x,
+            Unary::Sqrt => upstream * 0.5 / result,
+            Unary::Cos => upstream * (x + std::f32::consts::FRAC_PI_2).cos(),
+        },
+        Op::Binary(op) => match (op, index) {
+            (Binary::Greater | Binary::Hash | Binary::Uniform, _) => return None,
+            (Binary::Add, _) | (Binary::Subtract, 0) => upstream,
+            (Binary::Subtract, _) => -upstream,
+            (Binary::Multiply, _) => upstream * other(),
+            (Binary::Divide, 0) => upstream / other(),
+            (Binary::Divide, _) => -upstream * result / x,
+            // The first input wins a tie.
+            (Binary::Max, 0) => other().greater(x).select(0.0, upstream),
+            (Binary::Max, _) => x.greater(other()).select(upstream, 0.0),
+            (Binary::Min, 0) => x.greater(other()).select(0.0, upstream),
+            (Binary::Min, _) => other().greater(x).select(upstream, 0.0),
+        },
+        Op::Select => match index {
+            0 => return None,
+            1 => result.input(0).select(upstream, 0.0),
+            _ => result.input(0).select(0.0, upstream),
+        },
+
+        Op::Reduce(reduction) => {
+            let spread = match x.dims()[..] {
+                [1, _, _] => upstream.broadcast(x.dims()),
+                [_, len, _] => upstream.stretch(len).reshape(x.dims()),
+                _ => return None,
+            };
+            match reduction {
+                Reduction::Sum => spread,
+                Reduction::SumOfSquares => spread * x * 2.0,
+                Reduction::Max => return None,
+            }
+        }
+        Op::Transpose => upstream.transpose(),
+        Op::Concat => upstream.slice_columns(if index == 0 { 0 } else { other().columns() as isize }, x.columns()),
+        Op::Columns { shift } => upstream.slice_columns(-shift, x.columns()),
+
+        Op::MatMul([first, second]) => match (index, [first, second][index]) {
+            (0, false) => upstream.product(other(), [false, !second]),
+            (0, true) => other().product(upstream, [second, true]),
+            (_, false) => other().product(upstream, [!first, false]),
+            (_, true) => upstream.product(other(), [true, first]),
+        },
+        Op::Conv(window) if index == 0 => upstream.deconv(other(), window),
+        Op::Conv(window) => upstream.conv_weight_gradient(other(), window),
+        Op::Deconv(window) if index == 0 => upstream.conv(other(), window),
+        Op::Deconv(window) => other().conv_weight_gradient(upstream, window),
+        Op::ConvWeightGradient(window) if index == 0 => other().conv(upstream, window),
+        Op::ConvWeightGradient(window) => other().deconv(upstream, window),
+
+        Op::MaxPool(window) => upstream.unpool(x.max_pool(window).1),
+        Op::Pick(window) => upstream.unpool(switches(window)),
+        Op::Unpool(window) => upstream.pick(switches(window)),
+        Op::WindowSum(window) => upstream.window_spread(window),
+        Op::WindowSpread(window) => upstream.window_sum(window),
+        Op::Repeat(repetition) => upstream.apply(Op::RepeatSum(repetition), &[], x.dims()),
+        Op::RepeatSum(repetition) => upstream.apply(Op::Repeat(repetition), &[], x.dims()),
+    })
+}
+
+/// The gradient of `x`, where `y` is `activation` of `x`. Rules use `y` where they can, so that `x` need not be kept.
+fn activation_gradient<'g>(activation: Activation, x: Tensor<'g>, y: Tensor<'g>, upstream: Tensor<'g>) -> Tensor<'g> {
+    let from_output = |scale: &dyn Fn(Tensor<'g>, Tensor<'g>) -> Tensor<'g>| match upstream.node().op {
+        // Only a pool's winners have a gradient: scale those in the small image, and the large `y` is not read again.
+        Op::Unpool(window) if upstream.input(1).input(0).input(0).id == y.id => {
+            let switches = Switches { taps: upstream.input(1), window };
+            scale(upstream.input(0), y.pick(switches)).unpool(switches)
+        }
+        _ => scale(upstream, y),
+    };
+    match activation {
+        Activation::Linear => upstream,
+        Activation::Relu => from_output(&|upstream, y| y.greater(0.0).select(upstream, 0.0)),
+        Activation::LeakyRelu => from_output(&|upstream, y| y.greater(0.0).select(upstream, upstream * 0.01)),
+        Activation::Sigmoid => from_output(&|upstream, y| upstream * y * (1.0 - y)),
+        Activation::Tanh => from_output(&|upstream, y| upstream * (1.0 - y.square())),
+        Activation::Softplus => upstream * x.sigmoid(),
+        Activation::Silu => upstream * x.sigmoid() * (1.0 + x * (1.0 - x.sigmoid())),
+        Activation::Gelu => {
+            // In its tanh form, gelu(x) = x * sigmoid(x * (a + b x²)). The clamp keeps x³ finite where it is flat.
+            let (a, b, x) = (1.595_769_2, 0.071_354_82, x.max(-20.0).min(20.0));
+            let gate = (x * (a + b * x.square())).sigmoid();
+            upstream * gate * (1.0 + x * (1.0 - gate) * (a + 3.0 * b * x.square()))
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! Products, reductions and rearrangements.
+
+use super::{Binary, Element, Op, Reduction, Tensor};
+
+impl<'g> Tensor<'g> {
+    /// `[m, k]` times `[k, n]`.
+    pub fn matmul(self, other: Self) -> Self {
+        self.product(other, [false, false])
+    }
+
+    /// `[m, k]` times the transpose of `[n, k]`: a dense layer.
+    pub fn matmul_transposed(self, other: Self) -> Self {
+        self.product(other, [false, true])
+    }
+
+    /// A matrix product. `transposed` says which of the two factors to transpose first, which costs nothing.
+    pub fn product(self, other: Self, transposed: [bool; 2]) -> Self {
+        let extents = |tensor: Self, transposed: bool| match tensor.dims()[..] {
+            [rows, columns] => Some(if transposed { (columns, rows) } else { (rows, columns) }),
+            _ => None,
+        };
+        match (extents(self, transposed[0]), extents(other, transposed[1])) {
+            (Some((m, k)), Some((other_k, n))) if k == other_k => self.apply(Op::MatMul(transposed), &[other], [m, n]),
+            _ => self.graph.fail(format!("matmul: {self:?} and {other:?}, transposed {transposed:?}, do not agree")),
+        }
+    }
+
+    /// The sum of all values, with the shape `[1]`.
+    pub fn sum(self) -> Self {
+        self.reduce(Reduction::Sum, [1, self.count(), 1])
+    }
+
+    /// Adds up along every axis but the last, giving `[columns]`.
+    pub fn sum_over_rows(self) -> Self {
+        self.reduce(Reduction::Sum, [1, self.count() / self.columns(), self.columns()])
+    }
+
+    /// Adds up along every axis but the first, giving `[rows]`.
+    pub fn sum_each_row(self) -> Self {
+        self.reduce(Reduction::Sum, [self.rows(), self.count() / self.rows(), 1])
+    }
+
+    /// The largest value along every axis but the first, giving `[rows]`. No gradient flows through it.
+    pub fn max_each_row(self) -> Self {
+        self.reduce(Reduction::Max, [self.rows(), self.count() / self.rows(), 1])
+    }
+
+    /// The logarithm of the softmax over each row's values.
+    pub fn log_softmax(self) -> Self {
+        let rows = self.flatten();
+        let shifted = rows - rows.max_each_row().stretch(rows.columns());
+        (shifted - shifted.exp().sum_each_row().ln().stretch(rows.columns())).reshape(self.dims())
+    }
+
+    pub(super) fn reduce(self, reduction: Reduction, [outer, len, inner]: [usize; 3]) -> Self {
+        if len == 1 && reduction != Reduction::Max {
+            return self.reshape([outer * inner]);
+        }
+        // Squaring while summing saves writing the squares out.
+        let node = self.source().node();
+        let is_square = node.op == Op::Binary(Binary::Multiply) && node.inputs[0] == node.inputs[1];
+        let (reduction, input) = match reduction {
+            Reduction::Sum if is_square => (Reduction::SumOfSquares, self.source().input(0)),
+            _ => (reduction, self),
+        };
+        input.reshape([outer, len, inner]).apply(Op::Reduce(reduction), &[], [outer * inner])
+    }
+
+    /// Swaps the last two axes.
+    pub fn transpose(self) -> Self {
+        let mut dims = self.dims();
+        let [.., rows, columns] = &mut dims[..] else {
+            return self.graph.fail(format!("transpose: {self:?} has one axis"));
+        };
+        std::mem::swap(rows, columns);
+        if *rows == 1 || *columns == 1 {
+            self.reshape(dims)
+        } else if self.source().node().op == Op::Transpose && self.source().input(0).dims() == dims {
+            self.source().input(0)
+        } else {
+            self.apply(Op::Transpose, &[], dims)
+        }
+    }
+
+    /// Appends `other` along the last axis.
+    pub fn concat(self, other: Self) -> Self {
+        if self.with_columns(1) != other.with_columns(1) {
+            return self.graph.fail(format!("concat: {self:?} and {other:?} differ before the last axis"));
+        }
+        self.apply(Op::Concat, &[other], self.with_columns(self.columns() + other.columns()))
+    }
+
+    /// `count` entries of the last axis, from `first`. Entries outside the tensor are zero.
+    pub fn slice_columns(self, first: isize, count: usize) -> Self {
+        self.apply(Op::Columns { shift: first }, &[], self.with_columns(count))
+    }
+
+    /// Reads these words as bytes, and gives them as floats in [0, 1] with the shape `dims`.
+    pub fn unpack_bytes(self, dims: impl Into<Vec<usize>>) -> Self {
+        let dims = dims.into();
+        let bytes = dims.iter().fold(1usize, |count, &dim| count.saturating_mul(dim));
+        if self.node().element != Element::Word || self.count() != bytes.div_ceil(4) {
+            return self.graph.fail(format!("unpack_bytes: {self:?} does not hold {dims:?}"));
+        }
+        self.graph.add(Op::Unpack, &[self], dims, Element::Float)
+    }
+
+    fn with_columns(self, columns: usize) -> Vec<usize> {
+        let mut dims = self.dims();
+        dims.pop();
+        dims.push(columns);
+        dims
+    }
+}

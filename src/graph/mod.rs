@@ -1,0 +1,235 @@
+//! Tensor operations, their shapes, and reverse-mode differentiation from graph to graph.
+//!
+//! A [`Graph`] reads variables, computes, and assigns to variables. Nothing runs while it is built: a
+//! [`Plan`](crate::plan::Plan) turns it into dispatches, and a [`Program`](crate::gpu::Program) records those.
+//!
+//! ```
+//! use autoenc::graph::Graph;
+//!
+//! let graph = Graph::new();
+//! let (x, weight) = (graph.variable("x", [8, 3]), graph.variable("weight", [2, 3]));
+//! let loss = x.matmul_transposed(weight).square().sum();
+//! let gradient = graph.gradients(loss, &[weight])[0];
+//! weight.assign(weight - gradient * 0.1);
+//! assert!(graph.check().is_ok());
+//! ```
+
+mod elementwise;
+mod gradient;
+mod image;
+mod matrix;
+mod op;
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::fmt;
+
+pub use elementwise::Operand;
+pub use image::Switches;
+pub(crate) use op::{Binary, Node, NodeId, Op, Reduction, Repetition, Unary, switches_per_word};
+pub use op::{Element, Region};
+
+use crate::{Error, Result};
+
+/// A computation under construction.
+///
+/// Operations do not fail one by one, so that formulas read as formulas. The first misuse is kept, and
+/// [`check`](Self::check) or planning reports it.
+#[derive(Debug, Default)]
+pub struct Graph(RefCell<Contents>);
+
+#[derive(Debug, Default)]
+pub(crate) struct Contents {
+    pub nodes: Vec<Node>,
+    pub assignments: Vec<Assignment>,
+    /// Equal nodes are made once, so common subexpressions are shared.
+    known: HashMap<Node, NodeId>,
+    fault: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Assignment {
+    pub variable: NodeId,
+    pub value: NodeId,
+}
+
+impl Contents {
+    /// The node that holds the values of `id`, looking through a reshape.
+    pub fn source(&self, id: NodeId) -> NodeId {
+        if self.nodes[id].op == Op::Reshape { self.nodes[id].inputs[0] } else { id }
+    }
+}
+
+/// A value in a [`Graph`].
+#[derive(Clone, Copy)]
+pub struct Tensor<'g> {
+    graph: &'g Graph,
+    id: NodeId,
+}
+
+impl Graph {
+    /// An empty graph.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The floats that `region` holds when a run starts.
+    pub fn variable(&self, region: impl Into<Region>, dims: impl Into<Vec<usize>>) -> Tensor<'_> {
+        self.add(Op::Variable(region.into()), &[], dims.into(), Element::Float)
+    }
+
+    /// The words that `region` holds when a run starts.
+    pub fn word_variable(&self, region: impl Into<Region>, dims: impl Into<Vec<usize>>) -> Tensor<'_> {
+        self.add(Op::Variable(region.into()), &[], dims.into(), Element::Word)
+    }
+
+    /// `value` in every place.
+    pub fn constant(&self, value: f32, dims: impl Into<Vec<usize>>) -> Tensor<'_> {
+        self.add(Op::Constant(value.to_bits()), &[], dims.into(), Element::Float)
+    }
+
+    /// One constant word.
+    pub fn word(&self, value: u32) -> Tensor<'_> {
+        self.add(Op::Constant(value), &[], vec![1], Element::Word)
+    }
+
+    /// Words that count each value's place from 0, starting again after `period` values.
+    pub fn indices(&self, dims: impl Into<Vec<usize>>, period: usize) -> Tensor<'_> {
+        self.add(Op::Index { period: period.max(1) }, &[], dims.into(), Element::Word)
+    }
+
+    /// The first misuse of an operation, if there was one.
+    pub fn check(&self) -> Result<()> {
+        self.0.borrow().fault.clone().map_or(Ok(()), |fault| Err(Error::Graph(fault)))
+    }
+
+    pub(crate) fn contents(&self) -> Result<std::cell::Ref<'_, Contents>> {
+        self.check().map(|()| self.0.borrow())
+    }
+
+    /// Keeps the first fault, and gives a stand-in so that building can go on.
+    fn fail(&self, fault: String) -> Tensor<'_> {
+        self.0.borrow_mut().fault.get_or_insert(fault);
+        self.constant(0.0, [1])
+    }
+
+    fn add<'g>(&'g self, op: Op, inputs: &[Tensor<'g>], dims: Vec<usize>, element: Element) -> Tensor<'g> {
+        if dims.is_empty() || dims.contains(&0) {
+            return self.fail(format!("{op:?} would have the empty shape {dims:?}"));
+        }
+        if inputs.iter().any(|input| !std::ptr::eq(input.graph, self)) {
+            return self.fail(format!("{op:?} was given a tensor of another graph"));
+        }
+        let needs_buffers = !op.is_elementwise() && op != Op::Reshape;
+        let inputs = inputs.iter().map(|input| if needs_buffers { input.stored().id } else { input.id }).collect();
+        let node = Node { op, inputs, dims, element };
+        let Contents { nodes, known, .. } = &mut *self.0.borrow_mut();
+        let id = *known.entry(node).or_insert_with_key(|node| {
+            nodes.push(node.clone());
+            nodes.len() - 1
+        });
+        Tensor { graph: self, id }
+    }
+
+    fn tensor(&self, id: NodeId) -> Tensor<'_> {
+        Tensor { graph: self, id }
+    }
+}
+
+impl<'g> Tensor<'g> {
+    /// The graph that it belongs to.
+    pub fn graph(self) -> &'g Graph {
+        self.graph
+    }
+
+    /// The extents, outermost first; never none.
+    pub fn dims(self) -> Vec<usize> {
+        self.node().dims
+    }
+
+    /// How many values it holds.
+    pub fn count(self) -> usize {
+        self.node().len()
+    }
+
+    /// The extent of the first axis.
+    pub fn rows(self) -> usize {
+        self.dims()[0]
+    }
+
+    /// The extent of the last axis.
+    pub fn columns(self) -> usize {
+        self.dims().pop().unwrap_or(1)
+    }
+
+    /// The same values under another shape, at no cost.
+    pub fn reshape(self, dims: impl Into<Vec<usize>>) -> Self {
+        let (source, dims) = (self.source(), dims.into());
+        if dims.iter().try_fold(1usize, |count, &dim| count.checked_mul(dim)) != Some(self.count()) {
+            return self.graph.fail(format!("reshape: {:?} does not fill {dims:?}", self.dims()));
+        }
+        match source.node() {
+            node if node.dims == dims => source,
+            Node { op: op @ Op::Constant(_), element, .. } => self.graph.add(op, &[], dims, element),
+            node => self.graph.add(Op::Reshape, &[source], dims, node.element),
+        }
+    }
+
+    /// One row for each entry of the first axis.
+    pub fn flatten(self) -> Self {
+        self.reshape([self.rows(), self.count() / self.rows()])
+    }
+
+    /// Makes this variable hold `value` when the run ends. Every read in the graph still sees the old values.
+    pub fn assign(self, value: Tensor<'g>) {
+        let (variable, node) = (self.source().node(), value.node());
+        if !matches!(variable.op, Op::Variable(_)) || !std::ptr::eq(self.graph, value.graph) {
+            self.graph.fail("assign: the left side is not a variable of the value's graph".to_owned());
+        } else if variable.len() != node.len() || variable.element != node.element {
+            self.graph.fail(format!("assign: {value:?} does not fit {self:?}"));
+        } else {
+            let needs_kernel = matches!(value.source().node().op, Op::Variable(_) | Op::Switches);
+            let value = if needs_kernel { value.unary(Unary::Copy) } else { value.stored() };
+            let assignment = Assignment { variable: self.source().id, value: value.source().id };
+            self.graph.0.borrow_mut().assignments.push(assignment);
+        }
+    }
+
+    /// Assigns this tensor to the buffer `name`.
+    pub fn output(self, name: &str) {
+        self.graph.add(Op::Variable(name.into()), &[], self.dims(), self.node().element).assign(self);
+    }
+
+    fn node(self) -> Node {
+        self.graph.0.borrow().nodes[self.id].clone()
+    }
+
+    fn input(self, index: usize) -> Self {
+        self.graph.tensor(self.node().inputs[index])
+    }
+
+    fn source(self) -> Self {
+        let id = self.graph.0.borrow().source(self.id);
+        self.graph.tensor(id)
+    }
+
+    /// The same values from a node that can have a buffer.
+    fn stored(self) -> Self {
+        if self.source().node().op.is_inline() { self.unary(Unary::Copy) } else { self }
+    }
+
+    /// A float result of `op` on this tensor and `others`, which must be floats too, switches aside.
+    fn apply(self, op: Op, others: &[Tensor<'g>], dims: impl Into<Vec<usize>>) -> Self {
+        let inputs = [&[self], others].concat();
+        match inputs.iter().find(|input| input.node().element == Element::Word && input.node().op != Op::Switches) {
+            Some(words) => self.graph.fail(format!("{op:?} needs floats, not {words:?}")),
+            None => self.graph.add(op, &inputs, dims.into(), Element::Float),
+        }
+    }
+}
+
+impl fmt::Debug for Tensor<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?} {:?}", self.node().element, self.dims())
+    }
+}

@@ -1,0 +1,173 @@
+//! The operations that a graph is made of.
+
+use crate::recipe::Activation;
+use crate::{Pair, Window};
+
+/// A node's position in its graph. Inputs always come before their users.
+pub(crate) type NodeId = usize;
+
+/// The type of a tensor's values. Both take four bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Element {
+    /// `f32`.
+    Float,
+    /// `u32`, for counters, random keys, packed bytes and pooling switches.
+    Word,
+}
+
+/// A place in a named device buffer that outlives one run of a graph.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Region {
+    /// The buffer's name. One buffer holds one type of [`Element`].
+    pub buffer: String,
+    /// Where the region starts, in values.
+    pub offset: usize,
+}
+
+impl From<&str> for Region {
+    fn from(buffer: &str) -> Self {
+        Self { buffer: buffer.to_owned(), offset: 0 }
+    }
+}
+
+/// One operation, its inputs and its result's shape.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Node {
+    pub op: Op,
+    pub inputs: Vec<NodeId>,
+    pub dims: Vec<usize>,
+    pub element: Element,
+}
+
+impl Node {
+    pub fn len(&self) -> usize {
+        self.dims.iter().fold(1, |count, &dim| count.saturating_mul(dim))
+    }
+}
+
+/// Tensors are row-major, and images are `[batch, height, width, channels]`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Op {
+    Variable(Region),
+    /// These bits in every place.
+    Constant(u32),
+    /// Each value's own index, modulo `period`.
+    Index {
+        period: usize,
+    },
+    /// The input over and over: `out[i] = in[i % len]`.
+    Tile,
+    /// Each input value several times in a row: `out[i] = in[i / times]`.
+    Stretch {
+        times: usize,
+    },
+    Reshape,
+
+    Unary(Unary),
+    Binary(Binary),
+    /// Inputs: a condition, the value where it is not zero, the value where it is.
+    Select,
+
+    /// Bytes, four to a word, as floats in [0, 1].
+    Unpack,
+    /// `[outer, len, inner]` to `[outer, inner]`.
+    Reduce(Reduction),
+    /// Swaps the last two axes.
+    Transpose,
+    /// Joins two tensors along the last axis.
+    Concat,
+    /// Along the last axis `out[c] = in[c + shift]`, or 0 outside the input.
+    Columns {
+        shift: isize,
+    },
+
+    /// The flags say which of the two matrices are stored transposed.
+    MatMul([bool; 2]),
+    /// Inputs: the large image, and weights `[small channels, kh, kw, large channels]`.
+    Conv(Window),
+    /// Inputs: the small image, and the weights of the convolution whose adjoint this is.
+    Deconv(Window),
+    /// Inputs: the small image and the large one.
+    ConvWeightGradient(Window),
+
+    MaxPool(Window),
+    /// The second result of its input, a `MaxPool`: the winning tap of each window.
+    Switches,
+    /// Inputs: a large image and switches. Takes the value at each winning tap.
+    Pick(Window),
+    /// Inputs: a small image and switches. The adjoint of `Pick`.
+    Unpool(Window),
+    WindowSum(Window),
+    /// The adjoint of `WindowSum`.
+    WindowSpread(Window),
+    Repeat(Repetition),
+    /// The adjoint of `Repeat`.
+    RepeatSum(Repetition),
+}
+
+impl Op {
+    /// Whether each result depends only on the inputs at the same index.
+    pub fn is_elementwise(&self) -> bool {
+        matches!(self, Self::Unary(_) | Self::Binary(_) | Self::Select)
+    }
+
+    /// Whether it is so cheap that each user computes it anew, and it never gets a buffer.
+    pub fn is_inline(&self) -> bool {
+        matches!(self, Self::Constant(_) | Self::Index { .. } | Self::Tile | Self::Stretch { .. })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Unary {
+    Copy,
+    /// A copy that gradients do not pass.
+    Detach,
+    Activate(Activation),
+    Negate,
+    Abs,
+    Sign,
+    Exp,
+    Log,
+    Sqrt,
+    Cos,
+    /// 1 unless the bits are those of a NaN or an infinity.
+    IsFinite,
+    ToFloat,
+    ToWord,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Binary {
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    Min,
+    Max,
+    Greater,
+    /// Mixes two words into one.
+    Hash,
+    /// Mixes two words into a float in (0, 1).
+    Uniform,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Reduction {
+    Sum,
+    SumOfSquares,
+    Max,
+}
+
+/// Along each axis, position `i` of the large image repeats position `min((i + offset) / scale, last)` of the small.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Repetition {
+    pub scale: Pair,
+    pub offset: Pair,
+    pub small: Pair,
+    pub large: Pair,
+}
+
+/// How many switches share a word: four, a byte each, where the channels and the window allow it.
+pub(crate) fn switches_per_word(window: &Window, channels: usize) -> usize {
+    if channels.is_multiple_of(4) && window.taps() <= 256 { 4 } else { 1 }
+}

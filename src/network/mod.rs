@@ -1,0 +1,20 @@
+//! Models on the device: their weights, their layers as graphs, and running them over data sets.
+
+mod autoencoder;
+mod feed;
+mod layers;
+mod loss;
+mod pass;
+mod rows;
+mod slicing;
+mod weights;
+
+pub use autoencoder::{Autoencoder, Evaluation};
+pub(crate) use feed::check_shape;
+pub use feed::{Batch, Feed};
+pub use layers::Forward;
+pub use loss::loss_terms;
+pub use pass::Pass;
+pub(crate) use slicing::{slice_rows, slices_per_submission};
+pub use weights::DeviceWeights;
+pub(crate) use weights::{Bank, Layout};

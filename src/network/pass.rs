@@ -1,0 +1,96 @@
+//! What the layers of one forward pass share: the weights, the mode, and random numbers.
+
+use std::f32::consts::PI;
+
+use super::Layout;
+use crate::graph::{Graph, Tensor};
+use crate::{Random, Result};
+
+/// Sets the device's random streams apart from every other use of the seed.
+const STREAMS: u64 = u64::from_be_bytes(*b"noise\0\0\0");
+
+/// One forward pass over some rows, being built.
+pub struct Pass<'g> {
+    graph: &'g Graph,
+    layout: &'g Layout,
+    is_training: bool,
+    rows: usize,
+    seed: u64,
+    streams: u64,
+}
+
+impl<'g> Pass<'g> {
+    /// The buffer that counts the rows of earlier passes. Random numbers are keyed by it.
+    pub(crate) const POSITION: &'static str = "position";
+    /// The companion in which a training step gathers changes to statistics, until the step proves good.
+    pub(crate) const PENDING: &'static str = ".pending";
+
+    pub(crate) fn new(graph: &'g Graph, layout: &'g Layout, rows: usize, seed: u64, is_training: bool) -> Self {
+        Self { graph, layout, is_training, rows, seed, streams: 0 }
+    }
+
+    /// Moves the random streams on for the next pass, if this one used any.
+    pub(crate) fn finish(self) {
+        if self.streams > 0 {
+            self.position().assign(self.position() + self.graph.word(self.rows as u32));
+        }
+    }
+
+    /// The graph.
+    pub fn graph(&self) -> &'g Graph {
+        self.graph
+    }
+
+    /// Whether dropout drops and `batch_norm` uses the batch's own statistics.
+    pub fn is_training(&self) -> bool {
+        self.is_training
+    }
+
+    /// Builds part of a training pass as it would be at inference: for frozen layers.
+    pub fn frozen<T>(&mut self, build: impl FnOnce(&mut Self) -> T) -> T {
+        let was_training = std::mem::replace(&mut self.is_training, false);
+        let built = build(self);
+        self.is_training = was_training;
+        built
+    }
+
+    /// The tensor of this name. One of four axes has its second axis last.
+    pub fn weight(&self, name: &str) -> Result<Tensor<'g>> {
+        self.layout.variable(self.graph, name, "")
+    }
+
+    /// A tensor that is not trained but kept up to date. While training, assign to it: the change takes effect if
+    /// the step turns out finite.
+    pub fn statistic(&self, name: &str) -> Result<Tensor<'g>> {
+        self.layout.variable(self.graph, name, if self.is_training { Self::PENDING } else { "" })
+    }
+
+    /// Fresh random numbers in (0, 1), one row for each of the pass's rows.
+    ///
+    /// They depend on the seed, the call's place in the pass and the row's place in the run, and so not on slicing.
+    pub fn uniform(&mut self, dims: impl Into<Vec<usize>>) -> Tensor<'g> {
+        let dims = dims.into();
+        let stream = self.graph.word(Random::new(self.seed, STREAMS + self.streams).bits() as u32);
+        self.streams += 1;
+        let rows = dims.first().copied().unwrap_or(0);
+        let row_numbers = self.graph.indices([rows], rows);
+        let keys = if rows == self.rows {
+            stream.hash(self.position() + row_numbers)
+        } else {
+            stream.hash(self.position()).hash(row_numbers)
+        };
+        keys.uniform(dims.iter().skip(1).product()).reshape(dims)
+    }
+
+    /// Fresh draws from the standard normal distribution, likewise.
+    pub fn normal(&mut self, dims: impl Into<Vec<usize>>) -> Tensor<'g> {
+        let dims = dims.into();
+        // A driver's logarithm may come out just above zero near 1.
+        let radius = (self.uniform(dims.clone()).ln() * -2.0).max(0.0).sqrt();
+        radius * (self.uniform(dims) * PI).cos()
+    }
+
+    fn position(&self) -> Tensor<'g> {
+        self.graph.word_variable(Self::POSITION, [1])
+    }
+}

@@ -1,0 +1,42 @@
+//! How many rows go through the device at once, and how much work goes into one submission.
+
+use crate::plan::{Plan, Target};
+use crate::{Error, Result};
+
+/// The most scratch memory and work for one slice. A desktop driver resets after about two seconds of one submission.
+const MAX_SLICE_BYTES: u64 = 2 << 30;
+const MAX_SLICE_WORK: u64 = 400_000_000_000;
+/// The most data and slices in one submission.
+const MAX_SUBMISSION_BYTES: usize = 32 << 20;
+const MAX_SUBMISSION_SLICES: usize = 64;
+
+/// In floating-point operations, counting a byte moved as ten.
+fn work(plan: &Plan) -> u64 {
+    plan.flops() + 10 * plan.traffic_bytes()
+}
+
+/// The size of the fewest equal slices of `rows` that fit the device. `plan` plans a slice of a given size.
+pub(crate) fn slice_rows(rows: usize, plan: impl Fn(usize) -> Result<Plan>) -> Result<usize> {
+    let fits = |rows| match plan(rows) {
+        Ok(plan) => Ok(rows == 1 || (plan.scratch_bytes() <= MAX_SLICE_BYTES && work(&plan) <= MAX_SLICE_WORK)),
+        Err(Error::Limit(_)) if rows > 1 => Ok(false),
+        Err(error) => Err(error),
+    };
+    if fits(rows)? {
+        return Ok(rows);
+    }
+    let (mut fitting, mut too_many) = (1, rows);
+    while too_many - fitting > 1 {
+        let middle = fitting.midpoint(too_many);
+        *if fits(middle)? { &mut fitting } else { &mut too_many } = middle;
+    }
+    Ok(rows.div_ceil(rows.div_ceil(fitting)))
+}
+
+/// How many slices to submit together: enough to keep the device busy, and few enough to keep progress smooth.
+/// A slice runs `plans` and moves `bytes` to or from the host.
+pub(crate) fn slices_per_submission(plans: &[&Plan], bytes: usize, target: &Target) -> usize {
+    let budget: u64 = if target.is_software { 10_000_000_000 } else { 100_000_000_000 };
+    let by_work = budget / plans.iter().map(|plan| work(plan)).sum::<u64>().max(1);
+    (by_work.min(MAX_SUBMISSION_SLICES as u64) as usize).min(MAX_SUBMISSION_BYTES / bytes.max(1)).max(1)
+}

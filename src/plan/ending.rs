@@ -1,0 +1,166 @@
+//! Writes a kernel's `finish`: its group's element-wise nodes as straight-line WGSL, then the stores.
+
+use std::collections::HashMap;
+use std::fmt::Write;
+
+use super::fuse::Group;
+use super::kernel::{Kernel, Place, type_name, width_for};
+use crate::graph::{Binary, Contents, NodeId, Op, Unary};
+use crate::recipe::Activation;
+
+/// What becomes of a kernel's results.
+#[derive(Clone, Copy)]
+pub(super) enum Ending<'a> {
+    /// They are stored as they are, for a later stage of the same operation.
+    Store(&'a Place),
+    /// They go through the group. `places` holds the place of every node that has one.
+    Fused { graph: &'a Contents, group: &'a Group, places: &'a HashMap<NodeId, Place> },
+}
+
+impl Ending<'_> {
+    /// Declares `fn finish(ix, column, value)`. The kernel passes `ix % columns` as `column`, if it has `columns`.
+    pub fn declare(self, kernel: &mut Kernel, columns: Option<usize>) {
+        let body = match self {
+            Self::Store(place) => {
+                kernel.output("result", place, kernel.width);
+                "    set_result(ix, value);\n".to_owned()
+            }
+            Self::Fused { graph, group, places } => {
+                let names = group.anchor.map(|anchor| (anchor, "value".to_owned())).into_iter().collect();
+                Writer { kernel, graph, places, columns, names, body: String::new() }.write(group)
+            }
+        };
+        let _ = write!(kernel.code, "fn finish(ix: u32, column: u32, value: Value) {{\n{body}}}\n");
+    }
+
+    /// For labels: how much is fused.
+    pub fn describe(self) -> String {
+        match self {
+            Self::Fused { group, .. } if !group.members.is_empty() => format!(" + {} fused", group.members.len()),
+            _ => String::new(),
+        }
+    }
+}
+
+struct Writer<'a> {
+    kernel: &'a mut Kernel,
+    graph: &'a Contents,
+    places: &'a HashMap<NodeId, Place>,
+    columns: Option<usize>,
+    names: HashMap<NodeId, String>,
+    body: String,
+}
+
+impl Writer<'_> {
+    fn write(mut self, group: &Group) -> String {
+        for &member in &group.members {
+            let node = &self.graph.nodes[member];
+            let inputs: Vec<_> = node.inputs.iter().map(|&input| self.name(input)).collect();
+            self.define(member, &formula(&node.op, &inputs));
+        }
+        let kept = group.nodes().filter(|id| self.places.contains_key(id)).map(|id| (id, id));
+        let assigned = group.assignments.iter().map(|assignment| (assignment.variable, assignment.value));
+        let stores: Vec<_> = kept.chain(assigned).collect();
+        for (index, (destination, value)) in stores.into_iter().enumerate() {
+            let value = self.name(value);
+            self.kernel.output(&format!("result_{index}"), &self.places[&destination], self.kernel.width);
+            let _ = writeln!(self.body, "    set_result_{index}(ix, {value});");
+        }
+        self.body
+    }
+
+    /// Names count up in the order of use, so that equal chains in different layers give equal code.
+    fn define(&mut self, id: NodeId, expression: &str) -> String {
+        let name = format!("v{}", self.names.len());
+        let _ = writeln!(self.body, "    let {name} = {expression};");
+        self.names.insert(id, name.clone());
+        name
+    }
+
+    fn name(&mut self, id: NodeId) -> String {
+        let id = self.graph.source(id);
+        self.names.get(&id).cloned().unwrap_or_else(|| {
+            let expression = self.fetch(id);
+            self.define(id, &expression)
+        })
+    }
+
+    /// An expression for a node that the group does not compute.
+    fn fetch(&mut self, id: NodeId) -> String {
+        let (node, width) = (&self.graph.nodes[id], self.kernel.width);
+        let (name, result) = (format!("input_{}", self.names.len()), type_name(node.element, width));
+        let (period, times) = match node.op {
+            Op::Constant(0) => return format!("{result}()"),
+            // A run-time constant lets recipes that differ in a rate or a batch size share a pipeline.
+            Op::Constant(bits) => {
+                self.kernel.param(&name, bits as usize);
+                return format!("{result}(bitcast<{}>(params.{name}))", type_name(node.element, 1));
+            }
+            Op::Index { period } => {
+                self.kernel.divisor(&name, period);
+                return if width == 4 {
+                    format!("remainder4(ix + QUAD, params.{name})")
+                } else {
+                    format!("remainder(ix, params.{name})")
+                };
+            }
+            Op::Tile => (self.graph.nodes[node.inputs[0]].len(), None),
+            Op::Stretch { times } => (times, Some(times)),
+            _ => {
+                self.kernel.input(&name, &self.places[&id], width);
+                return format!("{name}(ix)");
+            }
+        };
+
+        let place = &self.places[&self.graph.source(node.inputs[0])];
+        let is_aligned = width_for(&[period]) >= width;
+        let reads_vector = times.is_none() && period > 1 && is_aligned;
+        self.kernel.input(&name, place, if reads_vector { width } else { 1 });
+        if times.is_none() && period == 1 {
+            return format!("{result}({name}(0u))");
+        } else if reads_vector && self.columns == Some(period) {
+            return format!("{name}(column)");
+        }
+        self.kernel.divisor(&name, period);
+        let divide = if times.is_some() { "quotient" } else { "remainder" };
+        let read = |i: usize| format!("{name}({divide}(ix + {i}u, params.{name}))");
+        format!("{result}({})", (0..if is_aligned { 1 } else { 4 }).map(read).collect::<Vec<_>>().join(", "))
+    }
+}
+
+fn formula(op: &Op, inputs: &[String]) -> String {
+    let call = |function: &str| format!("{function}({})", inputs.join(", "));
+    let infix = |operator: &str| inputs.join(operator);
+    match op {
+        Op::Unary(op) => call(match op {
+            Unary::Copy | Unary::Detach | Unary::Activate(Activation::Linear) => "",
+            Unary::Activate(Activation::Relu) => "relu",
+            Unary::Activate(Activation::LeakyRelu) => "leaky_relu",
+            Unary::Activate(Activation::Sigmoid) => "sigmoid",
+            Unary::Activate(Activation::Tanh) => "stable_tanh",
+            Unary::Activate(Activation::Gelu) => "gelu",
+            Unary::Activate(Activation::Silu) => "silu",
+            Unary::Activate(Activation::Softplus) => "softplus",
+            Unary::Negate => "-",
+            Unary::Abs => "abs",
+            Unary::Sign => "sign",
+            Unary::Exp => "exp",
+            Unary::Log => "log",
+            Unary::Sqrt => "sqrt",
+            Unary::Cos => "cos",
+            Unary::IsFinite => "is_finite",
+            Unary::ToFloat => "Value",
+            Unary::ToWord => "Word",
+        }),
+        Op::Binary(Binary::Add) => infix(" + "),
+        Op::Binary(Binary::Subtract) => infix(" - "),
+        Op::Binary(Binary::Multiply) => infix(" * "),
+        Op::Binary(Binary::Divide) => infix(" / "),
+        Op::Binary(Binary::Greater) => format!("Value({})", infix(" > ")),
+        Op::Binary(Binary::Min) => call("min"),
+        Op::Binary(Binary::Max) => call("max"),
+        Op::Binary(Binary::Hash) => call("hash"),
+        Op::Binary(Binary::Uniform) => call("random_uniform"),
+        _ => format!("select({}, {}, {} != Value())", inputs[2], inputs[1], inputs[0]),
+    }
+}

@@ -1,0 +1,251 @@
+//! Decides which nodes share a kernel, and the order of the kernels.
+//!
+//! A group is at most one *anchor* (a product, a pool, a reduction) followed by element-wise nodes of the same size.
+//! First each element-wise node sinks into its users' cluster, if they all share one. Then each cluster joins the
+//! group that makes its latest input. So a value is stored only if another group reads it.
+
+use std::collections::HashSet;
+
+use crate::graph::{Assignment, Contents, Element, NodeId, Op, Reduction, Region};
+
+/// The nodes that one kernel computes.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Group {
+    pub anchor: Option<NodeId>,
+    /// Element-wise nodes, inputs before users.
+    pub members: Vec<NodeId>,
+    /// Assignments that the kernel makes.
+    pub assignments: Vec<Assignment>,
+    /// The values in each of its nodes.
+    pub len: usize,
+}
+
+impl Group {
+    pub fn nodes(&self) -> impl Iterator<Item = NodeId> + '_ {
+        self.anchor.into_iter().chain(self.members.iter().copied())
+    }
+
+    pub fn contains(&self, id: NodeId) -> bool {
+        self.nodes().any(|node| node == id)
+    }
+}
+
+/// One node's use of another's values.
+#[derive(Clone, Copy)]
+struct Read {
+    node: NodeId,
+    /// Whether result `i` needs only value `i`.
+    same_index: bool,
+}
+
+/// What takes up a binding.
+#[derive(PartialEq, Eq, Hash)]
+enum Home<'a> {
+    Variable(&'a str),
+    Scalars(Element),
+    Own(NodeId),
+}
+
+pub(super) struct Fusion<'a> {
+    graph: &'a Contents,
+    max_bindings: usize,
+    live: Vec<bool>,
+    users: Vec<Vec<Read>>,
+    group_of: Vec<Option<usize>>,
+    pub groups: Vec<Group>,
+    /// Pairs of a weight gradient and the bias gradient whose partial sums it takes on the way.
+    pub depth_sums: Vec<(NodeId, NodeId)>,
+}
+
+impl<'a> Fusion<'a> {
+    pub fn new(graph: &'a Contents, max_bindings: usize) -> Self {
+        let count = graph.nodes.len();
+        let (live, users, group_of) = (vec![false; count], vec![Vec::new(); count], vec![None; count]);
+        let mut fusion = Self { graph, max_bindings, live, users, group_of, groups: vec![], depth_sums: vec![] };
+        fusion.find_users();
+        let mut clusters = fusion.sink_into_clusters();
+        for id in fusion.order() {
+            match &graph.nodes[id].op {
+                Op::Variable(_) | Op::Reshape => {}
+                Op::Switches => fusion.group_of[id] = fusion.group_of[graph.nodes[id].inputs[0]],
+                op if op.is_inline() => {}
+                op if op.is_elementwise() => fusion.place(std::mem::take(&mut clusters[id])),
+                _ => fusion.append(Group { anchor: Some(id), len: graph.nodes[id].len(), ..Group::default() }),
+            }
+        }
+        for &assignment in &graph.assignments {
+            fusion.place_assignment(assignment);
+        }
+        fusion
+    }
+
+    pub fn live_nodes(&self) -> impl Iterator<Item = NodeId> + '_ {
+        (0..self.live.len()).filter(|&id| self.live[id])
+    }
+
+    /// Whether a group other than `group` reads or assigns `id`.
+    pub fn is_needed_outside(&self, id: NodeId, group: &Group) -> bool {
+        let assigned = |assignments: &[Assignment]| assignments.iter().filter(|made| made.value == id).count();
+        self.users[id].iter().any(|user| !group.contains(user.node))
+            || assigned(&self.graph.assignments) > assigned(&group.assignments)
+    }
+
+    /// The node for the switches of `pool`, if anything reads them.
+    pub fn switches_of(&self, pool: NodeId) -> Option<NodeId> {
+        self.live_nodes().find(|&id| self.graph.nodes[id].op == Op::Switches && self.graph.nodes[id].inputs == [pool])
+    }
+
+    /// The stored or computed nodes that `id` reads, looking through reshapes and broadcasts.
+    fn reads(&self, id: NodeId) -> impl Iterator<Item = Read> + use<'a> {
+        let (graph, node) = (self.graph, &self.graph.nodes[id]);
+        node.inputs.iter().filter_map(move |&input| {
+            let source = graph.source(input);
+            if graph.nodes[source].op.is_inline() {
+                graph.nodes[source].inputs.first().map(|&inner| Read { node: graph.source(inner), same_index: false })
+            } else {
+                Some(Read { node: source, same_index: node.op.is_elementwise() })
+            }
+        })
+    }
+
+    fn find_users(&mut self) {
+        for assignment in &self.graph.assignments {
+            self.live[assignment.value] = true;
+        }
+        for (id, node) in self.graph.nodes.iter().enumerate().rev() {
+            if !self.live[id] {
+                continue;
+            }
+            for read in self.reads(id) {
+                self.live[read.node] = true;
+                if node.op != Op::Switches {
+                    self.users[read.node].push(Read { node: id, ..read });
+                }
+            }
+        }
+    }
+
+    /// The members of each cluster, at the index of its last one.
+    fn sink_into_clusters(&self) -> Vec<Vec<NodeId>> {
+        let mut clusters = vec![Vec::new(); self.live.len()];
+        let mut root_of: Vec<NodeId> = (0..self.live.len()).collect();
+        for id in (0..self.live.len()).rev().filter(|&id| self.live[id] && self.graph.nodes[id].op.is_elementwise()) {
+            let users = &self.users[id];
+            if let Some(root) = users.first().map(|user| root_of[user.node])
+                && users.iter().all(|user| user.same_index && root_of[user.node] == root)
+                && !self.graph.assignments.iter().any(|assignment| assignment.value == id)
+                && self.fits(&Group { members: [&[id], &clusters[root][..]].concat(), ..Group::default() })
+            {
+                root_of[id] = root;
+            }
+            clusters[root_of[id]].insert(0, id);
+        }
+        clusters
+    }
+
+    /// The live nodes in the order made, except that a bias gradient waits for the weight gradient that sums it.
+    fn order(&mut self) -> Vec<NodeId> {
+        let mut order: Vec<_> = self.live_nodes().collect();
+        for sum in order.clone() {
+            if let Some(product) = self.product_that_can_sum(sum) {
+                self.depth_sums.push((product, sum));
+            }
+        }
+        let product_for = |id| self.depth_sums.iter().find(|pair| pair.1 == id).map_or(id, |pair| pair.0.max(id));
+        order.sort_by_key(|&id| (product_for(id), product_for(id) != id));
+        order
+    }
+
+    /// A product whose first factor is the very matrix whose rows `sum` adds up.
+    fn product_that_can_sum(&self, sum: NodeId) -> Option<NodeId> {
+        let nodes = &self.graph.nodes;
+        if nodes[sum].op != Op::Reduce(Reduction::Sum) || nodes[nodes[sum].inputs[0]].dims[0] != 1 {
+            return None;
+        }
+        let matrix = self.graph.source(nodes[sum].inputs[0]);
+        self.users[matrix].iter().map(|user| user.node).find(|&product| {
+            matches!(nodes[product].op, Op::MatMul([true, _]) | Op::ConvWeightGradient(_))
+                && self.graph.source(nodes[product].inputs[0]) == matrix
+                && nodes[product].dims[0] == nodes[sum].len()
+                && self.users[sum].iter().all(|user| user.node > product)
+                && self.depth_sums.iter().all(|pair| pair.0 != product)
+        })
+    }
+
+    fn place(&mut self, members: Vec<NodeId>) {
+        let Some(&root) = members.last() else { return };
+        let len = self.graph.nodes[root].len();
+        let reads: Vec<_> = members.iter().flat_map(|&id| self.reads(id)).collect();
+        let latest_input = reads.iter().filter_map(|read| self.group_of[read.node]).max();
+        // Unrelated element-wise work of one size, such as an optimiser's moments, can share a pass as well.
+        let neighbour = self.groups.len().checked_sub(1).filter(|&last| self.groups[last].anchor.is_none() || len == 1);
+
+        for index in latest_input.into_iter().chain(neighbour) {
+            let mut joined = self.groups[index].clone();
+            joined.members.extend(&members);
+            if joined.len == len
+                && reads.iter().all(|read| read.same_index || self.group_of[read.node] != Some(index))
+                && self.fits(&joined)
+            {
+                members.iter().for_each(|&id| self.group_of[id] = Some(index));
+                self.groups[index] = joined;
+                return;
+            }
+        }
+        self.append(Group { members, len, ..Group::default() });
+    }
+
+    fn append(&mut self, group: Group) {
+        group.nodes().for_each(|id| self.group_of[id] = Some(self.groups.len()));
+        self.groups.push(group);
+    }
+
+    /// Writes the variable where its value is made, unless its old values are still needed then.
+    fn place_assignment(&mut self, assignment: Assignment) {
+        let len = self.graph.nodes[assignment.value].len();
+        let written = self.region(assignment.variable);
+        let is_safe_in = |index: usize| {
+            let mut read_variables = self.live_nodes().filter_map(|id| Some((id, self.region(id)?, written?)));
+            read_variables.all(|(id, region, written)| {
+                let overlaps = region.buffer == written.buffer
+                    && region.offset < written.offset.saturating_add(len)
+                    && written.offset < region.offset.saturating_add(self.graph.nodes[id].len());
+                let is_done = |user: &Read| {
+                    let group = self.group_of[user.node];
+                    group < Some(index) || (group == Some(index) && user.same_index && region == written)
+                };
+                !overlaps || self.users[id].iter().all(is_done)
+            })
+        };
+        match self.group_of[assignment.value].filter(|&index| is_safe_in(index)) {
+            Some(index) => self.groups[index].assignments.push(assignment),
+            None => self.groups.push(Group { assignments: vec![assignment], len, ..Group::default() }),
+        }
+    }
+
+    fn region(&self, id: NodeId) -> Option<&'a Region> {
+        if let Op::Variable(region) = &self.graph.nodes[id].op { Some(region) } else { None }
+    }
+
+    /// Whether the group stays within the bindings of one dispatch, however its assignments end up being made.
+    fn fits(&self, group: &Group) -> bool {
+        let home = |id: NodeId| match self.region(id) {
+            Some(region) => Home::Variable(&region.buffer),
+            None if self.graph.nodes[id].len() == 1 => Home::Scalars(self.graph.nodes[id].element),
+            None => Home::Own(id),
+        };
+        // A buffer read both in vectors and in single values is bound twice.
+        let reads = group.members.iter().flat_map(|&id| self.reads(id)).filter(|read| !group.contains(read.node));
+        let mut bindings: HashSet<_> = reads.map(|read| (home(read.node), read.same_index)).collect();
+        bindings.extend(group.nodes().filter(|&id| self.is_needed_outside(id, group)).map(|id| (home(id), true)));
+        let assignments = self.graph.assignments.iter().filter(|assignment| group.contains(assignment.value));
+        bindings.extend(assignments.map(|assignment| (home(assignment.variable), true)));
+
+        let for_anchor = group.anchor.map_or(0, |anchor| {
+            let has_second_result = matches!(self.graph.nodes[anchor].op, Op::MaxPool(_))
+                || self.depth_sums.iter().any(|pair| pair.0 == anchor);
+            self.graph.nodes[anchor].inputs.len() + usize::from(has_second_result)
+        });
+        bindings.len() + for_anchor <= self.max_bindings
+    }
+}

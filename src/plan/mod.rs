@@ -1,0 +1,121 @@
+//! From a graph to a flat list of dispatches: fusion, the choice of kernels and tiles, and buffer reuse.
+//!
+//! A [`Plan`] is plain data, made from a [`Target`] description without touching a device.
+
+mod contraction;
+mod ending;
+mod fuse;
+mod kernel;
+mod lower;
+mod product;
+mod scratch;
+mod shader;
+mod target;
+mod tiling;
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+pub use shader::Shader;
+pub use target::{InnerLoop, MatrixUnits, Target};
+pub use tiling::{Product, Tiling};
+
+use crate::graph::{Graph, Op};
+use crate::{Error, Result};
+
+/// The dispatches that compute a graph, in order.
+#[derive(Clone, Debug)]
+pub struct Plan {
+    /// The work.
+    pub dispatches: Vec<Dispatch>,
+    /// The size in values of each scratch buffer. Intermediate results whose lives do not overlap share one.
+    pub scratch: Vec<usize>,
+    /// The least size in values of each named buffer that the dispatches use.
+    pub variables: BTreeMap<String, usize>,
+}
+
+/// One launch of a kernel.
+#[derive(Clone, Debug)]
+pub struct Dispatch {
+    /// What it computes, for people.
+    pub label: String,
+    /// The code.
+    pub shader: Shader,
+    /// The contents of the uniform buffer at binding 0.
+    pub params: Vec<u32>,
+    /// The storage buffers at bindings 1 and up.
+    pub buffers: Vec<Buffer>,
+    /// The grid of workgroups.
+    pub workgroups: [u32; 3],
+    /// The floating-point operations of its matrix product; 0 if it has none.
+    pub flops: u64,
+    /// The size of the tensors that it reads and writes.
+    pub bytes: u64,
+    /// The product that it computes, whose tiling can be tuned.
+    pub product: Option<Product>,
+}
+
+/// A buffer that a dispatch binds.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Buffer {
+    /// The buffer of this name.
+    Variable(String),
+    /// An index into [`Plan::scratch`].
+    Scratch(usize),
+}
+
+impl Plan {
+    /// Plans everything that `graph`'s assignments depend on.
+    ///
+    /// A tensor too large for one of the target's buffers gives [`Error::Limit`].
+    pub fn new(graph: &Graph, target: &Target) -> Result<Self> {
+        let contents = graph.contents()?;
+        let fusion = fuse::Fusion::new(&contents, target.max_bindings);
+        let (mut dispatches, temporaries) = lower::lower(&contents, &fusion, target)?;
+        let scratch = scratch::share_by_lifetime(&mut dispatches, &temporaries);
+
+        let mut variables = BTreeMap::new();
+        let assigned = contents.assignments.iter().map(|assignment| assignment.variable);
+        for node in fusion.live_nodes().chain(assigned).map(|id| &contents.nodes[id]) {
+            if let Op::Variable(region) = &node.op {
+                let end = region.offset.saturating_add(node.len());
+                check_fits(end, target)?;
+                let size = variables.entry(region.buffer.clone()).or_default();
+                *size = end.max(*size);
+            }
+        }
+        Ok(Self { dispatches, scratch, variables })
+    }
+
+    /// The floating-point operations of all its matrix products.
+    pub fn flops(&self) -> u64 {
+        self.dispatches.iter().map(|dispatch| dispatch.flops).sum()
+    }
+
+    /// The bytes that its dispatches read and write.
+    pub fn traffic_bytes(&self) -> u64 {
+        self.dispatches.iter().map(|dispatch| dispatch.bytes).sum()
+    }
+
+    /// The size of its scratch buffers.
+    pub fn scratch_bytes(&self) -> u64 {
+        self.scratch.iter().map(|&values| 4 * values as u64).sum()
+    }
+}
+
+impl fmt::Display for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.dispatches.iter().try_for_each(|dispatch| writeln!(f, "{} {:?}", dispatch.label, dispatch.buffers))
+    }
+}
+
+fn check_fits(values: usize, target: &Target) -> Result<()> {
+    if values <= target.max_buffer_values {
+        return Ok(());
+    }
+    Err(Error::Limit(format!(
+        "a tensor of {values} values is beyond this adapter's {} for one buffer; use smaller images, fewer channels \
+         or units, or another adapter",
+        target.max_buffer_values
+    )))
+}

@@ -1,0 +1,69 @@
+//! What the planner needs to know about a device.
+
+use std::collections::BTreeMap;
+
+use super::Tiling;
+
+/// The inner loop of matrix products and convolutions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum InnerLoop {
+    /// Tiles in workgroup memory: for real GPUs. It runs on every device.
+    Tiled,
+    /// Subgroup broadcasts: for software drivers. It needs subgroups of at least 8.
+    Broadcast,
+    /// The device's matrix units, with f16 factors and f32 sums.
+    Cooperative(MatrixUnits),
+}
+
+impl InnerLoop {
+    /// Its name in `shaders/product/`, on the command line and in reports.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Tiled => "tiled",
+            Self::Broadcast => "broadcast",
+            Self::Cooperative(_) => "cooperative",
+        }
+    }
+}
+
+/// The cooperative matrices that an adapter offers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct MatrixUnits {
+    /// The side of the square matrices: 8 or 16.
+    pub side: usize,
+    /// The widest subgroup that the driver may pick.
+    pub subgroup_size: usize,
+}
+
+/// A description of a device. The default is a GPU with wgpu's default limits and no optional feature.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Target {
+    /// The inner loop of products.
+    pub inner_loop: InnerLoop,
+    /// Whether the device is a CPU, where a thread should walk memory in order.
+    pub is_software: bool,
+    /// How many workgroups of a product it takes to keep the device busy.
+    pub busy_workgroups: usize,
+    /// The most values in one buffer.
+    pub max_buffer_values: usize,
+    /// The most storage buffers in one dispatch.
+    pub max_bindings: usize,
+    /// The most workgroups along one dimension of a dispatch.
+    pub max_workgroups: usize,
+    /// Tilings to use instead of the rule's, by [`Product::key`](super::Product::key).
+    pub tilings: BTreeMap<String, Tiling>,
+}
+
+impl Default for Target {
+    fn default() -> Self {
+        Self {
+            inner_loop: InnerLoop::Tiled,
+            is_software: false,
+            busy_workgroups: 128,
+            max_buffer_values: 32 << 20,
+            max_bindings: 8,
+            max_workgroups: 65_535,
+            tilings: BTreeMap::new(),
+        }
+    }
+}

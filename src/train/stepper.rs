@@ -1,0 +1,256 @@
+//! One training step as programs: gradients slice by slice, then the update.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::Objective;
+use super::optimizer::{COUNTERS, Control, FIRST_LOSS_SCALE, GRADIENT, MOMENTS, build_update};
+use crate::gpu::{CommandEncoder, Memory, Program};
+use crate::graph::Graph;
+use crate::network::{DeviceWeights, Feed, Layout, Pass, slice_rows};
+use crate::plan::{InnerLoop, Plan};
+use crate::recipe::TrainSettings;
+use crate::{Error, Result, Weights};
+
+/// What a [`Stepper`] needs to know beyond the recipe's settings.
+#[derive(Clone, Copy, Debug)]
+pub struct StepOptions {
+    /// The length of the run, for the schedule.
+    pub total_steps: u64,
+    /// Whether training goes on after a step whose loss or gradient is not finite. That step never changes the weights.
+    pub skips_non_finite: bool,
+}
+
+/// Some rows of a batch that go through the device together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Slice {
+    /// The rows of the whole batch.
+    pub batch_rows: usize,
+    /// Where it starts in the batch.
+    pub start: usize,
+    /// Its own rows.
+    pub rows: usize,
+}
+
+impl Slice {
+    /// Whether the update follows it.
+    pub fn ends_step(self) -> bool {
+        self.start + self.rows == self.batch_rows
+    }
+
+    /// Slices with the same key share a program.
+    fn key(self) -> (usize, usize, bool) {
+        (self.batch_rows, self.rows, self.start == 0)
+    }
+}
+
+/// How a step went.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct StepOutcome {
+    /// The batch's loss before the update.
+    pub loss: f32,
+    /// Whether the weights were updated.
+    pub applied: bool,
+    /// Whether training has stopped for good, at this step or an earlier one.
+    pub halted: bool,
+}
+
+impl StepOutcome {
+    /// An outcome is the first [`VALUES`](Self::VALUES) values of this buffer.
+    pub(crate) const BUFFER: &str = Control::BUFFER;
+    pub(crate) const VALUES: usize = Control::Halted as usize + 1;
+
+    pub(crate) fn new(values: &[f32]) -> Self {
+        let [loss, applied, halted] =
+            [Control::Loss, Control::Applied, Control::Halted].map(|field| values[field as usize]);
+        Self { loss, applied: applied != 0.0, halted: halted != 0.0 }
+    }
+}
+
+/// All that a run has on the device. Restoring it on the same adapter continues the run to the bit.
+#[derive(Clone, Debug, PartialEq)]
+pub struct TrainingState {
+    /// The model's tensors.
+    pub weights: Weights,
+    /// The optimiser's, named `{tensor}.first_moment` and `{tensor}.second_moment`.
+    pub moments: Weights,
+    /// The steps taken.
+    pub steps: u32,
+    /// How many of them changed nothing, because they were not finite.
+    pub skipped_steps: u32,
+    /// The position of the random streams.
+    pub position: u32,
+    /// The loss scale, the steps since it last changed, and Adam's two bias corrections.
+    pub scalars: [f32; 4],
+}
+
+/// Records training steps. It never submits or waits while doing so: that is its caller's part.
+pub struct Stepper {
+    builder: Builder,
+    memory: Memory,
+    slice_rows: usize,
+    gradients: HashMap<(usize, usize, bool), Program>,
+    update: Program,
+}
+
+/// What the graph of a slice's gradients is made from.
+struct Builder {
+    objective: Arc<dyn Objective>,
+    layout: Arc<Layout>,
+    feeds: Vec<(Feed, String)>,
+    seed: u64,
+    scales_loss: bool,
+}
+
+impl Builder {
+    fn graph(&self, slice: Slice) -> Result<Graph> {
+        let graph = Graph::new();
+        let batches: Vec<_> = self.feeds.iter().map(|(feed, name)| feed.batch(&graph, name, slice.rows)).collect();
+        let mut pass = Pass::new(&graph, &self.layout, slice.rows, self.seed, true);
+        let cost = self.objective.cost(&mut pass, &batches)?;
+
+        let variables = |suffix| -> Result<Vec<_>> {
+            self.layout.trainable_names().map(|name| self.layout.variable(&graph, name, suffix)).collect()
+        };
+        let share = 1.0 / slice.batch_rows as f32;
+        let mut scaled = cost.minimised * share;
+        if self.scales_loss {
+            scaled = scaled * Control::LossScale.variable(&graph);
+        }
+        let mut totals: Vec<_> =
+            variables(GRADIENT)?.into_iter().zip(graph.gradients(scaled, &variables("")?)).collect();
+        totals.push((Control::Loss.variable(&graph), cost.reported.sum() * share));
+        for (total, part) in totals {
+            total.assign(if slice.start == 0 { part } else { total + part });
+        }
+        pass.finish();
+        Ok(graph)
+    }
+}
+
+impl Stepper {
+    /// Prepares steps that change `weights` in place, on batches of `settings.batch_size` rows of `feeds`.
+    pub fn new(
+        weights: &DeviceWeights,
+        objective: Arc<dyn Objective>,
+        feeds: &[Feed],
+        settings: &TrainSettings,
+        options: StepOptions,
+    ) -> Result<Self> {
+        if feeds.is_empty() || settings.batch_size == 0 {
+            return Err(Error::Data("a step needs at least one feed and one row".to_owned()));
+        }
+        let gpu = weights.gpu().with_precision(settings.precision);
+        let builder = Builder {
+            objective,
+            layout: weights.layout.clone(),
+            feeds: feeds.iter().enumerate().map(|(index, &feed)| (feed, format!("batch.{index}"))).collect(),
+            seed: settings.seed,
+            scales_loss: matches!(gpu.target().inner_loop, InnerLoop::Cooperative(_)),
+        };
+        let batch_rows = settings.batch_size;
+        let slice_rows = slice_rows(batch_rows, |rows| {
+            Plan::new(&builder.graph(Slice { batch_rows, start: 0, rows })?, gpu.target())
+        })?;
+
+        let mut memory = weights.memory.planning_for(gpu);
+        builder.feeds.iter().try_for_each(|(feed, name)| memory.declare(name, feed.bytes(slice_rows) / 4))?;
+        for (name, len) in [(Control::BUFFER, Control::COUNT), (COUNTERS, 2), (Pass::POSITION, 1)] {
+            memory.declare(name, len)?;
+        }
+        let graph = Graph::new();
+        build_update(&graph, &builder.layout, settings, &options, builder.scales_loss);
+        let update = memory.compile(&graph)?;
+
+        let mut stepper = Self { builder, memory, slice_rows, gradients: HashMap::new(), update };
+        stepper.start_from([FIRST_LOSS_SCALE, 0.0, 0.0, 0.0])?;
+        stepper.prepare(batch_rows)?;
+        Ok(stepper)
+    }
+
+    /// Makes the programs for batches of `batch_rows` rows, such as an epoch's short last one.
+    pub fn prepare(&mut self, batch_rows: usize) -> Result<()> {
+        for slice in self.slices(batch_rows) {
+            if !self.gradients.contains_key(&slice.key()) {
+                self.gradients.insert(slice.key(), self.memory.compile(&self.builder.graph(slice)?)?);
+            }
+        }
+        Ok(())
+    }
+
+    /// The slices of a batch: one, unless the batch is too large for the device.
+    ///
+    /// Their gradients add up to the whole batch's, except that `batch_norm` takes each slice as a batch of its own.
+    pub fn slices(&self, batch_rows: usize) -> impl Iterator<Item = Slice> + use<> {
+        let rows = batch_rows.div_ceil(batch_rows.div_ceil(self.slice_rows).max(1)).max(1);
+        (0..batch_rows).step_by(rows).map(move |start| Slice { batch_rows, start, rows: rows.min(batch_rows - start) })
+    }
+
+    /// The buffers, among them the feeds'.
+    pub fn memory(&self) -> &Memory {
+        &self.memory
+    }
+
+    /// Each feed, and the name of the buffer that must hold its rows when a slice runs.
+    pub fn feeds(&self) -> &[(Feed, String)] {
+        &self.builder.feeds
+    }
+
+    /// The programs of a [prepared](Self::prepare) slice: its gradients and, after the last slice, the update.
+    pub fn programs(&self, slice: Slice) -> Result<impl Iterator<Item = &Program>> {
+        let unprepared = || Error::Graph(format!("no step is prepared for {slice:?}"));
+        let gradients = self.gradients.get(&slice.key()).ok_or_else(unprepared)?;
+        Ok(std::iter::once(gradients).chain(slice.ends_step().then_some(&self.update)))
+    }
+
+    /// Records a prepared slice, on the rows that the feeds' buffers hold at that point of `encoder`.
+    pub fn record(&self, encoder: &mut CommandEncoder, slice: Slice) -> Result<()> {
+        self.programs(slice).map(|programs| programs.for_each(|program| program.record(encoder)))
+    }
+
+    /// Waits for submitted work, and tells how the latest step went.
+    pub fn outcome(&self) -> Result<StepOutcome> {
+        Ok(StepOutcome::new(&self.memory.read(StepOutcome::BUFFER)?))
+    }
+
+    /// Waits for submitted work, and reads the latest step's gradients, by tensor. Under f16 they are scaled.
+    pub fn gradients(&self) -> Result<Weights> {
+        let named = self.builder.layout.download(&self.memory, GRADIENT)?.into_iter();
+        Ok(named.map(|(name, array)| (name.trim_end_matches(GRADIENT).to_owned(), array)).collect())
+    }
+
+    /// Waits for submitted work, and reads the state back.
+    pub fn state(&self) -> Result<TrainingState> {
+        let (layout, memory) = (&self.builder.layout, &self.memory);
+        let (counters, control) = (memory.read::<u32>(COUNTERS)?, memory.read::<f32>(Control::BUFFER)?);
+        let mut moments = Weights::new();
+        for suffix in MOMENTS {
+            moments.extend(layout.download(memory, suffix)?);
+        }
+        Ok(TrainingState {
+            weights: layout.download(memory, "")?,
+            moments,
+            steps: counters[0],
+            skipped_steps: counters[1],
+            position: memory.read(Pass::POSITION)?[0],
+            scalars: std::array::from_fn(|index| control[Control::LossScale as usize + index]),
+        })
+    }
+
+    /// Puts a state of the same objective and settings on the device.
+    pub fn restore(&mut self, state: &TrainingState) -> Result<()> {
+        let (layout, memory) = (&self.builder.layout, &self.memory);
+        layout.upload(memory, "", &state.weights)?;
+        MOMENTS.into_iter().try_for_each(|suffix| layout.upload(memory, suffix, &state.moments))?;
+        memory.write(COUNTERS, &[state.steps, state.skipped_steps])?;
+        memory.write(Pass::POSITION, &[state.position])?;
+        self.start_from(state.scalars)
+    }
+
+    fn start_from(&mut self, scalars: [f32; 4]) -> Result<()> {
+        for bank in self.builder.layout.banks.iter().filter(|bank| !bank.trainable) {
+            self.memory.write(&format!("{}{}", bank.name, Pass::PENDING), &self.memory.read::<f32>(&bank.name)?)?;
+        }
+        self.memory.write(Control::BUFFER, &[&[0.0; StepOutcome::VALUES][..], &scalars].concat())
+    }
+}

@@ -1,0 +1,242 @@
+//! The loop: feeds a stepper from data sets, epoch after epoch.
+
+use std::collections::VecDeque;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use super::{Objective, Reconstruction, Slice, StepOptions, StepOutcome, Stepper, TrainingState};
+use crate::data::{Dataset, check_unit_range};
+use crate::gpu::{Conveyor, Gpu, Load};
+use crate::model::Model;
+use crate::network::{DeviceWeights, Feed, check_shape, slices_per_submission};
+use crate::recipe::{Loss, TrainSettings};
+use crate::{Error, Random, Result, Weights};
+
+/// Sets each epoch's random numbers apart from every other use of the seed.
+const EPOCHS: u64 = u64::from_be_bytes(*b"rows\0\0\0\0");
+
+/// One finished step.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct StepReport {
+    /// Its number, from 1.
+    pub step: u64,
+    /// The rows of its batch.
+    pub rows: usize,
+    /// Their mean loss, before the update.
+    pub loss: f32,
+    /// Whether it changed nothing, because an f16 gradient overflowed.
+    pub skipped: bool,
+}
+
+/// Trains on data sets of any size. The host reads the next batches while the device works on the present ones.
+///
+/// Each row is used once an epoch, and its place depends only on the seed and the epoch.
+pub struct Trainer {
+    weights: DeviceWeights,
+    stepper: Stepper,
+    conveyor: Conveyor,
+    slices_per_submission: usize,
+    data: Vec<Arc<dyn Dataset>>,
+    settings: TrainSettings,
+    step: u64,
+    epoch: Option<Epoch>,
+}
+
+struct Epoch {
+    number: u64,
+    order: Vec<usize>,
+    draw: u64,
+}
+
+impl Trainer {
+    /// Trains `model` by its recipe to give `targets`, or without those to give its `inputs` back.
+    pub fn new(gpu: &Gpu, model: &Model, inputs: Arc<dyn Dataset>, targets: Option<Arc<dyn Dataset>>) -> Result<Self> {
+        let (architecture, settings) = (model.architecture().clone(), &model.recipe().train);
+        let wanted = targets.as_ref().unwrap_or(&inputs);
+        check_shape("examples", inputs.shape(), architecture.input)?;
+        check_shape("targets", wanted.shape(), architecture.output()).map_err(|error| match targets {
+            Some(_) => error,
+            None => Error::Recipe(format!(
+                "the decoder gives {}, but the input is {}; mend the decoder, or train with separate targets",
+                architecture.output(),
+                architecture.input
+            )),
+        })?;
+        if settings.loss == Loss::Bce {
+            check_unit_range(wanted.as_ref(), "the `bce` loss")?;
+        }
+        let objective = Arc::new(Reconstruction { architecture, loss: settings.loss });
+        let data = std::iter::once(inputs).chain(targets).collect();
+        Self::with_objective(&DeviceWeights::of(gpu, model)?, objective, data, settings)
+    }
+
+    /// Trains `weights` in place on any objective, which gets a batch of each of `data`.
+    pub fn with_objective(
+        weights: &DeviceWeights,
+        objective: Arc<dyn Objective>,
+        data: Vec<Arc<dyn Dataset>>,
+        settings: &TrainSettings,
+    ) -> Result<Self> {
+        let feeds = Feed::of_all(&data.iter().map(Arc::as_ref).collect::<Vec<_>>())?;
+        let rows = data[0].len();
+        let settings = TrainSettings { batch_size: settings.batch_size.clamp(1, rows), ..settings.clone() };
+        let total_steps = (rows.div_ceil(settings.batch_size) as u64).saturating_mul(settings.epochs as u64);
+        if total_steps > u64::from(u32::MAX) {
+            return Err(Error::Limit(format!("a run has at most {} steps; lower `epochs`", u32::MAX)));
+        }
+        let options = StepOptions { total_steps, skips_non_finite: false };
+        let mut stepper = Stepper::new(weights, objective, &feeds, &settings, options)?;
+        stepper.prepare(rows % settings.batch_size)?;
+
+        let slices: Vec<_> =
+            stepper.slices(settings.batch_size).chain(stepper.slices(rows % settings.batch_size)).collect();
+        let most_rows = slices.iter().map(|slice| slice.rows).max().unwrap_or(1);
+        let upload_bytes = feeds.iter().map(|feed| feed.bytes(most_rows)).sum();
+        let plans: Vec<_> = stepper.programs(slices[0])?.map(|program| program.plan()).collect();
+        let together = slices_per_submission(&plans, upload_bytes, weights.gpu().target());
+        let conveyor = Conveyor::new(weights.gpu(), together * upload_bytes, together * StepOutcome::VALUES)?;
+        Ok(Self {
+            weights: weights.clone(),
+            stepper,
+            conveyor,
+            slices_per_submission: together,
+            data,
+            settings,
+            step: 0,
+            epoch: None,
+        })
+    }
+
+    /// The live weights.
+    pub fn weights(&self) -> &DeviceWeights {
+        &self.weights
+    }
+
+    /// What records the steps.
+    pub fn stepper(&self) -> &Stepper {
+        &self.stepper
+    }
+
+    /// The steps taken so far.
+    pub fn step(&self) -> u64 {
+        self.step
+    }
+
+    /// The steps in one epoch, a short last batch included.
+    pub fn steps_per_epoch(&self) -> u64 {
+        self.data[0].len().div_ceil(self.settings.batch_size) as u64
+    }
+
+    /// The steps in all the epochs.
+    pub fn total_steps(&self) -> u64 {
+        self.steps_per_epoch() * self.settings.epochs as u64
+    }
+
+    /// Takes all remaining steps, and returns the trained weights.
+    pub fn finish(&mut self) -> Result<Weights> {
+        self.advance(self.total_steps(), |_| ControlFlow::Continue(()))?;
+        Ok(self.state()?.weights)
+    }
+
+    /// Trains until `until` steps have been taken in all, telling `observe` of each a moment after it ran.
+    ///
+    /// When `observe` breaks, the steps already submitted still run and are reported. A step that is not finite gives
+    /// [`Error::NonFinite`], and the weights stay as they were before it. After any error, [`restore`](Self::restore)
+    /// a state before going on.
+    pub fn advance(&mut self, until: u64, mut observe: impl FnMut(StepReport) -> ControlFlow<()>) -> Result<()> {
+        let (mut waiting, mut unreported, mut upload) = (VecDeque::new(), VecDeque::new(), Vec::new());
+        let (mut queued_steps, mut until) = (self.step, until);
+        let mut failure = None;
+        while !unreported.is_empty() || !waiting.is_empty() || queued_steps < until {
+            let mut slices = Vec::new();
+            upload.clear();
+            while slices.len() < self.slices_per_submission {
+                if waiting.is_empty() && queued_steps < until {
+                    unreported.push_back(self.batch(queued_steps).len());
+                    waiting.extend(self.stepper.slices(self.batch(queued_steps).len()));
+                    queued_steps += 1;
+                }
+                let Some(slice) = waiting.pop_front() else { break };
+                self.read(queued_steps - 1, slice, &mut upload)?;
+                slices.push(slice);
+            }
+            let outcomes = if slices.is_empty() {
+                self.conveyor.receive()?
+            } else {
+                self.conveyor
+                    .send(&upload, |load| slices.iter().try_for_each(|&slice| record(&self.stepper, load, slice)))?
+            };
+            for outcome in outcomes.chunks(StepOutcome::VALUES).map(StepOutcome::new) {
+                let rows = unreported.pop_front().unwrap_or(0);
+                if outcome.halted {
+                    failure.get_or_insert(Error::NonFinite { step: self.step + 1 });
+                    until = 0;
+                    continue;
+                }
+                self.step += 1;
+                if observe(StepReport { step: self.step, rows, loss: outcome.loss, skipped: !outcome.applied })
+                    .is_break()
+                {
+                    until = 0;
+                }
+            }
+        }
+        failure.map_or(Ok(()), Err)
+    }
+
+    /// Reads the state back. It is [`Error::NonFinite`] if the last update took a weight beyond `f32`.
+    pub fn state(&self) -> Result<TrainingState> {
+        let state = self.stepper.state()?;
+        let mut tensors = state.weights.values().chain(state.moments.values());
+        if tensors.any(|tensor| tensor.values().iter().any(|value| !value.is_finite())) {
+            return Err(Error::NonFinite { step: self.step });
+        }
+        // The device also counts the step that halted it.
+        let halting = state.steps.saturating_sub(self.step as u32);
+        Ok(TrainingState {
+            steps: self.step as u32,
+            skipped_steps: state.skipped_steps.saturating_sub(halting),
+            ..state
+        })
+    }
+
+    /// Goes on from a state of the same model, settings and data.
+    pub fn restore(&mut self, state: &TrainingState) -> Result<()> {
+        self.conveyor.receive()?;
+        self.step = state.steps.into();
+        self.stepper.restore(state)
+    }
+
+    /// The positions in its epoch's order of the batch that follows `steps` steps.
+    fn batch(&self, steps: u64) -> std::ops::Range<usize> {
+        let start = (steps % self.steps_per_epoch()) as usize * self.settings.batch_size;
+        start..self.data[0].len().min(start + self.settings.batch_size)
+    }
+
+    fn read(&mut self, steps: u64, slice: Slice, upload: &mut Vec<u8>) -> Result<()> {
+        let (number, start) = (steps / self.steps_per_epoch(), self.batch(steps).start + slice.start);
+        self.epoch.take_if(|epoch| epoch.number != number);
+        let epoch = self.epoch.get_or_insert_with(|| {
+            let mut random = Random::new(self.settings.seed, EPOCHS + number);
+            let mut order: Vec<_> = (0..self.data[0].len()).collect();
+            if self.settings.shuffle {
+                random.shuffle(&mut order);
+            }
+            Epoch { number, order, draw: random.bits() }
+        });
+        let rows = epoch.order[start..start + slice.rows].iter().copied();
+        let mut feeds = self.stepper.feeds().iter().zip(&self.data);
+        feeds.try_for_each(|((feed, _), data)| feed.read(data.as_ref(), rows.clone(), epoch.draw, upload))
+    }
+}
+
+fn record(stepper: &Stepper, load: &mut Load, slice: Slice) -> Result<()> {
+    for (feed, name) in stepper.feeds() {
+        load.take(stepper.memory(), name, feed.bytes(slice.rows))?;
+    }
+    stepper.record(load.encoder, slice)?;
+    if slice.ends_step() {
+        load.give(stepper.memory(), StepOutcome::BUFFER, StepOutcome::VALUES)?;
+    }
+    Ok(())
+}
