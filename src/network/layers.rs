@@ -48,14 +48,7 @@ impl<'a, 'g> Forward<'a, 'g> {
         self.values.insert(stages.start, x);
         for (index, stage) in stages.clone().zip(self.architecture.stages.get(stages.clone()).ok_or_else(missing)?) {
             let result = self.operate(pass, index, x)?;
-            self.logits = match (stage.activation, stage.operation, self.logits) {
-                (Activation::Sigmoid, ..) => Some(result),
-                // These only move values about, so the logits can be moved with them.
-                (Activation::Linear, Operation::Reshape | Operation::Repeat { .. }, Some(logits)) => {
-                    Some(self.operate(pass, index, logits)?)
-                }
-                _ => None,
-            };
+            self.logits = (stage.activation == Activation::Sigmoid).then_some(result);
             x = result.activate(stage.activation);
             self.values.insert(index + 1, x);
         }
