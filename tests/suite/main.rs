@@ -1,6 +1,12 @@
 //! The integration tests, in one binary to save link time.
 
 mod allocation;
+mod data_arrays;
+mod data_damage;
+mod data_files;
+mod data_images;
+mod data_tables;
+mod data_writers;
 mod model_file;
 mod onnx;
 mod recipe_shapes;

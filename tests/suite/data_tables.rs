@@ -1,0 +1,109 @@
+//! Tables as people save them.
+
+use crate::data_files::*;
+
+const CLEAN: &str = "id,height,colour,weight,label\na,1.5,red,1000,cat\nb,2.5,blue,3000,dog\nc,,red,2000,\n";
+
+#[test]
+fn columns_are_standardised_one_hot_or_carried() {
+    let folder = Folder::new();
+    let data = open(folder.file("t.csv", CLEAN), "");
+    let spread = 1.5f32.sqrt();
+    let expected = [[-1.0, 0.0, 1.0, -spread], [1.0, 1.0, 0.0, spread], [f32::NAN, 0.0, 1.0, 0.0]];
+    assert_near(&all_values(&*data.examples), &expected.concat(), 1e-6);
+    assert!(data.examples.has_missing());
+    assert_eq!(data.names.unwrap(), ["a", "b", "c"]);
+    assert_eq!(data.labels.unwrap().classes, [0, 1, -1]);
+}
+
+#[test]
+fn saved_forms_give_the_clean_result() {
+    let folder = Folder::new();
+    let clean = open(folder.file("t.csv", CLEAN), "");
+    let semicolons = CLEAN.replace(',', ";").replace('.', ",");
+    let utf16 = format!("\u{feff}{}", CLEAN.replace(',', "\t")).encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let texts = [
+        format!("\u{feff}{CLEAN}"),
+        CLEAN.replace('\n', "\r\n"),
+        CLEAN.replace('\n', "\r"),
+        CLEAN.replace('\n', "\n\n,,,,\n"),
+        CLEAN.replace('\n', ",,\n"),
+        CLEAN.replace(',', " , "),
+        CLEAN.replace("c,,", "c,NA,"),
+        CLEAN.replace("1000", "\"$1,000.00\""),
+        format!("Survey, 2024\n\n{CLEAN}"),
+        format!("Survey,,,,\nExported,2024-01-01,,,\n{CLEAN}"),
+        format!("{CLEAN}Total,4,,6000,\n"),
+        format!("sep=;\n{semicolons}"),
+        semicolons.replace("000", ".000"),
+        semicolons,
+    ];
+    for bytes in texts.map(String::into_bytes).into_iter().chain([utf16, gzip(CLEAN.as_bytes())]) {
+        let shown = String::from_utf8_lossy(&bytes).into_owned();
+        let data = source(folder.file("v.csv", bytes), "").open(None).expect(&shown);
+        assert_eq!(data.preprocessing, clean.preprocessing, "{shown}");
+        assert_eq!((&data.names, &data.labels), (&clean.names, &clean.labels), "{shown}");
+        assert_near(&all_values(&*data.examples), &all_values(&*clean.examples), 0.0);
+    }
+}
+
+#[test]
+fn a_first_row_of_data_is_no_header() {
+    let folder = Folder::new();
+    for text in ["5,1\n3,9\n", "5 1\n3 9\n", "5,NA\n3,9\n", "5,x\n3,x\n", "5,1;1\n3,1;9\n"] {
+        assert_eq!(open(folder.file("t.csv", text), "").examples.len(), 2, "{text}");
+    }
+}
+
+#[test]
+fn what_is_ambiguous_or_broken_is_named() {
+    let folder = Folder::new();
+    let cases: [(&[u8], &[&str]); 11] = [
+        (b"a;b\n1;1.234\n2;2.500\n", &["line 2", "1.234", "data.decimal"]),
+        (b"a,b\n1,2\n\n3,4x\n5,6\n", &["line 4", "\"b\"", "4x", "data.missing"]),
+        (b"a,b\n1,2\n3,inf\n", &["line 3", "inf"]),
+        (b"a,b,c\n1,2,3\n4,5\n6,7,8\n", &["line 3", "2 cells"]),
+        (b"a,a\n1,2\n", &["two columns", "\"a\""]),
+        (b"a,b\n", &["no rows"]),
+        (b"city,2019,2020\nOslo,1,2\nRome,3,4\n", &["data.header"]),
+        (b"value\n1,5\n2,5\n3,5\n", &["data.skip_lines", "data.delimiter"]),
+        (b"a,b\n1,\"x\n2,y\n3,y\n", &["line 2", "quote"]),
+        (b"a,b\n1,caf\xe9\n", &["line 2", "UTF-8"]),
+        (b"a;b\n1;1.5\n2;2,5\n", &["line 3", "decimal mark"]),
+    ];
+    for (text, parts) in cases {
+        assert_refused(source(folder.file("t.csv", text), "").open(None), parts);
+    }
+    let settled = open(folder.file("t.csv", cases[0].0), "decimal = ','\nscaling = 'none'\nignore = ['A']");
+    assert_eq!(all_values(&*settled.examples), [1234.0, 2500.0]);
+    assert_refused(source(folder.path("t.csv"), "id = 'key'").open(None), &["data.id", "key", "\"b\""]);
+}
+
+#[test]
+fn later_tables_are_matched_by_name_and_scaled_as_in_training() {
+    let folder = Folder::new();
+    let training = open(folder.file("t.csv", CLEAN), "");
+    let text = "Weight,note,label,COLOUR,height\n2000,x,dog,Blue,3\n2000,y,eel,green,2\n";
+    let later = open_later(folder.file("l.csv", text), &training).unwrap();
+    assert_eq!(all_values(&*later.examples), [2.0, 1.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0]);
+    assert_noted(&later, "\"green\"");
+    assert_eq!(later.labels.unwrap().classes, [1, 2]);
+    let bare = open_later(folder.file("b.csv", "z,3,red,2000,cat\n"), &training).unwrap();
+    assert_eq!(all_values(&*bare.examples), [2.0, 0.0, 1.0, 0.0]);
+    assert_refused(open_later(folder.file("m.csv", "height,colour\n1,red\n"), &training), &["needs", "\"weight\""]);
+}
+
+#[test]
+fn large_offsets_lose_no_precision() {
+    let folder = Folder::new();
+    let data = open(folder.file("t.csv", "time\n1700000001\n1700000003\n"), "");
+    assert_eq!(all_values(&*data.examples), [-1.0, 1.0]);
+}
+
+#[test]
+fn target_rows_follow_the_inputs_ids() {
+    let folder = Folder::new();
+    let (inputs, targets) = (folder.file("x.csv", "id,x\na,1\nb,2\n"), folder.file("y.csv", "id,y\nb,20\na,10\n"));
+    let data = source(inputs, "scaling = 'none'").targets(Some(targets)).open(None).unwrap();
+    assert_eq!(all_values(&*data.targets.unwrap()), [10.0, 20.0]);
+}
