@@ -37,7 +37,7 @@ pub struct DataSettings {
     /// Columns to leave out.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub ignore: Vec<String>,
-    /// Columns to read as categories, whatever they hold.
+    /// Columns to read as categories, whatever they hold, with each spelling a category of its own.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub categorical: Vec<String>,
     /// Further texts that mark an empty cell.

@@ -21,6 +21,8 @@ impl Folder {
     pub fn file(&self, name: &str, bytes: impl AsRef<[u8]>) -> PathBuf {
         let path = self.path(name);
         std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        // Truncating an existing file would wait for the disk.
+        _ = std::fs::remove_file(&path);
         std::fs::write(&path, bytes).unwrap();
         path
     }

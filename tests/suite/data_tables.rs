@@ -29,6 +29,8 @@ fn saved_forms_give_the_clean_result() {
         CLEAN.replace('\n', "\n\n,,,,\n"),
         CLEAN.replace('\n', ",,\n"),
         CLEAN.replace(',', " , "),
+        CLEAN.replace("c,,red", "c,,RED."),
+        CLEAN.replace("label\n", "label\n,-,,-,\n"),
         CLEAN.replace("c,,", "c,NA,"),
         CLEAN.replace("1000", "\"$1,000.00\""),
         format!("Survey, 2024\n\n{CLEAN}"),
@@ -58,13 +60,15 @@ fn a_first_row_of_data_is_no_header() {
 #[test]
 fn what_is_ambiguous_or_broken_is_named() {
     let folder = Folder::new();
-    let cases: [(&[u8], &[&str]); 11] = [
+    let cases: [(&[u8], &[&str]); 13] = [
         (b"a;b\n1;1.234\n2;2.500\n", &["line 2", "1.234", "data.decimal"]),
         (b"a,b\n1,2\n\n3,4x\n5,6\n", &["line 4", "\"b\"", "4x", "data.missing"]),
         (b"a,b\n1,2\n3,inf\n", &["line 3", "inf"]),
         (b"a,b,c\n1,2,3\n4,5\n6,7,8\n", &["line 3", "2 cells"]),
         (b"a,a\n1,2\n", &["two columns", "\"a\""]),
         (b"a,b\n", &["no rows"]),
+        (b"1,#REF!,3\n4,5,6\n", &["line 1", "#REF!", "data.header"]),
+        (b"{\"a\": 1, \"b\": 2}\n", &["JSON"]),
         (b"city,2019,2020\nOslo,1,2\nRome,3,4\n", &["data.header"]),
         (b"value\n1,5\n2,5\n3,5\n", &["data.skip_lines", "data.delimiter"]),
         (b"a,b\n1,\"x\n2,y\n3,y\n", &["line 2", "quote"]),
@@ -91,6 +95,25 @@ fn later_tables_are_matched_by_name_and_scaled_as_in_training() {
     let bare = open_later(folder.file("b.csv", "z,3,red,2000,cat\n"), &training).unwrap();
     assert_eq!(all_values(&*bare.examples), [2.0, 0.0, 1.0, 0.0]);
     assert_refused(open_later(folder.file("m.csv", "height,colour\n1,red\n"), &training), &["needs", "\"weight\""]);
+}
+
+#[test]
+fn spellings_of_a_word_are_one_category_and_short_codes_are_not() {
+    let folder = Folder::new();
+    let path = folder.file("t.csv", "drink,gene,label\ncafé,Aa,cat\ncafé,aa,cat\nCafe\u{301},aa,CAT\n");
+    let data = open(&path, "");
+    assert_eq!(all_values(&*data.examples), [1.0, 1.0, 0.0, 1.0, 0.0, 1.0, 1.0, 0.0, 1.0]);
+    assert_eq!(data.labels.unwrap().names, ["cat"]);
+    assert_eq!(open(&path, "categorical = ['drink']").examples.shape().values(), 4);
+}
+
+#[test]
+fn a_table_of_pixels_suits_a_model_trained_on_bytes() {
+    let folder = Folder::new();
+    let training = open(folder.file("a", idx(&[1, 1, 2], &[0, 9])), "");
+    for text in ["label,p1,p2\n7,51,255\n", "0.2,1\n"] {
+        assert_eq!(all_values(&*open_later(folder.file("t.csv", text), &training).unwrap().examples), [0.2, 1.0]);
+    }
 }
 
 #[test]

@@ -20,7 +20,7 @@ use rayon::prelude::*;
 use super::array::{Element, Kind, Rows};
 use super::store::Store;
 use super::{Part, Request, fault, limits, scaling};
-use crate::data::{Scale, Scaling};
+use crate::data::{DataSettings, Scale, Scaling};
 use crate::{Result, Shape};
 
 /// How many source pixels are decoded at once, unless one image has more.
@@ -51,19 +51,12 @@ pub(super) fn read_pair(inputs: Request, targets: Request) -> Result<(Part, Part
     }
     let plan = Plan::new(inputs, &first.probes)?;
     let size = plan.size.map(|side| side * zoom);
-    let own_channels = if second.probes.iter().any(|probe| probe.colour) { 3 } else { 1 };
-    let channels = inputs.settings.channels.unwrap_or(match first.probes.iter().any(|probe| probe.colour) {
-        colour if colour == (own_channels == 3) => plan.style.channels,
-        _ => own_channels,
-    });
+    let own_channels = plan::own_channels(&second.probes);
+    let like_inputs = inputs.settings.channels.is_some() || own_channels == plan::own_channels(&first.probes);
+    let channels = if like_inputs { plan.style.channels } else { own_channels };
     let own = Shape::image(channels, size[0], size[1]);
     let own = if plan.shape.size().is_some() { own } else { Shape::Features(own.values()) };
-    let settings = crate::data::DataSettings {
-        size: Some(size),
-        patch: None,
-        channels: Some(channels),
-        ..targets.settings.clone()
-    };
+    let settings = DataSettings { size: Some(size), patch: None, channels: Some(channels), ..targets.settings.clone() };
     let request = Request { shape: targets.shape.or(Some(own)), settings: &settings, ..targets };
     let mut target_plan = Plan::new(request, &second.probes)?;
     target_plan.transform.patches = plan.transform.patches;

@@ -27,10 +27,9 @@ pub struct Plan {
 impl Plan {
     pub fn new(request: Request, probes: &[Probe]) -> Result<Self> {
         let Request { path, settings, stored, .. } = request;
-        let own_channels = if probes.iter().any(|probe| probe.colour) { 3 } else { 1 };
         let asked = settings.patch.or(settings.size).filter(|_| stored.is_none());
         let (size, patches) = asked.map_or_else(|| default_size(probes), |size| (size, settings.patch.is_some()));
-        let own = Shape::image(settings.channels.unwrap_or(own_channels), size[0], size[1]);
+        let own = Shape::image(settings.channels.unwrap_or_else(|| own_channels(probes)), size[0], size[1]);
         let image = match request.shape {
             None => own,
             Some(Shape::Features(values)) => {
@@ -82,6 +81,10 @@ impl Plan {
         let notes = changes.map(|(count, change)| format!("Images {change}: {count} of {}.", probes.len()));
         notes.chain(["Pixels are scaled to [0, 1].".into()]).collect()
     }
+}
+
+pub fn own_channels(probes: &[Probe]) -> usize {
+    if probes.iter().any(|probe| probe.colour) { 3 } else { 1 }
 }
 
 /// The commonest size; among equally common ones, the middle one.

@@ -5,7 +5,8 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use rayon::prelude::*;
 
 use super::number::{is_number, parse};
-use super::sheet::{Sheet, folded, numbered};
+use super::sheet::{Sheet, numbered};
+use super::spelling::{folded, usual_spellings};
 use crate::Result;
 use crate::data::read::{Request, fault, listed, quoted};
 use crate::data::{Column, Schema};
@@ -114,7 +115,9 @@ fn content(request: Request, sheet: &Sheet, column: usize, categorical: bool) ->
         }
         Some(_) => {}
     }
-    let categories: BTreeSet<&str> = sheet.filled(column).map(|(_, cell)| cell).collect();
+    let spellings = usual_spellings(sheet.filled(column).map(|(_, cell)| cell), &[]);
+    let categories: BTreeSet<&str> =
+        if categorical { spellings.into_keys().collect() } else { spellings.into_values().collect() };
     let seldom_repeated = if filled >= 20 { 2 * categories.len() > filled } else { categories.len() == filled.max(5) };
     if !categorical && (categories.len() > MOST_CATEGORIES || seldom_repeated) {
         return Ok(Content::FreeText);

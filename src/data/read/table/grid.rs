@@ -44,6 +44,9 @@ impl Row {
 impl Grid {
     pub fn read(path: &Path, settings: &DataSettings) -> Result<Self> {
         let text = text(path)?;
+        if text.starts_with("{\"") || text.starts_with("[{") {
+            return Err(fault(path, "this is JSON, and tables are read as CSV or TSV"));
+        }
         let mut skipped = settings.skip_lines.unwrap_or(0);
         let mut body = text.splitn(skipped.saturating_add(1), '\n').nth(skipped).unwrap_or_default();
         let mut delimiter = settings.delimiter.map(|delimiter| delimiter as u8);
@@ -122,7 +125,7 @@ fn text(path: &Path) -> Result<String> {
     limits::check(path, "or more unpacked bytes", bytes.len() as u64, limit)?;
     if bytes.contains(&0) {
         let kinds = "an IDX, .npy or .npz file, an image, or a table in UTF-8 or in UTF-16 with a byte-order mark";
-        return Err(fault(path, format_args!("this is not {kinds}; unpack an archive first")));
+        return Err(fault(path, format_args!("it holds NUL characters, so it is not {kinds}")));
     }
     let text = String::from_utf8(bytes).map_err(|cause| {
         let line = 1 + cause.as_bytes()[..cause.utf8_error().valid_up_to()].iter().filter(|&&b| b == b'\n').count();

@@ -4,8 +4,10 @@ mod columns;
 mod grid;
 mod number;
 mod sheet;
+mod spelling;
 mod values;
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -15,7 +17,7 @@ use values::Categories;
 
 use super::scaling::{self, Moments};
 use super::{Part, Request, fault, limits, listed, quoted};
-use crate::data::{DataKind, DataSettings, Dataset, Examples, Labels, Scale, Scaling, Transform};
+use crate::data::{DataKind, DataSettings, Dataset, Examples, Labels, Layout, Scale, Scaling, Transform};
 use crate::{Result, Shape};
 
 /// A spreadsheet takes text that begins with one of these for a formula.
@@ -34,6 +36,11 @@ pub(super) fn read(request: Request) -> Result<Part> {
         let names = listed(roles.schema.columns.iter().map(|column| &column.name));
         return Err(fault(request.path, format_args!("{names} give {features} values, but the model takes {shape}")));
     }
+    let layout = request.settings.layout.or(request.stored.and_then(|stored| stored.layout));
+    if schema.is_none() && shape.size().is_some() && shape.channels() > 1 && layout != Some(Layout::Nchw) {
+        let mend = "set `data.layout` to \"nchw\" if its columns hold one whole channel after another";
+        return Err(fault(request.path, format_args!("the model takes images of {shape}; {mend}")));
+    }
     limits::check(request.path, "values", limits::product(&[sheet.grid.rows.len(), features]), limits::LOADED_VALUES)?;
 
     let mut notes = [std::mem::take(&mut sheet.notes), describe(&sheet, &roles)].concat();
@@ -48,13 +55,11 @@ pub(super) fn read(request: Request) -> Result<Part> {
 
 /// The unscaled numbers of a table of codes, without its id and label.
 pub(super) fn read_codes(path: &Path) -> Result<Arc<dyn Dataset>> {
-    let mut settings = DataSettings { scaling: Some(Scaling::None), ..DataSettings::default() };
+    let settings = DataSettings { scaling: Some(Scaling::None), ..DataSettings::default() };
     let request = Request { path, settings: &settings, progress: &|_, _| {}, shape: None, stored: None, classes: &[] };
-    let names = Sheet::read(request, None)?.names;
-    let ignore = names.iter().position(|name| name == "code_0").map_or(Vec::new(), |first| names[..first].to_vec());
-    settings.ignore = ignore;
-    Ok(read(Request { path, settings: &settings, progress: &|_, _| {}, shape: None, stored: None, classes: &[] })?
-        .examples)
+    let mut ignore = Sheet::read(request, None)?.names;
+    ignore.truncate(ignore.iter().position(|name| name == "code_0").unwrap_or(0));
+    Ok(read(Request { settings: &DataSettings { ignore, ..settings.clone() }, ..request })?.examples)
 }
 
 /// The model's values, row by row, and each feature's scale.
@@ -65,18 +70,26 @@ fn encode(request: Request, sheet: &Sheet, roles: &Roles, notes: &mut Vec<String
     let numeric: Vec<usize> = columns().filter(|(column, _)| column.categories.is_empty()).map(|(_, at)| at).collect();
     let mut marks = values::decimal_marks(request, sheet, &numeric)?.into_iter();
     let (mut values, mut scales, mut empty) = (vec![f32::NAN; rows * width], Vec::new(), 0);
+    // A table has no types to tell 8-bit pixels from ones in [0, 1], so their size must.
+    let bright = |&at: &usize| sheet.filled(at).any(|(_, cell)| cell.parse::<u8>().is_ok_and(|level| level > 2));
+    let bytes = request
+        .stored
+        .is_some_and(|old| old.scaling == Some(Scaling::Pixels) || old.pixels && numeric.iter().any(bright));
+    let white = if bytes { 255.0 } else { 1.0 };
+    notes.extend(bytes.then(|| scaling::describe(Scaling::Pixels, "")));
     for (done, (column, at)) in columns().enumerate() {
         let first = scales.len();
         empty += rows - sheet.filled(at).count();
         if column.categories.is_empty() {
             let numbers = values::numbers(request, sheet, at, marks.next().unwrap_or('.'))?;
-            let scale = request.stored.map_or_else(|| learn(&numbers, scaling), |old| stored_scale(old, first, width));
+            let scale =
+                request.stored.map_or_else(|| learn(&numbers, scaling), |old| stored_scale(old, first, width, white));
             for (row, &number) in numbers.iter().enumerate() {
                 values[row * width + first] = scale.apply(number) as f32;
             }
             scales.push(scale);
         } else {
-            let (categories, mut unseen) = (Categories::new(&column.categories), std::collections::BTreeSet::new());
+            let (categories, mut unseen) = (Categories::new(&column.categories), BTreeSet::new());
             for (row, cell) in sheet.filled(at) {
                 let one_hot = &mut values[row * width + first..][..column.features()];
                 one_hot.fill(0.0);
@@ -104,16 +117,16 @@ fn learn(numbers: &[f64], scaling: Scaling) -> Scale {
 }
 
 /// A model that learnt from an array may have one scale a channel, or none.
-fn stored_scale(stored: &Transform, feature: usize, width: usize) -> Scale {
+fn stored_scale(stored: &Transform, feature: usize, width: usize, white: f64) -> Scale {
     let scale = stored.scales.get(feature * stored.scales.len() / width).copied().unwrap_or(Scale::IDENTITY);
-    let white = if stored.scaling == Some(Scaling::Pixels) { 255.0 } else { 1.0 };
     Scale { offset: scale.offset * white, spread: scale.spread * white }
 }
 
 /// Small whole numbers are their own class numbers, as in a labels file.
 fn labels(sheet: &Sheet, column: usize, known: &[String]) -> Labels {
     let mut cells = vec![""; sheet.grid.rows.len()];
-    sheet.filled(column).for_each(|(row, cell)| cells[row] = cell);
+    let spellings = spelling::usual_spellings(sheet.filled(column).map(|(_, cell)| cell), known);
+    sheet.filled(column).for_each(|(row, cell)| cells[row] = spellings[cell]);
     let whole = |cell: &&str| match cell.parse::<f32>() {
         Ok(number) => (number.fract() == 0.0 && (-1.0..1000.0).contains(&number)).then_some(number as i32),
         Err(_) => cell.is_empty().then_some(-1),

@@ -4,9 +4,10 @@ use std::collections::HashSet;
 
 use super::grid::{Grid, Row, SAMPLE_ROWS};
 use super::number::{is_missing, is_number, parse};
+use super::spelling::folded;
 use crate::Result;
-use crate::data::Schema;
 use crate::data::read::{Request, fault, quoted};
+use crate::data::{Column, Schema};
 
 /// The body of a table, and its columns' names.
 pub struct Sheet {
@@ -17,12 +18,6 @@ pub struct Sheet {
     /// Further texts that mark an empty cell.
     pub missing: Vec<String>,
     pub notes: Vec<String>,
-}
-
-/// A name as it is compared: without case, and with any run of spaces, hyphens and underscores alike.
-pub fn folded(name: &str) -> String {
-    let words = name.split(|c: char| c.is_whitespace() || c == '_' || c == '-').filter(|word| !word.is_empty());
-    words.collect::<Vec<_>>().join(" ").to_lowercase()
 }
 
 /// The name of a column that has none.
@@ -42,6 +37,8 @@ impl Sheet {
         sheet.has_header = settings.header.map_or_else(|| sheet.finds_header(request, schema), Ok)?;
         let grid = &mut sheet.grid;
         let header = sheet.has_header.then(|| grid.rows.remove(0));
+        let rows = std::mem::take(&mut grid.rows).into_iter();
+        grid.rows = rows.filter(|row| !grid.cells(row).all(|cell| is_missing(cell, &sheet.missing))).collect();
         let is_total = |row: &Row| ["total", "totals", "grand total"].contains(&folded(grid.cell(row, 0)).as_str());
         if grid.rows.last().is_some_and(is_total) && grid.rows.iter().filter(|row| is_total(row)).count() == 1 {
             sheet.notes.extend(grid.rows.pop().map(|row| format!("The totals on line {} are left out.", row.line)));
@@ -109,7 +106,7 @@ impl Sheet {
         let texts: Vec<usize> = (0..first.width()).filter(|&column| self.is_text(grid.cell(first, column))).collect();
         if let Some(schema) = schema {
             let cells: HashSet<String> = grid.cells(first).map(folded).collect();
-            let known = |column: &crate::data::Column| cells.contains(&folded(&column.name));
+            let known = |column: &Column| cells.contains(&folded(&column.name));
             if schema.columns.iter().all(known) || schema.columns.iter().any(|c| known(c) && !is_number(&c.name)) {
                 return Ok(true);
             }
@@ -117,26 +114,31 @@ impl Sheet {
         let holds_numbers = |&column: &usize| {
             below(column).filter(|cell| is_number(cell)).count() > below(column).filter(|c| self.is_text(c)).count()
         };
-        if texts.iter().any(holds_numbers) {
-            return Ok(true);
+        let numbers: Vec<f64> = grid.cells(first).filter_map(|cell| parse(cell, '.').or(parse(cell, ','))).collect();
+        // Years, wavelengths and pandas's default names count up evenly, as data seldom does.
+        let step = numbers.get(1).map_or(0.0, |second| second - numbers[0]);
+        let years = numbers.iter().all(|number| number.fract() == 0.0 && (1800.0..2200.0).contains(number));
+        let even = step > 0.0 && numbers.windows(2).all(|pair| pair[1] - pair[0] == step);
+        let counts_up = even && (numbers.len() > 2 || years);
+        let unclear = |detail: String| {
+            let cause = format!("line {} may be a header or data{detail}", first.line);
+            Err(fault(request.path, format_args!("{cause}; set `data.header` to true or false")))
+        };
+        if let Some(column) = texts.iter().copied().find(holds_numbers) {
+            return if texts.len() > numbers.len() || counts_up || years {
+                Ok(true)
+            } else {
+                unclear(format!(" with {} among its numbers", quoted(grid.cell(first, column))))
+            };
         }
         if texts.iter().any(|&column| below(column).any(|cell| cell == grid.cell(first, column))) {
             return Ok(false);
         }
-        let numbers: Vec<f64> = grid.cells(first).filter_map(|cell| parse(cell, '.').or(parse(cell, ','))).collect();
         if numbers.is_empty() {
             return Ok(!texts.is_empty());
         }
-        // Years, wavelengths and pandas's default names count up evenly, as data seldom does.
-        let step = numbers.get(1).map_or(0.0, |second| second - numbers[0]);
-        let counts_up = step > 0.0 && numbers.windows(2).all(|pair| pair[1] - pair[0] == step);
         let named_id = texts.iter().any(|&column| super::columns::is_id_name(grid.cell(first, column)));
-        let years = numbers.iter().all(|number| number.fract() == 0.0 && (1800.0..2200.0).contains(number));
-        if schema.is_none() && (named_id || counts_up && (numbers.len() > 2 || years)) {
-            let cause = format!("line {} may be a header or data", first.line);
-            return Err(fault(request.path, format_args!("{cause}; set `data.header` to true or false")));
-        }
-        Ok(false)
+        if schema.is_none() && (named_id || counts_up) { unclear(String::new()) } else { Ok(false) }
     }
 
     /// The body's cells in one column.

@@ -6,6 +6,7 @@ use rayon::prelude::*;
 
 use super::number::parse;
 use super::sheet::Sheet;
+use super::spelling::plain;
 use crate::Result;
 use crate::data::read::{Request, fault};
 
@@ -75,7 +76,7 @@ pub fn numbers(request: Request, sheet: &Sheet, column: usize, decimal: char) ->
     Ok(values)
 }
 
-/// Finds a cell's category: the same text, or else the same but for case or for how a number is written.
+/// Finds a cell's category: the same text, or else another spelling of it.
 pub struct Categories<'a> {
     exact: HashMap<&'a str, usize>,
     alike: HashMap<String, usize>,
@@ -90,8 +91,4 @@ impl<'a> Categories<'a> {
     pub fn find(&self, cell: &str) -> Option<usize> {
         self.exact.get(cell).or_else(|| self.alike.get(&plain(cell))).copied()
     }
-}
-
-fn plain(text: &str) -> String {
-    text.parse::<f64>().map_or_else(|_| text.to_lowercase(), |number| number.to_string())
 }
