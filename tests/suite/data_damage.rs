@@ -1,43 +1,19 @@
 //! Damaged, cut and lying files give errors: no panic, and no large allocation.
 
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::cell::Cell;
 use std::path::Path;
 
 use autoenc::data::{DataSource, read_codes, read_labels};
 use autoenc::{Random, Result};
 use image::{Rgb, RgbImage};
 
+use crate::allocation::largest_allocation;
 use crate::data_files::*;
-
-thread_local!(static LARGEST: Cell<usize> = const { Cell::new(0) });
-
-/// Notes each thread's largest request.
-struct Watched;
-
-// SAFETY: every call goes to the system's allocator unchanged, and the note-taking does not allocate.
-unsafe impl GlobalAlloc for Watched {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        LARGEST.set(LARGEST.get().max(layout.size()));
-        // SAFETY: the caller keeps the same contract.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        // SAFETY: `pointer` came from the system's allocator, with this layout.
-        unsafe { System.dealloc(pointer, layout) }
-    }
-}
-
-#[global_allocator]
-static ALLOCATOR: Watched = Watched;
 
 /// Runs `work`, with its parallel parts on the same thread, and checks its largest allocation.
 fn within(bytes: usize, work: impl FnOnce() + Send) {
-    rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap().install(|| {
-        work();
-        assert!((1..=bytes).contains(&LARGEST.get()), "the largest allocation was {} bytes", LARGEST.get());
-    });
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap();
+    let ((), largest) = pool.install(|| largest_allocation(work));
+    assert!((1..=bytes).contains(&largest), "the largest allocation was {largest} bytes");
 }
 
 fn read_all(path: &Path) -> Result<()> {
