@@ -80,20 +80,19 @@ fn {{ f.name }}_block(own: Places, depth: u32, depth_end: u32) -> mat4x4f {
     let x = walk(at, params.{{ f.name }}_depth_x);
     let live = depth + QUAD < vec4(depth_end);
     let block = mat4x4f(
-{% for j in range(4) %}
-{% if f.vector == "Depth" %}
-        {{ f.name }}_or_zero(own.ix[{{ j }}] + ix.x, own.y[{{ j }}] + y.x, own.x[{{ j }}] + x.x, live.x),
-{% else %}
-{% for i in range(1 if f.vector == "Own" else 4) %}
-        {{ f.name }}_or_zero(own.ix[{{ i }}] + ix[{{ j }}], own.y[{{ i }}] + y[{{ j }}], own.x[{{ i }}] + x[{{ j }}], live[{{ j }}]),
+{% for line in range(4) %}
+        vec4f(
+{% for first in range(0, 4, f.width) %}
+{% set i, j = (line, first) if f.along_depth else (first, line) %}
+            {{ f.name }}_or_zero(own.ix[{{ i }}] + ix[{{ j }}], own.y[{{ i }}] + y[{{ j }}], own.x[{{ i }}] + x[{{ j }}], live[{{ j }}]),
 {% endfor %}
-{% endif %}
+        ),
 {% endfor %}
     );
-    return {{ "transpose(block)" if f.vector == "Depth" else "block" }};
+    return {{ "transpose(block)" if f.along_depth else "block" }};
 }
 
-{% set loaded = "f32" if f.vector == "None" else "vec4f" %}
+{% set loaded = "f32" if f.width == 1 else "vec" ~ f.width ~ "f" %}
 fn {{ f.name }}_or_zero(ix: u32, y: u32, x: u32, live: bool) -> {{ loaded }} {
     let inside = live{% if f.padded %} & (y < params.{{ f.name }}_height) & (x < params.{{ f.name }}_width){% endif %};
     return select({{ loaded }}(), {{ f.name }}(select(0u, ix, inside)), inside);
@@ -115,18 +114,24 @@ fn add_outer_product(sums: mat4x4f, rows: vec4f, columns: vec4f) -> mat4x4f {
     return mat4x4f(sums[0] + rows.x * columns, sums[1] + rows.y * columns, sums[2] + rows.z * columns, sums[3] + rows.w * columns);
 }
 
-// Takes sums[i][j], the result at (row + i, column + j), through `finish`.
-fn finish_block(split: u32, row: u32, column: u32, sums: mat4x4f) {
-    var row_ix = walk(a_digits(row), params.a_result) + split * params.split_size;
-    let column_ix = walk(b_digits(column), params.b_result);
-    var left = sums;
+// Takes sums[i][j], from place `a_first + i` of a and `b_first + j` of b, through `finish`.
+{% set rows, columns = ("b", "a") if swapped else ("a", "b") %}
+fn finish_block(split: u32, a_first: u32, b_first: u32, sums: mat4x4f) {
+    let start_ix = split * params.split_size;
+    var row_ix = walk({{ rows }}_digits({{ rows }}_first), params.{{ rows }}_result) + start_ix;
+    var left = {{ "transpose(sums)" if swapped else "sums" }};
+    let end = select(0u, min({{ rows }}_first + 4u, params.{{ rows }}_count), {{ columns }}_first < params.{{ columns }}_count);
     // Shifting, where an index would do, keeps the block in registers and the fused code from being copied.
-    for (var at = row; at < min(row + 4u, params.a_count); at++) {
-{% for j in range(4 // width) %}
-        if column + {{ j }}u < params.b_count {
-            finish(row_ix.x + column_ix[{{ j }}], {{ "at" if swapped else "column + " ~ j ~ "u" }}, left[0]{{ "" if width == 4 else "[" ~ j ~ "]" }});
+    for (var row = {{ rows }}_first; row < end; row++) {
+{% if width == 4 %}
+        finish(row_ix.x + {{ columns }}_first, {{ columns }}_first, left[0]);
+{% else %}
+        var line = left[0];
+        for (var column = {{ columns }}_first; column < min({{ columns }}_first + 4u, params.{{ columns }}_count); column++) {
+            finish(row_ix.x + column, column, line.x);
+            line = line.yzww;
         }
-{% endfor %}
+{% endif %}
         left = mat4x4f(left[1], left[2], left[3], left[3]);
         row_ix = row_ix.yzww;
     }

@@ -22,7 +22,10 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(subgroup_invocation_id) la
 {% endfor %}
 
     for (var depth = tile.depth_start; depth < tile.depth_end; depth += 4u) {
-        let mine = a_block(a_own, depth, tile.depth_end);
+        var mine = mat4x4f();
+        if {{ "true" if row_blocks == 8 else "lane < " ~ row_blocks ~ "u" }} {
+            mine = a_block(a_own, depth, tile.depth_end);
+        }
 {% if factors[0].summed %}
         a_sums += mine[0] + mine[1] + mine[2] + mine[3];
 {% endif %}

@@ -15,6 +15,9 @@ alias Mask = bool;
 
 {% include "shared/divide.wgsl" %}
 {% include "shared/functions.wgsl" %}
+{% if moves_pairs %}
+{% include "shared/pairs.wgsl" %}
+{% endif %}
 
 // Workgroups are laid out in rows, as one dimension holds only 65,535 of them.
 fn group_index(group: vec3u) -> u32 {

@@ -93,6 +93,7 @@ impl Abilities {
         Target {
             inner_loop: if broadcasts { InnerLoop::Broadcast } else { InnerLoop::Tiled },
             is_software,
+            moves_pairs: is_software && self.features.contains(Features::SHADER_INT64),
             // wgpu does not tell the number of cores. These are about twice the usual number for each kind.
             busy_workgroups: match self.info.device_type {
                 DeviceType::Cpu => 32,

@@ -22,8 +22,8 @@ impl Ending<'_> {
     pub fn declare(self, kernel: &mut Kernel, columns: Option<usize>) {
         let body = match self {
             Self::Store(place) => {
-                kernel.output("result", place, kernel.width);
-                "    set_result(ix, value);\n".to_owned()
+                kernel.output("result_0", place, kernel.width);
+                "    set_result_0(ix, value);\n".to_owned()
             }
             Self::Fused { graph, group, places } => {
                 let names = group.anchor.map(|anchor| (anchor, "value".to_owned())).into_iter().collect();
@@ -42,8 +42,8 @@ impl Ending<'_> {
     }
 }
 
-struct Writer<'a> {
-    kernel: &'a mut Kernel,
+struct Writer<'a, 't> {
+    kernel: &'a mut Kernel<'t>,
     graph: &'a Contents,
     places: &'a HashMap<NodeId, Place>,
     columns: Option<usize>,
@@ -51,7 +51,7 @@ struct Writer<'a> {
     body: String,
 }
 
-impl Writer<'_> {
+impl Writer<'_, '_> {
     fn write(mut self, group: &Group) -> String {
         for &member in &group.members {
             let node = &self.graph.nodes[member];

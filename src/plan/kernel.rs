@@ -27,6 +27,7 @@ struct Binding {
 pub(super) fn type_name(element: Element, width: usize) -> &'static str {
     match (element, width) {
         (Element::Float, 4) => "vec4f",
+        (Element::Float, 2) => "vec2f",
         (Element::Float, _) => "f32",
         (Element::Word, 4) => "vec4u",
         (Element::Word, _) => "u32",
@@ -38,7 +39,8 @@ pub(super) fn width_for(extents: &[usize]) -> usize {
     if extents.iter().all(|extent| extent.is_multiple_of(4)) { 4 } else { 1 }
 }
 
-pub(super) struct Kernel {
+pub(super) struct Kernel<'a> {
+    target: &'a Target,
     name: &'static str,
     /// How many neighbouring results a thread gives to `finish` at a time.
     pub width: usize,
@@ -52,11 +54,12 @@ pub(super) struct Kernel {
     bytes: u64,
 }
 
-impl Kernel {
-    pub fn new(name: &'static str, width: usize) -> Self {
+impl<'a> Kernel<'a> {
+    pub fn new(name: &'static str, width: usize, target: &'a Target) -> Self {
         let (code, options, vectors, scalars, bindings) = Default::default();
-        let mut kernel = Self { name, width, directives: "", code, options, vectors, scalars, bindings, bytes: 0 };
-        kernel.option("width", width);
+        let mut kernel =
+            Self { target, name, width, directives: "", code, options, vectors, scalars, bindings, bytes: 0 };
+        kernel.option("width", width).option("moves_pairs", target.moves_pairs);
         kernel
     }
 
@@ -90,14 +93,18 @@ impl Kernel {
     /// Declares `fn name(ix)`, which reads `width` values from index `ix`, a multiple of `width`.
     pub fn input(&mut self, name: &str, place: &Place, width: usize) -> &mut Self {
         let result = type_name(place.element, width);
-        let parts = self.access(name, place, width, false).join(", ");
-        let _ = writeln!(self.code, "fn {name}(ix: u32) -> {result} {{ return {result}({parts}); }}");
+        let (parts, is_paired) = self.access(name, place, width, false);
+        let value =
+            if is_paired { format!("bitcast<{result}>(split_{width}({}))", parts[0]) } else { parts.join(", ") };
+        let _ = writeln!(self.code, "fn {name}(ix: u32) -> {result} {{ return {result}({value}); }}");
         self
     }
 
-    /// Declares `fn set_name(ix, value)`, the counterpart of [`input`](Self::input).
+    /// Declares `fn set_name(ix, value)`, the counterpart of [`input`](Self::input), for a `width` of 1 or 4.
     pub fn output(&mut self, name: &str, place: &Place, width: usize) -> &mut Self {
-        let stores: String = match &self.access(name, place, width, true)[..] {
+        let (parts, is_paired) = self.access(name, place, width, true);
+        let stores: String = match &parts[..] {
+            [whole] if is_paired => format!("{whole} = join_4(bitcast<vec4u>(value)); "),
             [whole] => format!("{whole} = value; "),
             parts => parts.iter().enumerate().map(|(i, part)| format!("{part} = value[{i}]; ")).collect(),
         };
@@ -105,10 +112,16 @@ impl Kernel {
         self
     }
 
-    /// The array elements that hold `width` values from `ix`: one vector where the place is aligned.
-    fn access(&mut self, name: &str, place: &Place, width: usize, written: bool) -> Vec<String> {
-        let stored_width = width.min(width_for(&[place.offset]));
-        let element_type = type_name(place.element, stored_width);
+    /// The array elements that hold `width` values from `ix`: one vector where the place is aligned. Also whether
+    /// that vector holds them in pairs, as `shared/pairs.wgsl` describes.
+    fn access(&mut self, name: &str, place: &Place, width: usize, written: bool) -> (Vec<String>, bool) {
+        let stored_width = if place.offset.is_multiple_of(width) { width } else { 1 };
+        let is_paired = self.target.moves_pairs && stored_width > 1;
+        let element_type = match stored_width {
+            2 if is_paired => "u64",
+            4 if is_paired => "vec2<u64>",
+            _ => type_name(place.element, stored_width),
+        };
         let known = self.bindings.iter().position(|b| b.buffer == place.buffer && b.element_type == element_type);
         let index = known.unwrap_or_else(|| {
             self.bindings.push(Binding { buffer: place.buffer.clone(), element_type, written });
@@ -117,23 +130,22 @@ impl Kernel {
         self.bindings[index].written |= written;
         self.bytes += 4 * place.len as u64;
         self.param(&format!("{name}_offset"), place.offset);
-        let start = format!("params.{name}_offset + ix");
-        match (width, stored_width) {
-            (4, 4) => vec![format!("buffer_{index}[({start}) >> 2u]")],
-            (4, _) => (0..4).map(|i| format!("buffer_{index}[{start} + {i}u]")).collect(),
-            _ => vec![format!("buffer_{index}[{start}]")],
-        }
+        let element =
+            |first: usize| format!("buffer_{index}[(params.{name}_offset + ix + {first}u) / {stored_width}u]");
+        ((0..width).step_by(stored_width).map(element).collect(), is_paired)
     }
 
     /// The dispatch of a template that includes `shared/each_value.wgsl`, for `len` results.
-    pub fn for_each_value(mut self, label: String, len: usize, target: &Target) -> Result<Dispatch> {
+    pub fn for_each_value(mut self, label: String, len: usize) -> Result<Dispatch> {
+        let target = self.target;
         let (threads, group_size) = (len / self.width, if target.is_software { 64 } else { 256 });
         self.option("group_size", group_size).param("threads", threads);
-        self.dispatch(label, threads.div_ceil(group_size), 1, target)
+        self.dispatch(label, threads.div_ceil(group_size), 1)
     }
 
     /// The dispatch of at least `groups` workgroups in each of `layers`.
-    pub fn dispatch(mut self, label: String, groups: usize, layers: usize, target: &Target) -> Result<Dispatch> {
+    pub fn dispatch(mut self, label: String, groups: usize, layers: usize) -> Result<Dispatch> {
+        let target = self.target;
         let grid_height = groups.div_ceil(target.max_workgroups).max(1);
         let grid_width = groups.div_ceil(grid_height);
         if grid_height.max(layers) > target.max_workgroups || self.bindings.len() > target.max_bindings {

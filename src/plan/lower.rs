@@ -59,7 +59,13 @@ impl Lowering<'_> {
         let graph = self.graph;
         let ending = Ending::Fused { graph, group, places };
         let Some(anchor) = group.anchor else {
-            return self.each_value(Kernel::new("map", width_for(&[group.len])), "map", &[group.len], None, ending);
+            return self.each_value(
+                Kernel::new("map", width_for(&[group.len]), self.target),
+                "map",
+                &[group.len],
+                None,
+                ending,
+            );
         };
         let node = &graph.nodes[anchor];
         let inputs: Vec<_> = node.inputs.iter().map(|&input| places[&graph.source(input)].clone()).collect();
@@ -76,13 +82,13 @@ impl Lowering<'_> {
                 None => self.reduce(reduction, &inputs[0], [source_dims[0], source_dims[1], source_dims[2]], ending),
             },
             Op::Unpack => {
-                let mut kernel = Kernel::new("unpack", width_for(&[group.len]));
+                let mut kernel = Kernel::new("unpack", width_for(&[group.len]), self.target);
                 kernel.input("source", &inputs[0], 1);
                 self.each_value(kernel, "unpack", &node.dims, None, ending)
             }
             Op::Transpose => {
                 let (rows, columns) = (last(source_dims), last(&node.dims));
-                let mut kernel = Kernel::new("transpose", 1);
+                let mut kernel = Kernel::new("transpose", 1, self.target);
                 kernel.input("source", &inputs[0], 1).divisor("rows", rows).divisor("columns", columns);
                 self.each_value(kernel, "transpose", &node.dims, Some(columns), ending)
             }
@@ -90,7 +96,7 @@ impl Lowering<'_> {
             Op::Columns { shift } => self.columns(node, &inputs, shift, ending),
             _ => {
                 let switches = self.fusion.switches_of(anchor).map(|id| &places[&id]);
-                let (name, kernel) = resampling_kernel(node, &inputs, switches)?;
+                let (name, kernel) = resampling_kernel(node, &inputs, switches, self.target)?;
                 self.each_pixel(kernel, name, [Images::new(source_dims), Images::new(&node.dims)], ending)
             }
         }
@@ -99,7 +105,7 @@ impl Lowering<'_> {
     fn columns(&mut self, node: &Node, inputs: &[Place], shift: isize, ending: Ending) -> Result<()> {
         let (columns, source_columns) = (last(&node.dims), last(&self.graph.nodes[node.inputs[0]].dims));
         let width = width_for(&[columns, source_columns, shift.unsigned_abs()]);
-        let mut kernel = Kernel::new("columns", width);
+        let mut kernel = Kernel::new("columns", width, self.target);
         kernel.divisor("columns", columns).param("source_columns", source_columns);
         kernel.param("shift", shift.clamp(-(columns as isize), source_columns as isize) as usize);
         kernel.option("joins", inputs.len() == 2);
@@ -119,7 +125,7 @@ impl Lowering<'_> {
         let parts = stage_length.div_ceil(part_length);
 
         let width = width_for(&[stage_inner]);
-        let mut kernel = Kernel::new("reduce", width);
+        let mut kernel = Kernel::new("reduce", width, self.target);
         kernel.option("reduction", format!("{reduction:?}")).input("source", source, width);
         kernel.divisor("inner", stage_inner).divisor("parts", parts).param("length", stage_length);
         // A CPU wants each thread to walk on through memory, and a GPU wants neighbouring threads side by side.
@@ -160,7 +166,7 @@ impl Lowering<'_> {
         ending.declare(&mut kernel, columns);
         let extents: Vec<_> = dims.iter().map(usize::to_string).collect();
         let label = format!("{name} {}{}", extents.join("x"), ending.describe());
-        self.dispatches.push(kernel.for_each_value(label, dims.iter().product(), self.target)?);
+        self.dispatches.push(kernel.for_each_value(label, dims.iter().product())?);
         Ok(())
     }
 }
@@ -170,7 +176,12 @@ fn last(dims: &[usize]) -> usize {
 }
 
 /// The name and kernel of a pooling or repeating node. A max pool writes `new_switches` if it is given them.
-fn resampling_kernel(node: &Node, inputs: &[Place], new_switches: Option<&Place>) -> Result<(&'static str, Kernel)> {
+fn resampling_kernel<'t>(
+    node: &Node,
+    inputs: &[Place],
+    new_switches: Option<&Place>,
+    target: &'t Target,
+) -> Result<(&'static str, Kernel<'t>)> {
     let channels = last(&node.dims);
     let (name, template, window) = match &node.op {
         Op::MaxPool(window) => ("max_pool", "max_pool", window),
@@ -180,7 +191,7 @@ fn resampling_kernel(node: &Node, inputs: &[Place], new_switches: Option<&Place>
         Op::WindowSum(window) => ("window_sum", "window_sum", window),
         Op::Repeat(repetition) | Op::RepeatSum(repetition) => {
             let is_gradient = matches!(node.op, Op::RepeatSum(_));
-            let mut kernel = Kernel::new("repeat", width_for(&[channels]));
+            let mut kernel = Kernel::new("repeat", width_for(&[channels]), target);
             kernel.option("scale", repetition.scale).option("offset", repetition.offset);
             kernel.option("gradient", is_gradient).input("source", &inputs[0], width_for(&[channels]));
             return Ok((if is_gradient { "repeat_sum" } else { "repeat" }, kernel));
@@ -188,7 +199,7 @@ fn resampling_kernel(node: &Node, inputs: &[Place], new_switches: Option<&Place>
         op => return Err(Error::Graph(format!("{op:?} has no kernel"))),
     };
     let width = switches_per_word(window, channels);
-    let mut kernel = Kernel::new(template, width);
+    let mut kernel = Kernel::new(template, width, target);
     kernel.option("kernel", window.kernel).option("stride", window.stride).option("padding", window.padding);
     kernel.option("switched", inputs.len() == 2).option("records", new_switches.is_some());
     // Each of a pick's channels has its own winner.

@@ -13,14 +13,6 @@ use crate::{Result, Window};
 /// Up to this many channels, an image is too thin to fill a side of a tile.
 const FEW_CHANNELS: usize = 4;
 
-/// The axis along which a factor is read four values at a time.
-#[derive(Clone, Copy, PartialEq, Serialize)]
-enum Vector {
-    Depth,
-    Own,
-    None,
-}
-
 /// How much work finding the digits of four neighbouring depths takes.
 #[derive(Serialize)]
 enum DepthForm {
@@ -34,8 +26,9 @@ enum DepthForm {
 #[derive(Serialize)]
 struct FactorOptions {
     name: &'static str,
-    vector: Vector,
-    /// Whether neighbours along the depth are neighbours in memory.
+    /// How many values one load takes: 1, 2 or 4.
+    width: usize,
+    /// Whether those lie along the depth, not along the factor's own axis.
     along_depth: bool,
     padded: bool,
     summed: bool,
@@ -121,7 +114,7 @@ impl Lowering<'_> {
     ) -> Result<Option<Place>> {
         let contributions = self.temporary(from.pixel_count() * window.taps() * to.channels, Element::Float)?;
         self.contract(job, Ending::Store(&contributions))?;
-        let mut kernel = Kernel::new("fold", 1);
+        let mut kernel = Kernel::new("fold", 1, self.target);
         kernel.option("kernel", window.kernel).option("stride", window.stride).input("source", &contributions, 1);
         kernel.option("padding", window.padding.map(|padding| sign * padding as isize));
         kernel.option("dilation", window.dilation.map(|dilation| sign * dilation as isize));
@@ -174,19 +167,21 @@ impl Phase<'_> {
     fn dispatch(&self, ending: Ending, target: &Target) -> Result<Dispatch> {
         let Self { contraction, product, tiling, .. } = self;
         let [first, second] = &contraction.factors;
-        // A broadcast loop's lanes store one value at a time whatever they are given, so one variant serves it.
-        let stores_vectors = target.inner_loop != InnerLoop::Broadcast;
-        let mut kernel = Kernel::new("product", if stores_vectors { width_for(&[second.count()]) } else { 1 });
+        // A software driver compiles slowly, and gains little from the widest vectors in a plain matrix product.
+        // So there, all even sizes share their pipelines.
+        let is_plain = product.kind.starts_with("matmul");
+        let widest = if is_plain && target.inner_loop == InnerLoop::Broadcast { 2 } else { 4 };
+        let mut kernel = Kernel::new("product", if widest == 4 { width_for(&[second.count()]) } else { 1 }, target);
         let ordered = if tiling.swapped { [second, first] } else { [first, second] };
         let options = [("a", ordered[0]), ("b", ordered[1])]
-            .map(|(name, factor)| self.declare_factor(&mut kernel, name, factor, std::ptr::eq(factor, first)));
+            .map(|(name, factor)| self.declare_factor(&mut kernel, name, factor, widest, std::ptr::eq(factor, first)));
         if let Some(sums) = self.sums {
             kernel.output("depth_sums", sums, 1);
         }
 
         let (depth, tile_depth) = (contraction.depth_count(), tile_depth(target.inner_loop));
         let depth_form = match contraction.depth {
-            [1, 1, _] if !product.kind.contains("conv") => DepthForm::Flat,
+            [1, 1, _] if is_plain => DepthForm::Flat,
             [_, _, inner] if inner.is_multiple_of(4) => DepthForm::Quads,
             _ => DepthForm::General,
         };
@@ -216,7 +211,7 @@ impl Phase<'_> {
         Ok(Dispatch {
             flops: 2 * (first.count() * second.count()) as u64 * depth as u64,
             product: Some(*product),
-            ..kernel.dispatch(label, grid[0] * grid[1], tiling.splits, target)?
+            ..kernel.dispatch(label, grid[0] * grid[1], tiling.splits)?
         })
     }
 
@@ -225,26 +220,17 @@ impl Phase<'_> {
         kernel: &mut Kernel,
         name: &'static str,
         factor: &Factor,
+        widest: usize,
         is_first: bool,
     ) -> FactorOptions {
         let (place, depth) = (&self.inputs[factor.input], self.contraction.depth);
-        let is_aligned = |steps: &[Step], extents: &[usize]| {
-            steps.iter().zip(extents).all(|(step, &extent)| extent <= 1 || step.ix % 4 == 0)
-        };
-        let runs_along = |steps: &[Step; 3], extents: &Digits| {
-            matches!(steps[2], Step { ix: 1, y: 0, x: 0 })
-                && width_for(&[extents[2], place.offset, factor.origin.ix.unsigned_abs()]) == 4
-                && is_aligned(&steps[..2], extents)
-        };
-        let vector = if runs_along(&factor.depth, &depth) && is_aligned(&factor.own, &factor.extents) {
-            Vector::Depth
-        } else if runs_along(&factor.own, &factor.extents) && is_aligned(&factor.depth, &depth) {
-            Vector::Own
-        } else {
-            Vector::None
-        };
+        let (own, deep) = ((&factor.own, &factor.extents), (&factor.depth, &depth));
+        let start = [place.offset, factor.origin.ix.unsigned_abs()];
+        let widths = [vector_width(deep, own, start).min(widest), vector_width(own, deep, start).min(widest)];
+        let along_depth = if widths[0] == widths[1] { factor.depth[2].ix == 1 } else { widths[0] > widths[1] };
+        let width = widths[0].max(widths[1]);
 
-        kernel.input(name, place, if vector == Vector::None { 1 } else { 4 });
+        kernel.input(name, place, width);
         kernel.param(&format!("{name}_count"), factor.count()).steps(&format!("{name}_result"), factor.result);
         kernel
             .divisor(&format!("{name}_middle"), factor.extents[1])
@@ -261,6 +247,15 @@ impl Phase<'_> {
             kernel.param(&format!("{name}_height"), height).param(&format!("{name}_width"), width);
         }
         let (padded, summed) = (factor.padded.is_some(), is_first && self.sums.is_some());
-        FactorOptions { name, vector, along_depth: factor.depth[2].ix == 1, padded, summed }
+        FactorOptions { name, width, along_depth, padded, summed }
     }
+}
+
+/// The widest aligned load that can run along the last digit of `axis`, wherever the `other` axis stands.
+fn vector_width(axis: (&[Step; 3], &Digits), other: (&[Step; 3], &Digits), start: [usize; 2]) -> usize {
+    let steps = axis.0[..2].iter().zip(axis.1).chain(other.0.iter().zip(other.1));
+    let jumps = steps.filter(|&(_, &extent)| extent > 1).map(|(step, _)| step.ix.unsigned_abs());
+    let divides_all = |width: &usize| jumps.clone().chain(start).chain([axis.1[2]]).all(|n| n.is_multiple_of(*width));
+    let is_contiguous = matches!(axis.0[2], Step { ix: 1, y: 0, x: 0 });
+    [4, 2].into_iter().filter(|_| is_contiguous).find(divides_all).unwrap_or(1)
 }

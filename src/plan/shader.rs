@@ -32,6 +32,7 @@ static TEMPLATES: LazyLock<Result<Environment<'static>, minijinja::Error>> = Laz
         "shared/divide.wgsl",
         "shared/each_value.wgsl",
         "shared/functions.wgsl",
+        "shared/pairs.wgsl",
         "shared/pixel.wgsl",
         "shared/prelude.wgsl",
         "shared/window.wgsl",

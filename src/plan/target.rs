@@ -42,6 +42,8 @@ pub struct Target {
     pub inner_loop: InnerLoop,
     /// Whether the device is a CPU, where a thread should walk memory in order.
     pub is_software: bool,
+    /// Whether vectors move as 64-bit integers, which a software driver does faster. It needs `SHADER_INT64`.
+    pub moves_pairs: bool,
     /// How many workgroups of a product it takes to keep the device busy.
     pub busy_workgroups: usize,
     /// The most values in one buffer.
@@ -59,6 +61,7 @@ impl Default for Target {
         Self {
             inner_loop: InnerLoop::Tiled,
             is_software: false,
+            moves_pairs: false,
             busy_workgroups: 128,
             max_buffer_values: 32 << 20,
             max_bindings: 8,

@@ -12,8 +12,9 @@ const MIN_SPLIT_DEPTH: usize = 256;
 /// The tiles of the workgroup-memory loop as (rows, columns, threads down, threads across).
 const TILED: [[usize; 4]; 6] =
     [[128, 128, 16, 16], [128, 64, 16, 8], [64, 64, 8, 16], [128, 32, 16, 8], [32, 128, 8, 16], [32, 32, 8, 8]];
-/// The tiles of the broadcast loop as (rows, columns).
-const BROADCAST: [[usize; 2]; 3] = [[32, 64], [32, 32], [16, 32]];
+/// The tiles of the broadcast loop as (rows, columns). Larger ones load less, but outgrow a CPU's instruction cache
+/// and take twice as long to compile.
+const BROADCAST: [[usize; 2]; 2] = [[32, 32], [16, 32]];
 
 /// The size of a matrix product, convolutions included.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -96,7 +97,7 @@ impl Product {
         let mut tilings: Vec<_> = match target.inner_loop {
             InnerLoop::Tiled => TILED.iter().map(|size| tile(size[0], size[1], false)).collect(),
             InnerLoop::Broadcast => {
-                BROADCAST.iter().flat_map(|size| [true, false].map(|swap| tile(size[0], size[1], swap))).collect()
+                BROADCAST.iter().flat_map(|size| [false, true].map(|swap| tile(size[0], size[1], swap))).collect()
             }
             InnerLoop::Cooperative(units) => vec![tile(4 * units.side, 4 * units.side, false)],
         };
@@ -120,9 +121,9 @@ impl Product {
     /// An estimate of the time, in multiply-adds. Small tiles load more for each one; large tiles waste more at the
     /// edges and leave cores idle.
     fn cost(&self, tiling: &Tiling, target: &Target) -> u128 {
-        // What loading one value of a factor costs. The broadcast loop always loads 32 rows.
-        let (load, loaded_rows) = if target.inner_loop == InnerLoop::Broadcast { (24, 32) } else { (32, tiling.rows) };
-        let step = tiling.rows * tiling.columns + load * (loaded_rows + tiling.columns);
+        // What loading one value of a factor costs.
+        let load = if target.inner_loop == InnerLoop::Broadcast { 16 } else { 32 };
+        let step = tiling.rows * tiling.columns + load * (tiling.rows + tiling.columns);
         let workgroups = self.tiles(tiling) * tiling.splits;
         let cores = if target.is_software { 2 } else { target.busy_workgroups / 2 }.max(1);
         let partial_sums = if tiling.splits > 1 { 2 * load * tiling.splits * self.rows * self.columns } else { 0 };
