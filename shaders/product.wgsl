@@ -117,24 +117,28 @@ fn add_outer_product(sums: mat4x4f, rows: vec4f, columns: vec4f) -> mat4x4f {
 // Takes sums[i][j], from place `a_first + i` of a and `b_first + j` of b, through `finish`.
 {% set rows, columns = ("b", "a") if swapped else ("a", "b") %}
 fn finish_block(split: u32, a_first: u32, b_first: u32, sums: mat4x4f) {
-    let start_ix = split * params.split_size;
-    var row_ix = walk({{ rows }}_digits({{ rows }}_first), params.{{ rows }}_result) + start_ix;
-    var left = {{ "transpose(sums)" if swapped else "sums" }};
-    let end = select(0u, min({{ rows }}_first + 4u, params.{{ rows }}_count), {{ columns }}_first < params.{{ columns }}_count);
-    // Shifting, where an index would do, keeps the block in registers and the fused code from being copied.
-    for (var row = {{ rows }}_first; row < end; row++) {
+    let row_ix = walk({{ rows }}_digits({{ rows }}_first), params.{{ rows }}_result) + split * params.split_size;
+    let block = {{ "transpose(sums)" if swapped else "sums" }};
+    let is_inside = ({{ rows }}_first + QUAD < vec4(params.{{ rows }}_count)) & vec4({{ columns }}_first < params.{{ columns }}_count);
 {% if width == 4 %}
-        finish(row_ix.x + {{ columns }}_first, {{ columns }}_first, left[0]);
-{% else %}
-        var line = left[0];
-        for (var column = {{ columns }}_first; column < min({{ columns }}_first + 4u, params.{{ columns }}_count); column++) {
-            finish(row_ix.x + column, column, line.x);
-            line = line.yzww;
-        }
-{% endif %}
-        left = mat4x4f(left[1], left[2], left[3], left[3]);
-        row_ix = row_ix.yzww;
+{% for i in range(4) %}
+    if is_inside[{{ i }}] {
+        finish(row_ix[{{ i }}] + {{ columns }}_first, {{ columns }}_first, block[{{ i }}]);
     }
+{% endfor %}
+{% else %}
+    // Shifting, where an index would do, keeps the block in registers and the fused code from being copied 16 times.
+    var left = block;
+    let end = min({{ columns }}_first + 4u, params.{{ columns }}_count);
+    for (var column = {{ columns }}_first; column < end; column++) {
+{% for i in range(4) %}
+        if is_inside[{{ i }}] {
+            finish(row_ix[{{ i }}] + column, column, left[{{ i }}].x);
+        }
+        left[{{ i }}] = left[{{ i }}].yzww;
+{% endfor %}
+    }
+{% endif %}
 }
 
 {% include "product/" ~ inner_loop ~ ".wgsl" %}

@@ -22,10 +22,14 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(subgroup_invocation_id) la
 {% endfor %}
 
     for (var depth = tile.depth_start; depth < tile.depth_end; depth += 4u) {
+{% if row_blocks == 8 %}
+        let mine = a_block(a_own, depth, tile.depth_end);
+{% else %}
         var mine = mat4x4f();
-        if {{ "true" if row_blocks == 8 else "lane < " ~ row_blocks ~ "u" }} {
+        if lane < {{ row_blocks }}u {
             mine = a_block(a_own, depth, tile.depth_end);
         }
+{% endif %}
 {% if factors[0].summed %}
         a_sums += mine[0] + mine[1] + mine[2] + mine[3];
 {% endif %}
