@@ -1,0 +1,4 @@
+//! Every kernel against the `f64` reference.
+
+pub mod case;
+pub mod products;
