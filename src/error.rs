@@ -36,6 +36,12 @@ pub enum Error {
         /// The step that failed, counted from 1.
         step: u64,
     },
+    /// An output is taken, or a checkpoint belongs to another run.
+    #[error("{0}")]
+    Conflict(String),
+    /// The caller asked for the work to stop.
+    #[error("interrupted")]
+    Interrupted,
     /// A file could not be read or written.
     #[error("{}: {cause}", path.display())]
     Io {

@@ -1,6 +1,8 @@
 //! A GPU deep autoencoder engine on wgpu.
 
 mod array;
+#[cfg(feature = "files")]
+mod atomic;
 pub mod data;
 mod error;
 pub mod gpu;
@@ -12,6 +14,8 @@ mod random;
 pub mod recipe;
 #[cfg(feature = "report")]
 pub mod report;
+#[cfg(feature = "report")]
+pub mod run;
 #[cfg(feature = "files")]
 pub mod sample;
 mod shape;

@@ -99,15 +99,6 @@ pub(crate) fn load<T>(path: &std::path::Path, parse: impl FnOnce(&[u8]) -> Resul
     parse(&bytes).map_err(named)
 }
 
-/// Replaces the file at `path` with `bytes`, or on any failure leaves it as it was.
-#[cfg(feature = "files")]
-pub(crate) fn save(path: &std::path::Path, bytes: &[u8]) -> Result<()> {
-    use std::io::Write;
-
-    let mut file = atomic_write_file::AtomicWriteFile::open(path).map_err(Error::io(path))?;
-    file.write_all(bytes).and_then(|()| file.commit()).map_err(Error::io(path))
-}
-
 fn header_length(bytes: &[u8]) -> Result<usize> {
     let fault = match bytes.split_first_chunk::<LENGTH_BYTES>() {
         Some((length, [b'{', ..])) => match usize::try_from(u64::from_le_bytes(*length)) {

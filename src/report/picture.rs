@@ -1,10 +1,8 @@
 //! A finished picture, and the canvas and type that all pictures are drawn with.
 
-use std::io::{ErrorKind, Write};
 use std::path::Path;
 use std::sync::LazyLock;
 
-use atomic_write_file::AtomicWriteFile;
 use image::codecs::png::PngEncoder;
 use image::{RgbImage, imageops};
 use plotters::coord::Shift;
@@ -33,14 +31,9 @@ pub struct Picture(pub(super) RgbImage);
 impl Picture {
     /// Writes a PNG file. `path` holds either what it held before or the whole picture, whatever happens.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        if path.as_ref().is_dir() {
-            // Left to the rename, this would strand the temporary file.
-            return Err(Error::io(path)(ErrorKind::IsADirectory.into()));
-        }
         let mut png = Vec::new();
         self.0.write_with_encoder(PngEncoder::new(&mut png)).map_err(failed)?;
-        let mut file = AtomicWriteFile::open(&path).map_err(Error::io(&path))?;
-        file.write_all(&png).and_then(|()| file.commit()).map_err(Error::io(&path))
+        crate::atomic::write(path.as_ref(), &png)
     }
 
     /// Runs `draw` on a white canvas. Lengths on it go through [`px`].

@@ -11,6 +11,7 @@ pub use png::ImageWriter;
 use table::TableFile;
 
 use super::{Data, Transform};
+use crate::atomic::parent;
 use crate::{Error, Result, Shape};
 
 /// Where results go. The extension chooses the format: `.npy`, `.csv`, `.tsv`, `.png`, or none for a folder of images.
@@ -134,10 +135,6 @@ impl<'a> Destination<'a> {
     fn fault(&self, cause: &str) -> Error {
         Error::Data(format!("{}: {cause}", self.path.display()))
     }
-}
-
-fn parent(path: &Path) -> &Path {
-    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
 /// Decides which existing files may be replaced.

@@ -3,13 +3,11 @@
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use atomic_write_file::AtomicWriteFile;
-
 use crate::data::Transform;
-use crate::{Error, Result, Shape};
+use crate::{Error, Result, Shape, atomic};
 
 pub struct NpyFile {
-    file: BufWriter<AtomicWriteFile>,
+    file: BufWriter<atomic::File>,
     path: PathBuf,
     shape: Shape,
     transform: Transform,
@@ -25,7 +23,7 @@ impl NpyFile {
         let length = (10 + text.len() + 1).next_multiple_of(64) - 10;
         let text = format!("{text:0$}\n", length - 1);
         let header = [b"\x93NUMPY\x01\x00", &(length as u16).to_le_bytes()[..], text.as_bytes()].concat();
-        let mut file = BufWriter::with_capacity(1 << 18, AtomicWriteFile::open(path).map_err(Error::io(path))?);
+        let mut file = BufWriter::with_capacity(1 << 18, atomic::open(path)?);
         file.write_all(&header).map_err(Error::io(path))?;
         Ok(Self { file, path: path.into(), shape, transform: transform.clone() })
     }
@@ -38,6 +36,6 @@ impl NpyFile {
 
     pub fn finish(self) -> Result<()> {
         let file = self.file.into_inner().map_err(|failure| failure.into_error());
-        file.and_then(AtomicWriteFile::commit).map_err(Error::io(&self.path))
+        file.and_then(atomic::commit).map_err(Error::io(&self.path))
     }
 }

@@ -3,14 +3,12 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use atomic_write_file::AtomicWriteFile;
-
 use crate::data::read::FORMULA_STARTS;
 use crate::data::{Column, Data, Labels, Scale, Transform};
-use crate::{Error, Result, Shape};
+use crate::{Error, Result, Shape, atomic};
 
 pub struct TableFile<'a> {
-    writer: csv::Writer<AtomicWriteFile>,
+    writer: csv::Writer<atomic::File>,
     path: PathBuf,
     names: Option<&'a [String]>,
     labels: Option<&'a Labels>,
@@ -41,7 +39,7 @@ impl<'a> TableFile<'a> {
         let carried = [names.map(|_| heading(0).unwrap_or("id")), labels.map(|_| heading(1).unwrap_or("label"))];
         let header: Vec<&str> = carried.into_iter().flatten().chain(columns.iter().map(|c| c.name.as_str())).collect();
 
-        let mut file = AtomicWriteFile::open(path).map_err(Error::io(path))?;
+        let mut file = atomic::open(path)?;
         let texts = names.into_iter().chain(labels.map(|labels| &labels.names[..]));
         let mut texts = texts.chain(columns.iter().map(|column| &column.categories[..])).flatten();
         // Excel reads a file without the mark in the system's old encoding.
@@ -74,7 +72,7 @@ impl<'a> TableFile<'a> {
 
     pub fn finish(self) -> Result<()> {
         let file = self.writer.into_inner().map_err(|failure| failure.into_error());
-        file.and_then(AtomicWriteFile::commit).map_err(Error::io(&self.path))
+        file.and_then(atomic::commit).map_err(Error::io(&self.path))
     }
 }
 

@@ -8,7 +8,7 @@ use std::path::Path;
 
 use prost::Message;
 
-use super::{Model, container};
+use super::Model;
 use crate::data::{Scale, Transform};
 use crate::{Error, Result, Shape};
 use builder::Builder;
@@ -79,7 +79,7 @@ impl Model {
 
     /// Writes [`to_onnx`](Self::to_onnx). A file already at `path` is replaced only once the new one is complete.
     pub fn save_onnx(&self, part: Part, path: impl AsRef<Path>) -> Result<()> {
-        container::save(path.as_ref(), &self.to_onnx(part)?)
+        crate::atomic::write(path.as_ref(), &self.to_onnx(part)?)
     }
 }
 

@@ -1,0 +1,120 @@
+//! The commands that use a trained model: `encode`, `decode`, `reconstruct`, `evaluate` and `export`.
+
+use std::path::PathBuf;
+
+use autoenc::Result;
+use autoenc::model::Part;
+use autoenc::run::{DataFiles, Output, SavedModel, Written};
+use clap::{Args, ValueEnum};
+
+use crate::console::Console;
+use crate::options::{Globals, Out, Overrides};
+use crate::text::{columns, count, counted, number};
+
+#[derive(Args)]
+pub struct Apply {
+    /// A model file
+    model: PathBuf,
+    /// An IDX, .npy or .npz array, a table, an image, or a folder of images
+    data: PathBuf,
+    #[command(flatten)]
+    out: Out,
+    #[command(flatten)]
+    overrides: Overrides,
+}
+
+impl Apply {
+    pub fn encode(self, globals: &Globals, console: &Console) -> Result<()> {
+        let model = SavedModel::load(self.model, console)?.with_overrides(&self.overrides.assignments())?;
+        tell(&model.encode(&globals.gpu()?, &self.data, &self.out.into())?, "code", console)
+    }
+
+    pub fn reconstruct(self, globals: &Globals, console: &Console) -> Result<()> {
+        let model = SavedModel::load(self.model, console)?.with_overrides(&self.overrides.assignments())?;
+        tell(&model.reconstruct(&globals.gpu()?, &self.data, &self.out.into())?, "reconstruction", console)
+    }
+}
+
+#[derive(Args)]
+pub struct Decode {
+    /// A model file
+    model: PathBuf,
+    /// An array or table of codes, as `encode` writes them
+    codes: PathBuf,
+    #[command(flatten)]
+    out: Out,
+}
+
+impl Decode {
+    pub fn run(self, globals: &Globals, console: &Console) -> Result<()> {
+        let model = SavedModel::load(self.model, console)?;
+        tell(&model.decode(&globals.gpu()?, &self.codes, &self.out.into())?, "output", console)
+    }
+}
+
+#[derive(Args)]
+pub struct Evaluate {
+    /// A model file
+    model: PathBuf,
+    /// An IDX, .npy or .npz array, a table, an image, or a folder of images
+    data: PathBuf,
+    /// What the model should give for the data, if not the data itself
+    #[arg(long, value_name = "DATA")]
+    targets: Option<PathBuf>,
+    #[command(flatten)]
+    overrides: Overrides,
+}
+
+impl Evaluate {
+    pub fn run(self, globals: &Globals, console: &Console) -> Result<()> {
+        let model = SavedModel::load(self.model, console)?.with_overrides(&self.overrides.assignments())?;
+        let found =
+            model.evaluate(&globals.gpu()?, &DataFiles { targets: self.targets, ..DataFiles::new(self.data) })?;
+        let rows = [
+            ["examples".into(), count(found.examples)],
+            ["squared error of an example".into(), number(found.squared_error)],
+            ["mean squared error of a value".into(), number(found.mse)],
+            ["the recipe's loss".into(), number(found.loss)],
+        ];
+        console.answer(&found, &columns(&rows))
+    }
+}
+
+#[derive(Args)]
+pub struct Export {
+    /// A model file
+    model: PathBuf,
+    /// The ONNX file
+    #[arg(long, short, value_name = "FILE")]
+    out: PathBuf,
+    /// The part of the model
+    #[arg(long, default_value = "whole")]
+    part: PartName,
+    /// Replace an existing file
+    #[arg(long)]
+    force: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum PartName {
+    Whole,
+    Encoder,
+    Decoder,
+}
+
+impl Export {
+    pub fn run(self, console: &Console) -> Result<()> {
+        let part = match self.part {
+            PartName::Whole => Part::Whole,
+            PartName::Encoder => Part::Encoder,
+            PartName::Decoder => Part::Decoder,
+        };
+        let out = Output { path: self.out, force: self.force };
+        tell(&SavedModel::load(self.model, console)?.export(part, &out)?, "the model", console)
+    }
+}
+
+fn tell(written: &Written, what: &str, console: &Console) -> Result<()> {
+    let what = written.examples.map_or_else(|| what.to_owned(), |examples| counted(examples, what));
+    console.answer(written, &format!("Wrote {what} to {}.", written.out.display()))
+}

@@ -1,0 +1,17 @@
+//! `autoenc devices`.
+
+use autoenc::Result;
+use indicatif::HumanBytes;
+
+use crate::console::Console;
+use crate::text::columns;
+
+pub fn run(console: &Console) -> Result<()> {
+    let adapters = autoenc::gpu::adapters()?;
+    let mut rows = vec![["", "name", "kind", "back end", "driver", "largest tensor", "kernels"].map(String::from)];
+    rows.extend(adapters.iter().cloned().enumerate().map(|(number, adapter)| {
+        let (largest, kernels) = (HumanBytes(adapter.max_buffer_bytes).to_string(), adapter.inner_loops.join(", "));
+        [number.to_string(), adapter.name, adapter.kind, adapter.backend, adapter.driver, largest, kernels]
+    }));
+    console.answer(&serde_json::json!({ "adapters": adapters }), &columns(&rows))
+}

@@ -1,0 +1,75 @@
+//! `autoenc inspect`.
+
+use std::path::PathBuf;
+
+use autoenc::Result;
+use autoenc::recipe::{Activation, Recipe};
+use autoenc::run::Inspection;
+use clap::Args;
+use indicatif::HumanBytes;
+use serde_json::json;
+
+use crate::console::Console;
+use crate::options::Overrides;
+use crate::text::{columns, count, counted};
+
+#[derive(Args)]
+pub struct Inspect {
+    /// A model file, a .toml recipe or the name of a built-in one [default: list the built-in recipes]
+    #[arg(value_name = "RECIPE_OR_MODEL")]
+    name: Option<PathBuf>,
+    /// Data that gives a recipe its input shape
+    #[arg(long, requires = "name")]
+    data: Option<PathBuf>,
+    #[command(flatten)]
+    overrides: Overrides,
+    /// Print the recipe as TOML instead, for editing
+    #[arg(long, requires = "name")]
+    toml: bool,
+}
+
+impl Inspect {
+    pub fn run(self, console: &Console) -> Result<()> {
+        let Some(name) = self.name else { return list(console) };
+        let found = Inspection::open(&name, &self.overrides.assignments(), self.data.as_deref(), console)?;
+        console.answer(&found, &if self.toml { found.recipe.trim_end().to_owned() } else { describe(&found) })
+    }
+}
+
+fn list(console: &Console) -> Result<()> {
+    let rows: Vec<_> = Recipe::built_ins().map(|(name, about)| [name.to_owned(), about.to_owned()]).collect();
+    let recipes: Vec<_> = rows.iter().map(|[name, about]| json!({ "name": name, "description": about })).collect();
+    console.answer(&json!({ "recipes": recipes }), &columns(&rows))
+}
+
+fn describe(found: &Inspection) -> String {
+    let mut rows = vec![
+        ["layer", "type", "activation", "output", "parameters"].map(String::from),
+        ["input", "", "", &found.input.to_string(), ""].map(String::from),
+    ];
+    rows.extend(found.layers.iter().map(|layer| {
+        let activation = if layer.activation == Activation::Linear { "" } else { layer.activation.name() };
+        let parameters = if layer.parameters == 0 { String::new() } else { format!("{:>10}", count(layer.parameters)) };
+        [layer.id.clone(), layer.kind.into(), activation.into(), layer.output.to_string(), parameters]
+    }));
+    let [code, input] = [found.code, found.input].map(|shape| counted(shape.values(), "value"));
+    let [weights, optimizer, activations] =
+        [found.weight_bytes, found.optimizer_bytes, found.activation_bytes].map(HumanBytes);
+    let mut lines = vec![
+        columns(&rows),
+        format!("\n{}, and a code of {code} for an input of {input}.", counted(found.parameters, "parameter")),
+        format!(
+            "Memory: {weights} of weights, {optimizer} of gradients and optimiser state, {activations} of activations \
+             at batch {}.",
+            found.batch_size
+        ),
+    ];
+    if found.input_is_assumed {
+        lines.push("The recipe has no `input`, so this is for the built-in sample; `--data` gives another.".into());
+    }
+    if found.fully_convolutional {
+        lines.push("The model is fully convolutional, and takes images of any size.".into());
+    }
+    lines.extend(found.bypasses.iter().map(|bypass| format!("Information passes round the code: {bypass}.")));
+    lines.join("\n")
+}

@@ -1,0 +1,81 @@
+//! The `autoenc` command: arguments in, library calls, text out.
+
+mod apply;
+mod console;
+mod devices;
+mod inspect;
+mod options;
+mod process;
+mod text;
+mod train;
+
+use std::process::ExitCode;
+
+use autoenc::{Error, Result};
+use clap::{CommandFactory, Parser, Subcommand};
+use console::Console;
+use options::Globals;
+
+/// Trains deep autoencoders on any GPU, and puts them to work.
+#[derive(Parser)]
+#[command(version, after_help = "Start with `autoenc train`, which needs no data of your own.")]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    globals: Globals,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Train a model, on your data or on the built-in sample
+    Train(Box<train::Train>),
+    /// Write the code of each example
+    Encode(apply::Apply),
+    /// Write the output for each code
+    Decode(apply::Decode),
+    /// Write the output for each example
+    Reconstruct(apply::Apply),
+    /// Measure a model's error on some data
+    Evaluate(apply::Evaluate),
+    /// Write a model as ONNX
+    Export(apply::Export),
+    /// Show the layers, shapes and sizes of a recipe or model, or list the built-in recipes
+    Inspect(inspect::Inspect),
+    /// List this machine's adapters, best first
+    Devices,
+    /// Print a script that completes these commands in a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+}
+
+fn main() -> ExitCode {
+    // SAFETY: no other thread has started yet.
+    unsafe { process::prepare() };
+    let Arguments { command, globals } = Arguments::parse();
+    let console = Console::new(&globals);
+    let Err(error) = run(command, &globals, &console) else { return ExitCode::SUCCESS };
+    console.fail(&error);
+    ExitCode::from(if matches!(error, Error::Interrupted) { process::INTERRUPTED } else { 1 })
+}
+
+fn run(command: Command, globals: &Globals, console: &Console) -> Result<()> {
+    match command {
+        Command::Train(train) => train.run(globals, console),
+        Command::Encode(apply) => apply.encode(globals, console),
+        Command::Decode(decode) => decode.run(globals, console),
+        Command::Reconstruct(apply) => apply.reconstruct(globals, console),
+        Command::Evaluate(evaluate) => evaluate.run(globals, console),
+        Command::Export(export) => export.run(console),
+        Command::Inspect(inspect) => inspect.run(console),
+        Command::Devices => devices::run(console),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "autoenc", &mut script);
+            let script = String::from_utf8_lossy(&script);
+            console.answer(&serde_json::json!({ "script": script }), &script)
+        }
+    }
+}

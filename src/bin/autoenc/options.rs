@@ -1,0 +1,68 @@
+//! Flags that several commands share.
+
+use std::path::PathBuf;
+
+use autoenc::Result;
+use autoenc::gpu::{Gpu, GpuOptions};
+use autoenc::run::Output;
+use clap::Args;
+
+#[derive(Args)]
+#[command(next_help_heading = "Global options")]
+pub struct Globals {
+    /// The adapter: its number in `autoenc devices`, or part of its name [default: the best]
+    #[arg(long, global = true, env = "AUTOENC_ADAPTER")]
+    pub adapter: Option<String>,
+    /// Force the inner loop of products and convolutions
+    #[arg(long, global = true, value_parser = ["tiled", "broadcast"])]
+    pub kernels: Option<String>,
+    /// Print the result as one JSON object
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// Show no progress and no notes
+    #[arg(long, short, global = true)]
+    pub quiet: bool,
+}
+
+impl Globals {
+    /// Opens the device, for every command.
+    pub fn gpu(&self) -> Result<Gpu> {
+        let gpu = Gpu::open(&GpuOptions { adapter: self.adapter.clone(), ..GpuOptions::default() })?;
+        match &self.kernels {
+            Some(name) => gpu.with_inner_loop(name),
+            None => Ok(gpu),
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct Overrides {
+    /// Override a recipe key, as in epochs=3 or data.delimiter=";"; may be repeated
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<String>,
+    /// Where an array of images has its channel axis, if its shape leaves that open
+    #[arg(long, value_parser = ["nchw", "nhwc"], ignore_case = true)]
+    layout: Option<String>,
+}
+
+impl Overrides {
+    pub fn assignments(self) -> Vec<String> {
+        self.set.into_iter().chain(self.layout.map(|layout| format!("data.layout={}", layout.to_lowercase()))).collect()
+    }
+}
+
+#[derive(Args)]
+pub struct Out {
+    /// A .npy, .csv or .tsv file; for images also a folder, or a .png file for one
+    #[arg(long, short, value_name = "PATH")]
+    out: PathBuf,
+    /// Replace existing images
+    #[arg(long)]
+    force: bool,
+}
+
+impl From<Out> for Output {
+    fn from(Out { out, force }: Out) -> Self {
+        Self { path: out, force }
+    }
+}

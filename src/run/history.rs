@@ -1,0 +1,100 @@
+//! The losses of each epoch: their file, their form in a checkpoint, and what early stopping makes of them.
+
+use std::fs::{File, OpenOptions};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use crate::{Array, Error, Result, atomic};
+
+/// The losses of one epoch, each summed over an example's values and averaged over examples.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Epoch {
+    /// The phase of the run that it belongs to, from 0.
+    pub phase: usize,
+    /// Its number in that phase, from 1.
+    pub number: usize,
+    /// The loss on the training rows, as their batches met it.
+    pub training_loss: f32,
+    /// The loss on the held-out rows at its end.
+    pub held_out_loss: Option<f32>,
+    /// Their squared error.
+    pub held_out_squared_error: Option<f32>,
+}
+
+/// The epochs of all phases, in order.
+#[derive(Clone, Debug, Default)]
+pub(super) struct History(pub Vec<Epoch>);
+
+impl History {
+    const COLUMNS: usize = 4;
+
+    /// Adds the next epoch of `phase`. `held_out` is the loss and the squared error.
+    pub fn push(&mut self, phase: usize, training_loss: f32, held_out: Option<(f32, f32)>) -> Epoch {
+        let (held_out_loss, held_out_squared_error) = held_out.unzip();
+        let number = self.of(phase).len() + 1;
+        let epoch = Epoch { phase, number, training_loss, held_out_loss, held_out_squared_error };
+        self.0.push(epoch);
+        epoch
+    }
+
+    pub fn of(&self, phase: usize) -> &[Epoch] {
+        let start = |phase| self.0.partition_point(|epoch| epoch.phase < phase);
+        &self.0[start(phase)..start(phase.saturating_add(1))]
+    }
+
+    /// The number of the first epoch of `phase` with the lowest held-out loss.
+    pub fn best(&self, phase: usize) -> Option<usize> {
+        let losses = self.of(phase).iter().filter_map(|epoch| Some((epoch.held_out_loss?, epoch.number)));
+        losses.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, number)| number)
+    }
+
+    /// A tensor keeps every bit, and does not count towards the limit on a file's header.
+    pub fn to_array(&self) -> Result<Array> {
+        let rows = self.0.iter().flat_map(|epoch| {
+            let [loss, error] = [epoch.held_out_loss, epoch.held_out_squared_error].map(|x| x.unwrap_or(f32::NAN));
+            [epoch.phase as f32, epoch.training_loss, loss, error]
+        });
+        Array::new([self.0.len(), Self::COLUMNS], rows.collect())
+    }
+
+    pub fn from_array(array: &Array) -> Option<Self> {
+        let mut history = Self::default();
+        for &[phase, training_loss, loss, error] in array.values().as_chunks::<{ Self::COLUMNS }>().0 {
+            history.0.last().is_none_or(|last| last.phase <= phase as usize).then_some(())?;
+            history.push(phase as usize, training_loss, (!loss.is_nan()).then_some((loss, error)));
+        }
+        Some(history)
+    }
+}
+
+/// The CSV file with a line for each epoch.
+pub(super) struct MetricsFile {
+    path: PathBuf,
+    file: File,
+    phase_names: Vec<String>,
+}
+
+impl MetricsFile {
+    /// Writes the file anew, which drops the epochs that a broken run logged after its last checkpoint.
+    pub fn new(path: &Path, phase_names: Vec<String>, history: &History) -> Result<Self> {
+        let mut text = String::from("phase,epoch,training_loss,held_out_loss,held_out_squared_error\n");
+        text.extend(history.0.iter().map(|epoch| line(&phase_names, epoch)));
+        atomic::write(path, text.as_bytes())?;
+        let file = OpenOptions::new().append(true).open(path).map_err(Error::io(path))?;
+        Ok(Self { path: path.into(), file, phase_names })
+    }
+
+    pub fn append(&mut self, epoch: &Epoch) -> Result<()> {
+        self.file.write_all(line(&self.phase_names, epoch).as_bytes()).map_err(Error::io(&self.path))
+    }
+}
+
+fn line(phase_names: &[String], epoch: &Epoch) -> String {
+    let phase = phase_names.get(epoch.phase).map_or("", String::as_str);
+    let [loss, error] = [epoch.held_out_loss, epoch.held_out_squared_error]
+        .map(|value| value.map(|value| value.to_string()).unwrap_or_default());
+    format!("{phase},{},{},{loss},{error}\n", epoch.number, epoch.training_loss)
+}

@@ -1,0 +1,112 @@
+//! A model's layers, shapes and sizes, worked out without a device.
+
+use std::path::Path;
+
+use serde::Serialize;
+
+use super::sources::load_recipe;
+use super::{DataFiles, Monitor};
+use crate::model::Model;
+use crate::recipe::{Activation, Architecture, Optimizer, Recipe, TensorSpec};
+use crate::{Result, Shape};
+
+/// What a recipe is shown for when nothing gives its input: an image of the built-in sample.
+const SAMPLE_SHAPE: Shape = Shape::image(1, 28, 28);
+
+/// The layers, shapes and sizes of a model.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Inspection {
+    /// The shape of an example.
+    pub input: Shape,
+    /// The shape of its code.
+    pub code: Shape,
+    /// The shape of its output.
+    pub output: Shape,
+    /// The encoder's layers, then the decoder's.
+    pub layers: Vec<LayerSummary>,
+    /// The numbers that training learns.
+    pub parameters: usize,
+    /// The size of all tensors.
+    pub weight_bytes: u64,
+    /// The size of the gradients and the optimiser's state.
+    pub optimizer_bytes: u64,
+    /// The size of all layers' results for one batch. Training needs about twice this.
+    pub activation_bytes: u64,
+    /// The recipe's batch size.
+    pub batch_size: usize,
+    /// Whether the model takes images of any size.
+    pub fully_convolutional: bool,
+    /// Each way by which information passes round the code.
+    pub bypasses: Vec<String>,
+    /// Whether `input` is the built-in sample's, because neither the recipe nor any data gave one.
+    pub input_is_assumed: bool,
+    /// The recipe as TOML.
+    pub recipe: String,
+}
+
+/// One layer of an [`Inspection`].
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct LayerSummary {
+    /// `encoder.I` or `decoder.I`.
+    pub id: String,
+    /// Its `type` in a recipe.
+    #[serde(rename = "type")]
+    pub kind: &'static str,
+    /// Its activation.
+    pub activation: Activation,
+    /// The shape that it gives.
+    pub output: Shape,
+    /// The numbers that it learns, shared ones excepted.
+    pub parameters: usize,
+}
+
+impl Inspection {
+    /// Inspects a model file, a `.toml` recipe or a built-in one. `data` gives a recipe its input shape.
+    pub fn open(name: &Path, overrides: &[String], data: Option<&Path>, monitor: &dyn Monitor) -> Result<Self> {
+        let is_model = name.is_file() && !name.extension().is_some_and(|found| found.eq_ignore_ascii_case("toml"));
+        let mut recipe = if is_model { Model::load(name)?.recipe().clone() } else { load_recipe(name)? };
+        recipe.set_all(overrides)?;
+        let open = |path| DataFiles::new(path).open(&recipe.data, monitor, |source| source.open(recipe.model.input));
+        let input = data.map(open).transpose()?.map(|data| data.examples.shape()).or(recipe.model.input);
+        let layers = recipe.architecture(input.unwrap_or(SAMPLE_SHAPE))?;
+        Ok(Self { input_is_assumed: input.is_none(), ..Self::new(&recipe, &layers) })
+    }
+
+    fn new(recipe: &Recipe, layers: &Architecture) -> Self {
+        let (tensors, settings, parameters) = (layers.tensors(), &recipe.train, layers.parameter_count());
+        let summaries = layers.stages.iter().map(|stage| {
+            let is_own = |tensor: &&TensorSpec| tensor.name.rsplit_once('.').is_some_and(|(id, _)| id == stage.id);
+            LayerSummary {
+                id: stage.id.clone(),
+                kind: stage.operation.name(),
+                activation: stage.activation,
+                output: stage.output,
+                parameters: tensors
+                    .iter()
+                    .filter(is_own)
+                    .filter(|tensor| tensor.trainable)
+                    .map(TensorSpec::values)
+                    .sum(),
+            }
+        });
+        let moments = if settings.optimizer == Optimizer::Sgd { u64::from(settings.momentum > 0.0) } else { 2 };
+        let results: u64 = layers.stages.iter().map(|stage| stage.output.values() as u64).sum();
+        Self {
+            input: layers.input,
+            code: layers.code(),
+            output: layers.output(),
+            layers: summaries.collect(),
+            parameters,
+            weight_bytes: tensors.iter().map(|tensor| 4 * tensor.values() as u64).sum(),
+            optimizer_bytes: 4 * (1 + moments) * parameters as u64,
+            activation_bytes: (4 * results).saturating_mul(settings.batch_size as u64),
+            batch_size: settings.batch_size,
+            fully_convolutional: layers.is_fully_convolutional(),
+            bypasses: layers.bypasses(),
+            input_is_assumed: false,
+            recipe: recipe.to_toml(),
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! Whole jobs from files to files: what the commands do, as library calls.
+//!
+//! [`Training`] is a run with its checkpoints, metrics and reports. [`SavedModel`] applies a model file to data files.
+//! Both tell a [`Monitor`] how they are getting on.
+//!
+//! ```no_run
+//! use autoenc::gpu::Gpu;
+//! use autoenc::run::{DataFiles, Training};
+//!
+//! let training = Training { data: Some(DataFiles::new("photos")), ..Training::default() };
+//! let summary = training.run(&Gpu::new()?, &())?;
+//! println!("saved {}", summary.model.display());
+//! # Ok::<(), autoenc::Error>(())
+//! ```
+
+mod checkpoint;
+mod files;
+mod history;
+mod inspection;
+mod lock;
+mod monitor;
+mod own_size;
+mod phase;
+mod reports;
+mod saved_model;
+mod setup;
+mod sources;
+mod split;
+mod training;
+
+pub use history::Epoch;
+pub use inspection::{Inspection, LayerSummary};
+pub use monitor::{Event, Monitor};
+pub use own_size::reconstruct_at_own_size;
+pub use reports::{Quality, Reports};
+pub use saved_model::{Output, SavedModel, Written};
+pub use sources::{DataFiles, RecipeSource};
+pub use training::{Summary, Training};
+
+use std::path::{Path, PathBuf};
+
+use serde::Serializer;
+
+/// A path that is no valid Unicode must not cost a finished job its summary.
+fn lossy<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(&path.display())
+}
+
+fn all_lossy<S: Serializer>(paths: &[PathBuf], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(paths.iter().map(|path| path.to_string_lossy()))
+}

@@ -1,0 +1,191 @@
+//! A run as a sequence of phases, and the loop that takes it through them with checkpoints.
+
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use super::checkpoint::Checkpoint;
+use super::history::MetricsFile;
+use super::setup::Setup;
+use super::split::Rows;
+use super::{Event, Monitor};
+use crate::gpu::Gpu;
+use crate::model::Model;
+use crate::network::{Autoencoder, Evaluation};
+use crate::recipe::TrainSettings;
+use crate::train::Trainer;
+use crate::{Error, Result, Weights};
+
+/// One trainer's share of a run.
+///
+/// Those of its tensors that have the name of one of the model's are that tensor, and pass on to the next phase.
+pub(super) trait Phase {
+    /// Its name in the progress bar and the metrics file.
+    fn name(&self) -> String;
+
+    /// Its epochs and patience, among others.
+    fn settings(&self) -> &TrainSettings;
+
+    /// Its trainer at step 0. When the run is resumed, `model` already holds this phase's work so far.
+    fn trainer(&self, gpu: &Gpu, model: &Model) -> Result<Trainer>;
+
+    /// How the trainer's weights do on the held-out rows, if there are any.
+    fn judge(&self, model: &Model, trainer: &Trainer) -> Result<Option<Evaluation>>;
+}
+
+/// The phases that a recipe calls for, in order.
+pub(super) fn phases(setup: &Setup) -> Vec<Box<dyn Phase + '_>> {
+    let Setup { model, training, held_out, .. } = setup;
+    vec![Box::new(WholeModel { settings: &model.recipe().train, training, held_out: held_out.as_ref() })]
+}
+
+/// The recipe's `[train]` table.
+struct WholeModel<'a> {
+    settings: &'a TrainSettings,
+    training: &'a Rows,
+    held_out: Option<&'a Rows>,
+}
+
+impl Phase for WholeModel<'_> {
+    fn name(&self) -> String {
+        "train".into()
+    }
+
+    fn settings(&self) -> &TrainSettings {
+        self.settings
+    }
+
+    fn trainer(&self, gpu: &Gpu, model: &Model) -> Result<Trainer> {
+        Trainer::new(gpu, model, self.training.inputs.clone(), self.training.targets.clone())
+    }
+
+    fn judge(&self, model: &Model, trainer: &Trainer) -> Result<Option<Evaluation>> {
+        let judge = |rows: &Rows| {
+            Autoencoder::with_weights(model, trainer.weights()).evaluate(rows.inputs.as_ref(), rows.targets.as_deref())
+        };
+        self.held_out.map(judge).transpose()
+    }
+}
+
+/// Takes a run's state through its phases.
+pub(super) struct Runner<'a> {
+    pub state: Checkpoint,
+    pub path: PathBuf,
+    /// The time between checkpoints.
+    pub interval: Duration,
+    /// The step that the file holds of the current phase, if there is a file.
+    pub saved_step: Option<u64>,
+    pub metrics: MetricsFile,
+    pub monitor: &'a dyn Monitor,
+}
+
+impl Runner<'_> {
+    /// Runs the current phase to its end on `trainer`, which is at step 0.
+    pub fn run(&mut self, phase: &dyn Phase, mut trainer: Trainer) -> Result<()> {
+        if let Some(state) = self.state.trainer.take() {
+            trainer.restore(&state)?;
+        }
+        let (step, steps, epochs) = (trainer.step(), trainer.total_steps(), phase.settings().epochs);
+        self.monitor.event(Event::Phase { name: &phase.name(), step, steps, epochs });
+        let mut result = self.train(phase, &mut trainer).and_then(|()| self.close_phase(&trainer));
+        // An existing checkpoint is kept instead: weights are seldom of any use just before they overflow.
+        if matches!(result, Err(Error::NonFinite { .. })) && self.saved_step.is_none() {
+            result = self.save_trainer(&trainer).or_else(|_| self.save_start()).and(result);
+        }
+        if let (Err(_), Some(step)) = (&result, self.saved_step) {
+            self.monitor.event(Event::Kept { checkpoint: &self.path, step });
+        }
+        result
+    }
+
+    fn train(&mut self, phase: &dyn Phase, trainer: &mut Trainer) -> Result<()> {
+        let mut last_save = Instant::now();
+        while !self.is_over(phase.settings()) {
+            let epoch_end = (self.epochs_done() as u64 + 1) * trainer.steps_per_epoch();
+            let until = if self.interval.is_zero() { epoch_end.min(trainer.step() + 1) } else { epoch_end };
+            let must_save = || self.monitor.wants_stop() || last_save.elapsed() >= self.interval;
+            let progress = &mut self.state.progress;
+            trainer.advance(until, |report| {
+                progress.epoch_loss += f64::from(report.loss) * report.rows as f64;
+                progress.epoch_rows += report.rows;
+                self.monitor.event(Event::Step(report));
+                if must_save() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            })?;
+            if trainer.step() >= epoch_end {
+                self.close_epoch(phase, trainer)?;
+            }
+            let stops = self.monitor.wants_stop();
+            if (stops || last_save.elapsed() >= self.interval) && !self.is_over(phase.settings()) {
+                self.save_trainer(trainer)?;
+                last_save = Instant::now();
+                if stops {
+                    return Err(Error::Interrupted);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn epochs_done(&self) -> usize {
+        self.state.history.of(self.state.progress.phase).len()
+    }
+
+    fn is_over(&self, settings: &TrainSettings) -> bool {
+        let since_best = || self.state.history.best(self.state.progress.phase).map(|best| self.epochs_done() - best);
+        self.epochs_done() >= settings.epochs
+            || settings.patience.is_some_and(|patience| since_best() >= Some(patience))
+    }
+
+    fn close_epoch(&mut self, phase: &dyn Phase, trainer: &Trainer) -> Result<()> {
+        let Checkpoint { model, progress, history, best, .. } = &mut self.state;
+        let held_out = phase.judge(model, trainer)?.map(|found| (found.loss as f32, found.squared_error as f32));
+        if held_out.is_some_and(|(loss, _)| !loss.is_finite()) {
+            return Err(Error::NonFinite { step: trainer.step() });
+        }
+        let epoch = history.push(progress.phase, (progress.epoch_loss / progress.epoch_rows as f64) as f32, held_out);
+        (progress.epoch_loss, progress.epoch_rows) = (0.0, 0);
+        if phase.settings().patience.is_some() && history.best(progress.phase) == Some(epoch.number) {
+            *best = trainer.weights().download()?;
+        }
+        self.monitor.event(Event::Epoch(epoch));
+        self.metrics.append(&epoch)
+    }
+
+    fn close_phase(&mut self, trainer: &Trainer) -> Result<()> {
+        let (last, best) = (trainer.state()?, std::mem::take(&mut self.state.best));
+        self.adopt(if best.is_empty() { &last.weights } else { &best })?;
+        self.state.progress.skipped_steps += u64::from(last.skipped_steps);
+        self.state.progress.phase += 1;
+        self.save()
+    }
+
+    /// Takes the model's tensors from among a phase's.
+    fn adopt(&mut self, trained: &Weights) -> Result<()> {
+        let model = &mut self.state.model;
+        let weights =
+            model.weights().iter().map(|(name, old)| (name.clone(), trained.get(name).unwrap_or(old).clone()));
+        *model = model.with_weights(weights.collect())?;
+        Ok(())
+    }
+
+    fn save_trainer(&mut self, trainer: &Trainer) -> Result<()> {
+        let state = trainer.state()?;
+        self.adopt(&state.weights)?;
+        self.state.trainer = Some(state);
+        self.save()
+    }
+
+    /// Saves a run that has no checkpoint yet as it was before its first step.
+    fn save_start(&mut self) -> Result<()> {
+        let Checkpoint { model, progress, .. } = &self.state;
+        self.state = Checkpoint::new(model.clone(), progress.fingerprints.clone(), progress.device.clone());
+        self.save()
+    }
+
+    fn save(&mut self) -> Result<()> {
+        self.state.save(&self.path)?;
+        self.saved_step = Some(self.state.step());
+        self.state.trainer = None;
+        Ok(())
+    }
+}

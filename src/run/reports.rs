@@ -1,0 +1,167 @@
+//! What follows training: the error beside its baselines, and the pictures.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use super::Epoch;
+use super::files::{Beside, RunFiles};
+use super::setup::Setup;
+use super::split::Rows;
+use crate::data::{Dataset, Transform};
+use crate::gpu::Gpu;
+use crate::model::Model;
+use crate::network::{Autoencoder, Evaluation};
+use crate::recipe::Loss;
+use crate::report::{Levels, Pca, Picture, code_map, error_of_mean, image_rows, loss_curve, reconstructions};
+use crate::{Array, Error, Result, Shape};
+
+/// The most rows and values that the model and its baselines are compared on.
+const JUDGED: (usize, usize) = (10_000, 1 << 26);
+/// The most codes and code values in the map.
+const MAPPED: (usize, usize) = (3000, 1 << 22);
+const IMAGES_SHOWN: usize = 12;
+const VECTORS_SHOWN: (usize, usize) = (200, 1 << 22);
+
+/// The reports on a trained model. One that cannot be made is left out, with its reason.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Reports {
+    /// The model's error beside its baselines.
+    pub quality: Option<Quality>,
+    /// The PNG files.
+    #[serde(serialize_with = "super::all_lossy")]
+    pub pictures: Vec<PathBuf>,
+    /// A sentence for each report that was left out.
+    pub skipped: Vec<String>,
+}
+
+/// The errors of a model and of two baselines, on the same rows and in the model's units.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Quality {
+    /// Whether those are held-out rows. If there are none, they are training rows.
+    pub held_out: bool,
+    /// The model's.
+    #[serde(flatten)]
+    pub model: Evaluation,
+    /// The squared error of PCA with as many components as the code has values.
+    pub squared_error_of_pca: Option<f64>,
+    /// The squared error of always predicting the mean.
+    pub squared_error_of_mean: Option<f64>,
+    /// Whether the model's squared error is clearly below that.
+    pub beats_mean: Option<bool>,
+}
+
+impl Reports {
+    pub(super) fn make(gpu: &Gpu, model: &Model, setup: &Setup, epochs: &[Epoch], files: &RunFiles) -> Self {
+        let mut reports = Self::default();
+        let rows = setup.held_out.as_ref().unwrap_or(&setup.training);
+        let Some(network) = reports.attempt("Every report", Autoencoder::new(gpu, model)) else { return reports };
+        let quality = reports.quality(&network, model, setup, rows);
+        reports.quality = reports.attempt("The error", quality);
+
+        let pca = reports
+            .quality
+            .as_ref()
+            .filter(|quality| quality.held_out)
+            .and_then(|quality| quality.squared_error_of_pca);
+        let pictures = [
+            ("The picture of reconstructions", Beside::Reconstructions, outputs(&network, model, rows)),
+            ("The loss curve", Beside::Loss, curve(model, epochs, pca)),
+            ("The map of codes", Beside::Codes, codes(&network, model, rows)),
+        ];
+        for (what, file, picture) in pictures {
+            let path = files.path(file);
+            if reports.attempt(what, picture.and_then(|picture| picture.save(&path))).is_some() {
+                reports.pictures.push(path);
+            }
+        }
+        reports
+    }
+
+    fn attempt<T>(&mut self, what: &str, result: Result<T>) -> Option<T> {
+        result.map_err(|reason| self.skipped.push(format!("{what} is skipped: {reason}."))).ok()
+    }
+
+    fn quality(&mut self, network: &Autoencoder, model: &Model, setup: &Setup, rows: &Rows) -> Result<Quality> {
+        let (layers, settings) = (model.architecture(), &model.recipe().train);
+        let rows = rows.spread(within(JUDGED, layers.input.values().max(layers.output().values())))?;
+        let evaluation = network.evaluate(rows.inputs.as_ref(), rows.targets.as_deref())?;
+        let comparable = || match settings.loss {
+            Loss::CrossEntropy => Err(Error::Report("under `cross_entropy` the outputs are logits".into())),
+            _ => Ok(()),
+        };
+        let mean = comparable().and_then(|()| error_of_mean(setup.training.wanted(), rows.wanted(), settings.seed));
+        let pca = comparable().and_then(|()| match rows.targets {
+            Some(_) => Err(Error::Report("PCA gives its input back, but this model has separate targets".into())),
+            None => {
+                Pca::fit(setup.training.wanted(), layers.code().values(), settings.seed)?.squared_error(rows.wanted())
+            }
+        });
+        let mean = self.attempt("The comparison with the mean", mean);
+        Ok(Quality {
+            held_out: setup.held_out.is_some(),
+            model: evaluation,
+            squared_error_of_pca: self.attempt("The comparison with PCA", pca),
+            squared_error_of_mean: mean,
+            // A model that has collapsed to the mean lands on either side of it by chance.
+            beats_mean: mean.map(|mean| evaluation.squared_error < 0.99 * mean),
+        })
+    }
+}
+
+/// How many rows of `width` values stay within a limit on rows and one on values.
+fn within((rows, values): (usize, usize), width: usize) -> usize {
+    rows.min(values / width)
+}
+
+fn outputs(network: &Autoencoder, model: &Model, rows: &Rows) -> Result<Picture> {
+    let (layers, preprocessing) = (model.architecture(), model.preprocessing());
+    if model.recipe().train.loss == Loss::CrossEntropy {
+        return Err(Error::Report("under `cross_entropy` the outputs are logits".into()));
+    }
+    let as_image = |shape: Shape, transform: &Transform| shape.size().map(|_| shape).or(transform.image);
+    let Some(image) = as_image(layers.output(), preprocessing.output()) else {
+        let rows = rows.spread(within(VECTORS_SHOWN, layers.output().values()))?;
+        let wanted = Array::new([rows.len(), layers.output().values()], values(rows.wanted())?)?;
+        return reconstructions(&wanted, &network.reconstruct(rows.inputs.as_ref())?);
+    };
+    let rows = rows.spread(IMAGES_SHOWN)?;
+    let images = |mut values: Vec<f32>, image: Shape, transform: &Transform| {
+        transform.undo(image, &mut values);
+        Array::new([vec![rows.len()], image.dims()].concat(), values)
+    };
+    let wanted = images(values(rows.wanted())?, image, preprocessing.output())?;
+    let output = images(network.reconstruct(rows.inputs.as_ref())?.into_values(), image, preprocessing.output())?;
+    match as_image(layers.input, &preprocessing.input).filter(|_| rows.targets.is_some()) {
+        Some(input) => {
+            let input = images(values(rows.inputs.as_ref())?, input, &preprocessing.input)?;
+            let lines = [("target", &wanted), ("output", &output), ("input", &input)];
+            image_rows("Targets, outputs and inputs", &lines, Levels::FirstRow)
+        }
+        None => reconstructions(&wanted, &output),
+    }
+}
+
+fn values(data: &dyn Dataset) -> Result<Vec<f32>> {
+    Ok((0..data.len()).map(|row| data.values(row)).collect::<Result<Vec<_>>>()?.concat())
+}
+
+fn curve(model: &Model, epochs: &[Epoch], pca: Option<f64>) -> Result<Picture> {
+    if epochs.len() < 2 {
+        return Err(Error::Report("it takes two epochs to make one".into()));
+    }
+    let training: Vec<_> = epochs.iter().map(|epoch| epoch.training_loss.into()).collect();
+    let held_out: Vec<_> = epochs.iter().filter_map(|epoch| epoch.held_out_loss.map(f64::from)).collect();
+    let pca_name = format!("PCA-{}", model.architecture().code().values());
+    match model.recipe().train.loss {
+        Loss::Mse => loss_curve("squared error", &training, &held_out, pca.map(|level| (pca_name.as_str(), level))),
+        loss => loss_curve(loss.name(), &training, &held_out, None),
+    }
+}
+
+fn codes(network: &Autoencoder, model: &Model, rows: &Rows) -> Result<Picture> {
+    let rows = rows.spread(within(MAPPED, model.architecture().code().values()))?;
+    code_map(&network.encode(rows.inputs.as_ref())?, rows.labels.as_ref())
+}

@@ -1,0 +1,220 @@
+//! A model file, applied to data files.
+
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::files::{check_free, check_not_input};
+use super::{DataFiles, Event, Monitor, reconstruct_at_own_size};
+use crate::data::{Data, DataKind, DataSettings, DataSource, Destination, Examples, ImageFiles, RowWriter, read_codes};
+use crate::gpu::Gpu;
+use crate::model::{Model, Part};
+use crate::network::{Autoencoder, Evaluation};
+use crate::{Array, Error, Result, Shape, atomic};
+
+/// Images of one size go through the device together, up to about this many values.
+const VALUES_AT_ONCE: usize = 1 << 22;
+
+/// A model file, and the jobs that it does on other files. A job that fails writes nothing.
+pub struct SavedModel<'a> {
+    path: PathBuf,
+    model: Model,
+    settings: DataSettings,
+    monitor: &'a dyn Monitor,
+}
+
+/// Where a job's result goes. [`Destination`] tells how the name decides the format.
+#[derive(Clone, Debug)]
+pub struct Output {
+    /// A file or folder.
+    pub path: PathBuf,
+    /// Allows existing images and ONNX files to be replaced. Inputs never are.
+    pub force: bool,
+}
+
+/// What a job wrote.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Written {
+    /// The file or folder.
+    #[serde(serialize_with = "super::lossy")]
+    pub out: PathBuf,
+    /// The rows or images in it; none for an exported model.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub examples: Option<usize>,
+}
+
+impl<'a> SavedModel<'a> {
+    /// Reads a model file. Its jobs report to `monitor`.
+    pub fn load(path: impl Into<PathBuf>, monitor: &'a dyn Monitor) -> Result<Self> {
+        let path = path.into();
+        let model = Model::load(&path)?;
+        Ok(Self { path, settings: model.recipe().data.clone(), model, monitor })
+    }
+
+    /// Overrides the `[data]` keys that describe a file's form, such as `layout=nhwc` or `delimiter=;`.
+    pub fn with_overrides(self, overrides: &[String]) -> Result<Self> {
+        let (mut changed, mut allowed) = (self.model.recipe().clone(), self.model.recipe().clone());
+        changed.set_all(overrides)?;
+        let DataSettings { layout, array, header, skip_lines, delimiter, decimal, .. } = changed.data.clone();
+        allowed.data = DataSettings { layout, array, header, skip_lines, delimiter, decimal, ..allowed.data };
+        match allowed.differences(&changed).first() {
+            None => Ok(Self { settings: changed.data, ..self }),
+            Some(key) => Err(Error::Recipe(format!(
+                "{key} was settled in training; only `layout`, `array`, `header`, `skip_lines`, `delimiter` and \
+                 `decimal` can be set now"
+            ))),
+        }
+    }
+
+    /// Writes the code of each example.
+    pub fn encode(&self, gpu: &Gpu, data: &Path, out: &Output) -> Result<Written> {
+        let (data, network) = (self.open(&DataFiles::new(data))?, Autoencoder::new(gpu, &self.model)?);
+        let (rows, width) = (data.examples.len(), self.model.architecture().code().values());
+        let writer = self.destination(out)?.rows_of(&data).codes(rows, width)?;
+        self.stream(writer, rows, out, |sink| network.encode_into(data.examples.as_ref(), sink))
+    }
+
+    /// Writes the output for each code, in the data's own units.
+    pub fn decode(&self, gpu: &Gpu, codes: &Path, out: &Output) -> Result<Written> {
+        let (layers, network) = (self.model.architecture(), Autoencoder::new(gpu, &self.model)?);
+        let values = read_codes(codes, layers.code().values())?;
+        let (rows, transform) = (values.dims()[0], self.model.preprocessing().output());
+        let examples = Examples::from_array(values)?;
+        let writer = self.destination(out)?.protect(codes).examples(rows, layers.output(), transform)?;
+        self.stream(writer, rows, out, |sink| network.decode_into(&examples, sink))
+    }
+
+    /// Writes the output for each example, in the data's own units.
+    ///
+    /// A fully convolutional model takes image files at their own sizes if it writes images or was trained on patches.
+    pub fn reconstruct(&self, gpu: &Gpu, data: &Path, out: &Output) -> Result<Written> {
+        let (layers, preprocessing) = (self.model.architecture(), self.model.preprocessing());
+        let (network, source) = (Autoencoder::new(gpu, &self.model)?, DataSource::new(data));
+        if layers.is_fully_convolutional()
+            && (preprocessing.input.patches || Destination::new(&out.path).takes_images())
+            && source.kind()? == DataKind::Images
+        {
+            let images = source.images(preprocessing, layers.input.channels())?;
+            self.note(&images.notes());
+            return self.reconstruct_images(&network, &images, &self.destination(out)?.protect(data), out);
+        }
+        let data = self.open(&DataFiles::new(data))?;
+        let rows = data.examples.len();
+        let writer = self.destination(out)?.rows_of(&data).examples(rows, layers.output(), preprocessing.output())?;
+        self.stream(writer, rows, out, |sink| network.reconstruct_into(data.examples.as_ref(), sink))
+    }
+
+    /// Compares the outputs with the targets, or without those with the inputs, in the model's units.
+    pub fn evaluate(&self, gpu: &Gpu, files: &DataFiles) -> Result<Evaluation> {
+        let preprocessing = self.model.preprocessing();
+        let scaled_alike = preprocessing.output().scales == preprocessing.input.scales;
+        if files.targets.is_none() && preprocessing.target.is_some() {
+            if !scaled_alike {
+                return Err(Error::Data("this model was trained on separate targets; give `--targets`".into()));
+            }
+            self.note(&["The model was trained on separate targets, but is compared here with its inputs.".into()]);
+        }
+        let data = self.open(files)?;
+        Autoencoder::new(gpu, &self.model)?.evaluate(data.examples.as_ref(), data.targets.as_deref())
+    }
+
+    /// Writes a part of the model as ONNX.
+    pub fn export(&self, part: Part, out: &Output) -> Result<Written> {
+        let (bytes, folder) = (self.model.to_onnx(part)?, atomic::parent(&out.path));
+        check_not_input(&out.path, &self.path)?;
+        if !out.force {
+            check_free(&out.path, Some(&bytes))?;
+        }
+        std::fs::create_dir_all(folder).map_err(Error::io(folder))?;
+        atomic::write(&out.path, &bytes)?;
+        Ok(Written { out: out.path.clone(), examples: None })
+    }
+
+    fn open(&self, files: &DataFiles) -> Result<Data> {
+        files.open_for(&self.model, &self.settings, self.monitor).inspect(|data| self.note(&data.notes))
+    }
+
+    fn note(&self, notes: &[String]) {
+        notes.iter().for_each(|note| self.monitor.event(Event::Note(note)));
+    }
+
+    fn destination<'d>(&self, out: &Output) -> Result<Destination<'d>> {
+        self.check_stop()?;
+        Ok(Destination::new(&out.path).protect(&self.path).overwrite(out.force))
+    }
+
+    fn check_stop(&self) -> Result<()> {
+        if self.monitor.wants_stop() { Err(Error::Interrupted) } else { Ok(()) }
+    }
+
+    /// Writes the `total` rows that `run` gives its sink.
+    fn stream(
+        &self,
+        mut writer: RowWriter,
+        total: usize,
+        out: &Output,
+        run: impl FnOnce(&mut dyn FnMut(Array) -> Result<()>) -> Result<()>,
+    ) -> Result<Written> {
+        let mut done = 0;
+        run(&mut |rows| {
+            writer.write(rows.values())?;
+            done += rows.dims()[0];
+            self.monitor.event(Event::Applying { done, total });
+            self.check_stop()
+        })?;
+        writer.finish()?;
+        Ok(Written { out: out.path.clone(), examples: Some(total) })
+    }
+
+    fn reconstruct_images(
+        &self,
+        network: &Autoencoder,
+        images: &ImageFiles,
+        destination: &Destination,
+        out: &Output,
+    ) -> Result<Written> {
+        let (names, transform) = (Vec::from_iter(images.names()), self.model.preprocessing().output());
+        let mut pictures = destination.takes_images().then(|| destination.images(transform)).transpose()?;
+        let mut array: Option<(RowWriter, Shape)> = None;
+        let (mut done, total) = (0, names.len());
+        while done < total {
+            let outputs = reconstruct_at_own_size(&self.model, network, &read_alike(images, done)?)?;
+            let shape = Shape::try_from(outputs.dims()[1..].to_vec()).map_err(Error::Data)?;
+            if pictures.is_none() && array.is_none() {
+                array = Some((destination.examples(total, shape, transform)?, shape));
+            }
+            for (values, name) in outputs.rows().zip(&names[done..]) {
+                match (&mut pictures, &mut array) {
+                    (Some(writer), _) => writer.write(name, shape, values)?,
+                    (_, Some((writer, first))) if *first == shape => writer.write(values)?,
+                    _ => {
+                        let cause = format!("{name} differs in size from {}, so no array can hold both", names[0]);
+                        return Err(Error::Data(format!("{cause}; write to a folder instead")));
+                    }
+                }
+            }
+            done += outputs.dims()[0];
+            self.monitor.event(Event::Applying { done, total });
+            self.check_stop()?;
+        }
+        pictures.map(|writer| writer.finish()).or(array.map(|(writer, _)| writer.finish())).transpose()?;
+        Ok(Written { out: out.path.clone(), examples: Some(total) })
+    }
+}
+
+/// Image `first` and some that follow it with the same size, as `[N, C, H, W]`.
+fn read_alike(images: &ImageFiles, first: usize) -> Result<Array> {
+    let image = images.read(first)?;
+    let (dims, most) = (image.dims().to_vec(), VALUES_AT_ONCE / image.values().len());
+    let (mut count, mut values) = (1, image.into_values());
+    for index in first + 1..images.names().len().min(first + most) {
+        let next = images.read(index)?;
+        if next.dims() != dims {
+            break;
+        }
+        values.extend_from_slice(next.values());
+        count += 1;
+    }
+    Array::new([vec![count], dims].concat(), values)
+}

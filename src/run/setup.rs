@@ -1,0 +1,150 @@
+//! From what was asked for to a model and the rows to train it on.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use super::checkpoint::Checkpoint;
+use super::split::Rows;
+use super::{Event, Monitor, Training};
+use crate::data::{DataSettings, Examples, Preprocessing, Transform, check_unit_range, fingerprint};
+use crate::model::{Model, load_weights};
+use crate::recipe::{Layer, Loss, Recipe};
+use crate::{Error, Result, Shape, Weights, sample};
+
+pub(super) struct Setup {
+    /// The model before any training.
+    pub model: Model,
+    pub training: Rows,
+    pub held_out: Option<Rows>,
+    /// A hash of each thing that decides the result besides the recipe, under its name in messages.
+    pub fingerprints: BTreeMap<String, u64>,
+    pub notes: Vec<String>,
+}
+
+/// The training data, before any of it is held out.
+struct Opened {
+    rows: Rows,
+    groups: Option<Vec<usize>>,
+    preprocessing: Preprocessing,
+    notes: Vec<String>,
+}
+
+impl Setup {
+    pub fn new(job: &Training, monitor: &dyn Monitor) -> Result<Self> {
+        let given = job.recipe.load()?;
+        let (start, weights) = job.init.as_deref().map(starting_point).transpose()?.unzip();
+        // With no recipe of its own, a run goes on with a whole model's recipe and preprocessing.
+        let continued = start.flatten().filter(|_| given.is_none());
+        let mut recipe = given.or_else(|| continued.as_ref().map(|model| model.recipe().clone()));
+        if recipe.is_none() && job.data.is_none() {
+            recipe = Some(Recipe::built_in("default")?);
+        }
+        if let Some(recipe) = &mut recipe {
+            recipe.set_all(&job.overrides)?;
+        }
+        let draft = recipe.clone().map_or_else(|| draft(&job.overrides), Ok)?;
+        let Opened { rows, groups, preprocessing, mut notes } = open(job, &draft, continued.as_ref(), monitor)?;
+        let recipe = recipe.map_or_else(|| choose(&rows, &preprocessing, &job.overrides), Ok)?;
+
+        let mut model = Model::new(recipe, rows.inputs.shape())?.with_preprocessing(preprocessing)?;
+        if let Some((path, weights)) = job.init.as_ref().zip(weights) {
+            model =
+                model.with_weights(weights).map_err(|fault| Error::Model(format!("{}: {fault}", path.display())))?;
+        }
+        let validation = validation(job, &model, monitor)?;
+        let settings = &model.recipe().train;
+        if settings.loss == Loss::Bce {
+            // Before the split, so that the message counts rows as the file does.
+            check_unit_range(rows.wanted(), "the `bce` loss")?;
+            validation.iter().try_for_each(|rows| check_unit_range(rows.wanted(), "`bce` on the validation data"))?;
+        }
+        let fingerprints = fingerprints(&model, &rows, validation.as_ref())?;
+        let (training, held_out) = match validation {
+            Some(validation) => (rows, Some(validation)),
+            None => rows.split(groups.as_deref(), settings.validation_split, settings.seed)?,
+        };
+        if settings.patience.is_some() && held_out.is_none() {
+            return Err(Error::Recipe(
+                "`patience` needs held-out rows to judge by; give validation data, or a `validation_split` above 0"
+                    .into(),
+            ));
+        }
+        let bypasses = model.architecture().bypasses().into_iter();
+        notes.extend(bypasses.map(|bypass| format!("Information passes round the code: {bypass}.")));
+        notes.iter().for_each(|note| monitor.event(Event::Note(note)));
+        Ok(Self { model, training, held_out, fingerprints, notes })
+    }
+}
+
+/// The weights in a model file, a checkpoint or a bare safetensors file, and the whole model where there is one.
+fn starting_point(path: &Path) -> Result<(Option<Model>, Weights)> {
+    match Model::load(path).or_else(|_| Checkpoint::load(path).map(|checkpoint| checkpoint.model)) {
+        Ok(model) => Ok((Some(model.clone()), model.weights().clone())),
+        Err(_) => Ok((None, load_weights(path)?)),
+    }
+}
+
+/// A stand-in that holds the overrides which matter before the data is read, and so before layers can be chosen.
+fn draft(overrides: &[String]) -> Result<Recipe> {
+    let is_about_layers = |assignment: &&String| {
+        let key = assignment.trim_start().trim_start_matches("model.");
+        ["encoder", "decoder", "unpooling", "output"].iter().any(|part| key.starts_with(part))
+    };
+    let mut recipe = Recipe::new([Layer::dense(1)]);
+    recipe.set_all(overrides.iter().filter(|assignment| !is_about_layers(assignment)))?;
+    Ok(recipe)
+}
+
+fn choose(rows: &Rows, preprocessing: &Preprocessing, overrides: &[String]) -> Result<Recipe> {
+    let mut recipe = Recipe::for_data(rows.inputs.as_ref(), rows.targets.as_deref(), preprocessing)?;
+    recipe.set_all(overrides)?;
+    Ok(recipe)
+}
+
+fn open(job: &Training, recipe: &Recipe, continued: Option<&Model>, monitor: &dyn Monitor) -> Result<Opened> {
+    let Some(files) = &job.data else { return open_sample(recipe) };
+    let data = match continued.filter(|model| model.recipe().data == recipe.data) {
+        Some(model) => files.open_for(model, &recipe.data, monitor)?,
+        None => files.open(&recipe.data, monitor, |source| source.open(recipe.model.input))?,
+    };
+    let (groups, preprocessing, notes) = (data.groups.clone(), data.preprocessing.clone(), data.notes.clone());
+    Ok(Opened { rows: data.into(), groups, preprocessing, notes })
+}
+
+fn open_sample(recipe: &Recipe) -> Result<Opened> {
+    if recipe.data != DataSettings::default() {
+        return Err(Error::Recipe(
+            "the `[data]` keys are for files, not for the built-in sample; give `--data`".into(),
+        ));
+    }
+    let rows = Rows::from(sample::training()?);
+    let input = Transform { pixels: true, image: Some(rows.inputs.shape()), ..Transform::default() };
+    let preprocessing = Preprocessing { input, target: None, classes: sample::CLASS_NAMES.map(String::from).into() };
+    let note = "The data is the built-in Fashion-MNIST sample. Its 8-bit pixels are scaled to [0, 1].";
+    Ok(Opened { rows, groups: None, preprocessing, notes: vec![note.into()] })
+}
+
+fn validation(job: &Training, model: &Model, monitor: &dyn Monitor) -> Result<Option<Rows>> {
+    let has_targets = job.data.as_ref().is_some_and(|data| data.targets.is_some());
+    match &job.validation {
+        Some(files) if files.targets.is_some() != has_targets => Err(Error::Data(
+            "training and validation data need targets both or neither: `--targets` and `--validation-targets`".into(),
+        )),
+        Some(files) => Ok(Some(files.open_for(model, &model.recipe().data, monitor)?.into())),
+        None if job.data.is_none() => Ok(Some(sample::held_out()?.into())),
+        None => Ok(None),
+    }
+}
+
+fn fingerprints(model: &Model, training: &Rows, validation: Option<&Rows>) -> Result<BTreeMap<String, u64>> {
+    let mut hashes = BTreeMap::new();
+    for (name, rows) in [("training", training)].into_iter().chain(validation.map(|rows| ("validation", rows))) {
+        hashes.insert(format!("the {name} data"), fingerprint(rows.inputs.as_ref())?);
+        if let Some(targets) = &rows.targets {
+            hashes.insert(format!("the {name} targets"), fingerprint(targets.as_ref())?);
+        }
+    }
+    let weights = model.weights().values().flat_map(|array| array.values()).copied().collect();
+    hashes.insert("the starting weights".into(), fingerprint(&Examples::from_floats(Shape::Features(1), weights)?)?);
+    Ok(hashes)
+}

@@ -1,0 +1,86 @@
+//! Where a job's recipe and data come from.
+
+use std::path::{Path, PathBuf};
+
+use super::{Event, Monitor};
+use crate::Result;
+use crate::data::{Data, DataSettings, DataSource};
+use crate::model::Model;
+use crate::recipe::Recipe;
+
+/// The recipe of a run.
+#[derive(Clone, Debug, Default)]
+pub enum RecipeSource {
+    /// That of the model which the run starts from, or else one that suits the data.
+    #[default]
+    Chosen,
+    /// A file, or the name of a built-in recipe.
+    Named(PathBuf),
+    /// A typed recipe.
+    Given(Box<Recipe>),
+}
+
+impl RecipeSource {
+    /// The file that it names, if it does.
+    pub(super) fn file(&self) -> Option<&Path> {
+        let Self::Named(name) = self else { return None };
+        is_path(name).then_some(name)
+    }
+
+    pub(super) fn load(&self) -> Result<Option<Recipe>> {
+        match self {
+            Self::Chosen => Ok(None),
+            Self::Named(name) => load_recipe(name).map(Some),
+            Self::Given(recipe) => Ok(Some(Recipe::clone(recipe))),
+        }
+    }
+}
+
+fn is_path(name: &Path) -> bool {
+    name.is_file() || name.extension().is_some() || name.components().count() > 1
+}
+
+/// The recipe in the file `name`, or the built-in one of that name.
+pub(super) fn load_recipe(name: &Path) -> Result<Recipe> {
+    if is_path(name) { Recipe::load(name) } else { Recipe::built_in(&name.to_string_lossy()) }
+}
+
+/// A data set on disk.
+#[derive(Clone, Debug)]
+pub struct DataFiles {
+    /// An array, a table, an image or a folder of images.
+    pub inputs: PathBuf,
+    /// What the model should give for them, if not the inputs themselves.
+    pub targets: Option<PathBuf>,
+    /// A class for each row.
+    pub labels: Option<PathBuf>,
+}
+
+impl DataFiles {
+    /// Inputs alone.
+    pub fn new(inputs: impl Into<PathBuf>) -> Self {
+        Self { inputs: inputs.into(), targets: None, labels: None }
+    }
+
+    pub(super) fn paths(&self) -> impl Iterator<Item = &Path> {
+        [&self.inputs].into_iter().chain(&self.targets).chain(&self.labels).map(PathBuf::as_path)
+    }
+
+    /// Opens them through `open`, with progress going to `monitor`.
+    pub(super) fn open(
+        &self,
+        settings: &DataSettings,
+        monitor: &dyn Monitor,
+        open: impl FnOnce(&DataSource) -> Result<Data>,
+    ) -> Result<Data> {
+        let progress = |done, total| monitor.event(Event::Reading { done, total });
+        let source = DataSource::new(&self.inputs).targets(self.targets.as_ref()).labels(self.labels.as_ref());
+        open(&source.settings(settings).progress(&progress))
+    }
+
+    /// Opens them as `model`'s training data was.
+    pub(super) fn open_for(&self, model: &Model, settings: &DataSettings, monitor: &dyn Monitor) -> Result<Data> {
+        let layers = model.architecture();
+        self.open(settings, monitor, |source| source.open_as(model.preprocessing(), layers.input, layers.output()))
+    }
+}
