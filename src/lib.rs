@@ -3,6 +3,7 @@
 mod array;
 #[cfg(feature = "files")]
 mod atomic;
+pub mod bench;
 pub mod data;
 mod error;
 pub mod gpu;

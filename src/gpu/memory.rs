@@ -128,6 +128,12 @@ impl Memory {
         bytemuck::try_cast_vec(words).map_err(|_| Error::Graph(format!("`{name}` holds values of 4 bytes")))
     }
 
+    /// Records the driver's own copy of one buffer to another of its size.
+    pub(crate) fn record_copy(&self, encoder: &mut wgpu::CommandEncoder, from: &str, to: &str) -> Result<()> {
+        encoder.copy_buffer_to_buffer(self.buffer(from)?, 0, self.buffer(to)?, 0, None);
+        Ok(())
+    }
+
     /// Fills the scratch buffers with NaN, so that a check notices a result that a kernel failed to write.
     pub fn poison_scratch(&self) -> Result<()> {
         self.scratch.iter().try_for_each(|buffer| self.write_bytes(buffer, &vec![0xff; buffer.size() as usize]))

@@ -7,6 +7,7 @@ mod ending;
 mod fuse;
 mod kernel;
 mod lower;
+pub(crate) mod probes;
 mod product;
 mod scratch;
 mod shader;
@@ -51,7 +52,7 @@ pub struct Dispatch {
     pub flops: u64,
     /// The size of the tensors that it reads and writes.
     pub bytes: u64,
-    /// The product that it computes, whose tiling can be tuned.
+    /// The product that it is part of, whose tiling can be tuned.
     pub product: Option<Product>,
 }
 

@@ -133,6 +133,7 @@ impl Lowering<'_> {
         let sums = wants_sums.then(|| self.temporary(sum_parts * rows, Element::Float)).transpose()?;
         let partial = (tiling.splits > 1).then(|| self.temporary(tiling.splits * rows * columns, Element::Float));
         let partial = partial.transpose()?;
+        let first_dispatch = self.dispatches.len();
         for &contraction in job.phases {
             let phase = Phase { contraction, product, tiling, inputs: job.inputs, sums: sums.as_ref() };
             let dispatch = phase.dispatch(partial.as_ref().map_or(ending, Ending::Store), self.target)?;
@@ -141,6 +142,7 @@ impl Lowering<'_> {
         if let Some(partial) = &partial {
             self.reduce(Reduction::Sum, partial, [1, tiling.splits, rows * columns], ending)?;
         }
+        self.dispatches[first_dispatch..].iter_mut().for_each(|dispatch| dispatch.product = Some(product));
         Ok(sums)
     }
 }
@@ -204,13 +206,10 @@ impl Phase<'_> {
         }
         ending.declare(&mut kernel, Some(second.count()));
 
-        let split = if tiling.splits > 1 { format!(" in {} splits", tiling.splits) } else { String::new() };
-        let tile = format!("{}x{}{}{split}", tiling.rows, tiling.columns, if tiling.swapped { "'" } else { "" });
         let label =
-            format!("{} {}x{}x{depth} ({tile}){}", product.kind, first.count(), second.count(), ending.describe());
+            format!("{} {}x{}x{depth} ({tiling}){}", product.kind, first.count(), second.count(), ending.describe());
         Ok(Dispatch {
             flops: 2 * (first.count() * second.count()) as u64 * depth as u64,
-            product: Some(*product),
             ..kernel.dispatch(label, grid[0] * grid[1], tiling.splits)?
         })
     }

@@ -22,6 +22,8 @@ static TEMPLATES: LazyLock<Result<Environment<'static>, minijinja::Error>> = Laz
         "map.wgsl",
         "max_pool.wgsl",
         "pick.wgsl",
+        "probes/multiply_add.wgsl",
+        "probes/plain_product.wgsl",
         "product.wgsl",
         "product/broadcast.wgsl",
         "product/cooperative.wgsl",

@@ -1,5 +1,7 @@
 //! Chooses how a product is cut into tiles, by its shape and the device.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 use super::{InnerLoop, Target};
@@ -46,6 +48,13 @@ impl Tiling {
     /// The threads down and across a tile of the workgroup-memory loop.
     pub(super) fn threads(&self) -> [usize; 2] {
         TILED.iter().find(|tile| tile[..2] == [self.rows, self.columns]).map_or([8, 8], |tile| [tile[2], tile[3]])
+    }
+}
+
+impl fmt::Display for Tiling {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}x{}{}", self.rows, self.columns, if self.swapped { " swapped" } else { "" })?;
+        if self.splits > 1 { write!(f, " in {} splits", self.splits) } else { Ok(()) }
     }
 }
 
