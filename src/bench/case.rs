@@ -40,7 +40,8 @@ pub(super) struct Layer {
 impl Layer {
     fn window(&self) -> Window {
         let small = (self.side + 2 * self.padding - self.kernel) / self.stride + 1;
-        let [kernel, stride, padding, large, small] = [self.kernel, self.stride, self.padding, self.side, small].map(|n| [n; 2]);
+        let [kernel, stride, padding, large, small] =
+            [self.kernel, self.stride, self.padding, self.side, small].map(|n| [n; 2]);
         Window { kernel, stride, padding, dilation: [1, 1], large, small }
     }
 
@@ -83,12 +84,17 @@ impl Case {
     pub fn plan(&self, gpu: &Gpu) -> Result<Plan> {
         let graph = Graph::new();
         let (a, b) = (|dims: &[usize]| graph.variable("a", dims), |dims: &[usize]| graph.variable("b", dims));
-        let stored = |[rows, columns]: [usize; 2], transposed| if transposed { [columns, rows] } else { [rows, columns] };
+        let stored =
+            |[rows, columns]: [usize; 2], transposed| if transposed { [columns, rows] } else { [rows, columns] };
         let result = match *self {
-            Self::Product([m, n, k], flags) => a(&stored([m, k], flags[0])).product(b(&stored([k, n], flags[1])), flags),
+            Self::Product([m, n, k], flags) => {
+                a(&stored([m, k], flags[0])).product(b(&stored([k, n], flags[1])), flags)
+            }
             Self::Conv(layer) => a(&layer.dims()[0]).conv(b(&layer.dims()[2]), layer.window()),
             Self::Deconv(layer) => a(&layer.dims()[1]).deconv(b(&layer.dims()[2]), layer.window()),
-            Self::WeightGradient(layer) => a(&layer.dims()[1]).conv_weight_gradient(b(&layer.dims()[0]), layer.window()),
+            Self::WeightGradient(layer) => {
+                a(&layer.dims()[1]).conv_weight_gradient(b(&layer.dims()[0]), layer.window())
+            }
             Self::Pool(layer) => a(&layer.dims()[0]).max_pool(layer.window()).0,
             Self::PoolAndUnpool(layer) => {
                 let (pooled, switches) = a(&layer.dims()[0]).max_pool(layer.window());
@@ -115,12 +121,16 @@ impl Case {
 
         let result = memory.read::<f32>("result")?;
         let unwritten = result.iter().position(|value| !value.is_finite());
-        for at in unwritten.into_iter().chain([0, result.len() - 1]).chain((0..SAMPLES).map(|_| random.below(result.len()))) {
+        for at in
+            unwritten.into_iter().chain([0, result.len() - 1]).chain((0..SAMPLES).map(|_| random.below(result.len())))
+        {
             let terms = self.terms(at, &a, &b);
             let (wanted, size): (f64, f64) = (terms.iter().sum(), terms.iter().map(|term| term.abs()).sum());
             if unwritten.is_some() || (f64::from(result[at]) - wanted).abs() > TOLERANCE * size {
                 let (got, how) = (result[at], &program.plan().dispatches[0].label);
-                return Err(Error::Device(format!("{self} is wrong on {gpu:?}: result {at} is {got}, not {wanted} ({how})")));
+                return Err(Error::Device(format!(
+                    "{self} is wrong on {gpu:?}: result {at} is {got}, not {wanted} ({how})"
+                )));
             }
         }
         Ok(program)
@@ -138,30 +148,49 @@ impl Case {
             Self::Conv(l) | Self::Deconv(l) | Self::WeightGradient(l) | Self::Pool(l) | Self::PoolAndUnpool(l) => l,
         };
         let ([large, small, weight], kernel) = (layer.dims(), layer.kernel);
-        let product = |in_a, a_dims, in_b, b_dims| f64::from(a[index(in_a, a_dims)]) * f64::from(b[index(in_b, b_dims)]);
+        let product =
+            |in_a, a_dims, in_b, b_dims| f64::from(a[index(in_a, a_dims)]) * f64::from(b[index(in_b, b_dims)]);
         let winner = |[n, y, x, c]: [usize; 4]| {
-            let places = all([kernel, kernel, 1]).filter_map(|[i, j, _]| Some([n, layer.covered(y, i)?, layer.covered(x, j)?, c]));
+            let places = all([kernel, kernel, 1])
+                .filter_map(|[i, j, _]| Some([n, layer.covered(y, i)?, layer.covered(x, j)?, c]));
             places.map(|place| index(place, large)).reduce(|best, next| if a[next] > a[best] { next } else { best })
         };
         match self {
             Self::Conv(_) => {
                 let [n, y, x, to] = digits(at, small);
-                let term = |[i, j, from]: [usize; 3]| Some(product([n, layer.covered(y, i)?, layer.covered(x, j)?, from], large, [to, i, j, from], weight));
+                let term = |[i, j, from]: [usize; 3]| {
+                    Some(product(
+                        [n, layer.covered(y, i)?, layer.covered(x, j)?, from],
+                        large,
+                        [to, i, j, from],
+                        weight,
+                    ))
+                };
                 all([kernel, kernel, large[3]]).filter_map(term).collect()
             }
             Self::Deconv(_) => {
                 let [n, y, x, from] = digits(at, large);
-                let term = |[i, j, to]: [usize; 3]| Some(product([n, layer.covering(y, i)?, layer.covering(x, j)?, to], small, [to, i, j, from], weight));
+                let term = |[i, j, to]: [usize; 3]| {
+                    Some(product(
+                        [n, layer.covering(y, i)?, layer.covering(x, j)?, to],
+                        small,
+                        [to, i, j, from],
+                        weight,
+                    ))
+                };
                 all([kernel, kernel, small[3]]).filter_map(term).collect()
             }
             Self::WeightGradient(_) => {
                 let [to, i, j, from] = digits(at, weight);
-                let term = |[n, y, x]: [usize; 3]| Some(product([n, y, x, to], small, [n, layer.covered(y, i)?, layer.covered(x, j)?, from], large));
+                let term = |[n, y, x]: [usize; 3]| {
+                    Some(product([n, y, x, to], small, [n, layer.covered(y, i)?, layer.covered(x, j)?, from], large))
+                };
                 all([small[0], small[1], small[2]]).filter_map(term).collect()
             }
             Self::PoolAndUnpool(_) => {
                 let [n, y, x, c] = digits(at, large);
-                let winners = all([kernel, kernel, 1]).filter_map(|[i, j, _]| winner([n, layer.covering(y, i)?, layer.covering(x, j)?, c]));
+                let winners = all([kernel, kernel, 1])
+                    .filter_map(|[i, j, _]| winner([n, layer.covering(y, i)?, layer.covering(x, j)?, c]));
                 winners.filter(|&won| won == at).map(|won| a[won].into()).collect()
             }
             _ => winner(digits(at, small)).map(|won| a[won].into()).into_iter().collect(),

@@ -11,7 +11,8 @@ use crate::{Error, Result, atomic};
 fn read_json<T: DeserializeOwned>(path: &Path, what: &str) -> Result<T> {
     // A shell may have saved standard output as UTF-16, or with a byte-order mark.
     let text = encoding_rs_io::DecodeReaderBytes::new(std::fs::File::open(path).map_err(Error::io(path))?);
-    serde_json::from_reader(std::io::BufReader::new(text)).map_err(|error| Error::Data(format!("{} is not {what}: {error}", path.display())))
+    serde_json::from_reader(std::io::BufReader::new(text))
+        .map_err(|error| Error::Data(format!("{} is not {what}: {error}", path.display())))
 }
 
 impl Results {

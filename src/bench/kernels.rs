@@ -23,7 +23,8 @@ impl Ceilings {
     /// Measures them, taking each one's best round.
     pub fn measure(gpu: &Gpu) -> Result<Self> {
         let target = gpu.target();
-        let best_rate = |count: u64, seconds: Vec<f64>| count as f64 / seconds.into_iter().fold(f64::MAX, f64::min) / 1e9;
+        let best_rate =
+            |count: u64, seconds: Vec<f64>| count as f64 / seconds.into_iter().fold(f64::MAX, f64::min) / 1e9;
 
         // Larger than any cache.
         let (mut memory, len) = (Memory::new(gpu), target.max_buffer_values.min(32 << 20));
@@ -36,7 +37,8 @@ impl Ceilings {
         let program = memory.load(Plan::multiply_adds(threads, target)?)?;
         memory.write("a", &[1f32, 2.0])?;
         program.run()?;
-        let wanted = |thread: usize| (0..CHAINS).map(|chain| (thread + chain) % 16 + 2 * CHAIN_LENGTH).sum::<usize>() as f32;
+        let wanted =
+            |thread: usize| (0..CHAINS).map(|chain| (thread + chain) % 16 + 2 * CHAIN_LENGTH).sum::<usize>() as f32;
         if !memory.read::<f32>("result")?.into_iter().eq((0..threads).map(wanted)) {
             return Err(Error::Device(format!("plain multiply-adds are wrong on {gpu:?}")));
         }

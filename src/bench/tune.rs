@@ -39,7 +39,12 @@ impl Tuning {
     ///
     /// Each round profiles a whole step in which every product tries its next candidate, so that all are timed with
     /// their real endings and neighbours.
-    pub fn tune(&mut self, gpu: &Gpu, workload: &Workload, mut progress: impl FnMut(usize, usize)) -> Result<Vec<Tuned>> {
+    pub fn tune(
+        &mut self,
+        gpu: &Gpu,
+        workload: &Workload,
+        mut progress: impl FnMut(usize, usize),
+    ) -> Result<Vec<Tuned>> {
         let target = gpu.with_precision(workload.precision()).target().clone();
         let times_under = |tilings| {
             let mut times = BTreeMap::<String, (Product, f64)>::new();
@@ -53,11 +58,15 @@ impl Tuning {
 
         let by_rule = times_under(BTreeMap::new())?;
         let candidates: Vec<_> = by_rule.values().map(|(product, _)| product.candidates(&target)).collect();
-        let untuned = by_rule.into_iter().map(|(product, (_, ms))| Tuned { product, rule_ms: ms, tuned_ms: ms, tiling: None });
+        let untuned =
+            by_rule.into_iter().map(|(product, (_, ms))| Tuned { product, rule_ms: ms, tuned_ms: ms, tiling: None });
         let mut found: Vec<_> = untuned.collect();
         let rounds = candidates.iter().map(Vec::len).max().unwrap_or(0);
         for round in 0..rounds {
-            let trials = found.iter().zip(&candidates).filter_map(|(tuned, all)| Some((tuned.product.clone(), *all.get(round)?)));
+            let trials = found
+                .iter()
+                .zip(&candidates)
+                .filter_map(|(tuned, all)| Some((tuned.product.clone(), *all.get(round)?)));
             let trials: BTreeMap<_, _> = trials.collect();
             let times = times_under(trials.clone())?;
             for tuned in &mut found {

@@ -110,10 +110,14 @@ impl Workload {
         let is_comparable = self.model.architecture().stages.iter().all(|stage| is_plain(stage.operation))
             && runner.programs()?.len() == 1;
         let Some(first_loss) = first_loss.filter(|_| is_comparable) else { return Ok(()) };
-        let wanted = Autoencoder::new(gpu, &self.model)?.evaluate(&runner.data[0], Some(&runner.data[runner.data.len() - 1]))?.loss;
+        let wanted = Autoencoder::new(gpu, &self.model)?
+            .evaluate(&runner.data[0], Some(&runner.data[runner.data.len() - 1]))?
+            .loss;
         let tolerance = if self.precision() == Precision::F16 { 1e-2 } else { 1e-4 };
         if (f64::from(first_loss) - wanted).abs() > tolerance * wanted.abs() {
-            return Err(Error::Device(format!("on {gpu:?} training gives the loss {first_loss}, but inference {wanted}")));
+            return Err(Error::Device(format!(
+                "on {gpu:?} training gives the loss {first_loss}, but inference {wanted}"
+            )));
         }
         Ok(())
     }
@@ -130,7 +134,12 @@ struct Runner {
 enum Programs {
     Training(Box<Stepper>),
     /// A program for a full slice, and one for the batch's last.
-    Inference { memory: Memory, slice_rows: usize, full: Program, last: Program },
+    Inference {
+        memory: Memory,
+        slice_rows: usize,
+        full: Program,
+        last: Program,
+    },
 }
 
 impl Runner {
@@ -149,13 +158,19 @@ impl Runner {
             let objective = Arc::new(Reconstruction { architecture: layers.clone(), loss: settings.loss });
             let total_steps = (steps as u64).saturating_add((1 + WARM_UP_STEPS + PROFILE_RUNS) as u64);
             let options = StepOptions { total_steps, skips_non_finite: false };
-            let stepper = Stepper::new(&DeviceWeights::of(gpu, &workload.model)?, objective, &feeds, settings, options)?;
+            let stepper =
+                Stepper::new(&DeviceWeights::of(gpu, &workload.model)?, objective, &feeds, settings, options)?;
             let rows = stepper.slices(batch_rows).map(|slice| slice.rows).max().unwrap_or(1);
             let data = stepper.feeds().iter().map(|(feed, name)| fill(stepper.memory(), name, feed, rows));
-            return Ok(Self { data: data.collect::<Result<_>>()?, batch_rows, programs: Programs::Training(Box::new(stepper)) });
+            return Ok(Self {
+                data: data.collect::<Result<_>>()?,
+                batch_rows,
+                programs: Programs::Training(Box::new(stepper)),
+            });
         }
 
-        let DeviceWeights { mut memory, layout } = DeviceWeights::of(&gpu.with_precision(settings.precision), &workload.model)?;
+        let DeviceWeights { mut memory, layout } =
+            DeviceWeights::of(&gpu.with_precision(settings.precision), &workload.model)?;
         let target = memory.gpu().target().clone();
         let plan = |rows| {
             let graph = Graph::new();
@@ -180,7 +195,9 @@ impl Runner {
     /// The programs of each slice of a step.
     fn programs(&self) -> Result<Vec<Vec<&Program>>> {
         match &self.programs {
-            Programs::Training(stepper) => stepper.slices(self.batch_rows).map(|slice| Ok(stepper.programs(slice)?.collect())).collect(),
+            Programs::Training(stepper) => {
+                stepper.slices(self.batch_rows).map(|slice| Ok(stepper.programs(slice)?.collect())).collect()
+            }
             Programs::Inference { slice_rows, full, last, .. } => {
                 Ok(std::iter::repeat_n(vec![full], (self.batch_rows - 1) / slice_rows).chain([vec![last]]).collect())
             }
@@ -212,7 +229,9 @@ impl Runner {
                 outcome if outcome.halted => Err(Error::NonFinite { step: stepper.state()?.steps.into() }),
                 outcome => Ok(Some(outcome.loss)),
             },
-            Programs::Inference { memory, .. } if memory.read::<f32>(OUTPUT)?.iter().all(|value| value.is_finite()) => Ok(None),
+            Programs::Inference { memory, .. } if memory.read::<f32>(OUTPUT)?.iter().all(|value| value.is_finite()) => {
+                Ok(None)
+            }
             Programs::Inference { .. } => Err(Error::Device("the model's outputs are not finite".to_owned())),
         }
     }
@@ -221,7 +240,13 @@ impl Runner {
         let programs = self.programs()?.concat();
         let dispatches = programs.iter().flat_map(|program| &program.plan().dispatches);
         let mut times: Vec<_> = dispatches
-            .map(|work| DispatchTime { label: work.label.clone(), ms: f64::MAX, flops: work.flops, bytes: work.bytes, product: work.product })
+            .map(|work| DispatchTime {
+                label: work.label.clone(),
+                ms: f64::MAX,
+                flops: work.flops,
+                bytes: work.bytes,
+                product: work.product,
+            })
             .collect();
         for _ in 0..PROFILE_RUNS {
             let run = programs.iter().map(|program| program.profile()).collect::<Result<Vec<_>>>()?.concat();

@@ -34,7 +34,7 @@ pub use monitor::{Event, Monitor};
 pub use own_size::reconstruct_at_own_size;
 pub use reports::{Quality, Reports};
 pub use saved_model::{Output, SavedModel, Written};
-pub use sources::{DataFiles, RecipeSource};
+pub use sources::{DataFiles, RecipeSource, load_recipe};
 pub use training::{Summary, Training};
 
 use std::path::{Path, PathBuf};

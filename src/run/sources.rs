@@ -41,7 +41,7 @@ fn is_path(name: &Path) -> bool {
 }
 
 /// The recipe in the file `name`, or the built-in one of that name.
-pub(super) fn load_recipe(name: &Path) -> Result<Recipe> {
+pub fn load_recipe(name: &Path) -> Result<Recipe> {
     if is_path(name) { Recipe::load(name) } else { Recipe::built_in(&name.to_string_lossy()) }
 }
 

@@ -1,6 +1,7 @@
 //! The integration tests, in one binary to save link time.
 
 mod allocation;
+mod bench;
 mod data_arrays;
 mod data_damage;
 mod data_files;

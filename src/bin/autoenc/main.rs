@@ -1,6 +1,7 @@
 //! The `autoenc` command: arguments in, library calls, text out.
 
 mod apply;
+mod bench;
 mod console;
 mod devices;
 mod inspect;
@@ -42,6 +43,10 @@ enum Command {
     Export(apply::Export),
     /// Show the layers, shapes and sizes of a recipe or model, or list the built-in recipes
     Inspect(inspect::Inspect),
+    /// Time training steps, inference or single kernels
+    Bench(bench::Bench),
+    /// Time the candidate tiles on this adapter, and keep the winners
+    Tune(bench::Tune),
     /// List this machine's adapters, best first
     Devices,
     /// Print a script that completes these commands in a shell
@@ -70,6 +75,8 @@ fn run(command: Command, globals: &Globals, console: &Console) -> Result<()> {
         Command::Evaluate(evaluate) => evaluate.run(globals, console),
         Command::Export(export) => export.run(console),
         Command::Inspect(inspect) => inspect.run(console),
+        Command::Bench(bench) => bench.run(globals, console),
+        Command::Tune(tune) => tune.run(globals, console),
         Command::Devices => devices::run(console),
         Command::Completions { shell } => {
             let mut script = Vec::new();

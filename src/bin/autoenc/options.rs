@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use autoenc::Result;
+use autoenc::bench::Tuning;
 use autoenc::gpu::{Gpu, GpuOptions};
 use autoenc::run::Output;
 use clap::Args;
@@ -16,6 +17,9 @@ pub struct Globals {
     /// Force the inner loop of products and convolutions
     #[arg(long, global = true, value_parser = ["tiled", "broadcast"])]
     pub kernels: Option<String>,
+    /// Where `autoenc tune` keeps its winners [default: ~/.cache/autoenc/tuning.json]
+    #[arg(long, global = true, env = "AUTOENC_TUNING", value_name = "FILE")]
+    tuning: Option<PathBuf>,
     /// Print the result as one JSON object
     #[arg(long, global = true)]
     pub json: bool,
@@ -25,9 +29,15 @@ pub struct Globals {
 }
 
 impl Globals {
+    pub fn tuning_file(&self) -> Option<PathBuf> {
+        self.tuning.clone().or_else(|| Some(std::env::home_dir()?.join(".cache/autoenc/tuning.json")))
+    }
+
     /// Opens the device, for every command.
     pub fn gpu(&self) -> Result<Gpu> {
         let gpu = Gpu::open(&GpuOptions { adapter: self.adapter.clone(), ..GpuOptions::default() })?;
+        let tuning = self.tuning_file().map(|path| Tuning::load(&path)).transpose()?;
+        let gpu = tuning.unwrap_or_default().apply(&gpu);
         match &self.kernels {
             Some(name) => gpu.with_inner_loop(name),
             None => Ok(gpu),
