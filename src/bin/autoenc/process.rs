@@ -14,10 +14,10 @@ static STOP: AtomicBool = AtomicBool::new(false);
 ///
 /// No other thread may be running.
 pub unsafe fn prepare() {
-    // Drivers look for a Wayland display, and print an error if there is no folder to look in. This one holds none.
-    if cfg!(target_os = "linux") && std::env::var_os("XDG_RUNTIME_DIR").is_none_or(|folder| folder.is_empty()) {
+    // Drivers look for a Wayland display, and print an error if they have neither a folder nor a full path for it.
+    if cfg!(target_os = "linux") && ["XDG_RUNTIME_DIR", "WAYLAND_DISPLAY"].map(std::env::var_os) == [None, None] {
         // SAFETY: the caller promises that no other thread can read the environment.
-        unsafe { std::env::set_var("XDG_RUNTIME_DIR", "/dev/null") };
+        unsafe { std::env::set_var("WAYLAND_DISPLAY", "/dev/null") };
     }
     #[cfg(unix)]
     // SAFETY: ignoring a signal runs no code.
