@@ -155,7 +155,7 @@ impl Runner {
         };
 
         if workload.mode == Mode::Training {
-            let objective = Arc::new(Reconstruction { architecture: layers.clone(), loss: settings.loss });
+            let objective = Arc::new(Reconstruction::new(layers, settings));
             let total_steps = (steps as u64).saturating_add((1 + WARM_UP_STEPS + PROFILE_RUNS) as u64);
             let options = StepOptions { total_steps, skips_non_finite: false };
             let stepper =

@@ -18,13 +18,19 @@ pub struct Forward<'a, 'g> {
     /// The input of each stage run so far, and the output of the last.
     values: HashMap<usize, Tensor<'g>>,
     switches: HashMap<usize, Switches<'g>>,
-    logits: Option<Tensor<'g>>,
+    /// The latest stage's result, and the activation applied to it.
+    latest: Option<(Tensor<'g>, Activation)>,
 }
 
 impl<'a, 'g> Forward<'a, 'g> {
     /// Nothing run yet.
     pub fn new(architecture: &'a Architecture) -> Self {
-        Self { architecture, values: HashMap::new(), switches: HashMap::new(), logits: None }
+        Self { architecture, values: HashMap::new(), switches: HashMap::new(), latest: None }
+    }
+
+    /// The layers.
+    pub fn architecture(&self) -> &'a Architecture {
+        self.architecture
     }
 
     /// From the input to the code.
@@ -47,8 +53,8 @@ impl<'a, 'g> Forward<'a, 'g> {
         let missing = || Error::Model(format!("the model has no stages {stages:?}"));
         self.values.insert(stages.start, x);
         for (index, stage) in stages.clone().zip(self.architecture.stages.get(stages.clone()).ok_or_else(missing)?) {
-            let result = self.operate(pass, index, x)?;
-            self.logits = (stage.activation == Activation::Sigmoid).then_some(result);
+            let result = self.operate(pass, index, x, "")?;
+            self.latest = Some((result, stage.activation));
             x = result.activate(stage.activation);
             self.values.insert(index + 1, x);
         }
@@ -57,13 +63,26 @@ impl<'a, 'g> Forward<'a, 'g> {
 
     /// The latest output before its sigmoid, if it ended in one.
     pub fn logits(&self) -> Option<Tensor<'g>> {
-        self.logits
+        self.latest.and_then(|(result, activation)| (activation == Activation::Sigmoid).then_some(result))
     }
 
-    fn operate(&mut self, pass: &mut Pass<'g>, index: usize, x: Tensor<'g>) -> Result<Tensor<'g>> {
+    /// The latest output before its activation.
+    pub fn before_activation(&self) -> Option<Tensor<'g>> {
+        self.latest.map(|(result, _)| result)
+    }
+
+    /// The logarithm of each variance of a variational code, once the encoder has run.
+    pub fn log_variance(&mut self, pass: &mut Pass<'g>) -> Result<Tensor<'g>> {
+        let last = self.architecture.encoder_len - 1;
+        let input = self.values.get(&last).ok_or_else(|| Error::Model("the encoder was not run".into()))?;
+        self.operate(pass, last, *input, Architecture::LOG_VARIANCE)
+    }
+
+    /// `prefix` stands before `weight` and `bias` in the names of the tensors used.
+    fn operate(&mut self, pass: &mut Pass<'g>, index: usize, x: Tensor<'g>, prefix: &str) -> Result<Tensor<'g>> {
         let stages = &self.architecture.stages;
         let stage = &stages[index];
-        let weight = || pass.weight(&format!("{}.weight", stages[stage.tied_to.unwrap_or(index)].id));
+        let weight = || pass.weight(&format!("{}.{prefix}weight", stages[stage.tied_to.unwrap_or(index)].id));
         let lacks = |what: &str| Error::Model(format!("{} needs {what} of a layer that was not run", stage.id));
         let earlier = |source| match source {
             Source::Input => self.values.get(&0).copied().ok_or_else(|| lacks("the input")),
@@ -90,7 +109,7 @@ impl<'a, 'g> Forward<'a, 'g> {
             }
             Operation::Dropout { .. } => x,
         };
-        Ok(if stage.bias { result + pass.weight(&format!("{}.bias", stage.id))? } else { result })
+        Ok(if stage.bias { result + pass.weight(&format!("{}.{prefix}bias", stage.id))? } else { result })
     }
 }
 

@@ -70,8 +70,7 @@ impl<'g> Pass<'g> {
     /// They depend on the seed, the call's place in the pass and the row's place in the run, and so not on slicing.
     pub fn uniform(&mut self, dims: impl Into<Vec<usize>>) -> Tensor<'g> {
         let dims = dims.into();
-        let stream = self.graph.word(Random::new(self.seed, STREAMS + self.streams).bits() as u32);
-        self.streams += 1;
+        let stream = self.next_stream();
         let rows = dims.first().copied().unwrap_or(0);
         let row_numbers = self.graph.indices([rows], rows);
         let keys = if rows == self.rows {
@@ -82,12 +81,22 @@ impl<'g> Pass<'g> {
         keys.uniform(dims.iter().skip(1).product()).reshape(dims)
     }
 
+    /// A row of `columns` fresh random numbers for each word of `keys`. Equal keys get equal rows within the pass.
+    pub fn uniform_by(&mut self, keys: Tensor<'g>, columns: usize) -> Tensor<'g> {
+        self.next_stream().hash(self.position()).hash(keys).uniform(columns)
+    }
+
     /// Fresh draws from the standard normal distribution, likewise.
     pub fn normal(&mut self, dims: impl Into<Vec<usize>>) -> Tensor<'g> {
         let dims = dims.into();
         // A driver's logarithm may come out just above zero near 1.
         let radius = (self.uniform(dims.clone()).ln() * -2.0).max(0.0).sqrt();
         radius * (self.uniform(dims) * PI).cos()
+    }
+
+    fn next_stream(&mut self) -> Tensor<'g> {
+        self.streams += 1;
+        self.graph.word(Random::new(self.seed, STREAMS + self.streams - 1).bits() as u32)
     }
 
     fn position(&self) -> Tensor<'g> {

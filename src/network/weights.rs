@@ -71,6 +71,14 @@ impl Layout {
         self.slots.iter().filter(|(_, slot)| self.banks[slot.bank].trainable).map(|(name, _)| name.as_str())
     }
 
+    /// The name, offset and PyTorch shape of each tensor in the bank with this index, in the bank's order.
+    pub fn tensors_in(&self, bank: usize) -> Vec<(&str, usize, &[usize])> {
+        let slots = self.slots.iter().filter(|(_, slot)| slot.bank == bank);
+        let mut tensors: Vec<_> = slots.map(|(name, slot)| (name.as_str(), slot.offset, &slot.dims[..])).collect();
+        tensors.sort_by_key(|&(_, offset, _)| offset);
+        tensors
+    }
+
     /// The tensor `name` as a variable, in its bank's companion `suffix`.
     pub fn variable<'g>(&self, graph: &'g Graph, name: &str, suffix: &str) -> Result<Tensor<'g>> {
         let slot = self.slots.get(name).ok_or_else(|| Error::Model(format!("there is no tensor `{name}`")))?;

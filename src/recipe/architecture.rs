@@ -12,6 +12,8 @@ pub struct Architecture {
     pub stages: Vec<Stage>,
     /// How many of the stages are the encoder's; at least one.
     pub encoder_len: usize,
+    /// Whether the last encoder stage also gives a log variance for each code value, by tensors of its own.
+    pub variational: bool,
 }
 
 /// One layer of an [`Architecture`].

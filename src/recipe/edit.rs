@@ -121,7 +121,7 @@ fn full_path(key: &str) -> Result<Vec<&str>, String> {
     match homes[..] {
         [home] => path.insert(0, home),
         [] => {
-            let valid: Vec<_> = tables.iter().flat_map(|&(name, keys)| keys.iter().copied().chain([name])).collect();
+            let valid: Vec<_> = tables.iter().flat_map(|(name, keys)| keys.iter().copied().chain([*name])).collect();
             return Err(unknown("key", path[0], &valid));
         }
         _ => return Err(format!("`{}` is a key of {}; put the table's name before it", path[0], homes.join(" and "))),

@@ -31,6 +31,23 @@ impl Text<'_> {
             self.error(offset, &format!("{path}: {}", reword(error.message())))
         })
     }
+
+    /// Converts a table that holds the keys of two structs.
+    pub fn convert_both<A: DeserializeOwned, B: DeserializeOwned>(
+        self,
+        path: &str,
+        value: &Value<'_>,
+    ) -> Result<(A, B)> {
+        let mut fields = Fields::new(self, path, value)?;
+        let table = fields.table;
+        fields.known = [keys_of::<A>(), keys_of::<B>()].concat();
+        fields.finish()?;
+        let part = |keys: &[&str]| {
+            let own = table.iter().filter(|(key, _)| keys.contains(&key.get_ref().as_ref()));
+            Spanned::new(value.span(), DeValue::Table(own.map(|(key, item)| (key.clone(), item.clone())).collect()))
+        };
+        Ok((self.convert(path, &part(keys_of::<A>()))?, self.convert(path, &part(keys_of::<B>()))?))
+    }
 }
 
 /// A table being read. Unknown keys are reported before missing ones, since a misspelt key is both.

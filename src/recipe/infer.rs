@@ -43,7 +43,9 @@ impl Recipe {
             stages.extend(mirror::decoder(&self.model, &stages, tied, output)?);
         }
 
-        let mut architecture = Architecture { input, stages, encoder_len: self.model.encoder.len() };
+        let (encoder_len, regularisers) = (self.model.encoder.len(), &self.train.regularisers);
+        let mut architecture = Architecture { input, stages, encoder_len, variational: regularisers.variational };
+        regularisers.check_encoder(&architecture)?;
         if self.train.loss == Loss::Bce {
             end_on_sigmoid(&mut architecture)?;
         }

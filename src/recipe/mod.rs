@@ -23,12 +23,14 @@ pub mod limits;
 mod mirror;
 mod properties;
 mod read;
+mod regularisers;
 mod settings;
 mod tensors;
 mod write;
 
 pub use architecture::{Architecture, Operation, Source, Stage};
 pub use layer::{Convolution, Layer, LayerKind, Padding, PerAxis};
+pub use regularisers::{Noise, Regularisers, Sparsity};
 pub use settings::{Activation, Loss, Optimizer, Precision, Schedule, TrainSettings, Unpooling};
 pub use tensors::{Initial, TensorSpec};
 
@@ -110,7 +112,12 @@ impl Recipe {
     }
 
     /// The first key outside the layers that is out of range, and what is wrong with it.
-    fn fault(&self) -> Option<(&'static str, String)> {
+    fn fault(&self) -> Option<(String, String)> {
+        let regularisers = || self.train.regularisers.fault().map(|(key, fault)| (format!("train.{key}"), fault));
+        self.model_fault().or_else(|| self.train.fault()).map(|(key, fault)| (key.into(), fault)).or_else(regularisers)
+    }
+
+    fn model_fault(&self) -> Option<(&'static str, String)> {
         let model = &self.model;
         if model.encoder.is_empty() {
             return Some(("model.encoder", "needs at least one layer".into()));
@@ -131,7 +138,7 @@ impl Recipe {
                 return Some(("model.unpooling", unused("write an `unpool` layer instead")));
             }
         }
-        self.train.fault()
+        None
     }
 
     /// The layers that are written out, each with its id.

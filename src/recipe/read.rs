@@ -5,7 +5,9 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use super::fields::{Fields, Text, Value, keys_of, unknown};
-use super::{Convolution, Decoder, Layer, LayerKind, ModelRecipe, Padding, PerAxis, Recipe, TrainSettings, limits};
+use super::{
+    Convolution, Decoder, Layer, LayerKind, ModelRecipe, Padding, PerAxis, Recipe, Regularisers, TrainSettings, limits,
+};
 use crate::data::DataSettings;
 use crate::{Error, Pair, Result, Shape};
 
@@ -25,11 +27,11 @@ const LAYER_TYPES: &[&str] = &[
 ];
 
 /// A recipe's tables, each with its keys.
-pub(super) fn tables() -> [(&'static str, &'static [&'static str]); 3] {
+pub(super) fn tables() -> [(&'static str, Vec<&'static str>); 3] {
     [
-        ("model", &["input", "encoder", "decoder", "unpooling", "output"]),
-        ("train", keys_of::<TrainSettings>()),
-        ("data", keys_of::<DataSettings>()),
+        ("model", vec!["input", "encoder", "decoder", "unpooling", "output"]),
+        ("train", [keys_of::<TrainSettings>(), keys_of::<Regularisers>()].concat()),
+        ("data", keys_of::<DataSettings>().into()),
     ]
 }
 
@@ -63,7 +65,7 @@ impl Recipe {
         let model = model.ok_or_else(|| Error::Recipe("the recipe has no [model] table".into()))?;
         let recipe = Self {
             model: read_model(text, model)?,
-            train: train.map(|train| text.convert("train", train)).transpose()?.unwrap_or_default(),
+            train: train.map(|train| read_train(text, train)).transpose()?.unwrap_or_default(),
             data: data.map(|data| text.convert("data", data)).transpose()?.unwrap_or_default(),
         };
         if let Some((path, fault)) = recipe.fault() {
@@ -92,7 +94,7 @@ pub(super) fn parse(text: &str) -> Result<Value<'_>> {
 fn check_placement(text: Text<'_>, document: &Value<'_>) -> Result<()> {
     let tables = tables();
     let names: Vec<_> = tables.iter().map(|&(name, _)| name).collect();
-    let inner = tables.iter().filter_map(|&(name, keys)| Some((document.get_ref().get(name)?, keys)));
+    let inner = tables.iter().filter_map(|(name, keys)| Some((document.get_ref().get(*name)?, &keys[..])));
     for (value, allowed) in std::iter::once((document, &names[..])).chain(inner) {
         for (key, _) in value.get_ref().as_table().into_iter().flatten() {
             let name = key.get_ref().as_ref();
@@ -102,6 +104,10 @@ fn check_placement(text: Text<'_>, document: &Value<'_>) -> Result<()> {
         }
     }
     Ok(())
+}
+
+fn read_train(text: Text<'_>, value: &Value<'_>) -> Result<TrainSettings> {
+    text.convert_both("train", value).map(|(settings, regularisers)| TrainSettings { regularisers, ..settings })
 }
 
 fn read_model(text: Text<'_>, value: &Value<'_>) -> Result<ModelRecipe> {

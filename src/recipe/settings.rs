@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::Regularisers;
+
 /// Declares an enum whose values have a name in recipes. The first is the default.
 macro_rules! named {
     ($(#[$doc:meta])* $type:ident { $($(#[$variant_doc:meta])* $variant:ident = $name:literal,)+ }) => {
@@ -94,6 +96,8 @@ named! {
         AdamW = "adamw",
         /// Stochastic gradient descent, with optional momentum.
         Sgd = "sgd",
+        /// Orthogonalised momentum with decoupled weight decay for matrices and kernels, and plain Adam for the rest.
+        Muon = "muon",
     }
 }
 
@@ -151,6 +155,9 @@ pub struct TrainSettings {
     pub precision: Precision,
     /// Stops after this many epochs without a better held-out loss, and keeps the best weights.
     pub patience: Option<usize>,
+    /// Noise and penalties.
+    #[serde(flatten, skip_deserializing)]
+    pub regularisers: Regularisers,
 }
 
 impl Default for TrainSettings {
@@ -171,6 +178,7 @@ impl Default for TrainSettings {
             validation_split: 0.1,
             precision: Precision::F32,
             patience: None,
+            regularisers: Regularisers::default(),
         }
     }
 }
@@ -194,6 +202,9 @@ impl TrainSettings {
         ];
         if let Some((key, _, range, value)) = rules.into_iter().find(|&(_, holds, ..)| !holds) {
             return Some((key, format!("must be {range}, not {value}")));
+        }
+        if self.regularisers.weight_l1 > 0.0 && self.optimizer == Optimizer::Muon {
+            return Some(("train.weight_l1", "cannot keep weights at zero under \"muon\"; use \"adam\"".into()));
         }
         (self.momentum != 0.0 && self.optimizer != Optimizer::Sgd)
             .then(|| ("train.momentum", format!("is for \"sgd\", and would have no effect on \"{}\"", self.optimizer)))

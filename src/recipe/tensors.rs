@@ -32,6 +32,9 @@ impl TensorSpec {
 }
 
 impl Architecture {
+    /// Stands before `weight` and `bias` in the names of a variational code's further tensors.
+    pub(crate) const LOG_VARIANCE: &str = "log_variance_";
+
     /// Every tensor that the model stores, in stage order.
     pub fn tensors(&self) -> Vec<TensorSpec> {
         let mut tensors = Vec::new();
@@ -72,7 +75,22 @@ impl Architecture {
                 add("running_var", &[to], false, Initial::Constant(1.0));
             }
         }
+        if self.variational {
+            let variance = self.variance_tensors(&tensors);
+            tensors.extend(variance);
+        }
         tensors
+    }
+
+    /// A second weight and bias for the last encoder stage. Every variance starts small and the same.
+    fn variance_tensors(&self, tensors: &[TensorSpec]) -> Vec<TensorSpec> {
+        let id = &self.stages[self.encoder_len - 1].id;
+        let twin = |(part, value): (&str, f32)| {
+            let own = tensors.iter().find(|tensor| tensor.name == format!("{id}.{part}"))?;
+            let name = format!("{id}.{}{part}", Self::LOG_VARIANCE);
+            Some(TensorSpec { name, initial: Initial::Constant(value), ..own.clone() })
+        };
+        [("weight", 0.0), ("bias", -2.0)].into_iter().filter_map(twin).collect()
     }
 
     /// How many numbers training learns. Tied weights count once.

@@ -3,11 +3,14 @@
 //! An [`Objective`] says what to minimise, as a graph. A [`Stepper`] records steps on it into a command encoder, and a
 //! [`Trainer`] feeds a stepper from data sets, epoch after epoch.
 
+mod muon;
 mod objective;
 mod optimizer;
+mod regularised;
 mod stepper;
 mod trainer;
 
 pub use objective::{Cost, Objective, Reconstruction};
+pub use regularised::{RegularisedCode, corrupt};
 pub use stepper::{Slice, StepOptions, StepOutcome, Stepper, TrainingState};
 pub use trainer::{StepReport, Trainer};

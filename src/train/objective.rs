@@ -1,14 +1,20 @@
 //! What training minimises.
 
+use super::RegularisedCode;
 use crate::Result;
 use crate::graph::Tensor;
 use crate::network::{Batch, Forward, Pass, loss_terms};
-use crate::recipe::{Architecture, Loss};
+use crate::recipe::{Architecture, Loss, Regularisers, TrainSettings};
 
 /// A training method, as a graph from batches to a cost.
 pub trait Objective: Send + Sync {
     /// The cost of some rows. `batches` holds them, once for each feed.
     fn cost<'g>(&self, pass: &mut Pass<'g>, batches: &[Batch<'g>]) -> Result<Cost<'g>>;
+
+    /// What the learning rate is multiplied by for the tensor of this name.
+    fn rate_factor(&self, _tensor: &str) -> f32 {
+        1.0
+    }
 }
 
 /// Tensors of any shape. Their values are summed, and divided by the rows of the batch.
@@ -33,13 +39,36 @@ pub struct Reconstruction {
     pub architecture: Architecture,
     /// How the output is compared with the target.
     pub loss: Loss,
+    /// Noise and penalties. The reported loss leaves the penalties out.
+    pub regularisers: Regularisers,
+}
+
+impl Reconstruction {
+    /// The objective that `settings` ask for.
+    pub fn new(architecture: &Architecture, settings: &TrainSettings) -> Self {
+        Self { architecture: architecture.clone(), loss: settings.loss, regularisers: settings.regularisers }
+    }
+
+    /// The cost of taking `input` to `target`, and the code on the way. A `mask` of 0 leaves a target value out.
+    pub fn cost_between<'g>(
+        &self,
+        pass: &mut Pass<'g>,
+        input: Tensor<'g>,
+        target: Tensor<'g>,
+        mask: Option<Tensor<'g>>,
+    ) -> Result<(Cost<'g>, Tensor<'g>)> {
+        let mut forward = Forward::new(&self.architecture);
+        let encoded = RegularisedCode::new(&self.regularisers, &mut forward, pass, input)?;
+        let output = forward.decode(pass, encoded.code)?;
+        let loss = loss_terms(self.loss, output, forward.logits(), target, mask)?;
+        Ok((Cost { minimised: encoded.penalise(loss), reported: loss }, encoded.code))
+    }
 }
 
 impl Objective for Reconstruction {
     fn cost<'g>(&self, pass: &mut Pass<'g>, batches: &[Batch<'g>]) -> Result<Cost<'g>> {
-        let (mut forward, target, shape) =
-            (Forward::new(&self.architecture), batches[batches.len() - 1], self.architecture.output());
-        let output = forward.reconstruct(pass, batches[0].values(self.architecture.input))?;
-        loss_terms(self.loss, output, forward.logits(), target.values(shape), target.mask(shape)).map(Cost::from)
+        let (target, shape) = (batches[batches.len() - 1], self.architecture.output());
+        let input = batches[0].values(self.architecture.input);
+        Ok(self.cost_between(pass, input, target.values(shape), target.mask(shape))?.0)
     }
 }

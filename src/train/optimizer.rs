@@ -4,7 +4,7 @@
 
 use std::f32::consts::FRAC_PI_2;
 
-use super::StepOptions;
+use super::{Objective, StepOptions, muon};
 use crate::graph::{Graph, Region, Tensor};
 use crate::network::{Bank, Layout, Pass};
 use crate::recipe::{Optimizer, Schedule, TrainSettings};
@@ -55,6 +55,7 @@ pub(super) const COUNTERS: &str = "counters";
 pub(super) fn build_update(
     graph: &Graph,
     layout: &Layout,
+    objective: &dyn Objective,
     settings: &TrainSettings,
     options: &StepOptions,
     scales_loss: bool,
@@ -94,18 +95,58 @@ pub(super) fn build_update(
     }
 
     let update = Update::new(graph, settings, learning_rate(settings, options.total_steps, steps.to_float()), applies);
-    for bank in &layout.banks {
-        let weights = bank_variable(bank, "");
+    for (index, bank) in layout.banks.iter().enumerate() {
         if bank.trainable {
-            let gradient = bank_variable(bank, GRADIENT) * gradient_factor;
-            update.apply(weights, gradient, MOMENTS.map(|suffix| bank_variable(bank, suffix)));
+            for span in spans(layout, index, objective, settings) {
+                let part = |suffix: &str| {
+                    let region = Region { buffer: format!("{}{suffix}", bank.name), offset: span.offset };
+                    graph.variable(region, span.dims.clone())
+                };
+                update.apply(span.rule, part(""), part(GRADIENT) * gradient_factor, MOMENTS.map(part));
+            }
         } else {
-            let pending = bank_variable(bank, Pass::PENDING);
+            let (weights, pending) = (bank_variable(bank, ""), bank_variable(bank, Pass::PENDING));
             let settled = applies.select(pending, weights);
             weights.assign(settled);
             pending.assign(settled);
         }
     }
+}
+
+/// What sets one tensor's update apart from another's.
+#[derive(Clone, Copy, PartialEq)]
+struct Rule {
+    rate_factor: f32,
+    /// The next two are for matrices and kernels alone.
+    shrinks: bool,
+    orthogonalises: bool,
+}
+
+/// Part of a bank that is updated as one.
+struct Span {
+    offset: usize,
+    dims: Vec<usize>,
+    rule: Rule,
+}
+
+/// Neighbours under the same rule share a span, so that most settings update a whole bank in one dispatch.
+fn spans(layout: &Layout, bank: usize, objective: &dyn Objective, settings: &TrainSettings) -> Vec<Span> {
+    let mut spans: Vec<Span> = Vec::new();
+    for (name, offset, dims) in layout.tensors_in(bank) {
+        let (is_matrix, values) = (dims.len() > 1, dims.iter().product::<usize>());
+        let rule = Rule {
+            rate_factor: objective.rate_factor(name),
+            shrinks: is_matrix && settings.regularisers.weight_l1 > 0.0,
+            orthogonalises: is_matrix && settings.optimizer == Optimizer::Muon,
+        };
+        let end = offset + values.next_multiple_of(4);
+        match spans.last_mut() {
+            _ if rule.orthogonalises => spans.push(Span { offset, dims: vec![dims[0], values / dims[0]], rule }),
+            Some(last) if last.rule == rule => last.dims = vec![end - last.offset],
+            _ => spans.push(Span { offset, dims: vec![end - offset], rule }),
+        }
+    }
+    spans
 }
 
 /// `is_judged` is 0 for a step that says nothing about the scale.
@@ -156,27 +197,38 @@ impl<'a, 'g> Update<'a, 'g> {
         Self { settings, applies, rate, adam }
     }
 
-    fn apply(&self, weights: Tensor<'g>, mut gradient: Tensor<'g>, [first, second]: [Tensor<'g>; 2]) {
-        let TrainSettings { optimizer, weight_decay, momentum, .. } = *self.settings;
+    fn apply(&self, rule: Rule, weights: Tensor<'g>, mut gradient: Tensor<'g>, [first, second]: [Tensor<'g>; 2]) {
+        let TrainSettings { optimizer, weight_decay, momentum, regularisers, .. } = *self.settings;
         let set = |variable: Tensor<'g>, value: Tensor<'g>| {
             variable.assign(self.applies.select(value, variable));
             value
         };
+        let rate = self.rate * rule.rate_factor;
         let mut decayed = weights;
         match optimizer {
             _ if weight_decay == 0.0 => {}
-            Optimizer::AdamW => decayed = weights - weights * weight_decay * self.rate,
-            _ => gradient = gradient + weights * weight_decay,
+            Optimizer::Muon if !rule.orthogonalises => {}
+            Optimizer::AdamW | Optimizer::Muon => decayed = weights - weights * weight_decay * rate,
+            Optimizer::Adam | Optimizer::Sgd => gradient = gradient + weights * weight_decay,
         }
-        let change = match self.adam {
+        // `reach` is how far a steady gradient of 1 would move a weight.
+        let (change, reach) = match self.adam {
+            _ if rule.orthogonalises => {
+                let mean = set(first, gradient + (first - gradient) * muon::MOMENTUM);
+                (muon::orthogonalise(gradient + (mean - gradient) * muon::MOMENTUM) * rate, rate)
+            }
             Some([step_size, second_scale]) => {
                 let mean = set(first, first + (gradient - first) * FIRST_DECAY);
                 let power = set(second, second + (gradient.square() - second) * SECOND_DECAY);
-                mean * step_size / (power.sqrt() * second_scale + EPSILON)
+                let spread = power.sqrt() * second_scale + EPSILON;
+                (mean * (step_size * rule.rate_factor) / spread, rate / spread)
             }
-            None if momentum > 0.0 => set(first, first * momentum + gradient) * self.rate,
-            None => gradient * self.rate,
+            None if momentum > 0.0 => (set(first, first * momentum + gradient) * rate, rate / (1.0 - momentum)),
+            None => (gradient * rate, rate),
         };
-        set(weights, decayed - change);
+        let moved = decayed - change;
+        // The proximal step of the L1 norm: towards zero, but never past it.
+        let shrunk = || moved.sign() * (moved.abs() - reach * regularisers.weight_l1).max(0.0);
+        set(weights, if rule.shrinks { shrunk() } else { moved });
     }
 }

@@ -9,7 +9,7 @@ use crate::gpu::{CommandEncoder, Memory, Program};
 use crate::graph::Graph;
 use crate::network::{DeviceWeights, Feed, Layout, Pass, slice_rows};
 use crate::plan::{InnerLoop, Plan};
-use crate::recipe::TrainSettings;
+use crate::recipe::{Optimizer, TrainSettings};
 use crate::{Error, Result, Weights};
 
 /// What a [`Stepper`] needs to know beyond the recipe's settings.
@@ -158,8 +158,14 @@ impl Stepper {
         for (name, len) in [(Control::BUFFER, Control::COUNT), (COUNTERS, 2), (Pass::POSITION, 1)] {
             memory.declare(name, len)?;
         }
+        if settings.optimizer == Optimizer::Muon {
+            // Its update touches only parts of them, but a state holds them whole.
+            for bank in builder.layout.banks.iter().filter(|bank| bank.trainable) {
+                MOMENTS.iter().try_for_each(|suffix| memory.declare(&format!("{}{suffix}", bank.name), bank.len))?;
+            }
+        }
         let graph = Graph::new();
-        build_update(&graph, &builder.layout, settings, &options, builder.scales_loss);
+        build_update(&graph, &builder.layout, builder.objective.as_ref(), settings, &options, builder.scales_loss);
         let update = memory.compile(&graph)?;
 
         let mut stepper = Self { builder, memory, slice_rows, gradients: HashMap::new(), update };
@@ -180,7 +186,8 @@ impl Stepper {
 
     /// The slices of a batch: one, unless the batch is too large for the device.
     ///
-    /// Their gradients add up to the whole batch's, except that `batch_norm` takes each slice as a batch of its own.
+    /// Their gradients add up to the whole batch's, except that `batch_norm`, `sparsity` and `decorrelation` take their
+    /// statistics from each slice as from a batch of its own.
     pub fn slices(&self, batch_rows: usize) -> impl Iterator<Item = Slice> + use<> {
         let rows = batch_rows.div_ceil(batch_rows.div_ceil(self.slice_rows).max(1)).max(1);
         (0..batch_rows).step_by(rows).map(move |start| Slice { batch_rows, start, rows: rows.min(batch_rows - start) })

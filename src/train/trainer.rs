@@ -51,7 +51,7 @@ struct Epoch {
 impl Trainer {
     /// Trains `model` by its recipe to give `targets`, or without those to give its `inputs` back.
     pub fn new(gpu: &Gpu, model: &Model, inputs: Arc<dyn Dataset>, targets: Option<Arc<dyn Dataset>>) -> Result<Self> {
-        let (architecture, settings) = (model.architecture().clone(), &model.recipe().train);
+        let (architecture, settings) = (model.architecture(), &model.recipe().train);
         let wanted = targets.as_ref().unwrap_or(&inputs);
         check_shape("examples", inputs.shape(), architecture.input)?;
         check_shape("targets", wanted.shape(), architecture.output()).map_err(|error| match targets {
@@ -65,7 +65,7 @@ impl Trainer {
         if settings.loss == Loss::Bce {
             check_unit_range(wanted.as_ref(), "the `bce` loss")?;
         }
-        let objective = Arc::new(Reconstruction { architecture, loss: settings.loss });
+        let objective = Arc::new(Reconstruction::new(architecture, settings));
         let data = std::iter::once(inputs).chain(targets).collect();
         Self::with_objective(&DeviceWeights::of(gpu, model)?, objective, data, settings)
     }
