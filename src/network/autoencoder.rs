@@ -80,13 +80,7 @@ impl Autoencoder {
     /// As [`decode`](Self::decode), handing `sink` some rows at a time.
     pub fn decode_into(&self, codes: &dyn Dataset, sink: impl FnMut(Array) -> Result<()>) -> Result<()> {
         let layers = self.model.architecture();
-        if !layers.bypasses().is_empty() {
-            return Err(Error::Model(format!(
-                "this model cannot decode from codes alone, because information passes round its code: {}. Use \
-                 `reconstruct`, or train a model without skips and with `unpooling = \"repeat\"`",
-                layers.bypasses().join("; ")
-            )));
-        }
+        self.check_decodes()?;
         check_shape("codes", codes.shape(), layers.code())?;
         self.weights.map_rows(
             &[codes],
@@ -140,6 +134,19 @@ impl Autoencoder {
         let ([squared_error, loss, present], examples) = (totals, inputs.len() as f64);
         let mse = squared_error / present.max(1.0);
         Ok(Evaluation { examples: inputs.len(), mse, squared_error: squared_error / examples, loss: loss / examples })
+    }
+
+    /// Refuses a decoder that needs more than the code.
+    pub(crate) fn check_decodes(&self) -> Result<()> {
+        let layers = self.model.architecture();
+        if !layers.bypasses().is_empty() {
+            return Err(Error::Model(format!(
+                "this model cannot decode from codes alone, because information passes round its code: {}. Use \
+                 `reconstruct`, or train a model without skips and with `unpooling = \"repeat\"`",
+                layers.bypasses().join("; ")
+            )));
+        }
+        Ok(())
     }
 
     fn architecture_for(&self, shape: Shape) -> Result<Architecture> {

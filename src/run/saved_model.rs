@@ -6,10 +6,11 @@ use serde::Serialize;
 
 use super::files::{check_free, check_not_input};
 use super::{DataFiles, Event, Monitor, reconstruct_at_own_size};
-use crate::data::{Data, DataKind, DataSettings, DataSource, Destination, Examples, ImageFiles, RowWriter, read_codes};
+use crate::data::{Data, DataKind, DataSettings, DataSource, Destination, Examples, ImageFiles, RowWriter, Transform};
 use crate::gpu::Gpu;
 use crate::model::{Model, Part};
 use crate::network::{Autoencoder, Evaluation};
+use crate::recipe::Recipe;
 use crate::{Array, Error, Result, Shape, atomic};
 
 /// Images of one size go through the device together, up to about this many values.
@@ -19,7 +20,9 @@ const VALUES_AT_ONCE: usize = 1 << 22;
 pub struct SavedModel<'a> {
     path: PathBuf,
     model: Model,
+    /// How data files are read, and how codes are, which owe nothing to the training file's form.
     settings: DataSettings,
+    code_settings: DataSettings,
     monitor: &'a dyn Monitor,
 }
 
@@ -49,7 +52,7 @@ impl<'a> SavedModel<'a> {
     pub fn load(path: impl Into<PathBuf>, monitor: &'a dyn Monitor) -> Result<Self> {
         let path = path.into();
         let model = Model::load(&path)?;
-        Ok(Self { path, settings: model.recipe().data.clone(), model, monitor })
+        Ok(Self { path, settings: model.recipe().data.clone(), code_settings: DataSettings::default(), model, monitor })
     }
 
     /// Overrides the `[data]` keys that describe a file's form, such as `layout=nhwc` or `delimiter=;`.
@@ -58,8 +61,10 @@ impl<'a> SavedModel<'a> {
         changed.set_all(overrides)?;
         let DataSettings { layout, array, header, skip_lines, delimiter, decimal, .. } = changed.data.clone();
         allowed.data = DataSettings { layout, array, header, skip_lines, delimiter, decimal, ..allowed.data };
+        let mut plain = Recipe { data: DataSettings::default(), ..allowed.clone() };
+        plain.set_all(overrides)?;
         match allowed.differences(&changed).first() {
-            None => Ok(Self { settings: changed.data, ..self }),
+            None => Ok(Self { settings: changed.data, code_settings: plain.data, ..self }),
             Some(key) => Err(Error::Recipe(format!(
                 "{key} was settled in training; only `layout`, `array`, `header`, `skip_lines`, `delimiter` and \
                  `decimal` can be set now"
@@ -78,7 +83,8 @@ impl<'a> SavedModel<'a> {
     /// Writes the output for each code, in the data's own units.
     pub fn decode(&self, gpu: &Gpu, codes: &Path, out: &Output) -> Result<Written> {
         let (layers, network) = (self.model.architecture(), Autoencoder::new(gpu, &self.model)?);
-        let values = read_codes(codes, layers.code().values())?;
+        network.check_decodes()?;
+        let values = DataSource::new(codes).settings(&self.code_settings).codes(layers.code().values())?;
         let (rows, transform) = (values.dims()[0], self.model.preprocessing().output());
         let examples = Examples::from_array(values)?;
         let writer = self.destination(out)?.protect(codes).examples(rows, layers.output(), transform)?;
@@ -174,7 +180,8 @@ impl<'a> SavedModel<'a> {
         destination: &Destination,
         out: &Output,
     ) -> Result<Written> {
-        let (names, transform) = (Vec::from_iter(images.names()), self.model.preprocessing().output());
+        let names = Vec::from_iter(images.names());
+        let transform = &Transform { image: None, ..self.model.preprocessing().output().clone() };
         let mut pictures = destination.takes_images().then(|| destination.images(transform)).transpose()?;
         let mut array: Option<(RowWriter, Shape)> = None;
         let (mut done, total) = (0, names.len());

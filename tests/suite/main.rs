@@ -2,6 +2,9 @@
 
 mod allocation;
 mod bench;
+#[cfg(unix)]
+mod cli_breaks;
+mod cli_commands;
 mod data_arrays;
 mod data_damage;
 mod data_files;
@@ -17,3 +20,6 @@ mod recipe_text;
 mod reference;
 mod report_baselines;
 mod report_pictures;
+mod run_folder;
+mod run_own_size;
+mod run_training;

@@ -43,11 +43,13 @@ pub struct Decode {
     codes: PathBuf,
     #[command(flatten)]
     out: Out,
+    #[command(flatten)]
+    overrides: Overrides,
 }
 
 impl Decode {
     pub fn run(self, globals: &Globals, console: &Console) -> Result<()> {
-        let model = SavedModel::load(self.model, console)?;
+        let model = SavedModel::load(self.model, console)?.with_overrides(&self.overrides.assignments())?;
         tell(&model.decode(&globals.gpu()?, &self.codes, &self.out.into())?, "output", console)
     }
 }

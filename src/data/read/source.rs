@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::bytes::Format;
 use super::{ImageFiles, Part, Progress, Request, array, fault, images, read_labels, table};
 use crate::data::{DataKind, DataSettings, Dataset, Labels, Preprocessing, Subset};
-use crate::{Result, Shape};
+use crate::{Array, Result, Shape};
 
 /// Data on disk, and how to read it.
 ///
@@ -101,6 +101,11 @@ impl<'a> DataSource<'a> {
     /// Lists image files to be read at their own sizes, for a fully convolutional model that takes `channels`.
     pub fn images(&self, preprocessing: &Preprocessing, channels: usize) -> Result<ImageFiles> {
         ImageFiles::new(&self.path, &preprocessing.input, channels)
+    }
+
+    /// Reads codes of `width` values each, unscaled, as `[rows, width]`.
+    pub fn codes(&self, width: usize) -> Result<Array> {
+        array::read_codes_as(&self.path, width, &self.settings)
     }
 
     fn read(&self, stored: Option<&Preprocessing>, [input, output]: [Option<Shape>; 2]) -> Result<Data> {

@@ -16,7 +16,7 @@ pub use rows::{Rows, write_floats};
 
 use super::bytes::Format;
 use super::{Part, Progress, Request, fault, limits, quoted, scaling, table};
-use crate::data::{Dataset, Labels, Layout, Scaling, Transform};
+use crate::data::{DataSettings, Dataset, Labels, Layout, Scaling, Transform};
 use crate::{Array, Result, Shape};
 
 pub(super) fn read(request: Request) -> Result<Part> {
@@ -134,11 +134,16 @@ fn labels(path: &Path, name: Option<&str>) -> Result<Labels> {
 
 /// Reads codes of `width` values each, unscaled, from an array or a table, as `[rows, width]`.
 pub fn read_codes(path: impl AsRef<Path>, width: usize) -> Result<Array> {
-    let path = path.as_ref();
+    read_codes_as(path.as_ref(), width, &DataSettings::default())
+}
+
+/// [`read_codes`], with `form` to settle what the file leaves open.
+pub(super) fn read_codes_as(path: &Path, width: usize, form: &DataSettings) -> Result<Array> {
     let codes: Arc<dyn Dataset> = if Format::of(path)? == Format::Table {
-        table::read_codes(path)?
+        table::read_codes(path, form)?
     } else {
-        let Loaded { header, store } = load(path, choose(path, &array_names(path)?, None, &["codes"])?)?;
+        let Loaded { header, store } =
+            load(path, choose(path, &array_names(path)?, form.array.as_deref(), &["codes"])?)?;
         let (len, dims) = match &header.dims[..] {
             [values] if *values == width => (1, &header.dims[..]),
             dims => (dims[0], &dims[1..]),

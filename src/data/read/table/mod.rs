@@ -54,8 +54,8 @@ pub(super) fn read(request: Request) -> Result<Part> {
 }
 
 /// The unscaled numbers of a table of codes, without its id and label.
-pub(super) fn read_codes(path: &Path) -> Result<Arc<dyn Dataset>> {
-    let settings = DataSettings { scaling: Some(Scaling::None), ..DataSettings::default() };
+pub(super) fn read_codes(path: &Path, form: &DataSettings) -> Result<Arc<dyn Dataset>> {
+    let settings = DataSettings { scaling: Some(Scaling::None), ..form.clone() };
     let request = Request { path, settings: &settings, progress: &|_, _| {}, shape: None, stored: None, classes: &[] };
     let mut ignore = Sheet::read(request, None)?.names;
     ignore.truncate(ignore.iter().position(|name| name == "code_0").unwrap_or(0));

@@ -1,0 +1,94 @@
+//! Real runs that are killed, interrupted or short of disk space, and then resumed.
+
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Child, Output, Stdio};
+use std::thread::sleep;
+use std::time::Duration;
+
+use autoenc::Random;
+
+use crate::run_folder::{Folder, assert_has};
+
+const TRAIN: &str = "train recipe.toml --data data.npy --set epochs=60 --no-reports --quiet";
+
+fn with_unbroken_run() -> Folder {
+    let folder = Folder::new();
+    folder.succeeds(&format!("{TRAIN} --out unbroken.safetensors"));
+    folder
+}
+
+/// Resumes the run, and calls `disturb` once it has saved `checkpoints` more. A run that outpaces that is begun again.
+fn disturbed(folder: &Folder, checkpoints: usize, mut disturb: impl FnMut(&mut Child)) -> Output {
+    for _ in 0..20 {
+        let read = || std::fs::read(folder.path("broken.checkpoint")).ok();
+        let (mut last, mut seen) = (read(), 0);
+        let mut command = folder.command(&format!("{TRAIN} --out broken.safetensors --resume --checkpoint-every 0"));
+        let mut child = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+        while child.try_wait().unwrap().is_none() {
+            if seen == checkpoints {
+                disturb(&mut child);
+                break;
+            }
+            sleep(Duration::from_millis(1));
+            let now = read();
+            seen += usize::from(now != last);
+            last = now;
+        }
+        let output = child.wait_with_output().unwrap();
+        if !output.status.success() {
+            return output;
+        }
+        folder.assert_same_run("unbroken", "broken");
+        for name in ["broken.safetensors", "broken.checkpoint"] {
+            std::fs::remove_file(folder.path(name)).unwrap();
+        }
+    }
+    panic!("the run was never disturbed");
+}
+
+fn assert_resumes(folder: &Folder) {
+    folder.succeeds(&format!("{TRAIN} --out broken.safetensors --resume"));
+    folder.assert_same_run("unbroken", "broken");
+    assert!(folder.list(".").iter().all(|name| !name.starts_with('.')), "{:?}", folder.list("."));
+}
+
+#[test]
+fn a_run_killed_at_twelve_moments_ends_with_the_same_bits() {
+    let (folder, mut random) = (with_unbroken_run(), Random::new(9, 0));
+    for _ in 0..12 {
+        let (checkpoints, delay) = (random.below(12), Duration::from_micros(random.below(8000) as u64));
+        let output = disturbed(&folder, checkpoints, |child| {
+            sleep(delay);
+            child.kill().unwrap();
+        });
+        assert_eq!(output.status.signal(), Some(libc::SIGKILL), "{}", String::from_utf8_lossy(&output.stderr));
+    }
+    assert_resumes(&folder);
+}
+
+#[test]
+fn ctrl_c_leaves_a_checkpoint_and_says_how_to_go_on() {
+    let folder = with_unbroken_run();
+    let output = disturbed(&folder, 2, |child| {
+        // SAFETY: the call touches no memory, and the child has not been waited for, so the id is still its own.
+        assert_eq!(unsafe { libc::kill(child.id() as libc::pid_t, libc::SIGINT) }, 0);
+    });
+    assert_eq!(output.status.code(), Some(130));
+    assert_has(&String::from_utf8_lossy(&output.stderr), &["Interrupted", "broken.checkpoint holds", "--resume"]);
+    assert_resumes(&folder);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_failing_write_loses_nothing() {
+    let folder = with_unbroken_run();
+    let output = disturbed(&folder, 2, |child| {
+        let limit = libc::rlimit { rlim_cur: 1000, rlim_max: 1000 };
+        // SAFETY: `limit` outlives the call, and the child has not been waited for, so the id is still its own.
+        unsafe { libc::prlimit(child.id() as libc::pid_t, libc::RLIMIT_FSIZE, &limit, std::ptr::null_mut()) };
+    });
+    assert_eq!(output.status.code(), Some(1));
+    assert_has(&String::from_utf8_lossy(&output.stderr), &["error: broken.", "too large", "--resume"]);
+    assert!(folder.list(".").iter().all(|name| !name.starts_with('.')), "{:?}", folder.list("."));
+    assert_resumes(&folder);
+}
