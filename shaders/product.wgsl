@@ -32,11 +32,15 @@ struct Tile {
     depth_end: u32,
 }
 
+// Workgroups go down a band of a few tiles, then across, so that both factors are still cached when next needed.
+// The grid may have spare workgroups, whose rows lie past the end. They get no depth.
 fn locate_tile(group: vec3u) -> Tile {
-    let column = quotient(group_index(group), params.row_tiles);
-    let row = group_index(group) - column * params.row_tiles.x;
+    let band_column = quotient(group_index(group), params.band_tiles);
+    let band = quotient(band_column, params.column_tiles);
+    let row = (group_index(group) + (band - band_column) * params.band_tiles.x) * TILE_ROWS;
+    let column = (band_column - band * params.column_tiles.x) * TILE_COLUMNS;
     let start = group.z * params.split_depth;
-    return Tile(row * TILE_ROWS, column * TILE_COLUMNS, group.z, start, min(start + params.split_depth, params.depth));
+    return Tile(row, column, group.z, start, select(0u, min(start + params.split_depth, params.depth), row < params.a_count));
 }
 
 fn digits(positions: vec4u, middle: vec4u, inner: vec4u) -> Digits {

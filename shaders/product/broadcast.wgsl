@@ -7,9 +7,6 @@
 @compute @workgroup_size(8)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(subgroup_invocation_id) lane: u32) {
     let tile = locate_tile(group);
-    if tile.column >= params.b_count {
-        return;
-    }
     let column = tile.column + lane * {{ 4 * column_blocks }}u;
     let a_own = a_places(tile.row + lane * 4u);
     var a_sums = vec4f();

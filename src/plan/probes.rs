@@ -7,16 +7,16 @@ use crate::graph::Element;
 
 /// Enough chains to hide the latency of arithmetic, and few enough for a CPU's 16 registers.
 pub(crate) const CHAINS: usize = 12;
-const UNROLLED: usize = 32;
-const TURNS: usize = 64;
 /// The multiply-adds along one chain.
-pub(crate) const CHAIN_LENGTH: usize = UNROLLED * TURNS;
+pub(crate) const CHAIN_LENGTH: usize = 2048;
 
 impl Plan {
     /// Chains of `x * a[0] + a[1]` in each of `threads`, from `(thread + chain) % 16`, and their sum.
     pub(crate) fn multiply_adds(threads: usize, target: &Target) -> Result<Self> {
         let mut kernel = Kernel::new("probes/multiply_add", 1, target);
-        kernel.option("chains", CHAINS).option("unrolled", UNROLLED).param("turns", TURNS);
+        // LLVM lays the chains out one after another, and a CPU overlaps them only if they are short.
+        let unrolled = if target.is_software { 4 } else { 32 };
+        kernel.option("chains", CHAINS).option("unrolled", unrolled).param("turns", CHAIN_LENGTH / unrolled);
         kernel.input("source", &whole("a", 2), 1);
         probe(kernel, &[("a", 2)], threads, 2 * CHAINS * CHAIN_LENGTH)
     }

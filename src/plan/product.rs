@@ -12,6 +12,8 @@ use crate::{Result, Window};
 
 /// Up to this many channels, an image is too thin to fill a side of a tile.
 const FEW_CHANNELS: usize = 4;
+/// The most rows of tiles that are finished before the next ones start.
+const BAND_TILES: usize = 8;
 
 /// How much work finding the digits of four neighbouring depths takes.
 #[derive(Serialize)]
@@ -190,7 +192,10 @@ impl Phase<'_> {
         let grid = Product { rows: first.count(), ..*product }.tile_grid(tiling);
         kernel.option("factors", options).option("depth_form", depth_form).option("swapped", tiling.swapped);
         kernel.option("tile_rows", tiling.rows).option("tile_columns", tiling.columns);
-        kernel.option("inner_loop", target.inner_loop.name()).divisor("row_tiles", grid[0]);
+        kernel.option("inner_loop", target.inner_loop.name());
+        let bands = grid[0].div_ceil(BAND_TILES);
+        let band_tiles = grid[0].div_ceil(bands);
+        kernel.divisor("band_tiles", band_tiles).divisor("column_tiles", grid[1]);
         kernel.divisor("depth_middle", contraction.depth[1]).divisor("depth_inner", contraction.depth[2]);
         kernel.param("depth", depth).param("split_depth", depth.div_ceil(tiling.splits).next_multiple_of(tile_depth));
         kernel.param("split_size", product.rows * product.columns);
@@ -210,7 +215,7 @@ impl Phase<'_> {
             format!("{} {}x{}x{depth} ({tiling}){}", product.kind, first.count(), second.count(), ending.describe());
         Ok(Dispatch {
             flops: 2 * (first.count() * second.count()) as u64 * depth as u64,
-            ..kernel.dispatch(label, grid[0] * grid[1], tiling.splits)?
+            ..kernel.dispatch(label, bands * band_tiles * grid[1], tiling.splits)?
         })
     }
 
