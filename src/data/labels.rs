@@ -2,6 +2,11 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use crate::{Error, Random, Result};
+
+/// Sets the choice of labels apart from every other use of the seed.
+const KEPT_LABELS: u64 = u64::from_be_bytes(*b"labels\0\0");
+
 /// A class for each row of a data set.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Labels {
@@ -31,5 +36,50 @@ impl Labels {
         let numbers: HashMap<&str, i32> = names.iter().map(String::as_str).zip(0..).collect();
         let classes = rows.iter().map(|name| numbers.get(name.as_ref()).copied().unwrap_or(-1)).collect();
         Self { classes, names }
+    }
+
+    /// The rows that have a class, or an error if none has.
+    pub fn labelled_rows(&self) -> Result<Vec<usize>> {
+        let rows: Vec<_> = (0..self.classes.len()).filter(|&row| self.classes[row] >= 0).collect();
+        if rows.is_empty() { Err(Error::Data("no row has a label".into())) } else { Ok(rows) }
+    }
+
+    /// These labels, which must be for `rows` rows, numbered as the classes with these `names` are.
+    ///
+    /// Classes are matched by name. If none of `names` is a number, labels that are plain numbers count them from 0.
+    pub fn matched_to(&self, names: &[String], rows: usize) -> Result<Self> {
+        if self.classes.len() != rows {
+            return Err(Error::Data(format!("there are {} labels for {rows} examples", self.classes.len())));
+        }
+        let numbers: HashMap<&str, i32> = names.iter().map(String::as_str).zip(0..).collect();
+        let counts = names.iter().all(|name| name.parse::<f64>().is_err());
+        let matched = |(row, &class): (usize, &i32)| {
+            let Ok(index) = usize::try_from(class) else { return Ok(-1) };
+            let name = self.names.get(index).cloned().unwrap_or_else(|| class.to_string());
+            let counted = || name.parse().ok().filter(|number| counts && (0..names.len() as i32).contains(number));
+            numbers.get(name.as_str()).copied().or_else(counted).ok_or_else(|| {
+                let shown = format!(
+                    "{}{}",
+                    names[..names.len().min(12)].join(", "),
+                    if names.len() > 12 { ", ..." } else { "" }
+                );
+                Error::Data(format!("row {row} has the class {name:?}, but the classifier's classes are {shown}"))
+            })
+        };
+        Ok(Self { classes: self.classes.iter().enumerate().map(matched).collect::<Result<_>>()?, names: names.into() })
+    }
+
+    /// The same with at most `limit` rows labelled, which `seed` draws from the classes in turn.
+    #[must_use]
+    pub fn at_most(mut self, limit: Option<usize>, seed: u64) -> Self {
+        let Some(limit) = limit else { return self };
+        let mut rows = self.labelled_rows().unwrap_or_default();
+        Random::new(seed, KEPT_LABELS).shuffle(&mut rows);
+        let mut seen: HashMap<i32, usize> = HashMap::new();
+        let turn = |row: usize| (*seen.entry(self.classes[row]).and_modify(|turns| *turns += 1).or_default(), row);
+        let mut turns: Vec<_> = rows.into_iter().map(turn).collect();
+        turns.sort_by_key(|&(turn, _)| turn);
+        turns.into_iter().skip(limit).for_each(|(_, row)| self.classes[row] = -1);
+        self
     }
 }

@@ -12,7 +12,7 @@ pub use file::weights_from_bytes;
 pub use onnx::Part;
 
 use crate::data::Preprocessing;
-use crate::recipe::{Architecture, Initial, Recipe, TensorSpec, limits};
+use crate::recipe::{Architecture, ClassifierSettings, Initial, Recipe, TensorSpec, limits};
 use crate::{Array, Error, Pair, Random, Result, Shape, Weights};
 
 /// Sets the initial weights' random numbers apart from every other use of the seed.
@@ -44,6 +44,11 @@ impl Model {
 
     fn without_weights(mut recipe: Recipe, input: Shape) -> Result<Self> {
         let architecture = recipe.architecture(input)?;
+        if recipe.classifier.is_some() && architecture.head.is_none() {
+            return Err(Error::Recipe(
+                "a classifier needs labels to count its classes by, or `classifier.classes`".into(),
+            ));
+        }
         recipe.model.input = Some(architecture.input);
         recipe.model.output = recipe.model.output.or(recipe.mirrored_output());
         if recipe.to_full_toml().len() > limits::RECIPE_BYTES {
@@ -102,6 +107,17 @@ impl Model {
     /// The tensors by name, in PyTorch's shapes and order.
     pub fn weights(&self) -> &Weights {
         &self.weights
+    }
+
+    /// The recipe's `[classifier]` table, or an error if the model is no classifier.
+    pub fn classifier(&self) -> Result<&ClassifierSettings> {
+        self.recipe.classifier.as_ref().ok_or_else(|| Error::Recipe("the recipe has no [classifier] table".into()))
+    }
+
+    /// The name of each class that it tells apart. One that the preprocessing does not name is called by its number.
+    pub fn classes(&self) -> Vec<String> {
+        let name = |class: usize| self.preprocessing.classes.get(class).cloned().unwrap_or_else(|| class.to_string());
+        (0..self.architecture.head.map_or(0, |head| head.classes)).map(name).collect()
     }
 
     /// How data is prepared for the model, and how its output is turned back.

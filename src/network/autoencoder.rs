@@ -104,6 +104,7 @@ impl Autoencoder {
     /// Compares the outputs with `targets`, or without those with the inputs.
     pub fn evaluate(&self, inputs: &dyn Dataset, targets: Option<&dyn Dataset>) -> Result<Evaluation> {
         let layers = &self.architecture_for(inputs.shape())?;
+        layers.require_decoder()?;
         check_shape(
             if targets.is_some() { "targets" } else { "examples, as their own targets," },
             targets.unwrap_or(inputs).shape(),

@@ -40,11 +40,13 @@ impl<'a, 'g> Forward<'a, 'g> {
 
     /// From the code to the output.
     pub fn decode(&mut self, pass: &mut Pass<'g>, code: Tensor<'g>) -> Result<Tensor<'g>> {
+        self.architecture.require_decoder()?;
         self.run(pass, self.architecture.encoder_len..self.architecture.stages.len(), code)
     }
 
     /// From the input to the output.
     pub fn reconstruct(&mut self, pass: &mut Pass<'g>, input: Tensor<'g>) -> Result<Tensor<'g>> {
+        self.architecture.require_decoder()?;
         self.run(pass, 0..self.architecture.stages.len(), input)
     }
 
@@ -122,8 +124,8 @@ fn normalise<'g>(pass: &Pass<'g>, stage: &Stage, x: Tensor<'g>) -> Result<Tensor
     let running_mean = pass.statistic(&format!("{}.running_mean", stage.id))?;
     let running_variance = pass.statistic(&format!("{}.running_var", stage.id))?;
     let count = (x.count() / x.columns()) as f32;
-    // A single value has no variance, so a last batch of one row is treated as at inference.
-    if !pass.is_training() || count < 2.0 {
+    // A single value has no variance, so a last batch of one row is treated as at inference, as a frozen layer is.
+    if !pass.trains(&format!("{}.weight", stage.id)) || count < 2.0 {
         return Ok((x - running_mean) / (running_variance + NORM_EPSILON).sqrt());
     }
     let mean = x.sum_over_rows() / count;

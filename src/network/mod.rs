@@ -1,6 +1,7 @@
 //! Models on the device: their weights, their layers as graphs, and running them over data sets.
 
 mod autoencoder;
+mod classifier;
 mod feed;
 mod layers;
 mod loss;
@@ -10,6 +11,8 @@ mod slicing;
 mod weights;
 
 pub use autoencoder::{Autoencoder, Evaluation};
+pub(crate) use classifier::softmax_head;
+pub use classifier::{Accuracy, Classifier, Prediction, class_scores};
 pub(crate) use feed::check_shape;
 pub use feed::{Batch, Feed};
 pub use layers::Forward;

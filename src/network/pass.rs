@@ -46,6 +46,11 @@ impl<'g> Pass<'g> {
         self.is_training
     }
 
+    /// Whether this pass trains the tensor of this name.
+    pub(crate) fn trains(&self, name: &str) -> bool {
+        self.is_training && self.layout.trainable_names().any(|trainable| trainable == name)
+    }
+
     /// Builds part of a training pass as it would be at inference: for frozen layers.
     pub fn frozen<T>(&mut self, build: impl FnOnce(&mut Self) -> T) -> T {
         let was_training = std::mem::replace(&mut self.is_training, false);

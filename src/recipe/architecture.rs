@@ -1,6 +1,6 @@
 //! A recipe's model with everything worked out: the decoder written out, every shape and tensor known.
 
-use super::Activation;
+use super::{Activation, Head};
 use crate::{Pair, Shape, Window};
 
 /// The layers of a model, checked and with their shapes. [`Recipe::architecture`](super::Recipe) makes one.
@@ -8,12 +8,14 @@ use crate::{Pair, Shape, Window};
 pub struct Architecture {
     /// The shape of one input example.
     pub input: Shape,
-    /// The encoder's stages, then the decoder's.
+    /// The encoder's stages, then the decoder's, if it has one.
     pub stages: Vec<Stage>,
     /// How many of the stages are the encoder's; at least one.
     pub encoder_len: usize,
     /// Whether the last encoder stage also gives a log variance for each code value, by tensors of its own.
     pub variational: bool,
+    /// What makes it a classifier, once the number of classes is known.
+    pub head: Option<Head>,
 }
 
 /// One layer of an [`Architecture`].

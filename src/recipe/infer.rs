@@ -2,8 +2,8 @@
 
 use super::fields::unknown;
 use super::{
-    Activation, Architecture, Decoder, Layer, LayerKind, Loss, Operation, Recipe, Source, Stage, geometry, limits,
-    mirror,
+    Activation, Architecture, Decoder, Head, Layer, LayerKind, Loss, Operation, Recipe, Source, Stage, geometry,
+    limits, mirror,
 };
 use crate::{Error, Pair, Result, Shape, Window};
 
@@ -32,21 +32,24 @@ impl Recipe {
         check_size(input).map_err(|fault| Error::Limit(format!("the input {fault}")))?;
 
         let mut walk = Walk { input, stages: Vec::new(), names: vec![("input", Source::Input)], pools: Vec::new() };
-        for (id, layer) in self.layers() {
+        for (id, layer) in self.layers().take(if self.has_decoder() { usize::MAX } else { self.model.encoder.len() }) {
             let stage = walk.stage(&id, layer).map_err(|fault| Error::Recipe(layer.blame(&id, &fault)))?;
             check_size(stage.output).map_err(|fault| Error::Limit(layer.blame(&id, &format!("its output {fault}"))))?;
             walk.stages.push(stage);
         }
         let mut stages = walk.stages;
-        if let Some(output) = self.mirrored_output() {
+        if let Some(output) = self.mirrored_output().filter(|_| self.has_decoder()) {
             let tied = self.model.decoder == Decoder::Tied;
             stages.extend(mirror::decoder(&self.model, &stages, tied, output)?);
         }
 
         let (encoder_len, regularisers) = (self.model.encoder.len(), &self.train.regularisers);
-        let mut architecture = Architecture { input, stages, encoder_len, variational: regularisers.variational };
+        let head =
+            self.classifier.as_ref().and_then(|table| Some(Head { method: table.method, classes: table.classes? }));
+        let mut architecture = Architecture { input, stages, encoder_len, variational: regularisers.variational, head };
         regularisers.check_encoder(&architecture)?;
-        if self.train.loss == Loss::Bce {
+        self.classifier.iter().try_for_each(|classifier| classifier.check_encoder(&architecture))?;
+        if self.train.loss == Loss::Bce && self.has_decoder() {
             end_on_sigmoid(&mut architecture)?;
         }
         check_parameters(&architecture)?;

@@ -10,3 +10,5 @@ pub const LAYERS: usize = 1024;
 pub const WINDOW: usize = 16_384;
 /// Bytes in a recipe's text.
 pub const RECIPE_BYTES: usize = 1 << 20;
+/// Classes that a classifier tells apart.
+pub const CLASSES: usize = 4096;

@@ -13,6 +13,7 @@
 
 mod architecture;
 mod built_in;
+mod classifier;
 mod edit;
 mod fields;
 mod for_data;
@@ -29,9 +30,10 @@ mod tensors;
 mod write;
 
 pub use architecture::{Architecture, Operation, Source, Stage};
+pub use classifier::{ClassifierSettings, Head, PseudoLabels};
 pub use layer::{Convolution, Layer, LayerKind, Padding, PerAxis};
 pub use regularisers::{Noise, Regularisers, Sparsity};
-pub use settings::{Activation, Loss, Optimizer, Precision, Schedule, TrainSettings, Unpooling};
+pub use settings::{Activation, ClassifierMethod, Loss, Optimizer, Precision, Schedule, TrainSettings, Unpooling};
 pub use tensors::{Initial, TensorSpec};
 
 use crate::data::DataSettings;
@@ -46,6 +48,8 @@ pub struct Recipe {
     pub train: TrainSettings,
     /// The `[data]` table.
     pub data: DataSettings,
+    /// The `[classifier]` table.
+    pub classifier: Option<ClassifierSettings>,
 }
 
 /// The layers of a model.
@@ -85,7 +89,7 @@ impl Recipe {
             unpooling: Unpooling::Repeat,
             output: None,
         };
-        Self { model, train: TrainSettings::default(), data: DataSettings::default() }
+        Self { model, train: TrainSettings::default(), data: DataSettings::default(), classifier: None }
     }
 
     /// Replaces the decoder with these layers.
@@ -114,7 +118,11 @@ impl Recipe {
     /// The first key outside the layers that is out of range, and what is wrong with it.
     fn fault(&self) -> Option<(String, String)> {
         let regularisers = || self.train.regularisers.fault().map(|(key, fault)| (format!("train.{key}"), fault));
-        self.model_fault().or_else(|| self.train.fault()).map(|(key, fault)| (key.into(), fault)).or_else(regularisers)
+        self.model_fault()
+            .or_else(|| self.train.fault())
+            .or_else(|| self.classifier.as_ref()?.fault())
+            .map(|(key, fault)| (key.into(), fault))
+            .or_else(regularisers)
     }
 
     fn model_fault(&self) -> Option<(&'static str, String)> {
@@ -139,6 +147,11 @@ impl Recipe {
             }
         }
         None
+    }
+
+    /// Whether the model has a decoder. A classifier does only if it goes on learning to reconstruct.
+    pub fn has_decoder(&self) -> bool {
+        self.classifier.as_ref().is_none_or(ClassifierSettings::has_decoder)
     }
 
     /// The layers that are written out, each with its id.

@@ -1,7 +1,7 @@
 //! What can be said of an [`Architecture`] as a whole.
 
-use super::{Architecture, Operation, Source, Stage};
-use crate::{Pair, Shape};
+use super::{Architecture, Head, Operation, Source, Stage};
+use crate::{Error, Pair, Result, Shape};
 
 impl Operation {
     /// The layer `type` that it comes from.
@@ -39,6 +39,17 @@ impl Architecture {
         self.stages.last().map_or(self.input, |stage| stage.output)
     }
 
+    /// Refuses a classifier that has no decoder.
+    pub fn require_decoder(&self) -> Result<()> {
+        let fault = "this model is a classifier without a decoder, so it can only classify and encode";
+        if self.stages.len() > self.encoder_len { Ok(()) } else { Err(Error::Model(fault.into())) }
+    }
+
+    /// The head, or an error if the model is no classifier.
+    pub fn require_head(&self) -> Result<Head> {
+        self.head.ok_or_else(|| Error::Model("this model is no classifier; make one of it with `finetune`".into()))
+    }
+
     /// A sentence on each way by which information passes round the code. Empty when the code is enough to decode.
     pub fn bypasses(&self) -> Vec<String> {
         let bypass = |Stage { id, operation, .. }: &Stage| {
@@ -64,6 +75,7 @@ impl Architecture {
     /// [`Model::architecture_at`](crate::model::Model::architecture_at).
     pub fn is_fully_convolutional(&self) -> bool {
         self.input.size().is_some()
+            && self.head.is_none()
             && !self.stages.iter().any(|stage| matches!(stage.operation, Operation::Dense | Operation::Reshape))
     }
 

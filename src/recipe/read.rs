@@ -6,7 +6,8 @@ use toml::de::{DeTable, DeValue};
 
 use super::fields::{Fields, Text, Value, keys_of, unknown};
 use super::{
-    Convolution, Decoder, Layer, LayerKind, ModelRecipe, Padding, PerAxis, Recipe, Regularisers, TrainSettings, limits,
+    ClassifierSettings, Convolution, Decoder, Layer, LayerKind, ModelRecipe, Padding, PerAxis, Recipe, Regularisers,
+    TrainSettings, limits,
 };
 use crate::data::DataSettings;
 use crate::{Error, Pair, Result, Shape};
@@ -27,11 +28,12 @@ const LAYER_TYPES: &[&str] = &[
 ];
 
 /// A recipe's tables, each with its keys.
-pub(super) fn tables() -> [(&'static str, Vec<&'static str>); 3] {
+pub(super) fn tables() -> [(&'static str, Vec<&'static str>); 4] {
     [
         ("model", vec!["input", "encoder", "decoder", "unpooling", "output"]),
         ("train", [keys_of::<TrainSettings>(), keys_of::<Regularisers>()].concat()),
         ("data", keys_of::<DataSettings>().into()),
+        ("classifier", keys_of::<ClassifierSettings>().into()),
     ]
 }
 
@@ -61,12 +63,14 @@ impl Recipe {
         check_placement(text, document)?;
         let mut fields = Fields::new(text, "recipe", document)?;
         let [model, train, data] = ["model", "train", "data"].map(|key| fields.value(key));
+        let classifier = fields.value("classifier");
         fields.finish()?;
         let model = model.ok_or_else(|| Error::Recipe("the recipe has no [model] table".into()))?;
         let recipe = Self {
             model: read_model(text, model)?,
             train: train.map(|train| read_train(text, train)).transpose()?.unwrap_or_default(),
             data: data.map(|data| text.convert("data", data)).transpose()?.unwrap_or_default(),
+            classifier: classifier.map(|table| text.convert("classifier", table)).transpose()?,
         };
         if let Some((path, fault)) = recipe.fault() {
             let value = path.split('.').fold(document, |value, key| value.get_ref().get(key).unwrap_or(value));

@@ -121,6 +121,14 @@ named! {
     }
 }
 
+named! {
+    /// How a classifier gets from an example to its class.
+    ClassifierMethod {
+        /// A dense layer and a softmax on the code.
+        Softmax = "softmax",
+    }
+}
+
 /// How a model is trained.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a table")]

@@ -79,6 +79,7 @@ impl Architecture {
             let variance = self.variance_tensors(&tensors);
             tensors.extend(variance);
         }
+        tensors.extend(self.head.into_iter().flat_map(|head| head.tensors(self)));
         tensors
     }
 

@@ -44,6 +44,7 @@ impl Recipe {
             text += &format!("output = \"{output}\"\n");
         }
         text += &table("train", &self.train);
+        text.extend(self.classifier.as_ref().map(|classifier| table("classifier", classifier)));
         if self.data != DataSettings::default() {
             text += &table("data", &self.data);
         }

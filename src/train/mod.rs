@@ -3,6 +3,7 @@
 //! An [`Objective`] says what to minimise, as a graph. A [`Stepper`] records steps on it into a command encoder, and a
 //! [`Trainer`] feeds a stepper from data sets, epoch after epoch.
 
+mod classification;
 mod muon;
 mod objective;
 mod optimizer;
@@ -10,6 +11,7 @@ mod regularised;
 mod stepper;
 mod trainer;
 
+pub use classification::{Classification, one_hot};
 pub use objective::{Cost, Objective, Reconstruction};
 pub use regularised::{RegularisedCode, corrupt};
 pub use stepper::{Slice, StepOptions, StepOutcome, Stepper, TrainingState};

@@ -52,19 +52,10 @@ impl Trainer {
     /// Trains `model` by its recipe to give `targets`, or without those to give its `inputs` back.
     pub fn new(gpu: &Gpu, model: &Model, inputs: Arc<dyn Dataset>, targets: Option<Arc<dyn Dataset>>) -> Result<Self> {
         let (architecture, settings) = (model.architecture(), &model.recipe().train);
-        let wanted = targets.as_ref().unwrap_or(&inputs);
-        check_shape("examples", inputs.shape(), architecture.input)?;
-        check_shape("targets", wanted.shape(), architecture.output()).map_err(|error| match targets {
-            Some(_) => error,
-            None => Error::Recipe(format!(
-                "the decoder gives {}, but the input is {}; mend the decoder, or train with separate targets",
-                architecture.output(),
-                architecture.input
-            )),
-        })?;
-        if settings.loss == Loss::Bce {
-            check_unit_range(wanted.as_ref(), "the `bce` loss")?;
+        if architecture.head.is_some() {
+            return Err(Error::Recipe("a classifier needs labels; train it with `Trainer::for_classifier`".into()));
         }
+        check_reconstruction(model, inputs.as_ref(), targets.as_deref())?;
         let objective = Arc::new(Reconstruction::new(architecture, settings));
         let data = std::iter::once(inputs).chain(targets).collect();
         Self::with_objective(&DeviceWeights::of(gpu, model)?, objective, data, settings)
@@ -228,6 +219,24 @@ impl Trainer {
         let mut feeds = self.stepper.feeds().iter().zip(&self.data);
         feeds.try_for_each(|((feed, _), data)| feed.read(data.as_ref(), rows.clone(), epoch.draw, upload))
     }
+}
+
+/// Refuses data that `model` cannot be trained to reconstruct.
+pub(super) fn check_reconstruction(model: &Model, inputs: &dyn Dataset, targets: Option<&dyn Dataset>) -> Result<()> {
+    let (architecture, wanted) = (model.architecture(), targets.unwrap_or(inputs));
+    check_shape("examples", inputs.shape(), architecture.input)?;
+    check_shape("targets", wanted.shape(), architecture.output()).map_err(|error| match targets {
+        Some(_) => error,
+        None => Error::Recipe(format!(
+            "the decoder gives {}, but the input is {}; mend the decoder, or train with separate targets",
+            architecture.output(),
+            architecture.input
+        )),
+    })?;
+    if model.recipe().train.loss == Loss::Bce {
+        check_unit_range(wanted, "the `bce` loss")?;
+    }
+    Ok(())
 }
 
 fn record(stepper: &Stepper, load: &mut Load, slice: Slice) -> Result<()> {

@@ -39,6 +39,9 @@ impl Model {
     pub fn to_onnx(&self, part: Part) -> Result<Vec<u8>> {
         let architecture = self.architecture();
         let (encoder_len, code) = (architecture.encoder_len, architecture.code());
+        if part != Part::Encoder {
+            architecture.require_decoder()?;
+        }
         if let (Part::Decoder, Some(bypass)) = (part, architecture.bypasses().first()) {
             return Err(Error::Model(format!("the decoder cannot work from the code alone: {bypass}")));
         }

@@ -1,0 +1,158 @@
+//! The `[classifier]` table, which puts a head on the encoder and trains it on labels.
+
+use serde::{Deserialize, Serialize};
+
+use super::regularisers::{Range, first_fault};
+use super::{Architecture, ClassifierMethod, Initial, TensorSpec, limits};
+use crate::{Error, Result};
+
+/// How a model learns to tell classes apart.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table")]
+pub struct ClassifierSettings {
+    /// The kind of classifier.
+    pub method: ClassifierMethod,
+    /// The number of classes; a run takes it from the labels when `None`.
+    pub classes: Option<usize>,
+    /// Times the autoencoder's own objective, on every row. At 0 the model has no decoder.
+    pub reconstruction: f32,
+    /// The share of the code's values that are zeroed on their way to the head while training.
+    pub dropout: f32,
+    /// How many of the encoder's `dense`, `conv` and `deconv` layers, from the input up, stay as they are.
+    pub freeze: usize,
+    /// What the learning rate is multiplied by in the whole encoder.
+    pub encoder_rate: f32,
+    /// A further factor for each of the encoder's `dense`, `conv` and `deconv` layers, or none. 0 freezes a layer.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub layer_rates: Vec<f32>,
+    /// An epoch repeats the labelled rows until they are at least this share of all rows.
+    pub labelled_share: f32,
+    /// Trains on the classes predicted for unlabelled rows too.
+    pub pseudo_labels: Option<PseudoLabels>,
+    /// Keeps only so many labels, drawn evenly from the classes by the seed: for experiments with few labels.
+    pub max_labels: Option<usize>,
+}
+
+/// When a prediction for the clean row becomes the label of the noisy one.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table such as {{ threshold = 0.95, weight = 1.0 }}")]
+pub struct PseudoLabels {
+    /// The probability that a prediction must pass.
+    pub threshold: f32,
+    /// Times the cross-entropy of those rows.
+    pub weight: f32,
+}
+
+/// What turns an [`Architecture`]'s encoder into a classifier.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Head {
+    /// The kind of classifier.
+    pub method: ClassifierMethod,
+    /// The number of classes.
+    pub classes: usize,
+}
+
+impl Default for ClassifierSettings {
+    fn default() -> Self {
+        Self {
+            method: ClassifierMethod::Softmax,
+            classes: None,
+            reconstruction: 0.0,
+            dropout: 0.0,
+            freeze: 0,
+            encoder_rate: 1.0,
+            layer_rates: Vec::new(),
+            labelled_share: 0.25,
+            pseudo_labels: None,
+            max_labels: None,
+        }
+    }
+}
+
+impl Default for PseudoLabels {
+    fn default() -> Self {
+        Self { threshold: 0.95, weight: 1.0 }
+    }
+}
+
+impl ClassifierSettings {
+    /// Whether the model keeps its decoder.
+    pub fn has_decoder(&self) -> bool {
+        self.reconstruction > 0.0
+    }
+
+    /// Whether training learns anything from rows without a label.
+    pub fn uses_unlabelled_rows(&self) -> bool {
+        self.has_decoder() || self.pseudo_labels.is_some()
+    }
+
+    /// What the learning rate is multiplied by for the tensor of this name; 0 if it is frozen.
+    ///
+    /// A `batch_norm` goes with the layer before it. The head and the decoder have the full rate.
+    pub fn rate_factor(&self, architecture: &Architecture, tensor: &str) -> f32 {
+        let (encoder, id) = (&architecture.stages[..architecture.encoder_len], tensor.rsplit_once('.'));
+        let Some(position) = encoder.iter().position(|stage| id.is_some_and(|(id, _)| id == stage.id)) else {
+            return 1.0;
+        };
+        let layer = encoder[..=position].iter().filter(|stage| stage.operation.has_kernel()).count().saturating_sub(1);
+        if layer < self.freeze { 0.0 } else { self.encoder_rate * self.layer_rates.get(layer).unwrap_or(&1.0) }
+    }
+
+    /// The first key that is out of range, and what is wrong with it.
+    pub(super) fn fault(&self) -> Option<(&'static str, String)> {
+        let PseudoLabels { threshold, weight } = self.pseudo_labels.unwrap_or_default();
+        let rules = [
+            ("classifier.reconstruction", self.reconstruction, Range::NotNegative),
+            ("classifier.dropout", self.dropout, Range::Share),
+            ("classifier.encoder_rate", self.encoder_rate, Range::NotNegative),
+            ("classifier.labelled_share", self.labelled_share, Range::Share),
+            ("classifier.pseudo_labels.weight", weight, Range::NotNegative),
+        ];
+        let rates = self.layer_rates.iter().map(|&rate| ("classifier.layer_rates", rate, Range::NotNegative));
+        first_fault(rules.into_iter().chain(rates)).or_else(|| match self.classes {
+            Some(classes) if !(2..=limits::CLASSES).contains(&classes) => Some((
+                "classifier.classes",
+                format!("must be from 2 to the limit of {}, not {classes}", limits::CLASSES),
+            )),
+            _ if self.max_labels == Some(0) => Some(("classifier.max_labels", "must be at least 1".into())),
+            _ if !(0.5..1.0).contains(&threshold) => Some((
+                "classifier.pseudo_labels.threshold",
+                format!("must be at least 0.5 and under 1, not {threshold}"),
+            )),
+            _ => None,
+        })
+    }
+
+    /// Refuses settings that count more or fewer layers than the encoder has.
+    pub(super) fn check_encoder(&self, architecture: &Architecture) -> Result<()> {
+        let encoder = &architecture.stages[..architecture.encoder_len];
+        let layers = encoder.iter().filter(|stage| stage.operation.has_kernel()).count();
+        let (key, found) = match self.layer_rates.len() {
+            _ if self.freeze > layers => ("freeze", self.freeze),
+            rates if rates != 0 && rates != layers => ("layer_rates", rates),
+            _ => return Ok(()),
+        };
+        Err(Error::Recipe(format!(
+            "`classifier.{key}` counts {found} layers, but the encoder's `dense`, `conv` and `deconv` layers are {layers}"
+        )))
+    }
+}
+
+impl Head {
+    /// The name of a softmax head's matrix, of `[classes, code values]`.
+    pub(crate) const WEIGHT: &str = "head.weight";
+    /// The name of the classes' biases.
+    pub(crate) const BIAS: &str = "head.bias";
+
+    /// The tensors that it adds to `architecture`. They start at zero, so that the first steps leave the encoder be.
+    pub(super) fn tensors(self, architecture: &Architecture) -> Vec<TensorSpec> {
+        let zeros =
+            |name: &str, dims| TensorSpec { name: name.into(), dims, trainable: true, initial: Initial::Constant(0.0) };
+        match self.method {
+            ClassifierMethod::Softmax => vec![
+                zeros(Self::WEIGHT, vec![self.classes, architecture.code().values()]),
+                zeros(Self::BIAS, vec![self.classes]),
+            ],
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! Training on labels: fine-tuning, and the autoencoder with a head.
+
+use std::sync::Arc;
+
+use super::trainer::check_reconstruction;
+use super::{Cost, Objective, Reconstruction, RegularisedCode, Trainer, corrupt};
+use crate::data::{Dataset, Examples, Labels, Subset};
+use crate::gpu::Gpu;
+use crate::graph::Tensor;
+use crate::model::Model;
+use crate::network::{Batch, DeviceWeights, Feed, Forward, Pass, check_shape, class_scores, softmax_head};
+use crate::recipe::{ClassifierMethod, ClassifierSettings, Noise, TensorSpec};
+use crate::{Error, Result, Shape};
+
+impl Trainer {
+    /// Trains a model whose recipe has a `[classifier]` table. Most rows may have no label.
+    ///
+    /// `targets` are for its decoder, if that is not to give the inputs back.
+    pub fn for_classifier(
+        gpu: &Gpu,
+        model: &Model,
+        inputs: Arc<dyn Dataset>,
+        targets: Option<Arc<dyn Dataset>>,
+        labels: &Labels,
+    ) -> Result<Self> {
+        let (architecture, settings, train) = (model.architecture(), model.classifier()?, &model.recipe().train);
+        check_shape("examples", inputs.shape(), architecture.input)?;
+        if settings.has_decoder() {
+            check_reconstruction(model, inputs.as_ref(), targets.as_deref())?;
+        } else if targets.is_some() {
+            return Err(Error::Recipe("targets are for a decoder; set `classifier.reconstruction` above 0".into()));
+        }
+        let labels = labels.matched_to(&model.classes(), inputs.len())?.at_most(settings.max_labels, train.seed);
+        let rows = epoch_rows(&labels, settings)?;
+        let labelled_share = rows.iter().filter(|&&row| labels.classes[row] >= 0).count() as f32 / rows.len() as f32;
+
+        let classes = Examples::from_floats(Shape::Features(1), labels.classes.iter().map(|&c| c as f32).collect())?;
+        let whole: Vec<_> = [inputs].into_iter().chain(targets).chain([Arc::new(classes) as _]).collect();
+        Feed::of_all(&whole.iter().map(Arc::as_ref).collect::<Vec<_>>())?;
+        let arrange = |data| Ok(Arc::new(Subset::new(data, rows.clone())?) as _);
+        let data = whole.into_iter().map(arrange).collect::<Result<_>>()?;
+
+        let objective: Arc<dyn Objective> = match settings.method {
+            ClassifierMethod::Softmax => Arc::new(Classification::new(model, labelled_share)?),
+        };
+        // No optimiser sees a frozen tensor, so not even weight decay moves it.
+        let freeze = |tensor: TensorSpec| TensorSpec {
+            trainable: tensor.trainable && objective.rate_factor(&tensor.name) > 0.0,
+            ..tensor
+        };
+        let tensors: Vec<_> = architecture.tensors().into_iter().map(freeze).collect();
+        Self::with_objective(&DeviceWeights::new(gpu, &tensors, model.weights())?, objective, data, train)
+    }
+}
+
+/// The rows of one epoch. Among many others, a few labelled ones would seldom meet a batch unless they were repeated.
+pub(crate) fn epoch_rows(labels: &Labels, settings: &ClassifierSettings) -> Result<Vec<usize>> {
+    let labelled = labels.labelled_rows()?;
+    let (unlabelled, share) = (labels.classes.len() - labelled.len(), f64::from(settings.labelled_share.min(0.99)));
+    let repeats = (share / (1.0 - share) * unlabelled as f64 / labelled.len() as f64).ceil().max(1.0) as usize;
+    let is_used = |&row: &usize| labels.classes[row] >= 0 || settings.uses_unlabelled_rows();
+    Ok((0..labels.classes.len()).filter(is_used).chain(labelled.repeat(repeats - 1)).collect())
+}
+
+/// For each class number in `labels`, a row with a 1 in that column. A row without a label, -1, is all zeros.
+pub fn one_hot(labels: Batch<'_>, classes: usize) -> Tensor<'_> {
+    let numbers = labels.values(Shape::Features(1)).stretch(classes);
+    (numbers - numbers.graph().indices(numbers.dims(), classes).to_float()).select(0.0, 1.0)
+}
+
+/// A softmax head's cross-entropy, with the autoencoder's objective and pseudo-labels where the recipe has them.
+///
+/// The feeds are the input, any separate target, and each row's class number. The labelled rows' mean cross-entropy is
+/// the reported loss.
+#[derive(Clone, Debug)]
+pub struct Classification {
+    autoencoder: Reconstruction,
+    settings: ClassifierSettings,
+    labelled_share: f32,
+}
+
+impl Classification {
+    /// The objective of `model`'s recipe, for batches in which `labelled_share` of the rows have a label on average.
+    pub fn new(model: &Model, labelled_share: f32) -> Result<Self> {
+        let autoencoder = Reconstruction::new(model.architecture(), &model.recipe().train);
+        Ok(Self { autoencoder, settings: model.classifier()?.clone(), labelled_share })
+    }
+
+    /// The code that the head gets, and what the autoencoder adds to the cost.
+    fn encode<'g>(&self, pass: &mut Pass<'g>, batches: &[Batch<'g>]) -> Result<(Tensor<'g>, Option<Tensor<'g>>)> {
+        let Reconstruction { architecture, regularisers, .. } = &self.autoencoder;
+        let input = batches[0].values(architecture.input);
+        if !self.settings.has_decoder() {
+            let encoded = RegularisedCode::new(regularisers, &mut Forward::new(architecture), pass, input)?;
+            return Ok((encoded.code, encoded.penalty));
+        }
+        let (target, shape) = (batches[batches.len() - 1], architecture.output());
+        let (cost, code) = self.autoencoder.cost_between(pass, input, target.values(shape), target.mask(shape))?;
+        Ok((code, Some((cost.minimised * self.settings.reconstruction).sum())))
+    }
+}
+
+impl Objective for Classification {
+    fn cost<'g>(&self, pass: &mut Pass<'g>, batches: &[Batch<'g>]) -> Result<Cost<'g>> {
+        let Some((&labels, examples @ [input, ..])) = batches.split_last() else {
+            return Err(Error::Data("a classifier needs a feed of examples and one of labels".into()));
+        };
+        let (architecture, rate) = (&self.autoencoder.architecture, self.settings.dropout);
+        let classes = architecture.require_head()?.classes;
+        let (mut code, further) = self.encode(pass, examples)?;
+        if rate > 0.0 {
+            code = corrupt(Noise::Mask { rate }, pass, code) * (1.0 / (1.0 - rate));
+        }
+        let surprise = -softmax_head(pass, code)?.log_softmax();
+        let given = one_hot(labels, classes) / self.labelled_share;
+        let mut wanted = given;
+        if let Some(pseudo) = self.settings.pseudo_labels {
+            let clean = pass.frozen(|pass| class_scores(architecture, pass, input.values(architecture.input)))?;
+            // A threshold of at least a half lets one class through at most.
+            let guessed = clean.log_softmax().greater(pseudo.threshold.ln()) * pseudo.weight;
+            wanted = labels.values(Shape::Features(1)).stretch(classes).greater(-0.5).select(given, guessed);
+        }
+        let loss = wanted * surprise;
+        Ok(Cost { minimised: further.map_or(loss, |further| loss.sum() + further), reported: given * surprise })
+    }
+
+    fn rate_factor(&self, tensor: &str) -> f32 {
+        self.settings.rate_factor(&self.autoencoder.architecture, tensor)
+    }
+}
