@@ -98,6 +98,11 @@ fn draft(overrides: &[String]) -> Result<Recipe> {
 fn choose(rows: &Rows, preprocessing: &Preprocessing, overrides: &[String]) -> Result<Recipe> {
     let mut recipe = Recipe::for_data(rows.inputs.as_ref(), rows.targets.as_deref(), preprocessing)?;
     recipe.set_all(overrides)?;
+    // The warm-up was chosen for the whole run, and must not swallow a shortened one. Its own override still wins.
+    let train = &mut recipe.train;
+    let steps = rows.len().div_ceil(train.batch_size).saturating_mul(train.epochs);
+    train.warmup_steps = (steps / 20).min(train.warmup_steps as usize) as u32;
+    recipe.set_all(overrides)?;
     Ok(recipe)
 }
 

@@ -100,7 +100,7 @@ fn a_table_gets_a_recipe_and_comes_back_in_its_own_units() {
     folder.succeeds(&format!("{train} --set encoder=[{{type=\"dense\",units=2}}] --set delimiter=;"));
     let written = Recipe::load(folder.path("t.recipe.toml")).unwrap();
     assert_eq!(written.differences(Model::load(folder.path("t.safetensors")).unwrap().recipe()), [""; 0]);
-    assert_eq!((written.train.epochs, written.data.delimiter), (0, Some(';')));
+    assert_eq!((written.train.epochs, written.train.warmup_steps, written.data.delimiter), (0, 0, Some(';')));
 
     folder.write("later.csv", "mass,id,height\n9,x,1003\n");
     folder.succeeds("reconstruct t.safetensors later.csv --out back.csv --set delimiter=,");

@@ -16,6 +16,7 @@ use crate::text::{count, number};
 
 /// Quick epochs get a line no more often than this.
 const LINE_INTERVAL: Duration = Duration::from_secs(1);
+const BURST: Duration = Duration::from_millis(2);
 const BAR_INTERVAL: Duration = Duration::from_millis(100);
 
 pub struct Console {
@@ -34,8 +35,9 @@ struct State {
 
 /// How a phase of training is getting on.
 struct Pace {
-    started: Instant,
-    first_step: u64,
+    start: Mark,
+    /// The end of the first steps, which waited for the driver to compile and so say little about the speed.
+    warm: Option<Mark>,
     step: u64,
     steps: u64,
     epochs: usize,
@@ -46,11 +48,19 @@ struct Pace {
     last_line: Option<Instant>,
 }
 
+#[derive(Clone, Copy)]
+struct Mark {
+    time: Instant,
+    step: u64,
+    rows: usize,
+}
+
 impl Pace {
     fn speed(&self) -> String {
-        let seconds = self.started.elapsed().as_secs_f64();
-        let left = seconds / (self.step - self.first_step).max(1) as f64 * self.steps.saturating_sub(self.step) as f64;
-        let (rate, left) = (count((self.rows as f64 / seconds) as usize), left.round() as u64);
+        let since = self.warm.filter(|warm| warm.step < self.step).unwrap_or(self.start);
+        let seconds = since.time.elapsed().as_secs_f64();
+        let left = seconds / (self.step - since.step).max(1) as f64 * self.steps.saturating_sub(self.step) as f64;
+        let (rate, left) = (count(((self.rows - since.rows) as f64 / seconds) as usize), left.round() as u64);
         format!("{rate} examples/s  {}:{:02}:{:02} left", left / 3600, left / 60 % 60, left % 60)
     }
 }
@@ -145,8 +155,8 @@ impl State {
         self.bar = Some(bar(name, steps, "{wide_msg}").with_position(step));
         let now = Instant::now();
         self.pace = Some(Pace {
-            started: now,
-            first_step: step,
+            start: Mark { time: now, step, rows: 0 },
+            warm: None,
             step,
             steps,
             epochs,
@@ -160,6 +170,11 @@ impl State {
     fn show_step(&mut self, report: StepReport) {
         let (Some(bar), Some(pace)) = (&self.bar, &mut self.pace) else { return };
         (pace.step, pace.rows) = (report.step, pace.rows + report.rows);
+        // The steps of one submission are reported together.
+        let time = pace.warm.map_or_else(Instant::now, |warm| warm.time);
+        if time.elapsed() < BURST {
+            pace.warm = Some(Mark { time, step: pace.step, rows: pace.rows });
+        }
         pace.recent = (pace.recent.0 + f64::from(report.loss) * report.rows as f64, pace.recent.1 + report.rows);
         if pace.last_drawn.elapsed() >= BAR_INTERVAL {
             let (loss, rows) = std::mem::take(&mut pace.recent);
