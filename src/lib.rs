@@ -20,6 +20,7 @@ pub mod run;
 #[cfg(feature = "files")]
 pub mod sample;
 mod shape;
+pub mod stack;
 pub mod train;
 
 pub use array::{Array, Weights};

@@ -13,8 +13,9 @@ use crate::graph::Graph;
 use crate::model::Model;
 use crate::network::{Autoencoder, DeviceWeights, Feed, Forward, Pass, slice_rows, slices_per_submission};
 use crate::plan::{Plan, Product};
-use crate::recipe::{Operation, Precision, Recipe};
-use crate::train::{Reconstruction, StepOptions, Stepper};
+use crate::recipe::{Operation, Precision, Recipe, Regularisers, TrainSettings};
+use crate::stack::LayerTraining;
+use crate::train::{Objective, Reconstruction, StepOptions, Stepper};
 use crate::{Array, Error, Random, Result, Shape};
 
 /// The steps between the first one and the timed ones.
@@ -30,6 +31,8 @@ const OUTPUT: &str = "bench.output";
 pub enum Mode {
     /// Forward, backward and the optimiser's update.
     Training,
+    /// The same for the lowest layer, as the recipe's `[pretrain]` table trains it.
+    Pretraining,
     /// From the input to the output.
     Inference,
 }
@@ -80,7 +83,11 @@ impl Workload {
         self.check_against_inference(gpu, &runner, first_loss)?;
 
         let (settings, programs) = (&self.model.recipe().train, runner.programs()?.concat());
-        let mode = if self.mode == Mode::Training { "training" } else { "inference" };
+        let mode = match self.mode {
+            Mode::Training => "training",
+            Mode::Pretraining => "pre-training",
+            Mode::Inference => "inference",
+        };
         let name = format!("{} {mode}, batch {}, {}", self.name, settings.batch_size, settings.precision);
         let step = Measurement::new(name, seconds, programs.iter().map(|program| program.plan().flops()).sum(), 0);
         Ok(Results {
@@ -104,10 +111,25 @@ impl Workload {
         self.model.recipe().train.precision
     }
 
+    /// What a training step changes, what it minimises, and how.
+    fn method(&self, gpu: &Gpu) -> Result<(DeviceWeights, Arc<dyn Objective>, TrainSettings)> {
+        let (model, settings) = (&self.model, &self.model.recipe().train);
+        if self.mode != Mode::Pretraining {
+            let objective = Reconstruction::new(model.architecture(), settings);
+            return Ok((DeviceWeights::of(gpu, model)?, Arc::new(objective), settings.clone()));
+        }
+        let lowest = LayerTraining::of_recipe(model)?.into_iter().next();
+        let lowest = lowest.ok_or_else(|| Error::Recipe("the recipe has no [pretrain] table".into()))?;
+        let (batch_size, objective) = (settings.batch_size, Arc::new(lowest.objective(model)));
+        Ok((lowest.upload(gpu, model, batch_size)?, objective, TrainSettings { batch_size, ..lowest.settings }))
+    }
+
     /// The first loss must be the one that the host finds from the model's outputs, where training adds no chance.
     fn check_against_inference(&self, gpu: &Gpu, runner: &Runner, first_loss: Option<f32>) -> Result<()> {
         let is_plain = |operation| !matches!(operation, Operation::BatchNorm | Operation::Dropout { .. });
         let is_comparable = self.model.architecture().stages.iter().all(|stage| is_plain(stage.operation))
+            && self.mode == Mode::Training
+            && self.model.recipe().train.regularisers == Regularisers::default()
             && runner.programs()?.len() == 1;
         let Some(first_loss) = first_loss.filter(|_| is_comparable) else { return Ok(()) };
         let wanted = Autoencoder::new(gpu, &self.model)?
@@ -154,12 +176,11 @@ impl Runner {
             Examples::from_floats(feed.shape, values)
         };
 
-        if workload.mode == Mode::Training {
-            let objective = Arc::new(Reconstruction::new(layers, settings));
+        if workload.mode != Mode::Inference {
+            let (weights, objective, settings) = workload.method(gpu)?;
             let total_steps = (steps as u64).saturating_add((1 + WARM_UP_STEPS + PROFILE_RUNS) as u64);
             let options = StepOptions { total_steps, skips_non_finite: false };
-            let stepper =
-                Stepper::new(&DeviceWeights::of(gpu, &workload.model)?, objective, &feeds, settings, options)?;
+            let stepper = Stepper::new(&weights, objective, &feeds, &settings, options)?;
             let rows = stepper.slices(batch_rows).map(|slice| slice.rows).max().unwrap_or(1);
             let data = stepper.feeds().iter().map(|(feed, name)| fill(stepper.memory(), name, feed, rows));
             return Ok(Self {

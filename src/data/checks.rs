@@ -5,6 +5,11 @@ use crate::{Error, Result};
 
 /// Refuses data outside [0, 1], naming the row. `needed_by` is what needs the range, such as "the `bce` loss".
 pub fn check_unit_range(data: &dyn Dataset, needed_by: &str) -> Result<()> {
+    check_unit_range_or(data, needed_by, "train with `loss = \"mse\"`")
+}
+
+/// As [`check_unit_range`], with `other_mend` as the way to do without the range.
+pub(crate) fn check_unit_range_or(data: &dyn Dataset, needed_by: &str, other_mend: &str) -> Result<()> {
     if data.encoding() == Encoding::Byte {
         return Ok(());
     }
@@ -14,7 +19,7 @@ pub fn check_unit_range(data: &dyn Dataset, needed_by: &str) -> Result<()> {
         if let Some(value) = values.iter().find(|value| !value.is_nan() && !(0.0..=1.0).contains(*value)) {
             return Err(Error::Data(format!(
                 "{needed_by} needs values in [0, 1], but row {row} holds {value}; set `data.scaling` to \"min_max\" \
-                 (or to \"pixels\" for values up to 255), or train with `loss = \"mse\"`"
+                 (or to \"pixels\" for values up to 255), or {other_mend}"
             )));
         }
     }

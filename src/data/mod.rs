@@ -11,6 +11,7 @@ mod settings;
 #[cfg(feature = "files")]
 mod write;
 
+pub(crate) use checks::check_unit_range_or;
 pub use checks::{check_unit_range, fingerprint};
 pub use dataset::{Dataset, Encoding};
 pub use examples::{Examples, Subset};

@@ -12,8 +12,8 @@ pub use file::weights_from_bytes;
 pub use onnx::Part;
 
 use crate::data::Preprocessing;
-use crate::recipe::{Architecture, ClassifierSettings, Initial, Recipe, TensorSpec, limits};
-use crate::{Array, Error, Pair, Random, Result, Shape, Weights};
+use crate::recipe::{Architecture, ClassifierSettings, Recipe, TensorSpec, limits};
+use crate::{Error, Pair, Random, Result, Shape, Weights};
 
 /// Sets the initial weights' random numbers apart from every other use of the seed.
 const INITIAL_WEIGHTS: u64 = u64::from_be_bytes(*b"weights\0");
@@ -32,12 +32,8 @@ impl Model {
     pub fn new(recipe: Recipe, input: Shape) -> Result<Self> {
         let mut model = Self::without_weights(recipe, input)?;
         let mut random = Random::new(model.recipe.train.seed, INITIAL_WEIGHTS);
-        for TensorSpec { name, dims, initial, .. } in model.architecture.tensors() {
-            let values = Array::from_fn(dims, || match initial {
-                Initial::Constant(value) => value,
-                Initial::Uniform(bound) => bound * (2.0 * random.uniform() - 1.0),
-            });
-            model.weights.insert(name, values);
+        for tensor in model.recipe.starting_tensors(&model.architecture)? {
+            model.weights.insert(tensor.name.clone(), tensor.draw(&mut random));
         }
         Ok(model)
     }
@@ -63,6 +59,12 @@ impl Model {
         check_weights(&self.architecture.tensors(), &weights).map_err(Error::Model)?;
         let (recipe, architecture) = (self.recipe.clone(), self.architecture.clone());
         Ok(Self { recipe, architecture, weights, preprocessing: self.preprocessing.clone() })
+    }
+
+    /// The same model, with those of its tensors that `trained` has taken from there.
+    pub fn updated_from(&self, trained: &Weights) -> Result<Self> {
+        let latest = self.weights.iter().map(|(name, old)| (name.clone(), trained.get(name).unwrap_or(old).clone()));
+        self.with_weights(latest.collect())
     }
 
     /// The same model, remembering how its training data was prepared.

@@ -162,7 +162,7 @@ impl Autoencoder {
 }
 
 /// Joins the rows that `run` gives its sink.
-fn collect(run: impl FnOnce(&mut dyn FnMut(Array) -> Result<()>) -> Result<()>) -> Result<Array> {
+pub(crate) fn collect(run: impl FnOnce(&mut dyn FnMut(Array) -> Result<()>) -> Result<()>) -> Result<Array> {
     let (mut dims, mut values) = (vec![0], Vec::new());
     run(&mut |rows| {
         dims = [&[dims[0] + rows.dims()[0]], &rows.dims()[1..]].concat();

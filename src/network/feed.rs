@@ -76,6 +76,13 @@ pub struct Batch<'g> {
     has_missing: bool,
 }
 
+impl<'g> From<Tensor<'g>> for Batch<'g> {
+    /// A layer's output as complete examples.
+    fn from(values: Tensor<'g>) -> Self {
+        Self { raw: values.channels_first(), has_missing: false }
+    }
+}
+
 impl<'g> Batch<'g> {
     /// The examples, read as `shape` and with the channels last. A missing value is 0.
     pub fn values(self, shape: Shape) -> Tensor<'g> {

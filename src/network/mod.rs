@@ -10,6 +10,7 @@ mod rows;
 mod slicing;
 mod weights;
 
+pub(crate) use autoencoder::collect;
 pub use autoencoder::{Autoencoder, Evaluation};
 pub(crate) use classifier::softmax_head;
 pub use classifier::{Accuracy, Classifier, Prediction, class_scores};

@@ -10,7 +10,19 @@ macro_rules! embed {
     };
 }
 
-const RECIPES: &[(&str, &str)] = &embed!["default", "mnist-deep", "mnist-unpool", "deep", "conv", "unpool"];
+const RECIPES: &[(&str, &str)] = &embed![
+    "default",
+    "mnist-deep",
+    "mnist-unpool",
+    "rbm",
+    "dbn",
+    "dbn-autoencoder",
+    "stacked-denoising",
+    "sparse-coding",
+    "deep",
+    "conv",
+    "unpool"
+];
 
 impl Recipe {
     /// The built-in recipe of this name.

@@ -39,14 +39,17 @@ impl Text<'_> {
         value: &Value<'_>,
     ) -> Result<(A, B)> {
         let mut fields = Fields::new(self, path, value)?;
-        let table = fields.table;
         fields.known = [keys_of::<A>(), keys_of::<B>()].concat();
         fields.finish()?;
-        let part = |keys: &[&str]| {
-            let own = table.iter().filter(|(key, _)| keys.contains(&key.get_ref().as_ref()));
-            Spanned::new(value.span(), DeValue::Table(own.map(|(key, item)| (key.clone(), item.clone())).collect()))
-        };
-        Ok((self.convert(path, &part(keys_of::<A>()))?, self.convert(path, &part(keys_of::<B>()))?))
+        Ok((self.convert_part(path, value)?, self.convert_part(path, value)?))
+    }
+
+    /// Converts those keys of a table that the struct `T` has.
+    pub fn convert_part<T: DeserializeOwned>(self, path: &str, value: &Value<'_>) -> Result<T> {
+        let entries = value.get_ref().as_table().into_iter().flatten();
+        let own = entries.filter(|(key, _)| keys_of::<T>().contains(&key.get_ref().as_ref()));
+        let table = own.map(|(key, item)| (key.clone(), item.clone())).collect();
+        self.convert(path, &Spanned::new(value.span(), DeValue::Table(table)))
     }
 }
 

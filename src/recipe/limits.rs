@@ -12,3 +12,5 @@ pub const WINDOW: usize = 16_384;
 pub const RECIPE_BYTES: usize = 1 << 20;
 /// Classes that a classifier tells apart.
 pub const CLASSES: usize = 4096;
+/// Gibbs steps, or iterations of the search for sparse codes, within one training step.
+pub const INNER_STEPS: usize = 200;

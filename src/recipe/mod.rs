@@ -20,20 +20,26 @@ mod for_data;
 mod geometry;
 mod infer;
 mod layer;
+mod learners;
 pub mod limits;
 mod mirror;
+mod pretrain;
 mod properties;
 mod read;
 mod regularisers;
 mod settings;
+mod stack_layer;
 mod tensors;
 mod write;
 
 pub use architecture::{Architecture, Operation, Source, Stage};
 pub use classifier::{ClassifierSettings, Head, PseudoLabels};
 pub use layer::{Convolution, Layer, LayerKind, Padding, PerAxis};
+pub use learners::{AutoencoderSettings, Inference, Learner, Method, RbmSettings, SparseSettings, Visible};
+pub use pretrain::{LayerPlan, Pretrain};
 pub use regularisers::{Noise, Regularisers, Sparsity};
 pub use settings::{Activation, ClassifierMethod, Loss, Optimizer, Precision, Schedule, TrainSettings, Unpooling};
+pub use stack_layer::StackLayer;
 pub use tensors::{Initial, TensorSpec};
 
 use crate::data::DataSettings;
@@ -46,6 +52,8 @@ pub struct Recipe {
     pub model: ModelRecipe,
     /// The `[train]` table.
     pub train: TrainSettings,
+    /// The `[pretrain]` table.
+    pub pretrain: Option<Pretrain>,
     /// The `[data]` table.
     pub data: DataSettings,
     /// The `[classifier]` table.
@@ -89,7 +97,7 @@ impl Recipe {
             unpooling: Unpooling::Repeat,
             output: None,
         };
-        Self { model, train: TrainSettings::default(), data: DataSettings::default(), classifier: None }
+        Self { model, train: TrainSettings::default(), pretrain: None, data: DataSettings::default(), classifier: None }
     }
 
     /// Replaces the decoder with these layers.
@@ -123,6 +131,7 @@ impl Recipe {
             .or_else(|| self.classifier.as_ref()?.fault())
             .map(|(key, fault)| (key.into(), fault))
             .or_else(regularisers)
+.or_else(|| self.pretrain.as_ref()?.fault(self))
     }
 
     fn model_fault(&self) -> Option<(&'static str, String)> {

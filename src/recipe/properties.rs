@@ -23,7 +23,7 @@ impl Operation {
     }
 
     /// Whether it is a product with a learned matrix or kernel.
-    pub(super) fn has_kernel(&self) -> bool {
+    pub(crate) fn has_kernel(&self) -> bool {
         matches!(self, Self::Dense | Self::Conv(_) | Self::Deconv(_))
     }
 }

@@ -6,7 +6,7 @@ use toml::de::{DeTable, DeValue};
 
 use super::fields::{Fields, Text, Value, keys_of, unknown};
 use super::{
-    ClassifierSettings, Convolution, Decoder, Layer, LayerKind, ModelRecipe, Padding, PerAxis, Recipe, Regularisers,
+    ClassifierSettings, Convolution, Decoder, Layer, LayerKind, ModelRecipe, Padding, PerAxis, Pretrain, Recipe, Regularisers,
     TrainSettings, limits,
 };
 use crate::data::DataSettings;
@@ -28,10 +28,11 @@ const LAYER_TYPES: &[&str] = &[
 ];
 
 /// A recipe's tables, each with its keys.
-pub(super) fn tables() -> [(&'static str, Vec<&'static str>); 4] {
+pub(super) fn tables() -> [(&'static str, Vec<&'static str>); 5] {
     [
         ("model", vec!["input", "encoder", "decoder", "unpooling", "output"]),
         ("train", [keys_of::<TrainSettings>(), keys_of::<Regularisers>()].concat()),
+        ("pretrain", Pretrain::keys()),
         ("data", keys_of::<DataSettings>().into()),
         ("classifier", keys_of::<ClassifierSettings>().into()),
     ]
@@ -62,18 +63,22 @@ impl Recipe {
     pub(super) fn from_document(text: Text<'_>, document: &Value<'_>) -> Result<Self> {
         check_placement(text, document)?;
         let mut fields = Fields::new(text, "recipe", document)?;
-        let [model, train, data] = ["model", "train", "data"].map(|key| fields.value(key));
+        let [model, train, pretrain, data] = ["model", "train", "pretrain", "data"].map(|key| fields.value(key));
         let classifier = fields.value("classifier");
         fields.finish()?;
         let model = model.ok_or_else(|| Error::Recipe("the recipe has no [model] table".into()))?;
         let recipe = Self {
             model: read_model(text, model)?,
             train: train.map(|train| read_train(text, train)).transpose()?.unwrap_or_default(),
+            pretrain: pretrain.map(|pretrain| Pretrain::read(text, pretrain)).transpose()?,
             data: data.map(|data| text.convert("data", data)).transpose()?.unwrap_or_default(),
             classifier: classifier.map(|table| text.convert("classifier", table)).transpose()?,
         };
         if let Some((path, fault)) = recipe.fault() {
-            let value = path.split('.').fold(document, |value, key| value.get_ref().get(key).unwrap_or(value));
+            let value = path.split('.').fold(document, |value, key| {
+                let item = key.parse::<usize>().ok().and_then(|index| value.get_ref().get(index));
+                item.or(value.get_ref().get(key)).unwrap_or(value)
+            });
             return Err(text.error(value.span().start, &format!("`{path}` {fault}")));
         }
         recipe.validate()?;

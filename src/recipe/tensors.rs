@@ -1,6 +1,7 @@
 //! The tensors of an [`Architecture`]: their names, shapes and starting values.
 
 use super::{Activation, Architecture, Operation};
+use crate::{Array, Random};
 
 /// One tensor of a model.
 #[derive(Clone, Debug, PartialEq)]
@@ -25,6 +26,14 @@ pub enum Initial {
 }
 
 impl TensorSpec {
+    /// Its values before training.
+    pub(crate) fn draw(&self, random: &mut Random) -> Array {
+        Array::from_fn(self.dims.clone(), || match self.initial {
+            Initial::Constant(value) => value,
+            Initial::Uniform(bound) => bound * (2.0 * random.uniform() - 1.0),
+        })
+    }
+
     /// How many values it holds. Saturates, so that an absurd shape fails a limit instead of wrapping.
     pub fn values(&self) -> usize {
         self.dims.iter().copied().fold(1, usize::saturating_mul)

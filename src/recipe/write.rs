@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Convolution, Decoder, Layer, LayerKind, Padding, Recipe, Unpooling};
+use super::{Convolution, Decoder, Layer, LayerKind, Padding, Pretrain, Recipe, Unpooling};
 use crate::Pair;
 use crate::data::DataSettings;
 
@@ -43,6 +43,7 @@ impl Recipe {
         if let Some(output) = model.output.or(self.mirrored_output().filter(|_| full)) {
             text += &format!("output = \"{output}\"\n");
         }
+        text.extend(self.pretrain.iter().map(Pretrain::to_toml));
         text += &table("train", &self.train);
         text.extend(self.classifier.as_ref().map(|classifier| table("classifier", classifier)));
         if self.data != DataSettings::default() {

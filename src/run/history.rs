@@ -32,8 +32,9 @@ impl History {
     const COLUMNS: usize = 4;
 
     /// Adds the next epoch of `phase`. `held_out` is the loss and the squared error.
-    pub fn push(&mut self, phase: usize, training_loss: f32, held_out: Option<(f32, f32)>) -> Epoch {
-        let (held_out_loss, held_out_squared_error) = held_out.unzip();
+    pub fn push(&mut self, phase: usize, training_loss: f32, held_out: Option<(f32, Option<f32>)>) -> Epoch {
+        let (held_out_loss, held_out_squared_error) =
+            (held_out.map(|(loss, _)| loss), held_out.and_then(|(_, error)| error));
         let number = self.of(phase).len() + 1;
         let epoch = Epoch { phase, number, training_loss, held_out_loss, held_out_squared_error };
         self.0.push(epoch);
@@ -64,7 +65,11 @@ impl History {
         let mut history = Self::default();
         for &[phase, training_loss, loss, error] in array.values().as_chunks::<{ Self::COLUMNS }>().0 {
             history.0.last().is_none_or(|last| last.phase <= phase as usize).then_some(())?;
-            history.push(phase as usize, training_loss, (!loss.is_nan()).then_some((loss, error)));
+            history.push(
+                phase as usize,
+                training_loss,
+                (!loss.is_nan()).then_some((loss, (!error.is_nan()).then_some(error))),
+            );
         }
         Some(history)
     }

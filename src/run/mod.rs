@@ -21,6 +21,7 @@ mod lock;
 mod monitor;
 mod own_size;
 mod phase;
+mod pretraining;
 mod reports;
 mod saved_model;
 mod setup;

@@ -6,13 +6,15 @@ use std::time::{Duration, Instant};
 
 use super::checkpoint::Checkpoint;
 use super::history::MetricsFile;
+use super::pretraining::OneLayer;
 use super::setup::Setup;
 use super::split::Rows;
 use super::{Event, Monitor};
 use crate::gpu::Gpu;
 use crate::model::Model;
-use crate::network::{Autoencoder, Evaluation};
+use crate::network::Autoencoder;
 use crate::recipe::TrainSettings;
+use crate::stack::LayerTraining;
 use crate::train::Trainer;
 use crate::{Error, Result, Weights};
 
@@ -30,13 +32,31 @@ pub(super) trait Phase {
     fn trainer(&self, gpu: &Gpu, model: &Model) -> Result<Trainer>;
 
     /// How the trainer's weights do on the held-out rows, if there are any.
-    fn judge(&self, model: &Model, trainer: &Trainer) -> Result<Option<Evaluation>>;
+    fn judge(&self, model: &Model, trainer: &Trainer) -> Result<Option<Judgement>>;
+
+    /// What the model takes its tensors from when the phase is over.
+    fn hand_over(&self, trained: Weights) -> Weights {
+        trained
+    }
+}
+
+/// How a phase does on the held-out rows.
+#[derive(Clone, Copy)]
+pub(super) struct Judgement {
+    pub loss: f64,
+    /// That of the whole model's output, if the phase trains one.
+    pub squared_error: Option<f64>,
 }
 
 /// The phases that a recipe calls for, in order.
-pub(super) fn phases(setup: &Setup) -> Vec<Box<dyn Phase + '_>> {
+pub(super) fn phases(setup: &Setup) -> Result<Vec<Box<dyn Phase + '_>>> {
     let Setup { model, training, held_out, .. } = setup;
-    vec![Box::new(WholeModel { settings: &model.recipe().train, training, held_out: held_out.as_ref() })]
+    let (mut phases, held_out) = (Vec::<Box<dyn Phase>>::new(), held_out.as_ref());
+    for layer in LayerTraining::of_recipe(model)? {
+        phases.push(Box::new(OneLayer { layer, training, held_out }));
+    }
+    phases.push(Box::new(WholeModel { settings: &model.recipe().train, training, held_out }));
+    Ok(phases)
 }
 
 /// The recipe's `[train]` table.
@@ -59,11 +79,12 @@ impl Phase for WholeModel<'_> {
         Trainer::new(gpu, model, self.training.inputs.clone(), self.training.targets.clone())
     }
 
-    fn judge(&self, model: &Model, trainer: &Trainer) -> Result<Option<Evaluation>> {
+    fn judge(&self, model: &Model, trainer: &Trainer) -> Result<Option<Judgement>> {
         let judge = |rows: &Rows| {
             Autoencoder::with_weights(model, trainer.weights()).evaluate(rows.inputs.as_ref(), rows.targets.as_deref())
         };
-        self.held_out.map(judge).transpose()
+        let found = self.held_out.map(judge).transpose()?;
+        Ok(found.map(|found| Judgement { loss: found.loss, squared_error: Some(found.squared_error) }))
     }
 }
 
@@ -87,7 +108,7 @@ impl Runner<'_> {
         }
         let (step, steps, epochs) = (trainer.step(), trainer.total_steps(), phase.settings().epochs);
         self.monitor.event(Event::Phase { name: &phase.name(), step, steps, epochs });
-        let mut result = self.train(phase, &mut trainer).and_then(|()| self.close_phase(&trainer));
+        let mut result = self.train(phase, &mut trainer).and_then(|()| self.close_phase(phase, &trainer));
         // An existing checkpoint is kept instead: weights are seldom of any use just before they overflow.
         if matches!(result, Err(Error::NonFinite { .. })) && self.saved_step.is_none() {
             result = self.save_trainer(&trainer).or_else(|_| self.save_start()).and(result);
@@ -138,7 +159,9 @@ impl Runner<'_> {
 
     fn close_epoch(&mut self, phase: &dyn Phase, trainer: &Trainer) -> Result<()> {
         let Checkpoint { model, progress, history, best, .. } = &mut self.state;
-        let held_out = phase.judge(model, trainer)?.map(|found| (found.loss as f32, found.squared_error as f32));
+        let held_out = phase
+            .judge(model, trainer)?
+            .map(|found| (found.loss as f32, found.squared_error.map(|error| error as f32)));
         if held_out.is_some_and(|(loss, _)| !loss.is_finite()) {
             return Err(Error::NonFinite { step: trainer.step() });
         }
@@ -151,9 +174,9 @@ impl Runner<'_> {
         self.metrics.append(&epoch)
     }
 
-    fn close_phase(&mut self, trainer: &Trainer) -> Result<()> {
+    fn close_phase(&mut self, phase: &dyn Phase, trainer: &Trainer) -> Result<()> {
         let (last, best) = (trainer.state()?, std::mem::take(&mut self.state.best));
-        self.adopt(if best.is_empty() { &last.weights } else { &best })?;
+        self.adopt(&phase.hand_over(if best.is_empty() { last.weights } else { best }))?;
         self.state.progress.skipped_steps += u64::from(last.skipped_steps);
         self.state.progress.phase += 1;
         self.save()
@@ -161,10 +184,7 @@ impl Runner<'_> {
 
     /// Takes the model's tensors from among a phase's.
     fn adopt(&mut self, trained: &Weights) -> Result<()> {
-        let model = &mut self.state.model;
-        let weights =
-            model.weights().iter().map(|(name, old)| (name.clone(), trained.get(name).unwrap_or(old).clone()));
-        *model = model.with_weights(weights.collect())?;
+        self.state.model = self.state.model.updated_from(trained)?;
         Ok(())
     }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::checkpoint::Checkpoint;
 use super::split::Rows;
-use super::{Event, Monitor, Training};
+use super::{Event, Monitor, Training, pretraining};
 use crate::data::{DataSettings, Examples, Preprocessing, Transform, check_unit_range, fingerprint};
 use crate::model::{Model, load_weights};
 use crate::recipe::{Layer, Loss, Recipe};
@@ -44,7 +44,8 @@ impl Setup {
         }
         let draft = recipe.clone().map_or_else(|| draft(&job.overrides), Ok)?;
         let Opened { rows, groups, preprocessing, mut notes } = open(job, &draft, continued.as_ref(), monitor)?;
-        let recipe = recipe.map_or_else(|| choose(&rows, &preprocessing, &job.overrides), Ok)?;
+        let mut recipe = recipe.map_or_else(|| choose(&rows, &preprocessing, &job.overrides), Ok)?;
+        notes.extend(continued.as_ref().and_then(|model| pretraining::skip_if_done(&mut recipe, model)));
 
         let mut model = Model::new(recipe, rows.inputs.shape())?.with_preprocessing(preprocessing)?;
         if let Some((path, weights)) = job.init.as_ref().zip(weights) {
@@ -58,6 +59,7 @@ impl Setup {
             check_unit_range(rows.wanted(), "the `bce` loss")?;
             validation.iter().try_for_each(|rows| check_unit_range(rows.wanted(), "`bce` on the validation data"))?;
         }
+        notes.extend(pretraining::prepare(&model, std::iter::once(&rows).chain(&validation))?);
         let fingerprints = fingerprints(&model, &rows, validation.as_ref())?;
         let (training, held_out) = match validation {
             Some(validation) => (rows, Some(validation)),
@@ -88,7 +90,9 @@ fn starting_point(path: &Path) -> Result<(Option<Model>, Weights)> {
 fn draft(overrides: &[String]) -> Result<Recipe> {
     let is_about_layers = |assignment: &&String| {
         let key = assignment.trim_start().trim_start_matches("model.");
-        ["encoder", "decoder", "unpooling", "output"].iter().any(|part| key.starts_with(part))
+        ["encoder", "decoder", "unpooling", "output", "pretrain.layers", "layers"]
+            .iter()
+            .any(|part| key.starts_with(part))
     };
     let mut recipe = Recipe::new([Layer::dense(1)]);
     recipe.set_all(overrides.iter().filter(|assignment| !is_about_layers(assignment)))?;

@@ -105,7 +105,7 @@ impl Training {
         files.protect(data.chain(self.init.as_deref()), self.recipe.file())?;
         let earlier = self.earlier_state(&files)?;
         let setup = Setup::new(self, monitor)?;
-        let (phases, settings) = (phases(&setup), &setup.model.recipe().train);
+        let (phases, settings) = (phases(&setup)?, &setup.model.recipe().train);
         let mut notes = setup.notes.clone();
         let mut note = |text: String| {
             monitor.event(Event::Note(&text));

@@ -194,8 +194,12 @@ impl State {
         // In a log file there is no bar to show the speed.
         let speed = if bar.is_hidden() { format!("  {}", pace.speed()) } else { String::new() };
         let (width, loss) = (pace.epochs.to_string().len(), number(epoch.training_loss));
+        let phase = if bar.prefix().starts_with("pretrain") { bar.prefix() + "  " } else { String::new() };
         bar.suspend(|| {
-            to_stderr(format_args!("epoch {:width$}/{}  loss {loss}{held_out}{speed}", epoch.number, pace.epochs))
+            to_stderr(format_args!(
+                "{phase}epoch {:width$}/{}  loss {loss}{held_out}{speed}",
+                epoch.number, pace.epochs
+            ))
         });
     }
 }

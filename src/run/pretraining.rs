@@ -1,0 +1,55 @@
+//! The recipe's `[pretrain]` table, as one phase of a run for each layer.
+
+use super::phase::{Judgement, Phase};
+use super::split::Rows;
+use crate::gpu::Gpu;
+use crate::model::Model;
+use crate::recipe::{Recipe, TrainSettings};
+use crate::stack::LayerTraining;
+use crate::train::Trainer;
+use crate::{Result, Weights};
+
+pub(super) struct OneLayer<'a> {
+    pub layer: LayerTraining,
+    pub training: &'a Rows,
+    pub held_out: Option<&'a Rows>,
+}
+
+impl Phase for OneLayer<'_> {
+    fn name(&self) -> String {
+        format!("pretrain {}", self.layer.layer.stage().id)
+    }
+
+    fn settings(&self) -> &TrainSettings {
+        &self.layer.settings
+    }
+
+    fn trainer(&self, gpu: &Gpu, model: &Model) -> Result<Trainer> {
+        self.layer.trainer(gpu, model, &self.training.inputs)
+    }
+
+    fn judge(&self, model: &Model, trainer: &Trainer) -> Result<Option<Judgement>> {
+        let loss = self.held_out.map(|rows| self.layer.evaluate(model, trainer.weights(), rows.inputs.as_ref()));
+        Ok(loss.transpose()?.map(|loss| Judgement { loss, squared_error: None }))
+    }
+
+    fn hand_over(&self, trained: Weights) -> Weights {
+        self.layer.unroll(trained)
+    }
+}
+
+/// Refuses data that a layer cannot learn from, and gives the sentences on what pre-training decided unasked.
+pub(super) fn prepare<'a>(model: &Model, data: impl Iterator<Item = &'a Rows>) -> Result<Vec<String>> {
+    let layers = LayerTraining::of_recipe(model)?;
+    for rows in data {
+        layers.iter().try_for_each(|each| each.learner.check(&each.layer, rows.inputs.as_ref()))?;
+    }
+    Ok(model.recipe().pretraining(model.architecture())?.into_iter().filter_map(|(_, plan)| plan.note).collect())
+}
+
+/// A run that goes on from a model with its own recipe must not undo that model's fine-tuning, or start it afresh.
+/// Only one that does nothing but pre-train goes on pre-training.
+pub(super) fn skip_if_done(recipe: &mut Recipe, continued: &Model) -> Option<String> {
+    let is_done = recipe.train.epochs > 0 && recipe.pretrain == continued.recipe().pretrain;
+    recipe.pretrain.take_if(|_| is_done).map(|_| "The starting model is pre-trained, so that is not repeated.".into())
+}

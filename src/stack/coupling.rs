@@ -1,0 +1,91 @@
+//! One layer's weights, used in both directions.
+
+use crate::graph::Tensor;
+use crate::network::{Batch, Pass};
+use crate::recipe::{Operation, StackLayer};
+use crate::{Result, Shape};
+
+/// A layer as a linear map between its input, the *visible* values, and its units, the *hidden* ones.
+///
+/// The visible values of a dense layer are flat, and those of a convolution have their channels last.
+#[derive(Clone, Copy, Debug)]
+pub struct Coupling<'g> {
+    /// The weight, in the encoder's shape.
+    pub weight: Tensor<'g>,
+    /// The hidden units' bias.
+    pub hidden_bias: Option<Tensor<'g>>,
+    /// The visible units' bias.
+    pub visible_bias: Option<Tensor<'g>>,
+    operation: Operation,
+    visible: Shape,
+}
+
+impl<'g> Coupling<'g> {
+    /// The tensors of `layer` in this pass.
+    pub fn new(pass: &Pass<'g>, layer: &StackLayer) -> Result<Self> {
+        let stage = layer.stage();
+        Ok(Self {
+            weight: pass.weight(&layer.weight())?,
+            hidden_bias: stage.bias.then(|| pass.weight(&format!("{}.bias", stage.id))).transpose()?,
+            visible_bias: layer.visible_bias().map(|bias| pass.weight(&bias.name)).transpose()?,
+            operation: stage.operation,
+            visible: layer.visible(),
+        })
+    }
+
+    /// A batch of the layer's input as visible values, and their mask if some can be missing.
+    pub fn read(&self, input: Batch<'g>) -> (Tensor<'g>, Option<Tensor<'g>>) {
+        (input.values(self.visible), input.mask(self.visible))
+    }
+
+    /// The hidden units' total input.
+    pub fn up(&self, visible: Tensor<'g>) -> Tensor<'g> {
+        let product = self.apply(visible);
+        self.hidden_bias.map_or(product, |bias| product + bias)
+    }
+
+    /// The visible units' total input.
+    pub fn down(&self, hidden: Tensor<'g>) -> Tensor<'g> {
+        let product = self.apply_transposed(hidden);
+        self.visible_bias.map_or(product, |bias| product + bias)
+    }
+
+    /// [`up`](Self::up) without the bias.
+    pub fn apply(&self, visible: Tensor<'g>) -> Tensor<'g> {
+        match self.operation {
+            Operation::Conv(window) => visible.conv(self.weight, window),
+            Operation::Deconv(window) => visible.deconv(self.weight, window),
+            _ => visible.matmul_transposed(self.weight),
+        }
+    }
+
+    /// [`down`](Self::down) without the bias.
+    pub fn apply_transposed(&self, hidden: Tensor<'g>) -> Tensor<'g> {
+        match self.operation {
+            Operation::Conv(window) => hidden.deconv(self.weight, window),
+            Operation::Deconv(window) => hidden.conv(self.weight, window),
+            _ => hidden.matmul(self.weight),
+        }
+    }
+
+    pub(super) fn with_weight(self, weight: Tensor<'g>) -> Self {
+        Self { weight, ..self }
+    }
+
+    pub(super) fn visible_bias_or_zero(&self) -> Tensor<'g> {
+        self.visible_bias.unwrap_or_else(|| self.weight.graph().constant(0.0, [1]))
+    }
+}
+
+/// The extents of `rows` examples on the device.
+pub(super) fn device_dims(rows: usize, shape: Shape) -> Vec<usize> {
+    match shape.size() {
+        Some([height, width]) => vec![rows, height, width, shape.channels()],
+        None => vec![rows, shape.values()],
+    }
+}
+
+/// The same examples as an image or flat, whichever `shape` is.
+pub(super) fn rearranged(examples: Tensor<'_>, shape: Shape) -> Tensor<'_> {
+    Batch::from(examples).values(shape)
+}

@@ -1,0 +1,132 @@
+//! Greedy pre-training: each layer in turn, on the output of the frozen layers below it.
+
+use std::sync::Arc;
+
+use super::LayerLearner;
+use super::unroll::{decoder_weight_name, reversed};
+use crate::data::Dataset;
+use crate::gpu::Gpu;
+use crate::model::Model;
+use crate::network::{Batch, DeviceWeights, Forward, Pass, check_shape};
+use crate::recipe::{Architecture, Initial, Learner, StackLayer, TensorSpec, TrainSettings};
+use crate::train::{Cost, Objective, Trainer};
+use crate::{Array, Result, Weights};
+
+/// `model` after the pre-training that its recipe asks for, with the layers unrolled into its decoder.
+pub fn pretrain(gpu: &Gpu, model: &Model, data: &Arc<dyn Dataset>) -> Result<Model> {
+    LayerTraining::of_recipe(model)?.iter().try_fold(model.clone(), |model, layer| layer.run(gpu, &model, data))
+}
+
+/// The training of one layer of a model.
+#[derive(Clone)]
+pub struct LayerTraining {
+    /// The layer: one of its recipe's [`stack`](crate::recipe::Recipe::stack).
+    pub layer: StackLayer,
+    /// What it minimises.
+    pub learner: Arc<dyn LayerLearner>,
+    /// The optimiser, the batches and the epochs. The loss and the regularisers are the learner's affair.
+    pub settings: TrainSettings,
+}
+
+impl LayerTraining {
+    /// What the `[pretrain]` table of `model`'s recipe asks for, from the bottom up.
+    pub fn of_recipe(model: &Model) -> Result<Vec<Self>> {
+        let plans = model.recipe().pretraining(model.architecture())?.into_iter();
+        let learner = |learner| -> Arc<dyn LayerLearner> {
+            match learner {
+                Learner::Autoencoder(settings) => Arc::new(settings),
+                Learner::Rbm(settings) => Arc::new(settings),
+                Learner::SparseCoding(settings) => Arc::new(settings),
+            }
+        };
+        Ok(plans.map(|(layer, plan)| Self { layer, learner: learner(plan.learner), settings: plan.settings }).collect())
+    }
+
+    /// `model` with this layer trained on `data`, which is the model's input.
+    pub fn run(&self, gpu: &Gpu, model: &Model, data: &Arc<dyn Dataset>) -> Result<Model> {
+        let trained = self.unroll(self.trainer(gpu, model, data)?.finish()?);
+        model.updated_from(&trained)
+    }
+
+    /// A trainer at step 0, for those who want to watch or interrupt it. [`unroll`](Self::unroll) its weights after.
+    pub fn trainer(&self, gpu: &Gpu, model: &Model, data: &Arc<dyn Dataset>) -> Result<Trainer> {
+        check_shape("examples", data.shape(), model.architecture().input)?;
+        self.learner.check(&self.layer, data.as_ref())?;
+        let weights = self.upload(gpu, model, self.settings.batch_size.min(data.len()).max(1))?;
+        Trainer::with_objective(&weights, Arc::new(self.objective(model)), vec![data.clone()], &self.settings)
+    }
+
+    /// A trainer's final tensors, and among them the decoder's weight that leads back down from the layer.
+    pub fn unroll(&self, mut trained: Weights) -> Weights {
+        let own = || trained.get(&self.layer.weight()).cloned();
+        let down = self.learner.decoding_weight(&self.layer, &trained).or_else(own);
+        trained.extend(decoder_weight_name(&self.layer).zip(down.as_ref().map(reversed)));
+        trained
+    }
+
+    /// The learner's reported cost for an example of `data`, under a trainer's `weights`.
+    pub fn evaluate(&self, model: &Model, weights: &DeviceWeights, data: &dyn Dataset) -> Result<f64> {
+        check_shape("examples", data.shape(), model.architecture().input)?;
+        let (objective, mut total) = (self.objective(model), 0.0);
+        weights.map_rows(
+            &[data],
+            self.settings.seed,
+            |pass, batches| {
+                let rows = batches[0].values(model.architecture().input).rows();
+                Ok((objective.cost(pass, batches)?.reported.sum() / rows as f32).stretch(rows).reshape([rows, 1]))
+            },
+            |shares| {
+                total += shares.values().iter().copied().map(f64::from).sum::<f64>();
+                Ok(())
+            },
+        )?;
+        Ok(total / data.len() as f64)
+    }
+
+    pub(crate) fn objective(&self, model: &Model) -> impl Objective + use<> {
+        Greedy { architecture: model.architecture().clone(), layer: self.layer.clone(), learner: self.learner.clone() }
+    }
+
+    /// The layers below are there as tensors that no optimiser sees, so not even weight decay moves them.
+    pub(crate) fn upload(&self, gpu: &Gpu, model: &Model, batch_rows: usize) -> Result<DeviceWeights> {
+        let (stages, position) = (&model.architecture().stages, self.layer.position());
+        let own_end = position + self.layer.autoencoder(self.layer.input_activation()).encoder_len;
+        let stage_of = |name: &str| {
+            stages.iter().take(own_end).position(|s| name.strip_prefix(&s.id).is_some_and(|rest| rest.starts_with('.')))
+        };
+        let place = |tensor: TensorSpec| {
+            Some(TensorSpec { trainable: stage_of(&tensor.name)? >= position && tensor.trainable, ..tensor })
+        };
+        let mut tensors: Vec<_> = model.architecture().tensors().into_iter().filter_map(place).collect();
+        tensors.extend(self.layer.visible_bias());
+        let start = |tensor: &TensorSpec| {
+            let zeros = || Array::from_fn(tensor.dims.clone(), || 0.0);
+            (tensor.name.clone(), model.weights().get(&tensor.name).cloned().unwrap_or_else(zeros))
+        };
+        let mut weights: Weights = tensors.iter().map(start).collect();
+        for tensor in self.learner.tensors(&self.layer, model, batch_rows)? {
+            let (name, dims, initial) = (tensor.name.clone(), tensor.values.dims().into(), Initial::Constant(0.0));
+            tensors.push(TensorSpec { name, dims, trainable: tensor.trainable, initial });
+            weights.insert(tensor.name, tensor.values);
+        }
+        DeviceWeights::new(gpu, &tensors, &weights)
+    }
+}
+
+/// A learner's cost, behind the frozen layers.
+struct Greedy {
+    architecture: Architecture,
+    layer: StackLayer,
+    learner: Arc<dyn LayerLearner>,
+}
+
+impl Objective for Greedy {
+    fn cost<'g>(&self, pass: &mut Pass<'g>, batches: &[Batch<'g>]) -> Result<Cost<'g>> {
+        let (layers, below) = (&self.architecture, 0..self.layer.position());
+        let input = match below.is_empty() {
+            true => batches[0],
+            false => pass.frozen(|pass| Forward::new(layers).run(pass, below, batches[0].values(layers.input)))?.into(),
+        };
+        self.learner.cost(&self.layer, pass, input)
+    }
+}
