@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::experts::{Expert, predict};
 use super::{DeviceWeights, Forward, Pass, check_shape};
 use crate::data::{Dataset, Labels, Subset};
 use crate::gpu::Gpu;
@@ -142,6 +143,7 @@ pub fn class_scores<'g>(architecture: &Architecture, pass: &mut Pass<'g>, input:
             let code = Forward::new(architecture).encode(pass, input)?;
             softmax_head(pass, code)
         }
+        ClassifierMethod::Rbm => Ok(predict(&Expert::all(architecture, pass, input)?)),
     }
 }
 

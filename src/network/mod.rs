@@ -2,12 +2,14 @@
 
 mod autoencoder;
 mod classifier;
+pub(crate) mod experts;
 mod feed;
 mod layers;
 mod loss;
 mod pass;
 mod rows;
 mod slicing;
+mod units;
 mod weights;
 
 pub(crate) use autoencoder::collect;
@@ -20,5 +22,6 @@ pub use layers::Forward;
 pub use loss::loss_terms;
 pub use pass::Pass;
 pub(crate) use slicing::{slice_rows, slices_per_submission};
+pub(crate) use units::{Units, check_visible};
 pub use weights::DeviceWeights;
 pub(crate) use weights::{Bank, Layout};

@@ -19,6 +19,8 @@ const RECIPES: &[(&str, &str)] = &embed![
     "dbn-autoencoder",
     "stacked-denoising",
     "sparse-coding",
+    "hybrid-rbm",
+    "deep-hybrid",
     "deep",
     "conv",
     "unpool"

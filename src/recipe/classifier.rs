@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::hybrid::expert_tensors;
 use super::regularisers::{Range, first_fault};
-use super::{Architecture, ClassifierMethod, Initial, TensorSpec, limits};
+use super::{Architecture, ClassifierMethod, HybridSettings, Initial, TensorSpec, limits};
 use crate::{Error, Result};
 
 /// How a model learns to tell classes apart.
@@ -31,6 +32,8 @@ pub struct ClassifierSettings {
     pub pseudo_labels: Option<PseudoLabels>,
     /// Keeps only so many labels, drawn evenly from the classes by the seed: for experiments with few labels.
     pub max_labels: Option<usize>,
+    /// What [`ClassifierMethod::Rbm`] minimises; the default settings when `None`.
+    pub hybrid: Option<HybridSettings>,
 }
 
 /// When a prediction for the clean row becomes the label of the noisy one.
@@ -65,6 +68,7 @@ impl Default for ClassifierSettings {
             labelled_share: 0.25,
             pseudo_labels: None,
             max_labels: None,
+            hybrid: None,
         }
     }
 }
@@ -83,7 +87,7 @@ impl ClassifierSettings {
 
     /// Whether training learns anything from rows without a label.
     pub fn uses_unlabelled_rows(&self) -> bool {
-        self.has_decoder() || self.pseudo_labels.is_some()
+        self.has_decoder() || self.pseudo_labels.is_some() || self.generated_units().is_some()
     }
 
     /// What the learning rate is multiplied by for the tensor of this name; 0 if it is frozen.
@@ -119,7 +123,7 @@ impl ClassifierSettings {
                 "classifier.pseudo_labels.threshold",
                 format!("must be at least 0.5 and under 1, not {threshold}"),
             )),
-            _ => None,
+            _ => self.hybrid_fault(),
         })
     }
 
@@ -153,6 +157,7 @@ impl Head {
                 zeros(Self::WEIGHT, vec![self.classes, architecture.code().values()]),
                 zeros(Self::BIAS, vec![self.classes]),
             ],
+            ClassifierMethod::Rbm => expert_tensors(architecture, self.classes),
         }
     }
 }

@@ -119,7 +119,7 @@ fn full_path(key: &str) -> Result<Vec<&str>, String> {
     }
     let homes: Vec<_> = tables.iter().filter(|(_, keys)| keys.contains(&path[0])).map(|&(name, _)| name).collect();
     match homes[..] {
-        [home] | [home, "pretrain"] => path.insert(0, home),
+        [home] | [home @ "train", "pretrain"] => path.insert(0, home),
         [] => {
             let valid: Vec<_> = tables.iter().flat_map(|(name, keys)| keys.iter().copied().chain([*name])).collect();
             return Err(unknown("key", path[0], &valid));

@@ -3,7 +3,7 @@
 use super::fields::unknown;
 use super::{
     Activation, Architecture, Decoder, Head, Layer, LayerKind, Loss, Operation, Recipe, Source, Stage, geometry,
-    limits, mirror,
+    hybrid, limits, mirror,
 };
 use crate::{Error, Pair, Result, Shape, Window};
 
@@ -49,6 +49,9 @@ impl Recipe {
         let mut architecture = Architecture { input, stages, encoder_len, variational: regularisers.variational, head };
         regularisers.check_encoder(&architecture)?;
         self.classifier.iter().try_for_each(|classifier| classifier.check_encoder(&architecture))?;
+        if self.classifier.as_ref().is_some_and(|classifier| classifier.hybrid().is_some()) {
+            hybrid::check_experts(&architecture, regularisers)?;
+        }
         if self.train.loss == Loss::Bce && self.has_decoder() {
             end_on_sigmoid(&mut architecture)?;
         }

@@ -18,6 +18,7 @@ mod edit;
 mod fields;
 mod for_data;
 mod geometry;
+mod hybrid;
 mod infer;
 mod layer;
 mod learners;
@@ -34,6 +35,8 @@ mod write;
 
 pub use architecture::{Architecture, Operation, Source, Stage};
 pub use classifier::{ClassifierSettings, Head, PseudoLabels};
+pub use hybrid::HybridSettings;
+pub(crate) use hybrid::expert_tensor_names;
 pub use layer::{Convolution, Layer, LayerKind, Padding, PerAxis};
 pub use learners::{AutoencoderSettings, Inference, Learner, Method, RbmSettings, SparseSettings, Visible};
 pub use pretrain::{LayerPlan, Pretrain};
@@ -131,7 +134,7 @@ impl Recipe {
             .or_else(|| self.classifier.as_ref()?.fault())
             .map(|(key, fault)| (key.into(), fault))
             .or_else(regularisers)
-.or_else(|| self.pretrain.as_ref()?.fault(self))
+            .or_else(|| self.pretrain.as_ref()?.fault(self))
     }
 
     fn model_fault(&self) -> Option<(&'static str, String)> {

@@ -202,7 +202,11 @@ impl Recipe {
                     plan.note = keep_from_copying(&layer, &mut settings.regularisers);
                     settings.check_layer(&layer)?;
                 }
-                Learner::Rbm(rbm) if number == 0 && rbm.visible.activation() != layer.input_activation() => {
+                Learner::Rbm(rbm)
+                    if number == 0
+                        && layer.mirror().is_some()
+                        && rbm.visible.activation() != layer.input_activation() =>
+                {
                     let outcome = if self.train.epochs == 0 {
                         "its reconstructions are wrong"
                     } else {

@@ -6,8 +6,8 @@ use toml::de::{DeTable, DeValue};
 
 use super::fields::{Fields, Text, Value, keys_of, unknown};
 use super::{
-    ClassifierSettings, Convolution, Decoder, Layer, LayerKind, ModelRecipe, Padding, PerAxis, Pretrain, Recipe, Regularisers,
-    TrainSettings, limits,
+    ClassifierSettings, Convolution, Decoder, Layer, LayerKind, ModelRecipe, Padding, PerAxis, Pretrain, Recipe,
+    Regularisers, TrainSettings, limits,
 };
 use crate::data::DataSettings;
 use crate::{Error, Pair, Result, Shape};

@@ -127,6 +127,8 @@ named! {
     ClassifierMethod {
         /// A dense layer and a softmax on the code.
         Softmax = "softmax",
+        /// Each layer is an RBM over its input and the label, and their predictions are averaged.
+        Rbm = "rbm",
     }
 }
 

@@ -4,7 +4,8 @@ use super::phase::{Judgement, Phase};
 use super::split::Rows;
 use crate::gpu::Gpu;
 use crate::model::Model;
-use crate::recipe::{Recipe, TrainSettings};
+use crate::network::check_visible;
+use crate::recipe::{ClassifierSettings, Recipe, TrainSettings};
 use crate::stack::LayerTraining;
 use crate::train::Trainer;
 use crate::{Result, Weights};
@@ -41,7 +42,9 @@ impl Phase for OneLayer<'_> {
 /// Refuses data that a layer cannot learn from, and gives the sentences on what pre-training decided unasked.
 pub(super) fn prepare<'a>(model: &Model, data: impl Iterator<Item = &'a Rows>) -> Result<Vec<String>> {
     let layers = LayerTraining::of_recipe(model)?;
+    let generated = model.recipe().classifier.as_ref().and_then(ClassifierSettings::generated_units);
     for rows in data {
+        generated.map_or(Ok(()), |visible| check_visible(visible, rows.inputs.as_ref()))?;
         layers.iter().try_for_each(|each| each.learner.check(&each.layer, rows.inputs.as_ref()))?;
     }
     Ok(model.recipe().pretraining(model.architecture())?.into_iter().filter_map(|(_, plan)| plan.note).collect())

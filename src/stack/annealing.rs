@@ -8,9 +8,8 @@ use serde::Serialize;
 use super::chains::{Chains, Progress};
 use super::coupling::device_dims;
 use super::rbm::Machine;
-use super::units::Units;
 use crate::graph::Tensor;
-use crate::network::{DeviceWeights, Pass};
+use crate::network::{DeviceWeights, Pass, Units};
 use crate::recipe::{StackLayer, Visible};
 use crate::{Error, Result};
 

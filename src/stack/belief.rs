@@ -5,12 +5,12 @@ use serde::Serialize;
 use super::annealing::{Annealing, Partition, log_partition};
 use super::chains::{Chains, Progress};
 use super::coupling::{device_dims, rearranged};
-use super::rbm::{Machine, check_visible};
+use super::rbm::Machine;
 use crate::data::Dataset;
 use crate::gpu::Gpu;
 use crate::graph::Tensor;
 use crate::model::Model;
-use crate::network::{Batch, DeviceWeights, Pass, check_shape, collect};
+use crate::network::{Batch, DeviceWeights, Pass, check_shape, check_visible, collect};
 use crate::recipe::{Learner, Operation, StackLayer, Visible};
 use crate::{Array, Error, Result};
 
@@ -62,6 +62,7 @@ impl BeliefNetwork {
     pub fn new(gpu: &Gpu, model: &Model) -> Result<Self> {
         let refuse = |fault: &str| Error::Model(format!("this model is no RBM or deep belief network: {fault}"));
         let (recipe, architecture) = (model.recipe(), model.architecture());
+        architecture.require_decoder()?;
         let (mut lower, mut kinds) = (Vec::new(), Vec::new());
         for (layer, plan) in recipe.pretraining(architecture)? {
             let Learner::Rbm(settings) = plan.learner else {

@@ -43,7 +43,6 @@ mod greedy;
 mod learner;
 mod rbm;
 mod sparse;
-mod units;
 mod unroll;
 
 pub use annealing::{Annealing, Partition};

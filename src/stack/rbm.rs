@@ -1,12 +1,11 @@
 //! The restricted Boltzmann machine, and its training by contrastive divergence.
 
 use super::coupling::device_dims;
-use super::units::Units;
 use super::{Coupling, LayerLearner, LearnerTensor};
-use crate::data::{Dataset, check_unit_range_or};
+use crate::data::Dataset;
 use crate::graph::Tensor;
 use crate::model::Model;
-use crate::network::{Batch, Pass};
+use crate::network::{Batch, Pass, Units, check_visible};
 use crate::recipe::{RbmSettings, StackLayer, Visible};
 use crate::train::Cost;
 use crate::{Array, Error, Result};
@@ -94,13 +93,6 @@ impl LayerLearner for RbmSettings {
         let values = || Array::from_fn([1, batch_rows * layer.stage().output.values()], || 0.0);
         let chains = self.persistent.then(|| LearnerTensor { name: CHAINS.into(), values: values(), trainable: false });
         Ok(Vec::from_iter(chains))
-    }
-}
-
-pub(super) fn check_visible(visible: Visible, data: &dyn Dataset) -> Result<()> {
-    match visible {
-        Visible::Binary => check_unit_range_or(data, "a binary RBM", "train with `visible = \"gaussian\"`"),
-        Visible::Gaussian => Ok(()),
     }
 }
 

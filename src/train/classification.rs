@@ -2,13 +2,16 @@
 
 use std::sync::Arc;
 
+use super::hybrid::HybridRbms;
 use super::trainer::check_reconstruction;
 use super::{Cost, Objective, Reconstruction, RegularisedCode, Trainer, corrupt};
 use crate::data::{Dataset, Examples, Labels, Subset};
 use crate::gpu::Gpu;
 use crate::graph::Tensor;
 use crate::model::Model;
-use crate::network::{Batch, DeviceWeights, Feed, Forward, Pass, check_shape, class_scores, softmax_head};
+use crate::network::{
+    Batch, DeviceWeights, Feed, Forward, Pass, check_shape, check_visible, class_scores, softmax_head,
+};
 use crate::recipe::{ClassifierMethod, ClassifierSettings, Noise, TensorSpec};
 use crate::{Error, Result, Shape};
 
@@ -30,6 +33,7 @@ impl Trainer {
         } else if targets.is_some() {
             return Err(Error::Recipe("targets are for a decoder; set `classifier.reconstruction` above 0".into()));
         }
+        settings.generated_units().map_or(Ok(()), |visible| check_visible(visible, inputs.as_ref()))?;
         let labels = labels.matched_to(&model.classes(), inputs.len())?.at_most(settings.max_labels, train.seed);
         let rows = epoch_rows(&labels, settings)?;
         let labelled_share = rows.iter().filter(|&&row| labels.classes[row] >= 0).count() as f32 / rows.len() as f32;
@@ -42,6 +46,7 @@ impl Trainer {
 
         let objective: Arc<dyn Objective> = match settings.method {
             ClassifierMethod::Softmax => Arc::new(Classification::new(model, labelled_share)?),
+            ClassifierMethod::Rbm => Arc::new(HybridRbms::new(model, labelled_share)?),
         };
         // No optimiser sees a frozen tensor, so not even weight decay moves it.
         let freeze = |tensor: TensorSpec| TensorSpec {

@@ -4,6 +4,7 @@
 //! [`Trainer`] feeds a stepper from data sets, epoch after epoch.
 
 mod classification;
+mod hybrid;
 mod muon;
 mod objective;
 mod optimizer;

@@ -2,8 +2,9 @@
 
 use std::f32::consts::TAU;
 
+use super::Pass;
+use crate::data::{Dataset, check_unit_range_or};
 use crate::graph::Tensor;
-use crate::network::Pass;
 use crate::recipe::{Activation, StackLayer, Visible};
 use crate::{Error, Result};
 
@@ -11,7 +12,7 @@ use crate::{Error, Result};
 ///
 /// A state `x` under the input `a` has the log-density `log_weight(x, a) - log_normaliser(a)`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Units {
+pub(crate) enum Units {
     /// 0 or 1.
     Binary,
     /// -1 or 1.
@@ -100,5 +101,13 @@ impl Units {
     /// The log-density of each row of `state`.
     pub fn log_density<'g>(self, state: Tensor<'g>, input: Tensor<'g>) -> Result<Tensor<'g>> {
         Ok((self.log_weight(state, input) - self.log_normaliser(input)?).sum_each_row())
+    }
+}
+
+/// Refuses data that visible units of this kind cannot hold.
+pub(crate) fn check_visible(visible: Visible, data: &dyn Dataset) -> Result<()> {
+    match visible {
+        Visible::Binary => check_unit_range_or(data, "a binary RBM", "train with `visible = \"gaussian\"`"),
+        Visible::Gaussian => Ok(()),
     }
 }
