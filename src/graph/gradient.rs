@@ -5,37 +5,76 @@ use crate::recipe::Activation;
 
 impl Graph {
     /// The gradient of the sum of `loss`'s values with respect to each of `targets`; zeros where it has none.
+    ///
+    /// A reshaped or transposed tensor is its source under another arrangement, and so has all of that one's gradient.
     pub fn gradients<'g>(&'g self, loss: Tensor<'g>, targets: &[Tensor<'g>]) -> Vec<Tensor<'g>> {
         if self.check().is_err() || targets.iter().chain([&loss]).any(|tensor| !std::ptr::eq(tensor.graph, self)) {
             return vec![self.fail("gradients: a tensor belongs to another graph".to_owned()); targets.len()];
         }
+        // A sum of squares reads past the square, but that may be a target.
+        let squares: Vec<_> =
+            targets.iter().map(|target| target.unarranged()).filter(|target| target.squared().is_some()).collect();
+        let square_in = |id| squares.iter().copied().find(|square| square.is_summed_by(self.tensor(id)));
+
         // Only what depends on a target gets a gradient, which spares the first layer its input gradient.
         let mut wanted = vec![false; self.0.borrow().nodes.len()];
         for target in targets {
-            wanted[target.source().id] = true;
+            wanted[target.unarranged().id] = true;
         }
         for (id, node) in self.0.borrow().nodes.iter().enumerate() {
             wanted[id] |= node.element == Element::Float && node.inputs.iter().any(|&input| wanted[input]);
+            wanted[id] |= square_in(id).is_some();
         }
 
         let mut gradients = vec![None; wanted.len()];
         gradients[loss.id] = Some(self.constant(1.0, loss.dims()));
         for id in (0..=loss.id).rev() {
             let Some(upstream) = gradients[id] else { continue };
-            for (index, input) in self.tensor(id).node().inputs.into_iter().enumerate() {
+            let result = self.tensor(id);
+            let mut add = |input: Tensor<'g>, part: Tensor<'g>| {
+                let part = part.reshape(input.dims());
+                gradients[input.id] = Some(gradients[input.id].map_or(part, |sum| sum + part));
+            };
+            if let Some(square) = square_in(id) {
+                add(square, spread(upstream, result.input(0)));
+                continue;
+            }
+            for (index, input) in result.node().inputs.into_iter().enumerate() {
                 if wanted[input]
-                    && let Some(part) = input_gradient(self.tensor(id), index, upstream)
+                    && let Some(part) = input_gradient(result, index, upstream)
                 {
-                    let part = part.reshape(self.tensor(input).dims());
-                    gradients[input] = Some(gradients[input].map_or(part, |sum| sum + part));
+                    add(self.tensor(input), part);
                 }
             }
         }
-        let gradient_of = |target: &Tensor<'g>| match gradients[target.source().id] {
-            Some(gradient) => gradient.reshape(target.dims()),
+        let gradient_of = |&target: &Tensor<'g>| match gradients[target.unarranged().id] {
+            Some(gradient) => target.arrange(gradient),
             None => self.constant(0.0, target.dims()),
         };
         targets.iter().map(gradient_of).collect()
+    }
+}
+
+impl Tensor<'_> {
+    /// What it was made from by reshapes and transposes. Users may read that instead, where two of those cancel.
+    fn unarranged(self) -> Self {
+        if matches!(self.node().op, Op::Reshape | Op::Transpose) { self.input(0).unarranged() } else { self }
+    }
+
+    /// Takes `values` through the steps that lead from [`unarranged`](Self::unarranged) to this tensor.
+    fn arrange(self, values: Self) -> Self {
+        match self.node().op {
+            Op::Reshape => self.input(0).arrange(values).reshape(self.dims()),
+            Op::Transpose => self.input(0).arrange(values).transpose(),
+            _ => values,
+        }
+    }
+
+    /// Whether this is a square, and `sum` adds up the same squares.
+    fn is_summed_by(self, sum: Self) -> bool {
+        sum.node().op == Op::Reduce(Reduction::SumOfSquares)
+            && self.id < sum.id
+            && self.squared().is_some_and(|root| root.source().id == sum.input(0).source().id)
     }
 }
 
@@ -80,21 +119,12 @@ fn input_gradient<'g>(result: Tensor<'g>, index: usize, upstream: Tensor<'g>) ->
             _ => result.input(0).select(0.0, upstream),
         },
 
-        Op::Reduce(reduction) => {
-            let spread = match x.dims()[..] {
-                [1, _, _] => upstream.broadcast(x.dims()),
-                [_, len, _] => upstream.stretch(len).reshape(x.dims()),
-                _ => return None,
-            };
-            match reduction {
-                Reduction::Sum => spread,
-                Reduction::SumOfSquares => spread * x * 2.0,
-                Reduction::Max => return None,
-            }
-        }
+        Op::Reduce(Reduction::Sum) => spread(upstream, x),
+        Op::Reduce(Reduction::SumOfSquares) => spread(upstream, x) * x * 2.0,
+        Op::Reduce(Reduction::Max) => return None,
         Op::Transpose => upstream.transpose(),
         Op::Concat => upstream.slice_columns(if index == 0 { 0 } else { other().columns() as isize }, x.columns()),
-        Op::Columns { shift } => upstream.slice_columns(-shift, x.columns()),
+        Op::Columns { shift } => upstream.slice_columns(shift.saturating_neg(), x.columns()),
 
         Op::MatMul([first, second]) => match (index, [first, second][index]) {
             (0, false) => upstream.product(other(), [false, !second]),
@@ -117,6 +147,15 @@ fn input_gradient<'g>(result: Tensor<'g>, index: usize, upstream: Tensor<'g>) ->
         Op::Repeat(repetition) => upstream.apply(Op::RepeatSum(repetition), &[], x.dims()),
         Op::RepeatSum(repetition) => upstream.apply(Op::Repeat(repetition), &[], x.dims()),
     })
+}
+
+/// Gives each of `terms`, which are `[1, len, inner]` or `[outer, len, 1]`, the value of the sum that it is in.
+fn spread<'g>(sums: Tensor<'g>, terms: Tensor<'g>) -> Tensor<'g> {
+    if terms.rows() == 1 {
+        sums.broadcast(terms.dims())
+    } else {
+        sums.stretch(terms.count() / terms.rows()).reshape(terms.dims())
+    }
 }
 
 /// The gradient of `x`, where `y` is `activation` of `x`. Rules use `y` where they can, so that `x` need not be kept.

@@ -19,13 +19,17 @@ impl<'g> Tensor<'g> {
     /// `[batch, channels, height, width]` as `[batch, height, width, channels]`. Other ranks stay as they are.
     pub fn channels_last(self) -> Self {
         let [batch, channels, height, width] = self.dims()[..] else { return self };
-        self.reshape([batch, channels, height * width]).transpose().reshape([batch, height, width, channels])
+        self.reshape([batch, channels, height.saturating_mul(width)])
+            .transpose()
+            .reshape([batch, height, width, channels])
     }
 
     /// The inverse of [`channels_last`](Self::channels_last).
     pub fn channels_first(self) -> Self {
         let [batch, height, width, channels] = self.dims()[..] else { return self };
-        self.reshape([batch, height * width, channels]).transpose().reshape([batch, channels, height, width])
+        self.reshape([batch, height.saturating_mul(width), channels])
+            .transpose()
+            .reshape([batch, channels, height, width])
     }
 
     /// Convolution with `weight` of `[output channels, kernel height, kernel width, input channels]`.
@@ -71,7 +75,7 @@ impl<'g> Tensor<'g> {
     /// Takes from each window the value where the maximum was: the adjoint of [`unpool`](Self::unpool).
     pub fn pick(self, switches: Switches<'g>) -> Self {
         let (window, pooled) = (switches.window, switches.taps.input(0));
-        if pooled.node().inputs == [self.id] {
+        if std::ptr::eq(self.graph, pooled.graph) && pooled.node().inputs == [self.id] {
             return pooled;
         }
         self.through(switches, Op::Pick(window), [window.large, window.small])

@@ -57,13 +57,17 @@ impl<'g> Tensor<'g> {
             return self.reshape([outer * inner]);
         }
         // Squaring while summing saves writing the squares out.
-        let node = self.source().node();
-        let is_square = node.op == Op::Binary(Binary::Multiply) && node.inputs[0] == node.inputs[1];
-        let (reduction, input) = match reduction {
-            Reduction::Sum if is_square => (Reduction::SumOfSquares, self.source().input(0)),
+        let (reduction, input) = match (reduction, self.source().squared()) {
+            (Reduction::Sum, Some(root)) => (Reduction::SumOfSquares, root),
             _ => (reduction, self),
         };
         input.reshape([outer, len, inner]).apply(Op::Reduce(reduction), &[], [outer * inner])
+    }
+
+    /// The tensor that this one is the square of, if it is.
+    pub(super) fn squared(self) -> Option<Self> {
+        let node = self.node();
+        (node.op == Op::Binary(Binary::Multiply) && node.inputs[0] == node.inputs[1]).then(|| self.input(0))
     }
 
     /// Swaps the last two axes.
@@ -87,7 +91,7 @@ impl<'g> Tensor<'g> {
         if self.with_columns(1) != other.with_columns(1) {
             return self.graph.fail(format!("concat: {self:?} and {other:?} differ before the last axis"));
         }
-        self.apply(Op::Concat, &[other], self.with_columns(self.columns() + other.columns()))
+        self.apply(Op::Concat, &[other], self.with_columns(self.columns().saturating_add(other.columns())))
     }
 
     /// `count` entries of the last axis, from `first`. Entries outside the tensor are zero.

@@ -181,6 +181,7 @@ impl<'g> Tensor<'g> {
     }
 
     /// Makes this variable hold `value` when the run ends. Every read in the graph still sees the old values.
+    /// Where assignments overlap, the last one made stays.
     pub fn assign(self, value: Tensor<'g>) {
         let (variable, node) = (self.source().node(), value.node());
         if !matches!(variable.op, Op::Variable(_)) || !std::ptr::eq(self.graph, value.graph) {

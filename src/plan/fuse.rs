@@ -6,7 +6,10 @@
 
 use std::collections::HashSet;
 
-use crate::graph::{Assignment, Contents, Element, NodeId, Op, Reduction, Region};
+use crate::graph::{Assignment, Contents, NodeId, Op, Reduction, Region};
+
+/// More copies of one value than this could take a kernel past its bindings.
+const MAX_COPIES: usize = 4;
 
 /// The nodes that one kernel computes.
 #[derive(Clone, Debug, Default)]
@@ -36,13 +39,15 @@ struct Read {
     node: NodeId,
     /// Whether result `i` needs only value `i`.
     same_index: bool,
+    /// Whether four neighbouring results need one whole vector.
+    in_vectors: bool,
 }
 
 /// What takes up a binding.
 #[derive(PartialEq, Eq, Hash)]
 enum Home<'a> {
     Variable(&'a str),
-    Scalars(Element),
+    Scalars,
     Own(NodeId),
 }
 
@@ -101,9 +106,11 @@ impl<'a> Fusion<'a> {
         node.inputs.iter().filter_map(move |&input| {
             let source = graph.source(input);
             if graph.nodes[source].op.is_inline() {
-                graph.nodes[source].inputs.first().map(|&inner| Read { node: graph.source(inner), same_index: false })
+                let repeated = graph.source(*graph.nodes[source].inputs.first()?);
+                let in_vectors = graph.nodes[source].op == Op::Tile && graph.nodes[repeated].len().is_multiple_of(4);
+                Some(Read { node: repeated, same_index: false, in_vectors })
             } else {
-                Some(Read { node: source, same_index: node.op.is_elementwise() })
+                Some(Read { node: source, same_index: node.op.is_elementwise(), in_vectors: true })
             }
         })
     }
@@ -200,27 +207,42 @@ impl<'a> Fusion<'a> {
         self.groups.push(group);
     }
 
-    /// Writes the variable where its value is made, unless its old values are still needed then.
+    /// Writes the variable where its value is made if that is safe, and otherwise after everything so far.
     fn place_assignment(&mut self, assignment: Assignment) {
-        let len = self.graph.nodes[assignment.value].len();
-        let written = self.region(assignment.variable);
-        let is_safe_in = |index: usize| {
-            let mut read_variables = self.live_nodes().filter_map(|id| Some((id, self.region(id)?, written?)));
-            read_variables.all(|(id, region, written)| {
-                let overlaps = region.buffer == written.buffer
-                    && region.offset < written.offset.saturating_add(len)
-                    && written.offset < region.offset.saturating_add(self.graph.nodes[id].len());
-                let is_done = |user: &Read| {
-                    let group = self.group_of[user.node];
-                    group < Some(index) || (group == Some(index) && user.same_index && region == written)
-                };
-                !overlaps || self.users[id].iter().all(is_done)
-            })
+        let has_room = |index: usize| {
+            self.groups[index].assignments.iter().filter(|made| made.value == assignment.value).count() < MAX_COPIES
         };
-        match self.group_of[assignment.value].filter(|&index| is_safe_in(index)) {
+        let len = self.graph.nodes[assignment.value].len();
+        match self.group_of[assignment.value]
+            .filter(|&index| has_room(index) && self.can_write(assignment.variable, index))
+        {
             Some(index) => self.groups[index].assignments.push(assignment),
             None => self.groups.push(Group { assignments: vec![assignment], len, ..Group::default() }),
         }
+    }
+
+    /// Whether every read of `variable`'s values, and every earlier write, is over when the group `index` writes them.
+    fn can_write(&self, variable: NodeId, index: usize) -> bool {
+        // Within one kernel, only a thread's own values are in order.
+        let is_over = |id: NodeId, group: Option<usize>, same_index: bool| {
+            group < Some(index) || (group == Some(index) && same_index && self.region(id) == self.region(variable))
+        };
+        let reads_are_over =
+            |id: NodeId| self.users[id].iter().all(|user| is_over(id, self.group_of[user.node], user.same_index));
+        let writes_are_over = |(number, group): (usize, &Group)| {
+            let written = group.assignments.iter().map(|made| made.variable);
+            written.filter(|&id| self.overlap(id, variable)).all(|id| is_over(id, Some(number), true))
+        };
+        self.live_nodes().filter(|&id| self.overlap(id, variable)).all(reads_are_over)
+            && self.groups.iter().enumerate().all(writes_are_over)
+    }
+
+    /// Whether both are variables, and share a value.
+    fn overlap(&self, first: NodeId, second: NodeId) -> bool {
+        let end = |id: NodeId, region: &Region| region.offset.saturating_add(self.graph.nodes[id].len());
+        self.region(first)
+            .zip(self.region(second))
+            .is_some_and(|(a, b)| a.buffer == b.buffer && a.offset < end(second, b) && b.offset < end(first, a))
     }
 
     fn region(&self, id: NodeId) -> Option<&'a Region> {
@@ -231,15 +253,20 @@ impl<'a> Fusion<'a> {
     fn fits(&self, group: &Group) -> bool {
         let home = |id: NodeId| match self.region(id) {
             Some(region) => Home::Variable(&region.buffer),
-            None if self.graph.nodes[id].len() == 1 => Home::Scalars(self.graph.nodes[id].element),
+            None if self.graph.nodes[id].len() == 1 => Home::Scalars,
             None => Home::Own(id),
         };
-        // A buffer read both in vectors and in single values is bound twice.
+        // A buffer used both in vectors and in single values is bound twice, and likewise for floats and words.
+        let binding = |id: NodeId, in_vectors: bool| {
+            let is_aligned = self.region(id).is_none_or(|region| region.offset.is_multiple_of(4));
+            let node = &self.graph.nodes[id];
+            (home(id), node.element, in_vectors && is_aligned && node.len().is_multiple_of(4))
+        };
         let reads = group.members.iter().flat_map(|&id| self.reads(id)).filter(|read| !group.contains(read.node));
-        let mut bindings: HashSet<_> = reads.map(|read| (home(read.node), read.same_index)).collect();
-        bindings.extend(group.nodes().filter(|&id| self.is_needed_outside(id, group)).map(|id| (home(id), true)));
+        let mut bindings: HashSet<_> = reads.map(|read| binding(read.node, read.in_vectors)).collect();
+        bindings.extend(group.nodes().filter(|&id| self.is_needed_outside(id, group)).map(|id| binding(id, true)));
         let assignments = self.graph.assignments.iter().filter(|assignment| group.contains(assignment.value));
-        bindings.extend(assignments.map(|assignment| (home(assignment.variable), true)));
+        bindings.extend(assignments.map(|assignment| binding(assignment.variable, true)));
 
         let for_anchor = group.anchor.map_or(0, |anchor| {
             let has_second_result = matches!(self.graph.nodes[anchor].op, Op::MaxPool(_))
