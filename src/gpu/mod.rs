@@ -165,6 +165,14 @@ impl Gpu {
         self.retarget(|target| target.max_buffer_values = target.max_buffer_values.min(values))
     }
 
+    /// The same device, planned for as a CPU or as a GPU whichever it is, so that one adapter can check both ways.
+    pub fn with_software_rules(&self, is_software: bool) -> Self {
+        self.retarget(|target| {
+            target.is_software = is_software;
+            target.moves_pairs &= is_software;
+        })
+    }
+
     fn retarget(&self, change: impl FnOnce(&mut Target)) -> Self {
         let mut target = Target::clone(&self.target);
         change(&mut target);

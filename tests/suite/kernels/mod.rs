@@ -1,4 +1,9 @@
 //! Every kernel against the `f64` reference.
 
+mod assignment;
 pub mod case;
+mod devices;
+mod known;
 pub mod products;
+pub mod resampling;
+pub mod values;

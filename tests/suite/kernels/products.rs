@@ -14,20 +14,26 @@ use super::case::Case;
 use crate::device::{checked_gpu, gpu};
 use crate::reference::Values;
 
-/// Whether extents let a kernel move four values at a time.
+/// Whether extents let a kernel move one, two or four values at a time.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Extents {
     Odd,
     Fours,
+    Twos,
 }
 
 impl Extents {
+    /// Only products tell the twos from the odd.
     pub const BOTH: [Self; 2] = [Self::Odd, Self::Fours];
 
     /// A random extent near `least..=most`.
     pub fn pick(self, case: &mut Case, least: usize, most: usize) -> usize {
         let extent = case.between(least, most);
-        if self == Self::Odd { extent | 1 } else { extent.next_multiple_of(4) }
+        match self {
+            Self::Odd => extent | 1,
+            Self::Twos => extent / 4 * 4 + 2,
+            Self::Fours => extent.next_multiple_of(4),
+        }
     }
 }
 
@@ -68,7 +74,7 @@ fn dense(case: &mut Case, extents: Extents, most: usize) {
     dense_of(case, size);
 }
 
-pub fn dense_of(case: &mut Case, [rows, columns, depth]: [usize; 3]) {
+fn dense_of(case: &mut Case, [rows, columns, depth]: [usize; 3]) {
     let ((x, x_values), (weight, weight_values)) = (case.eighths(&[rows, depth]), case.eighths(&[columns, depth]));
     let (bias, bias_values) = case.eighths(&[columns]);
     let wanted = x_values.product(&weight_values, [false, true]).plus(&bias_values).activate(Activation::Relu);
@@ -88,11 +94,11 @@ fn random_window(case: &mut Case, least_kernel: usize, most_stride: usize, least
 }
 
 /// A convolution's geometry.
-pub struct Layer {
-    pub batch: usize,
+struct Layer {
+    batch: usize,
     /// Of the large image and of the small one.
-    pub channels: [usize; 2],
-    pub window: Window,
+    channels: [usize; 2],
+    window: Window,
 }
 
 impl Layer {
@@ -108,7 +114,7 @@ impl Layer {
     }
 
     /// Of the large image, the small image and the weight.
-    pub fn dims(&self) -> [[usize; 4]; 3] {
+    fn dims(&self) -> [[usize; 4]; 3] {
         let (Window { large, small, kernel, .. }, [large_channels, small_channels]) = (self.window, self.channels);
         [
             [self.batch, large[0], large[1], large_channels],
@@ -141,7 +147,7 @@ impl Layer {
         case.expect_exactly("bias gradient", upstream.sum_over_rows(), upstream_values.sum_over_rows());
     }
 
-    pub fn forward_and_backward(&self, case: &mut Case) {
+    fn forward_and_backward(&self, case: &mut Case) {
         self.conv(case);
         self.deconv(case);
         self.weight_gradient(case);
@@ -158,7 +164,7 @@ pub fn product_of(case: &Case, target: &Target) -> Product {
 }
 
 /// The first candidate of each tile.
-fn tiles(product: &Product, target: &Target) -> Vec<Tiling> {
+pub fn tiles(product: &Product, target: &Target) -> Vec<Tiling> {
     let mut seen = HashSet::new();
     product.candidates(target).into_iter().filter(|&tiling| seen.insert(Tiling { splits: 1, ..tiling })).collect()
 }
@@ -170,7 +176,10 @@ fn forcing(gpu: &Gpu, product: &Product, tiling: Tiling) -> Gpu {
 fn check_forms(extents: Extents) {
     for (index, (kind, form)) in FORMS.into_iter().enumerate() {
         let turn = index + extents as usize;
-        for gpu in each_inner_loop(&if turn.is_multiple_of(2) { gpu() } else { checked_gpu() }) {
+        let gpu = if turn.is_multiple_of(2) { gpu() } else { checked_gpu() };
+        let gpus = if extents == Extents::Twos { vec![gpu] } else { each_inner_loop(&gpu).collect() };
+        for (number, gpu) in gpus.into_iter().enumerate() {
+            let gpu = gpu.with_software_rules((index / 2 + number) % 3 != 0);
             for seed in 0..4 {
                 let graph = Graph::new();
                 let mut case = Case::new(&graph, 100 * index as u64 + seed);
@@ -187,6 +196,11 @@ fn check_forms(extents: Extents) {
 #[test]
 fn every_form_with_odd_extents() {
     check_forms(Extents::Odd);
+}
+
+#[test]
+fn every_form_with_pairs() {
+    check_forms(Extents::Twos);
 }
 
 #[test]
@@ -288,6 +302,17 @@ fn sums_longer_than_an_old_drivers_loops() {
     };
     Layer { batch: 10, channels: [1, 3], window }.weight_gradient(&mut case);
     each_inner_loop(&gpu()).for_each(|gpu| case.check(&gpu));
+}
+
+#[test]
+fn more_tiles_than_one_dimension_of_workgroups_holds() {
+    let (graph, gpu) = (Graph::new(), gpu());
+    let mut case = Case::new(&graph, 9);
+    // An odd number of tiles, so that the grid has one to spare.
+    dense_of(&mut case, [(32 << 16) + 1, 1, 1]);
+    let product = product_of(&case, gpu.target());
+    let mut forced = tiles(&product, gpu.target()).into_iter().map(|tiling| forcing(&gpu, &product, tiling));
+    case.check(&forced.find(|gpu| case.plan(gpu.target()).dispatches[0].workgroups[1] > 1).unwrap());
 }
 
 #[test]

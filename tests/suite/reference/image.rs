@@ -5,13 +5,13 @@ use autoenc::{Pair, Window};
 use super::Values;
 
 /// A tap of one window that lies inside the image. Pixels are numbered through the whole batch.
-struct Tap {
-    small: usize,
-    large: usize,
+pub(super) struct Tap {
+    pub small: usize,
+    pub large: usize,
     number: usize,
 }
 
-fn taps(batch: usize, window: &Window) -> Vec<Tap> {
+pub(super) fn taps(batch: usize, window: &Window) -> Vec<Tap> {
     let along = |axis: usize| {
         let all = (0..window.small[axis]).flat_map(move |small| (0..window.kernel[axis]).map(move |tap| (small, tap)));
         all.filter_map(move |(small, tap)| {
@@ -47,7 +47,7 @@ fn each_term(batch: usize, weight_dims: &[usize], window: &Window, mut visit: im
 }
 
 impl Values {
-    fn images(&self, size: Pair, channels: usize) -> Self {
+    pub(super) fn images(&self, size: Pair, channels: usize) -> Self {
         Self::zeros(&[self.dims[0], size[0], size[1], channels])
     }
 

@@ -1,9 +1,12 @@
 //! What the kernels should compute, as plain loops over `f64`.
 
 mod image;
+mod model;
+mod pooling;
 
 use autoenc::Array;
 use autoenc::recipe::Activation;
+pub use model::{batch_loss, slopes};
 
 /// A row-major tensor.
 #[derive(Clone, Debug)]

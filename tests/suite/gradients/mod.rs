@@ -1,0 +1,4 @@
+//! The device's gradients against finite differences of the `f64` reference.
+
+mod models;
+mod operations;

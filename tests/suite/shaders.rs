@@ -1,0 +1,154 @@
+//! naga validates the shader variants of many targets and translates them, including those that no adapter here runs.
+
+use std::collections::{BTreeSet, HashSet};
+use std::path::Path;
+
+use autoenc::graph::Graph;
+use autoenc::plan::{InnerLoop, MatrixUnits, Shader, Target};
+use naga::back::{hlsl, msl, spv};
+use naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};
+
+use crate::kernels::case::Case;
+use crate::kernels::products::{Extents, FORMS, product_of, tiles};
+use crate::kernels::{resampling, values};
+
+fn software() -> Target {
+    Target { inner_loop: InnerLoop::Broadcast, is_software: true, moves_pairs: true, ..Target::default() }
+}
+
+fn with_matrix_units(side: usize, subgroup_size: usize) -> Target {
+    Target { inner_loop: InnerLoop::Cooperative(MatrixUnits { side, subgroup_size }), ..Target::default() }
+}
+
+/// Each form of product at each width, taking the tiles in turn so that every tile meets several forms.
+fn product_shaders(target: Target) -> HashSet<Shader> {
+    let mut shaders = HashSet::new();
+    let variants = [Extents::Odd, Extents::Twos, Extents::Fours]
+        .into_iter()
+        .flat_map(|extents| FORMS.map(|(_, form)| (form, extents)));
+    for (turn, (form, extents)) in variants.enumerate() {
+        let (graph, mut target) = (Graph::new(), target.clone());
+        let mut case = Case::new(&graph, turn as u64);
+        form(&mut case, extents);
+        let product = product_of(&case, &target);
+        let tiles = tiles(&product, &target);
+        target.tilings.insert(product.key(target.inner_loop), tiles[turn % tiles.len()]);
+        shaders.extend(case.plan(&target).dispatches.into_iter().map(|dispatch| dispatch.shader));
+    }
+    shaders
+}
+
+fn other_shaders(target: Target) -> HashSet<Shader> {
+    let mut shaders = HashSet::new();
+    for extents in Extents::BOTH {
+        let graph = Graph::new();
+        let mut case = Case::new(&graph, 0);
+        for build in [values::elementwise, values::broadcasts, values::reductions, values::rearrangements] {
+            build(&mut case, extents);
+        }
+        resampling::pools(&mut case, extents);
+        resampling::repeats(&mut case, extents);
+        let (words, count) = (graph.word_variable("words", [3]), extents.pick(&mut case, 9, 11));
+        words.unpack_bytes([count]).output("bytes");
+        words.hash(words).uniform(count).is_finite().output("draws");
+        shaders.extend(case.plan(&target).dispatches.into_iter().map(|dispatch| dispatch.shader));
+    }
+    shaders
+}
+
+fn validate(module: &naga::Module, capabilities: Capabilities) -> Result<ModuleInfo, String> {
+    Validator::new(ValidationFlags::all(), capabilities).validate(module).map_err(|error| format!("{error:?}"))
+}
+
+fn workgroup_bytes(module: &naga::Module) -> u32 {
+    let variables = module.global_variables.iter().map(|(_, variable)| variable);
+    let shared = variables.filter(|variable| variable.space == naga::AddressSpace::WorkGroup);
+    shared.map(|variable| module.types[variable.ty].inner.size(module.to_ctx()).next_multiple_of(16)).sum()
+}
+
+/// Validates with no capability but those it `needs`, and translates to each language that has them.
+fn check(shader: &Shader, needs: Capabilities, most_workgroup_bytes: u32) -> Result<(), String> {
+    let source = shader.wgsl().map_err(|error| error.to_string())?;
+    let module = naga::front::wgsl::parse_str(&source).map_err(|error| error.emit_to_string(&source))?;
+    let info = validate(&module, needs)?;
+    if workgroup_bytes(&module) > most_workgroup_bytes {
+        return Err(format!("it takes {} bytes of workgroup memory", workgroup_bytes(&module)));
+    }
+
+    assert!(spv::supported_capabilities().contains(needs));
+    let options = spv::Options { lang_version: (1, 6), ..Default::default() };
+    spv::write_vec(&module, &info, &options, None).map_err(|error| format!("SPIR-V: {error}"))?;
+    // Metal's matrices are 8 by 8, so no adapter asks it for more.
+    if msl::supported_capabilities().contains(needs) && !source.contains("coop_mat16x16") {
+        let options = msl::Options { lang_version: (2, 4), ..Default::default() };
+        let (_, translated) = msl::write_string(&module, &info, &options, &Default::default())
+            .map_err(|error| format!("MSL: {error}"))?;
+        translated.entry_point_names[0].as_ref().map_err(|error| format!("MSL: {error}"))?;
+    }
+    if hlsl::supported_capabilities().contains(needs) {
+        let options = hlsl::Options { shader_model: hlsl::ShaderModel::V6_2, ..Default::default() };
+        let translated = hlsl::Writer::new(String::new(), &options, &Default::default()).write(&module, &info, None);
+        let translated = translated.map_err(|error| format!("HLSL: {error}"))?;
+        translated.entry_point_names[0].as_ref().map_err(|error| format!("HLSL: {error}"))?;
+    }
+    Ok(())
+}
+
+fn check_all(shaders: &HashSet<Shader>, needs: Capabilities, most_workgroup_bytes: u32) {
+    assert!(shaders.len() >= FORMS.len());
+    for shader in shaders {
+        if let Err(fault) = check(shader, needs, most_workgroup_bytes) {
+            panic!("{fault}\nin {shader:?}");
+        }
+    }
+}
+
+#[test]
+fn the_tiled_loop_and_all_other_shaders_need_no_capability_and_fit_the_default_16_kib() {
+    check_all(&product_shaders(Target::default()), Capabilities::empty(), 16 << 10);
+    check_all(&other_shaders(Target::default()), Capabilities::empty(), 16 << 10);
+}
+
+#[test]
+fn a_software_drivers_shaders_need_only_subgroups_and_64_bit_integers() {
+    let needs = Capabilities::SUBGROUP | Capabilities::SHADER_INT64;
+    assert!((msl::supported_capabilities() & hlsl::supported_capabilities()).contains(needs));
+    check_all(&product_shaders(software()), needs, 0);
+    check_all(&other_shaders(software()), needs, 0);
+}
+
+#[test]
+fn the_cooperative_loop_at_both_sides_and_each_subgroup_size() {
+    let needs = Capabilities::SUBGROUP | Capabilities::SHADER_FLOAT16 | Capabilities::COOPERATIVE_MATRIX;
+    for (side, subgroup_size) in [(16, 32), (16, 64), (8, 32), (8, 8)] {
+        check_all(&product_shaders(with_matrix_units(side, subgroup_size)), needs, 32 << 10);
+    }
+}
+
+/// Adds the name and the source of each template under `folder`.
+fn read_templates(root: &Path, folder: &Path, templates: &mut Vec<(String, String)>) {
+    for path in std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+        if path.is_dir() {
+            read_templates(root, &path, templates);
+        } else {
+            let name = path.strip_prefix(root).unwrap().to_string_lossy().replace('\\', "/");
+            templates.push((name, std::fs::read_to_string(&path).unwrap()));
+        }
+    }
+}
+
+#[test]
+fn the_checked_variants_reach_every_template() {
+    let shaders = [Target::default(), software(), with_matrix_units(16, 32)].into_iter().flat_map(product_shaders);
+    let sources = Vec::from_iter(shaders.chain(other_shaders(Target::default())).map(|shader| shader.wgsl().unwrap()));
+    let lines: HashSet<_> = sources.iter().flat_map(|source| source.lines()).collect();
+
+    let (root, mut templates) = (Path::new(env!("CARGO_MANIFEST_DIR")).join("shaders"), Vec::new());
+    read_templates(&root, &root, &mut templates);
+    // A template was reached if a line that no other template has turns up in a shader.
+    let is_unique = |line: &&str| templates.iter().filter(|(_, source)| source.contains(line)).count() == 1;
+    let is_reached = |source: &str| source.lines().filter(is_unique).any(|line| lines.contains(line));
+    let missed: BTreeSet<_> =
+        templates.iter().filter(|(_, source)| !is_reached(source)).map(|(name, _)| name).collect();
+    assert!(!templates.is_empty() && missed.is_empty(), "no variant of {missed:?} is checked");
+}

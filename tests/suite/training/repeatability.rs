@@ -1,0 +1,90 @@
+//! A run does not depend on when it is made, where it is paused, or how its batches are sliced.
+
+use autoenc::model::Model;
+use autoenc::network::Autoencoder;
+use autoenc::train::Trainer;
+
+use super::{assert_close, dataset, model, steps, trainer_on_noise, uniform_values};
+use crate::device::gpu;
+
+/// The largest tensor of [`convolutional`] has this many values for each row.
+const ROW_VALUES: usize = 4 * 6 * 6;
+
+fn convolutional(layer: &str, settings: &str) -> Model {
+    model(&format!(
+        "model.input = [1, 6, 6]
+        model.encoder = [{{ type = 'conv', channels = 4, kernel = 1, activation = 'tanh' }}, {layer}]
+        model.decoder = [{{ type = 'conv', channels = 1, kernel = 1 }}]
+        train = {{ batch_size = 8, learning_rate = 0.01, {settings} }}"
+    ))
+}
+
+const DROPOUT: &str = "{ type = 'dropout', rate = 0.3 }";
+const BATCH_NORM: &str = "{ type = 'batch_norm' }";
+
+#[test]
+fn the_same_seed_gives_the_same_bits_and_another_does_not() {
+    let start = convolutional(DROPOUT, "seed = 1").weights().clone();
+    let [first, again, other] = ["seed = 1", "seed = 1", "seed = 2"].map(|seed| {
+        // With the same start and no shuffle, only the device's random numbers can differ.
+        let model = convolutional(DROPOUT, &format!("shuffle = false, {seed}")).with_weights(start.clone()).unwrap();
+        trainer_on_noise(&gpu(), &model, 20).finish().unwrap()
+    });
+    assert_eq!(first, again);
+    assert_ne!(first, other);
+}
+
+#[test]
+fn a_restored_state_continues_to_the_bit() {
+    let model = convolutional(&format!("{DROPOUT}, {BATCH_NORM}"), "schedule = 'cosine', warmup_steps = 2");
+    let [mut whole, mut paused, mut resumed] = [0; 3].map(|_| trainer_on_noise(&gpu(), &model, 20));
+    let reports = steps(&mut whole, 11);
+    // In the middle of the second epoch.
+    steps(&mut paused, 4);
+    let state = paused.state().unwrap();
+    steps(&mut paused, 9);
+    for trainer in [&mut resumed, &mut paused] {
+        trainer.restore(&state).unwrap();
+        assert_eq!(steps(trainer, 11), reports[4..]);
+        assert_eq!(trainer.state().unwrap(), whole.state().unwrap());
+    }
+}
+
+fn slice_sizes(trainer: &Trainer) -> Vec<usize> {
+    trainer.stepper().slices(8).map(|slice| slice.rows).collect()
+}
+
+#[test]
+fn a_sliced_batch_equals_the_whole_one_with_dropout() {
+    let (model, small_gpu) = (convolutional(DROPOUT, "optimizer = 'sgd'"), gpu().with_buffer_limit(3 * ROW_VALUES));
+    let [mut whole, mut sliced] = [gpu(), small_gpu].map(|gpu| trainer_on_noise(&gpu, &model, 21));
+    assert_eq!((slice_sizes(&whole), slice_sizes(&sliced)), (vec![8], vec![3, 3, 2]));
+    let [wanted, found] = [&mut whole, &mut sliced].map(|trainer| steps(trainer, 6));
+    let [wanted, found] = [wanted, found].map(|reports| Vec::from_iter(reports.iter().map(|report| report.loss)));
+    assert_close("the losses", &found, &wanted, 1e-5);
+    let [wanted, found] = [&whole, &sliced].map(|trainer| trainer.state().unwrap().weights);
+    wanted.iter().for_each(|(name, array)| assert_close(name, found[name].values(), array.values(), 1e-5));
+
+    let data = dataset(model.architecture().input, uniform_values(8 * 36));
+    let [wanted, found] = [&whole, &sliced]
+        .map(|trainer| Autoencoder::with_weights(&model, trainer.weights()).reconstruct(data.as_ref()).unwrap());
+    assert_close("the outputs", found.values(), wanted.values(), 1e-5);
+}
+
+#[test]
+fn batch_norm_takes_each_slice_as_a_batch_of_its_own() {
+    let (model, values) = (convolutional(BATCH_NORM, "shuffle = false"), uniform_values(8 * 36));
+    let gpu = gpu().with_buffer_limit(4 * ROW_VALUES);
+    let [(sliced, both), (_, first), (_, second)] = [&values[..], &values[..4 * 36], &values[4 * 36..]].map(|values| {
+        let data = dataset(model.architecture().input, values.to_vec());
+        let mut trainer = Trainer::new(&gpu, &model, data, None).unwrap();
+        steps(&mut trainer, 1);
+        let gradients = trainer.stepper().gradients().unwrap();
+        (trainer, gradients)
+    });
+    assert_eq!(slice_sizes(&sliced), [4, 4]);
+    for (name, gradient) in &both {
+        let mean = Vec::from_iter(first[name].values().iter().zip(second[name].values()).map(|(a, b)| (a + b) / 2.0));
+        assert_close(name, gradient.values(), &mean, 1e-5);
+    }
+}
