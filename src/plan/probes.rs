@@ -12,7 +12,7 @@ pub(crate) const CHAIN_LENGTH: usize = 2048;
 
 impl Plan {
     /// Chains of `x * a[0] + a[1]` in each of `threads`, from `(thread + chain) % 16`, and their sum.
-    pub(crate) fn multiply_adds(threads: usize, target: &Target) -> Result<Self> {
+    pub fn multiply_adds(threads: usize, target: &Target) -> Result<Self> {
         let mut kernel = Kernel::new("probes/multiply_add", 1, target);
         // LLVM lays the chains out one after another, and a CPU overlaps them only if they are short.
         let unrolled = if target.is_software { 4 } else { 32 };
@@ -22,7 +22,7 @@ impl Plan {
     }
 
     /// The square matrix `a` times `b`, one result a thread.
-    pub(crate) fn plain_product(side: usize, target: &Target) -> Result<Self> {
+    pub fn plain_product(side: usize, target: &Target) -> Result<Self> {
         let (mut kernel, len) = (Kernel::new("probes/plain_product", 1, target), side * side);
         kernel.param("side", side).input("a", &whole("a", len), 1).input("b", &whole("b", len), 1);
         probe(kernel, &[("a", len), ("b", len)], len, 2 * side)

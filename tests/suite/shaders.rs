@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 
 use autoenc::graph::Graph;
-use autoenc::plan::{InnerLoop, MatrixUnits, Shader, Target};
+use autoenc::plan::{InnerLoop, MatrixUnits, Plan, Shader, Target};
 use naga::back::{hlsl, msl, spv};
 use naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};
 
@@ -39,7 +39,8 @@ fn product_shaders(target: Target) -> HashSet<Shader> {
 }
 
 fn other_shaders(target: Target) -> HashSet<Shader> {
-    let mut shaders = HashSet::new();
+    let probes = [Plan::multiply_adds(64, &target), Plan::plain_product(8, &target)];
+    let mut shaders = HashSet::from(probes.map(|plan| plan.unwrap().dispatches.remove(0).shader));
     for extents in Extents::BOTH {
         let graph = Graph::new();
         let mut case = Case::new(&graph, 0);
