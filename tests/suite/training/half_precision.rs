@@ -16,7 +16,8 @@ fn matrix_units(gpu: &Gpu) -> Option<InnerLoop> {
 /// A run at each precision, f32 first, on values up to `largest`.
 fn both_runs(gpu: &Gpu, largest: f32, count: u64) -> [(Vec<StepReport>, TrainingState); 2] {
     ["f32", "f16"].map(|precision| {
-        let model = small_model(&format!("train.learning_rate = 0.01\ntrain.precision = '{precision}'"));
+        let model =
+            small_model(&format!("train.learning_rate = 0.01\ntrain.shuffle = false\ntrain.precision = '{precision}'"));
         let values = uniform_values(BATCH * 8).iter().map(|value| value * largest).collect();
         let mut trainer = Trainer::new(gpu, &model, dataset(Shape::Features(8), values), None).unwrap();
         (steps(&mut trainer, count), trainer.state().unwrap())
