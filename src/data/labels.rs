@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use crate::{Error, Random, Result};
+use super::Examples;
+use crate::{Error, Random, Result, Shape};
 
 /// Sets the choice of labels apart from every other use of the seed.
 const KEPT_LABELS: u64 = u64::from_be_bytes(*b"labels\0\0");
@@ -25,17 +26,23 @@ impl Labels {
     }
 
     /// Numbers the rows' class names. Those in `known` keep their place; others follow, whole numbers first by value
-    /// and then texts in sorted order. An empty name or `-1` marks a row without a class.
+    /// and then texts in sorted order. An empty name, `-1` or `unlabelled` marks a row without a class.
     pub fn from_names(rows: &[impl AsRef<str>], known: &[String]) -> Self {
         let mut fresh: BTreeSet<&str> = rows.iter().map(AsRef::as_ref).collect();
-        for name in known.iter().map(String::as_str).chain(["", "-1"]) {
-            fresh.remove(name);
+        for name in known {
+            fresh.remove(name.as_str());
         }
+        fresh.retain(|name| !["", "-1", "unlabelled", "unlabeled"].iter().any(|none| name.eq_ignore_ascii_case(none)));
         let mut names: Vec<String> = known.iter().cloned().chain(fresh.into_iter().map(str::to_owned)).collect();
         names[known.len()..].sort_by_cached_key(|name| name.parse().unwrap_or(i64::MAX));
         let numbers: HashMap<&str, i32> = names.iter().map(String::as_str).zip(0..).collect();
         let classes = rows.iter().map(|name| numbers.get(name.as_ref()).copied().unwrap_or(-1)).collect();
         Self { classes, names }
+    }
+
+    /// Each row's class number, as an example of one value.
+    pub fn to_examples(&self) -> Result<Examples> {
+        Examples::from_floats(Shape::Features(1), self.classes.iter().map(|&class| class as f32).collect())
     }
 
     /// The rows that have a class, or an error if none has.

@@ -14,7 +14,7 @@ use crate::{Array, Error, Result, Shape};
 /// A fully convolutional model takes images of other sizes too.
 #[derive(Clone, Debug)]
 pub struct Autoencoder {
-    model: Model,
+    pub(super) model: Model,
     weights: DeviceWeights,
 }
 
@@ -140,6 +140,7 @@ impl Autoencoder {
     /// Refuses a decoder that needs more than the code.
     pub(crate) fn check_decodes(&self) -> Result<()> {
         let layers = self.model.architecture();
+        layers.require_decoder()?;
         if !layers.bypasses().is_empty() {
             return Err(Error::Model(format!(
                 "this model cannot decode from codes alone, because information passes round its code: {}. Use \

@@ -4,6 +4,7 @@ mod autoencoder;
 mod classifier;
 pub(crate) mod experts;
 mod feed;
+mod generation;
 mod layers;
 mod loss;
 mod pass;

@@ -73,6 +73,11 @@ pub fn image_rows(title: &str, rows: &[(&str, &Array)], levels: Levels) -> Resul
     Ok(picture)
 }
 
+/// How many of these images fit in one line of a sheet.
+pub(super) fn images_across(images: &Array) -> Result<usize> {
+    Ok((SHEET.0 / (Layout::of(images)?.shown_size().0 + GAP)) as usize)
+}
+
 fn pixel_range<'a>(values: impl Iterator<Item = &'a f32>) -> (f64, f64) {
     let range = finite_range(values.copied().map(f64::from));
     range.filter(|&(low, high)| low < 0.0 || high > 1.0).unwrap_or((0.0, 1.0))

@@ -20,6 +20,7 @@ mod lines;
 mod pca;
 mod picture;
 mod reconstructions;
+mod sheets;
 
 pub use codes::code_map;
 pub use images::{Levels, image_rows};
@@ -27,6 +28,7 @@ pub use lines::{LinePlot, loss_curve};
 pub use pca::{Pca, error_of_mean};
 pub use picture::Picture;
 pub use reconstructions::reconstructions;
+pub use sheets::{filters, image_grid};
 
 use std::collections::BTreeSet;
 

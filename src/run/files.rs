@@ -20,11 +20,15 @@ pub(super) enum Beside {
     Reconstructions,
     Loss,
     Codes,
+    Filters,
+    Denoising,
+    Walks,
+    Samples,
 }
 
 impl Beside {
-    const ALL: [Self; 6] =
-        [Self::Checkpoint, Self::Metrics, Self::Recipe, Self::Reconstructions, Self::Loss, Self::Codes];
+    const PICTURES: [Self; 7] =
+        [Self::Reconstructions, Self::Loss, Self::Codes, Self::Filters, Self::Denoising, Self::Walks, Self::Samples];
 
     fn suffix(self) -> &'static str {
         match self {
@@ -34,6 +38,10 @@ impl Beside {
             Self::Reconstructions => ".reconstructions.png",
             Self::Loss => ".loss.png",
             Self::Codes => ".codes.png",
+            Self::Filters => ".filters.png",
+            Self::Denoising => ".denoising.png",
+            Self::Walks => ".walks.png",
+            Self::Samples => ".samples.png",
         }
     }
 }
@@ -89,7 +97,11 @@ impl RunFiles {
     }
 
     fn all(&self) -> impl Iterator<Item = PathBuf> {
-        Beside::ALL.into_iter().map(|file| self.path(file)).chain([self.model.clone()])
+        [Beside::Checkpoint, Beside::Metrics, Beside::Recipe]
+            .into_iter()
+            .chain(Beside::PICTURES)
+            .map(|file| self.path(file))
+            .chain([self.model.clone()])
     }
 
     /// Refuses to write over one of `inputs`, or into a folder of images. A `recipe` file is never written anew.
@@ -111,9 +123,8 @@ impl RunFiles {
 
     /// Removes what would pass for this run's, but is an earlier one's. The model stays until the new one is ready.
     pub fn clear(&self) -> Result<()> {
-        let paths =
-            [Beside::Checkpoint, Beside::Reconstructions, Beside::Loss, Beside::Codes].map(|file| self.path(file));
-        paths.iter().filter(|path| path.is_file()).try_for_each(|path| fs::remove_file(path).map_err(Error::io(path)))
+        let paths = Beside::PICTURES.into_iter().chain([Beside::Checkpoint]).map(|file| self.path(file));
+        paths.filter(|path| path.is_file()).try_for_each(|path| fs::remove_file(&path).map_err(Error::io(path)))
     }
 
     /// A killed run leaves its lock file, and perhaps a younger `.NAME.` with six random letters after it.

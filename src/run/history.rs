@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
+use super::phase::Judgement;
 use crate::{Array, Error, Result, atomic};
 
 /// The losses of one epoch, each summed over an example's values and averaged over examples.
@@ -22,6 +23,14 @@ pub struct Epoch {
     pub held_out_loss: Option<f32>,
     /// Their squared error.
     pub held_out_squared_error: Option<f32>,
+    /// The share of them that a classifier gets right.
+    pub held_out_accuracy: Option<f32>,
+}
+
+impl Epoch {
+    fn held_out(&self) -> [Option<f32>; 3] {
+        [self.held_out_loss, self.held_out_squared_error, self.held_out_accuracy]
+    }
 }
 
 /// The epochs of all phases, in order.
@@ -29,14 +38,19 @@ pub struct Epoch {
 pub(super) struct History(pub Vec<Epoch>);
 
 impl History {
-    const COLUMNS: usize = 4;
+    const COLUMNS: usize = 5;
 
-    /// Adds the next epoch of `phase`. `held_out` is the loss and the squared error.
-    pub fn push(&mut self, phase: usize, training_loss: f32, held_out: Option<(f32, Option<f32>)>) -> Epoch {
-        let (held_out_loss, held_out_squared_error) =
-            (held_out.map(|(loss, _)| loss), held_out.and_then(|(_, error)| error));
-        let number = self.of(phase).len() + 1;
-        let epoch = Epoch { phase, number, training_loss, held_out_loss, held_out_squared_error };
+    /// Adds the next epoch of `phase`.
+    pub fn push(&mut self, phase: usize, training_loss: f32, held_out: Option<Judgement>) -> Epoch {
+        let measure = |field: fn(Judgement) -> Option<f64>| held_out.and_then(field).map(|value| value as f32);
+        let epoch = Epoch {
+            phase,
+            number: self.of(phase).len() + 1,
+            training_loss,
+            held_out_loss: measure(|found| Some(found.loss)),
+            held_out_squared_error: measure(|found| found.squared_error),
+            held_out_accuracy: measure(|found| found.accuracy),
+        };
         self.0.push(epoch);
         epoch
     }
@@ -55,21 +69,18 @@ impl History {
     /// A tensor keeps every bit, and does not count towards the limit on a file's header.
     pub fn to_array(&self) -> Result<Array> {
         let rows = self.0.iter().flat_map(|epoch| {
-            let [loss, error] = [epoch.held_out_loss, epoch.held_out_squared_error].map(|x| x.unwrap_or(f32::NAN));
-            [epoch.phase as f32, epoch.training_loss, loss, error]
+            let [loss, error, accuracy] = epoch.held_out().map(|x| x.unwrap_or(f32::NAN));
+            [epoch.phase as f32, epoch.training_loss, loss, error, accuracy]
         });
         Array::new([self.0.len(), Self::COLUMNS], rows.collect())
     }
 
     pub fn from_array(array: &Array) -> Option<Self> {
         let mut history = Self::default();
-        for &[phase, training_loss, loss, error] in array.values().as_chunks::<{ Self::COLUMNS }>().0 {
+        for &[phase, training_loss, held_out @ ..] in array.values().as_chunks::<{ Self::COLUMNS }>().0 {
             history.0.last().is_none_or(|last| last.phase <= phase as usize).then_some(())?;
-            history.push(
-                phase as usize,
-                training_loss,
-                (!loss.is_nan()).then_some((loss, (!error.is_nan()).then_some(error))),
-            );
+            let [loss, squared_error, accuracy] = held_out.map(|value| (!value.is_nan()).then_some(f64::from(value)));
+            history.push(phase as usize, training_loss, loss.map(|loss| Judgement { loss, squared_error, accuracy }));
         }
         Some(history)
     }
@@ -85,7 +96,8 @@ pub(super) struct MetricsFile {
 impl MetricsFile {
     /// Writes the file anew, which drops the epochs that a broken run logged after its last checkpoint.
     pub fn new(path: &Path, phase_names: Vec<String>, history: &History) -> Result<Self> {
-        let mut text = String::from("phase,epoch,training_loss,held_out_loss,held_out_squared_error\n");
+        let mut text =
+            String::from("phase,epoch,training_loss,held_out_loss,held_out_squared_error,held_out_accuracy\n");
         text.extend(history.0.iter().map(|epoch| line(&phase_names, epoch)));
         atomic::write(path, text.as_bytes())?;
         let file = OpenOptions::new().append(true).open(path).map_err(Error::io(path))?;
@@ -99,7 +111,7 @@ impl MetricsFile {
 
 fn line(phase_names: &[String], epoch: &Epoch) -> String {
     let phase = phase_names.get(epoch.phase).map_or("", String::as_str);
-    let [loss, error] = [epoch.held_out_loss, epoch.held_out_squared_error]
-        .map(|value| value.map(|value| value.to_string()).unwrap_or_default());
-    format!("{phase},{},{},{loss},{error}\n", epoch.number, epoch.training_loss)
+    let [loss, error, accuracy] =
+        epoch.held_out().map(|value| value.map(|value| value.to_string()).unwrap_or_default());
+    format!("{phase},{},{},{loss},{error},{accuracy}\n", epoch.number, epoch.training_loss)
 }

@@ -23,7 +23,7 @@ pub struct Inspection {
     pub code: Shape,
     /// The shape of its output.
     pub output: Shape,
-    /// The encoder's layers, then the decoder's.
+    /// The encoder's layers, then the decoder's, then a classifier's head.
     pub layers: Vec<LayerSummary>,
     /// The numbers that training learns.
     pub parameters: usize,
@@ -49,7 +49,7 @@ pub struct Inspection {
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct LayerSummary {
-    /// `encoder.I` or `decoder.I`.
+    /// `encoder.I`, `decoder.I` or `head`.
     pub id: String,
     /// Its `type` in a recipe.
     #[serde(rename = "type")]
@@ -91,13 +91,20 @@ impl Inspection {
                     .sum(),
             }
         });
+        let head = layers.head.map(|head| LayerSummary {
+            id: "head".into(),
+            kind: head.method.name(),
+            activation: Activation::Linear,
+            output: Shape::Features(head.classes),
+            parameters: tensors.iter().filter(|tensor| tensor.name.starts_with("head.")).map(TensorSpec::values).sum(),
+        });
         let moments = if settings.optimizer == Optimizer::Sgd { u64::from(settings.momentum > 0.0) } else { 2 };
         let results: u64 = layers.stages.iter().map(|stage| stage.output.values() as u64).sum();
         Self {
             input: layers.input,
             code: layers.code(),
             output: layers.output(),
-            layers: summaries.collect(),
+            layers: summaries.chain(head).collect(),
             parameters,
             weight_bytes: tensors.iter().map(|tensor| 4 * tensor.values() as u64).sum(),
             optimizer_bytes: 4 * (1 + moments) * parameters as u64,

@@ -14,21 +14,27 @@
 //! ```
 
 mod checkpoint;
+mod classifying;
 mod files;
+mod fine_tuning;
 mod history;
 mod inspection;
 mod lock;
 mod monitor;
 mod own_size;
 mod phase;
+mod pictures;
 mod pretraining;
 mod reports;
+mod sampling;
 mod saved_model;
 mod setup;
 mod sources;
 mod split;
+mod supervision;
 mod training;
 
+pub use classifying::{Classified, Findings};
 pub use history::Epoch;
 pub use inspection::{Inspection, LayerSummary};
 pub use monitor::{Event, Monitor};

@@ -9,6 +9,7 @@ use super::history::MetricsFile;
 use super::pretraining::OneLayer;
 use super::setup::Setup;
 use super::split::Rows;
+use super::supervision::OnLabels;
 use super::{Event, Monitor};
 use crate::gpu::Gpu;
 use crate::model::Model;
@@ -46,6 +47,8 @@ pub(super) struct Judgement {
     pub loss: f64,
     /// That of the whole model's output, if the phase trains one.
     pub squared_error: Option<f64>,
+    /// That of a classifier.
+    pub accuracy: Option<f64>,
 }
 
 /// The phases that a recipe calls for, in order.
@@ -55,7 +58,11 @@ pub(super) fn phases(setup: &Setup) -> Result<Vec<Box<dyn Phase + '_>>> {
     for layer in LayerTraining::of_recipe(model)? {
         phases.push(Box::new(OneLayer { layer, training, held_out }));
     }
-    phases.push(Box::new(WholeModel { settings: &model.recipe().train, training, held_out }));
+    let settings = &model.recipe().train;
+    phases.push(match model.architecture().head {
+        Some(_) => Box::new(OnLabels { settings, training, held_out }),
+        None => Box::new(WholeModel { settings, training, held_out }),
+    });
     Ok(phases)
 }
 
@@ -84,7 +91,7 @@ impl Phase for WholeModel<'_> {
             Autoencoder::with_weights(model, trainer.weights()).evaluate(rows.inputs.as_ref(), rows.targets.as_deref())
         };
         let found = self.held_out.map(judge).transpose()?;
-        Ok(found.map(|found| Judgement { loss: found.loss, squared_error: Some(found.squared_error) }))
+        Ok(found.map(|found| Judgement { loss: found.loss, squared_error: Some(found.squared_error), accuracy: None }))
     }
 }
 
@@ -159,10 +166,8 @@ impl Runner<'_> {
 
     fn close_epoch(&mut self, phase: &dyn Phase, trainer: &Trainer) -> Result<()> {
         let Checkpoint { model, progress, history, best, .. } = &mut self.state;
-        let held_out = phase
-            .judge(model, trainer)?
-            .map(|found| (found.loss as f32, found.squared_error.map(|error| error as f32)));
-        if held_out.is_some_and(|(loss, _)| !loss.is_finite()) {
+        let held_out = phase.judge(model, trainer)?;
+        if held_out.is_some_and(|found| !(found.loss as f32).is_finite()) {
             return Err(Error::NonFinite { step: trainer.step() });
         }
         let epoch = history.push(progress.phase, (progress.epoch_loss / progress.epoch_rows as f64) as f32, held_out);

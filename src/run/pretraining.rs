@@ -31,7 +31,7 @@ impl Phase for OneLayer<'_> {
 
     fn judge(&self, model: &Model, trainer: &Trainer) -> Result<Option<Judgement>> {
         let loss = self.held_out.map(|rows| self.layer.evaluate(model, trainer.weights(), rows.inputs.as_ref()));
-        Ok(loss.transpose()?.map(|loss| Judgement { loss, squared_error: None }))
+        Ok(loss.transpose()?.map(|loss| Judgement { loss, squared_error: None, accuracy: None }))
     }
 
     fn hand_over(&self, trained: Weights) -> Weights {

@@ -4,17 +4,18 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::Epoch;
 use super::files::{Beside, RunFiles};
+use super::pictures::{self, image_shape, in_own_units};
 use super::setup::Setup;
 use super::split::Rows;
-use crate::data::{Dataset, Transform};
+use super::{Epoch, supervision};
+use crate::data::Dataset;
 use crate::gpu::Gpu;
 use crate::model::Model;
-use crate::network::{Autoencoder, Evaluation};
+use crate::network::{Accuracy, Autoencoder, Evaluation};
 use crate::recipe::Loss;
 use crate::report::{Levels, Pca, Picture, code_map, error_of_mean, image_rows, loss_curve, reconstructions};
-use crate::{Array, Error, Result, Shape};
+use crate::{Array, Error, Result};
 
 /// The most rows and values that the model and its baselines are compared on.
 const JUDGED: (usize, usize) = (10_000, 1 << 26);
@@ -29,6 +30,8 @@ const VECTORS_SHOWN: (usize, usize) = (200, 1 << 22);
 pub struct Reports {
     /// The model's error beside its baselines.
     pub quality: Option<Quality>,
+    /// A classifier's accuracy on the held-out rows, or on training rows if none are held out.
+    pub classification: Option<Accuracy>,
     /// The PNG files.
     #[serde(serialize_with = "super::all_lossy")]
     pub pictures: Vec<PathBuf>,
@@ -58,19 +61,27 @@ impl Reports {
         let mut reports = Self::default();
         let rows = setup.held_out.as_ref().unwrap_or(&setup.training);
         let Some(network) = reports.attempt("Every report", Autoencoder::new(gpu, model)) else { return reports };
-        let quality = reports.quality(&network, model, setup, rows);
-        reports.quality = reports.attempt("The error", quality);
+        let mut pictures = Vec::new();
+        if model.recipe().has_decoder() {
+            let quality = reports.quality(&network, model, setup, rows);
+            reports.quality = reports.attempt("The error", quality);
+            pictures.push(("The picture of reconstructions", Beside::Reconstructions, outputs(&network, model, rows)));
+        }
+        if model.architecture().head.is_some() {
+            let accuracy = supervision::accuracy(model, network.weights(), rows);
+            reports.classification = reports.attempt("The accuracy", accuracy).flatten();
+        }
 
         let pca = reports
             .quality
             .as_ref()
             .filter(|quality| quality.held_out)
             .and_then(|quality| quality.squared_error_of_pca);
-        let pictures = [
-            ("The picture of reconstructions", Beside::Reconstructions, outputs(&network, model, rows)),
+        pictures.extend([
             ("The loss curve", Beside::Loss, curve(model, epochs, pca)),
             ("The map of codes", Beside::Codes, codes(&network, model, rows)),
-        ];
+        ]);
+        pictures.extend(pictures::of_images(&network, model, rows));
         for (what, file, picture) in pictures {
             let path = files.path(file);
             if reports.attempt(what, picture.and_then(|picture| picture.save(&path))).is_some() {
@@ -121,22 +132,17 @@ fn outputs(network: &Autoencoder, model: &Model, rows: &Rows) -> Result<Picture>
     if model.recipe().train.loss == Loss::CrossEntropy {
         return Err(Error::Report("under `cross_entropy` the outputs are logits".into()));
     }
-    let as_image = |shape: Shape, transform: &Transform| shape.size().map(|_| shape).or(transform.image);
-    let Some(image) = as_image(layers.output(), preprocessing.output()) else {
+    let Some(image) = image_shape(layers.output(), preprocessing.output()) else {
         let rows = rows.spread(within(VECTORS_SHOWN, layers.output().values()))?;
         let wanted = Array::new([rows.len(), layers.output().values()], values(rows.wanted())?)?;
         return reconstructions(&wanted, &network.reconstruct(rows.inputs.as_ref())?);
     };
     let rows = rows.spread(IMAGES_SHOWN)?;
-    let images = |mut values: Vec<f32>, image: Shape, transform: &Transform| {
-        transform.undo(image, &mut values);
-        Array::new([vec![rows.len()], image.dims()].concat(), values)
-    };
-    let wanted = images(values(rows.wanted())?, image, preprocessing.output())?;
-    let output = images(network.reconstruct(rows.inputs.as_ref())?.into_values(), image, preprocessing.output())?;
-    match as_image(layers.input, &preprocessing.input).filter(|_| rows.targets.is_some()) {
+    let wanted = in_own_units(values(rows.wanted())?, image, preprocessing.output())?;
+    let output = in_own_units(network.reconstruct(rows.inputs.as_ref())?.into_values(), image, preprocessing.output())?;
+    match image_shape(layers.input, &preprocessing.input).filter(|_| rows.targets.is_some()) {
         Some(input) => {
-            let input = images(values(rows.inputs.as_ref())?, input, &preprocessing.input)?;
+            let input = in_own_units(values(rows.inputs.as_ref())?, input, &preprocessing.input)?;
             let lines = [("target", &wanted), ("output", &output), ("input", &input)];
             image_rows("Targets, outputs and inputs", &lines, Levels::FirstRow)
         }
@@ -144,7 +150,7 @@ fn outputs(network: &Autoencoder, model: &Model, rows: &Rows) -> Result<Picture>
     }
 }
 
-fn values(data: &dyn Dataset) -> Result<Vec<f32>> {
+pub(super) fn values(data: &dyn Dataset) -> Result<Vec<f32>> {
     Ok((0..data.len()).map(|row| data.values(row)).collect::<Result<Vec<_>>>()?.concat())
 }
 
@@ -156,6 +162,7 @@ fn curve(model: &Model, epochs: &[Epoch], pca: Option<f64>) -> Result<Picture> {
     let held_out: Vec<_> = epochs.iter().filter_map(|epoch| epoch.held_out_loss.map(f64::from)).collect();
     let pca_name = format!("PCA-{}", model.architecture().code().values());
     match model.recipe().train.loss {
+        _ if model.architecture().head.is_some() => loss_curve("cross-entropy", &training, &held_out, None),
         Loss::Mse => loss_curve("squared error", &training, &held_out, pca.map(|level| (pca_name.as_str(), level))),
         loss => loss_curve(loss.name(), &training, &held_out, None),
     }

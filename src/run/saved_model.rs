@@ -19,7 +19,7 @@ const VALUES_AT_ONCE: usize = 1 << 22;
 /// A model file, and the jobs that it does on other files. A job that fails writes nothing.
 pub struct SavedModel<'a> {
     path: PathBuf,
-    model: Model,
+    pub(super) model: Model,
     /// How data files are read, and how codes are, which owe nothing to the training file's form.
     settings: DataSettings,
     code_settings: DataSettings,
@@ -96,6 +96,7 @@ impl<'a> SavedModel<'a> {
     /// A fully convolutional model takes image files at their own sizes if it writes images or was trained on patches.
     pub fn reconstruct(&self, gpu: &Gpu, data: &Path, out: &Output) -> Result<Written> {
         let (layers, preprocessing) = (self.model.architecture(), self.model.preprocessing());
+        layers.require_decoder()?;
         let (network, source) = (Autoencoder::new(gpu, &self.model)?, DataSource::new(data));
         if layers.is_fully_convolutional()
             && (preprocessing.input.patches || Destination::new(&out.path).takes_images())
@@ -137,7 +138,7 @@ impl<'a> SavedModel<'a> {
         Ok(Written { out: out.path.clone(), examples: None })
     }
 
-    fn open(&self, files: &DataFiles) -> Result<Data> {
+    pub(super) fn open(&self, files: &DataFiles) -> Result<Data> {
         files.open_for(&self.model, &self.settings, self.monitor).inspect(|data| self.note(&data.notes))
     }
 
@@ -145,7 +146,7 @@ impl<'a> SavedModel<'a> {
         notes.iter().for_each(|note| self.monitor.event(Event::Note(note)));
     }
 
-    fn destination<'d>(&self, out: &Output) -> Result<Destination<'d>> {
+    pub(super) fn destination<'d>(&self, out: &Output) -> Result<Destination<'d>> {
         self.check_stop()?;
         Ok(Destination::new(&out.path).protect(&self.path).overwrite(out.force))
     }
@@ -155,7 +156,7 @@ impl<'a> SavedModel<'a> {
     }
 
     /// Writes the `total` rows that `run` gives its sink.
-    fn stream(
+    pub(super) fn stream(
         &self,
         mut writer: RowWriter,
         total: usize,

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::checkpoint::Checkpoint;
 use super::split::Rows;
-use super::{Event, Monitor, Training, pretraining};
+use super::{Event, Monitor, RecipeSource, Training, fine_tuning, pretraining, supervision};
 use crate::data::{DataSettings, Examples, Preprocessing, Transform, check_unit_range, fingerprint};
 use crate::model::{Model, load_weights};
 use crate::recipe::{Layer, Loss, Recipe};
@@ -22,39 +22,26 @@ pub(super) struct Setup {
 }
 
 /// The training data, before any of it is held out.
-struct Opened {
-    rows: Rows,
-    groups: Option<Vec<usize>>,
-    preprocessing: Preprocessing,
-    notes: Vec<String>,
+pub(super) struct Opened {
+    pub rows: Rows,
+    pub groups: Option<Vec<usize>>,
+    pub preprocessing: Preprocessing,
+    pub notes: Vec<String>,
 }
 
 impl Setup {
     pub fn new(job: &Training, monitor: &dyn Monitor) -> Result<Self> {
-        let given = job.recipe.load()?;
-        let (start, weights) = job.init.as_deref().map(starting_point).transpose()?.unzip();
-        // With no recipe of its own, a run goes on with a whole model's recipe and preprocessing.
-        let continued = start.flatten().filter(|_| given.is_none());
-        let mut recipe = given.or_else(|| continued.as_ref().map(|model| model.recipe().clone()));
-        if recipe.is_none() && job.data.is_none() {
-            recipe = Some(Recipe::built_in("default")?);
-        }
-        if let Some(recipe) = &mut recipe {
-            recipe.set_all(&job.overrides)?;
-        }
-        let draft = recipe.clone().map_or_else(|| draft(&job.overrides), Ok)?;
-        let Opened { rows, groups, preprocessing, mut notes } = open(job, &draft, continued.as_ref(), monitor)?;
-        let mut recipe = recipe.map_or_else(|| choose(&rows, &preprocessing, &job.overrides), Ok)?;
-        notes.extend(continued.as_ref().and_then(|model| pretraining::skip_if_done(&mut recipe, model)));
-
-        let mut model = Model::new(recipe, rows.inputs.shape())?.with_preprocessing(preprocessing)?;
-        if let Some((path, weights)) = job.init.as_ref().zip(weights) {
-            model =
-                model.with_weights(weights).map_err(|fault| Error::Model(format!("{}: {fault}", path.display())))?;
-        }
-        let validation = validation(job, &model, monitor)?;
+        let (model, Opened { mut rows, groups, mut notes, .. }) = match &job.recipe {
+            RecipeSource::FineTuning { model, from_scratch } => fine_tuning::start(job, model, *from_scratch, monitor)?,
+            _ => start(job, monitor)?,
+        };
+        let mut validation = validation(job, &model, monitor)?;
+        supervision::match_labels(&model, &mut rows, "the training data")?;
+        let what = "the validation data, whose labels `--validation-labels` gives";
+        validation.iter_mut().try_for_each(|rows| supervision::match_labels(&model, rows, what))?;
+        let is_classifier = model.architecture().head.is_some();
         let settings = &model.recipe().train;
-        if settings.loss == Loss::Bce {
+        if settings.loss == Loss::Bce && model.recipe().has_decoder() {
             // Before the split, so that the message counts rows as the file does.
             check_unit_range(rows.wanted(), "the `bce` loss")?;
             validation.iter().try_for_each(|rows| check_unit_range(rows.wanted(), "`bce` on the validation data"))?;
@@ -63,8 +50,11 @@ impl Setup {
         let fingerprints = fingerprints(&model, &rows, validation.as_ref())?;
         let (training, held_out) = match validation {
             Some(validation) => (rows, Some(validation)),
-            None => rows.split(groups.as_deref(), settings.validation_split, settings.seed)?,
+            None => rows.split(groups.as_deref(), settings.validation_split, settings.seed, is_classifier)?,
         };
+        // Rows without a label say nothing about a classifier.
+        let held_out = held_out.filter(|rows| !is_classifier || rows.has_labels());
+        notes.extend(supervision::describe(&model, &training)?);
         if settings.patience.is_some() && held_out.is_none() {
             return Err(Error::Recipe(
                 "`patience` needs held-out rows to judge by; give validation data, or a `validation_split` above 0"
@@ -76,6 +66,33 @@ impl Setup {
         notes.iter().for_each(|note| monitor.event(Event::Note(note)));
         Ok(Self { model, training, held_out, fingerprints, notes })
     }
+}
+
+/// The model before any training, and its data.
+fn start(job: &Training, monitor: &dyn Monitor) -> Result<(Model, Opened)> {
+    let given = job.recipe.load()?;
+    let (start, weights) = job.init.as_deref().map(starting_point).transpose()?.unzip();
+    // With no recipe of its own, a run goes on with a whole model's recipe and preprocessing.
+    let continued = start.flatten().filter(|_| given.is_none());
+    let mut recipe = given.or_else(|| continued.as_ref().map(|model| model.recipe().clone()));
+    if recipe.is_none() && job.data.is_none() {
+        recipe = Some(Recipe::built_in("default")?);
+    }
+    if let Some(recipe) = &mut recipe {
+        recipe.set_all(&job.overrides)?;
+    }
+    let draft = recipe.clone().map_or_else(|| draft(&job.overrides), Ok)?;
+    let mut opened = open(job, &draft, continued.as_ref(), monitor)?;
+    let Opened { rows, preprocessing, notes, .. } = &mut opened;
+    let mut recipe = recipe.map_or_else(|| choose(rows, preprocessing, &job.overrides), Ok)?;
+    notes.extend(continued.as_ref().and_then(|model| pretraining::skip_if_done(&mut recipe, model)));
+    supervision::settle_classes(&mut recipe, preprocessing, rows)?;
+
+    let mut model = Model::new(recipe, rows.inputs.shape())?.with_preprocessing(preprocessing.clone())?;
+    if let Some((path, weights)) = job.init.as_ref().zip(weights) {
+        model = model.with_weights(weights).map_err(|fault| Error::Model(format!("{}: {fault}", path.display())))?;
+    }
+    Ok((model, opened))
 }
 
 /// The weights in a model file, a checkpoint or a bare safetensors file, and the whole model where there is one.
@@ -120,7 +137,7 @@ fn open(job: &Training, recipe: &Recipe, continued: Option<&Model>, monitor: &dy
     Ok(Opened { rows: data.into(), groups, preprocessing, notes })
 }
 
-fn open_sample(recipe: &Recipe) -> Result<Opened> {
+pub(super) fn open_sample(recipe: &Recipe) -> Result<Opened> {
     if recipe.data != DataSettings::default() {
         return Err(Error::Recipe(
             "the `[data]` keys are for files, not for the built-in sample; give `--data`".into(),
@@ -151,6 +168,9 @@ fn fingerprints(model: &Model, training: &Rows, validation: Option<&Rows>) -> Re
         hashes.insert(format!("the {name} data"), fingerprint(rows.inputs.as_ref())?);
         if let Some(targets) = &rows.targets {
             hashes.insert(format!("the {name} targets"), fingerprint(targets.as_ref())?);
+        }
+        if let Some(labels) = rows.labels.as_ref().filter(|_| model.architecture().head.is_some()) {
+            hashes.insert(format!("the {name} labels"), fingerprint(&labels.to_examples()?)?);
         }
     }
     let weights = model.weights().values().flat_map(|array| array.values()).copied().collect();

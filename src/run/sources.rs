@@ -18,6 +18,13 @@ pub enum RecipeSource {
     Named(PathBuf),
     /// A typed recipe.
     Given(Box<Recipe>),
+    /// A softmax classifier on the encoder of a model file, with training settings that suit the labels.
+    FineTuning {
+        /// The model file.
+        model: PathBuf,
+        /// Whether the encoder starts from random weights instead of the model's, for comparison.
+        from_scratch: bool,
+    },
 }
 
 impl RecipeSource {
@@ -27,9 +34,14 @@ impl RecipeSource {
         is_path(name).then_some(name)
     }
 
+    /// The model file that it names, if it does.
+    pub(super) fn model(&self) -> Option<&Path> {
+        if let Self::FineTuning { model, .. } = self { Some(model) } else { None }
+    }
+
     pub(super) fn load(&self) -> Result<Option<Recipe>> {
         match self {
-            Self::Chosen => Ok(None),
+            Self::Chosen | Self::FineTuning { .. } => Ok(None),
             Self::Named(name) => load_recipe(name).map(Some),
             Self::Given(recipe) => Ok(Some(Recipe::clone(recipe))),
         }

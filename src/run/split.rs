@@ -1,5 +1,6 @@
 //! Rows with their targets and labels, and holding some of them out.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use crate::data::{Data, Dataset, Examples, Labels, Subset};
@@ -32,6 +33,10 @@ impl Rows {
         self.inputs.len()
     }
 
+    pub fn has_labels(&self) -> bool {
+        self.labels.as_ref().is_some_and(|labels| labels.labelled_rows().is_ok())
+    }
+
     /// What the model should give.
     pub fn wanted(&self) -> &dyn Dataset {
         self.targets.as_deref().unwrap_or(self.inputs.as_ref())
@@ -44,7 +49,14 @@ impl Rows {
     }
 
     /// The rows to train on and those held out, each in their old order. Rows of one group stay together.
-    pub fn split(self, groups: Option<&[usize]>, share: f64, seed: u64) -> Result<(Self, Option<Self>)> {
+    /// Under `keeps_classes`, each class keeps a row to train on.
+    pub fn split(
+        self,
+        groups: Option<&[usize]>,
+        share: f64,
+        seed: u64,
+        keeps_classes: bool,
+    ) -> Result<(Self, Option<Self>)> {
         let count = groups.map_or(self.len(), |groups| groups.iter().max().map_or(0, |last| last + 1));
         if share == 0.0 || count < 2 {
             return Ok((self, None));
@@ -52,7 +64,20 @@ impl Rows {
         let held = ((count as f64 * share).round() as usize).clamp(1, count - 1);
         let mut is_held: Vec<bool> = (0..count).map(|group| group < held).collect();
         Random::new(seed, SPLIT).shuffle(&mut is_held);
-        let (held_out, training) = (0..self.len()).partition(|&row| is_held[groups.map_or(row, |groups| groups[row])]);
+        let group = |row: usize| groups.map_or(row, |groups| groups[row]);
+        if let Some(labels) = self.labels.as_ref().filter(|_| keeps_classes) {
+            let labelled = labels.labelled_rows()?;
+            let mut kept: HashSet<_> =
+                labelled.iter().filter(|&&row| !is_held[group(row)]).map(|&row| labels.classes[row]).collect();
+            labelled
+                .into_iter()
+                .filter(|&row| kept.insert(labels.classes[row]))
+                .for_each(|row| is_held[group(row)] = false);
+        }
+        let (held_out, training): (Vec<_>, _) = (0..self.len()).partition(|&row| is_held[group(row)]);
+        if held_out.is_empty() {
+            return Ok((self, None));
+        }
         Ok((self.pick(training)?, Some(self.pick(held_out)?)))
     }
 
@@ -81,9 +106,18 @@ mod tests {
         let groups: Vec<usize> = (0..60).map(|row| row / 3).collect();
         let examples = Examples::from_floats(Shape::Features(1), vec![0.0; 60]).unwrap();
         let rows = Rows::from((examples, Labels::from_numbers(groups.iter().map(|&group| group as i32))));
-        let (training, held_out) = rows.split(Some(&groups), 0.25, 7).unwrap();
+        let (training, held_out) = rows.split(Some(&groups), 0.25, 7, false).unwrap();
         let [training, held_out] = [training, held_out.unwrap()].map(|rows| rows.labels.unwrap().classes);
         assert_eq!((training.len(), held_out.len()), (45, 15));
         assert!(held_out.iter().all(|group| !training.contains(group)));
+    }
+
+    #[test]
+    fn a_classifier_keeps_the_only_row_of_a_class() {
+        let examples = Examples::from_floats(Shape::Features(1), vec![0.0; 30]).unwrap();
+        let rows = Rows::from((examples, Labels::from_numbers((0..30).map(|row| row.min(10)))));
+        let (training, held_out) = rows.split(None, 0.5, 7, true).unwrap();
+        assert_eq!(training.labels.unwrap().classes[..11], Vec::from_iter(0..=10));
+        assert!(held_out.unwrap().labels.unwrap().classes.iter().all(|&class| class == 10));
     }
 }

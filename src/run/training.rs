@@ -102,7 +102,7 @@ impl Training {
     pub fn run(&self, gpu: &Gpu, monitor: &dyn Monitor) -> Result<Summary> {
         let files = RunFiles::claim(self.out.as_deref(), self.resume)?;
         let data = self.data.iter().chain(&self.validation).flat_map(DataFiles::paths);
-        files.protect(data.chain(self.init.as_deref()), self.recipe.file())?;
+        files.protect(data.chain(self.init.as_deref()).chain(self.recipe.model()), self.recipe.file())?;
         let earlier = self.earlier_state(&files)?;
         let setup = Setup::new(self, monitor)?;
         let (phases, settings) = (phases(&setup)?, &setup.model.recipe().train);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::hybrid::HybridRbms;
 use super::trainer::check_reconstruction;
 use super::{Cost, Objective, Reconstruction, RegularisedCode, Trainer, corrupt};
-use crate::data::{Dataset, Examples, Labels, Subset};
+use crate::data::{Dataset, Labels, Subset};
 use crate::gpu::Gpu;
 use crate::graph::Tensor;
 use crate::model::Model;
@@ -38,7 +38,7 @@ impl Trainer {
         let rows = epoch_rows(&labels, settings)?;
         let labelled_share = rows.iter().filter(|&&row| labels.classes[row] >= 0).count() as f32 / rows.len() as f32;
 
-        let classes = Examples::from_floats(Shape::Features(1), labels.classes.iter().map(|&c| c as f32).collect())?;
+        let classes = labels.to_examples()?;
         let whole: Vec<_> = [inputs].into_iter().chain(targets).chain([Arc::new(classes) as _]).collect();
         Feed::of_all(&whole.iter().map(Arc::as_ref).collect::<Vec<_>>())?;
         let arrange = |data| Ok(Arc::new(Subset::new(data, rows.clone())?) as _);

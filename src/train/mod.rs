@@ -12,6 +12,8 @@ mod regularised;
 mod stepper;
 mod trainer;
 
+#[cfg(feature = "report")]
+pub(crate) use classification::epoch_rows;
 pub use classification::{Classification, one_hot};
 pub use objective::{Cost, Objective, Reconstruction};
 pub use regularised::{RegularisedCode, corrupt};

@@ -1,12 +1,14 @@
-//! The commands that use a trained model: `encode`, `decode`, `reconstruct`, `evaluate` and `export`.
+//! The commands that use a trained model: `encode`, `decode`, `reconstruct`, `evaluate`, `sample` and `export`.
 
 use std::path::PathBuf;
 
 use autoenc::Result;
 use autoenc::model::Part;
-use autoenc::run::{DataFiles, Output, SavedModel, Written};
+use autoenc::network::Evaluation;
+use autoenc::run::{DataFiles, Findings, Output, SavedModel, Written};
 use clap::{Args, ValueEnum};
 
+use crate::classify;
 use crate::console::Console;
 use crate::options::{Globals, Out, Overrides};
 use crate::text::{columns, count, counted, number};
@@ -63,6 +65,9 @@ pub struct Evaluate {
     /// What the model should give for the data, if not the data itself
     #[arg(long, value_name = "DATA")]
     targets: Option<PathBuf>,
+    /// For a classifier, an IDX or .npy file with the class of each row [default: sub-folders, or a column]
+    #[arg(long)]
+    labels: Option<PathBuf>,
     #[command(flatten)]
     overrides: Overrides,
 }
@@ -70,15 +75,46 @@ pub struct Evaluate {
 impl Evaluate {
     pub fn run(self, globals: &Globals, console: &Console) -> Result<()> {
         let model = SavedModel::load(self.model, console)?.with_overrides(&self.overrides.assignments())?;
-        let found =
-            model.evaluate(&globals.gpu()?, &DataFiles { targets: self.targets, ..DataFiles::new(self.data) })?;
-        let rows = [
-            ["examples".into(), count(found.examples)],
-            ["squared error of an example".into(), number(found.squared_error)],
-            ["mean squared error of a value".into(), number(found.mse)],
-            ["the recipe's loss".into(), number(found.loss)],
-        ];
-        console.answer(&found, &columns(&rows))
+        let files = DataFiles { inputs: self.data, targets: self.targets, labels: self.labels };
+        let found = model.measure(&globals.gpu()?, &files)?;
+        let text = match &found {
+            Findings::Errors(errors) => describe(errors),
+            Findings::Classes { accuracy, reconstruction } => {
+                let decoder = reconstruction.map(|errors| format!("\n\nThe decoder:\n{}", describe(&errors)));
+                classify::describe(accuracy) + &decoder.unwrap_or_default()
+            }
+        };
+        console.answer(&found, &text)
+    }
+}
+
+fn describe(found: &Evaluation) -> String {
+    columns(&[
+        ["examples".into(), count(found.examples)],
+        ["squared error of an example".into(), number(found.squared_error)],
+        ["mean squared error of a value".into(), number(found.mse)],
+        ["the recipe's loss".into(), number(found.loss)],
+    ])
+}
+
+#[derive(Args)]
+pub struct Sample {
+    /// A model file
+    model: PathBuf,
+    /// How many examples to draw
+    #[arg(long, short = 'n', default_value_t = 64)]
+    count: usize,
+    /// Decides which
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
+    #[command(flatten)]
+    out: Out,
+}
+
+impl Sample {
+    pub fn run(self, globals: &Globals, console: &Console) -> Result<()> {
+        let model = SavedModel::load(self.model, console)?;
+        tell(&model.sample(&globals.gpu()?, self.count, self.seed, &self.out.into())?, "sample", console)
     }
 }
 
@@ -116,7 +152,7 @@ impl Export {
     }
 }
 
-fn tell(written: &Written, what: &str, console: &Console) -> Result<()> {
+pub fn tell(written: &Written, what: &str, console: &Console) -> Result<()> {
     let what = written.examples.map_or_else(|| what.to_owned(), |examples| counted(examples, what));
     console.answer(written, &format!("Wrote {what} to {}.", written.out.display()))
 }

@@ -12,7 +12,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
 use crate::options::Globals;
-use crate::text::{count, number};
+use crate::text::{count, number, percent};
 
 /// Quick epochs get a line no more often than this.
 const LINE_INTERVAL: Duration = Duration::from_secs(1);
@@ -191,6 +191,8 @@ impl State {
         }
         pace.last_line = Some(Instant::now());
         let held_out = epoch.held_out_loss.map(|loss| format!("  held-out {}", number(loss))).unwrap_or_default();
+        let held_out =
+            held_out + &epoch.held_out_accuracy.map(|share| format!("  {} right", percent(share))).unwrap_or_default();
         // In a log file there is no bar to show the speed.
         let speed = if bar.is_hidden() { format!("  {}", pace.speed()) } else { String::new() };
         let (width, loss) = (pace.epochs.to_string().len(), number(epoch.training_loss));

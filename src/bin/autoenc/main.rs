@@ -2,6 +2,7 @@
 
 mod apply;
 mod bench;
+mod classify;
 mod console;
 mod devices;
 mod inspect;
@@ -37,7 +38,13 @@ enum Command {
     Decode(apply::Decode),
     /// Write the output for each example
     Reconstruct(apply::Apply),
-    /// Measure a model's error on some data
+    /// Draw new examples from a generative model
+    Sample(apply::Sample),
+    /// Turn a model's encoder into a classifier
+    Finetune(Box<classify::Finetune>),
+    /// Predict the class of each example
+    Classify(classify::Classify),
+    /// Measure a model's error, or a classifier's accuracy, on some data
     Evaluate(apply::Evaluate),
     /// Write a model as ONNX
     Export(apply::Export),
@@ -72,6 +79,9 @@ fn run(command: Command, globals: &Globals, console: &Console) -> Result<()> {
         Command::Encode(apply) => apply.encode(globals, console),
         Command::Decode(decode) => decode.run(globals, console),
         Command::Reconstruct(apply) => apply.reconstruct(globals, console),
+        Command::Sample(sample) => sample.run(globals, console),
+        Command::Finetune(finetune) => finetune.run(globals, console),
+        Command::Classify(classify) => classify.run(globals, console),
         Command::Evaluate(evaluate) => evaluate.run(globals, console),
         Command::Export(export) => export.run(console),
         Command::Inspect(inspect) => inspect.run(console),

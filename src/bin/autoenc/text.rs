@@ -31,3 +31,8 @@ pub fn columns<const N: usize>(rows: &[[String; N]]) -> String {
     };
     rows.iter().map(line).collect::<Vec<_>>().join("\n")
 }
+
+/// A share as a percentage.
+pub fn percent(share: impl Into<f64>) -> String {
+    format!("{:.2}%", 100.0 * share.into())
+}

@@ -9,19 +9,29 @@ use clap::Args;
 
 use crate::console::Console;
 use crate::options::{Globals, Overrides};
-use crate::text::{columns, count, counted, number};
+use crate::text::{columns, count, counted, number, percent};
 
 #[derive(Args)]
 pub struct Train {
     /// A recipe file, or the name of a built-in one [default: one that suits the data]
     recipe: Option<PathBuf>,
+    /// Start from a model, a checkpoint, or weights saved by PyTorch
+    #[arg(long, value_name = "WEIGHTS")]
+    init: Option<PathBuf>,
+    #[command(flatten)]
+    run: RunOptions,
+}
+
+/// The flags of every command that trains.
+#[derive(Args)]
+pub struct RunOptions {
     /// An IDX, .npy or .npz array, a table, or a folder of images [default: the built-in sample]
     #[arg(long)]
     data: Option<PathBuf>,
     /// What the model should give for the data, if not the data itself
     #[arg(long, requires = "data", value_name = "DATA")]
     targets: Option<PathBuf>,
-    /// A class for each row, to colour the map of codes
+    /// An IDX or .npy file with the class of each row, or -1 for none [default: sub-folders, or a column]
     #[arg(long, requires = "data")]
     labels: Option<PathBuf>,
     /// Data to judge the model by [default: a share of the data, held out]
@@ -35,9 +45,6 @@ pub struct Train {
     validation_labels: Option<PathBuf>,
     #[command(flatten)]
     overrides: Overrides,
-    /// Start from a model, a checkpoint, or weights saved by PyTorch
-    #[arg(long, value_name = "WEIGHTS")]
-    init: Option<PathBuf>,
     /// The model file; the run's other files go beside it [default: a new folder in runs/]
     #[arg(long, short, value_name = "MODEL")]
     out: Option<PathBuf>,
@@ -61,8 +68,14 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
 
 impl Train {
     pub fn run(self, globals: &Globals, console: &Console) -> Result<()> {
+        self.run.run(self.recipe.map_or(RecipeSource::Chosen, RecipeSource::Named), self.init, globals, console)
+    }
+}
+
+impl RunOptions {
+    pub fn run(self, recipe: RecipeSource, init: Option<PathBuf>, globals: &Globals, console: &Console) -> Result<()> {
         let training = Training {
-            recipe: self.recipe.map_or(RecipeSource::Chosen, RecipeSource::Named),
+            recipe,
             overrides: self.overrides.assignments(),
             data: self.data.map(|inputs| DataFiles { inputs, targets: self.targets, labels: self.labels }),
             validation: self.validation.map(|inputs| DataFiles {
@@ -70,7 +83,7 @@ impl Train {
                 targets: self.validation_targets,
                 labels: self.validation_labels,
             }),
-            init: self.init,
+            init,
             out: self.out,
             resume: self.resume,
             force: self.force,
@@ -100,11 +113,19 @@ fn describe(summary: &Summary) -> String {
             counted(summary.skipped_steps as usize, "step")
         ));
     }
+    lines.extend(reports.classification.as_ref().map(|found| {
+        let which = which_rows(summary.held_out_examples > 0);
+        format!("\nAccuracy on {} {which}: {}", count(found.examples), percent(found.accuracy))
+    }));
     lines.extend(reports.quality.as_ref().map(|quality| compare(quality, summary.code_values)));
     lines.extend(reports.skipped.iter().cloned());
     lines.push(format!("\nSaved {}, and beside it:", summary.model.display()));
     lines.extend(reports.pictures.iter().chain(&summary.files).map(|path| format!("  {}", path.display())));
     lines.join("\n")
+}
+
+fn which_rows(are_held_out: bool) -> &'static str {
+    if are_held_out { "held-out examples" } else { "training examples, as none are held out" }
 }
 
 fn compare(quality: &Quality, code_values: usize) -> String {
@@ -115,7 +136,7 @@ fn compare(quality: &Quality, code_values: usize) -> String {
     ];
     let rows =
         Vec::from_iter(errors.into_iter().filter_map(|(name, error)| Some([format!("  {name}"), number(error?)])));
-    let which = if quality.held_out { "held-out examples" } else { "training examples, as none are held out" };
+    let which = which_rows(quality.held_out);
     let verdict = match quality.beats_mean {
         Some(false) => "\nThe model is no better than predicting the mean. Try more epochs or another `learning_rate`.",
         _ => "",

@@ -127,6 +127,7 @@ impl<'a> DataSource<'a> {
         };
         if let Some(path) = &self.labels {
             inputs.labels = Some(labels_for(&inputs, path)?);
+            inputs.notes.retain(|note| !note.starts_with(array::LABELS_FOUND));
         }
         let preprocessing = stored.cloned().unwrap_or_else(|| Preprocessing {
             input: inputs.transform,

@@ -1,5 +1,6 @@
 //! From a model's results to files. Nothing appears at the destination until a writer finishes.
 
+mod classes;
 mod npy;
 mod png;
 mod table;
@@ -99,9 +100,7 @@ impl<'a> Destination<'a> {
                 Sink::Images { writer: self.images(transform)?, image, names }
             }
             format => {
-                Guard { inputs: self.real_inputs(), overwrite: true }.check(&self.path)?;
-                let parent = parent(&self.path);
-                std::fs::create_dir_all(parent).map_err(Error::io(parent))?;
+                self.make_way(true)?;
                 match format {
                     Format::Table { delimiter } => {
                         let file = TableFile::new(&self.path, delimiter, self.data, shape, transform, prefix)?;
@@ -112,6 +111,18 @@ impl<'a> Destination<'a> {
             }
         };
         Ok(RowWriter { sink, width: shape.values(), rows, written: 0 })
+    }
+
+    /// Whether the path names one PNG file.
+    pub(crate) fn takes_one_image(&self) -> bool {
+        matches!(self.format(), Ok(Format::Png))
+    }
+
+    /// Checks that a file may be written at the path, and makes its folder.
+    pub(crate) fn make_way(&self, overwrite: bool) -> Result<()> {
+        Guard { inputs: self.real_inputs(), overwrite }.check(&self.path)?;
+        let parent = parent(&self.path);
+        std::fs::create_dir_all(parent).map_err(Error::io(parent))
     }
 
     fn format(&self) -> Result<Format> {

@@ -1,4 +1,4 @@
-//! `.npy` files of `f32`.
+//! `.npy` files.
 
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
@@ -15,14 +15,7 @@ pub struct NpyFile {
 
 impl NpyFile {
     pub fn new(path: &Path, rows: usize, shape: Shape, transform: &Transform) -> Result<Self> {
-        let dims: Vec<String> = shape.dims().iter().map(usize::to_string).collect();
-        let order = if cfg!(target_endian = "big") { '>' } else { '<' };
-        let text =
-            format!("{{'descr': '{order}f4', 'fortran_order': False, 'shape': ({rows}, {}), }}", dims.join(", "));
-        // The values begin at a multiple of 64 bytes, after ten bytes of preamble, the text and a line feed.
-        let length = (10 + text.len() + 1).next_multiple_of(64) - 10;
-        let text = format!("{text:0$}\n", length - 1);
-        let header = [b"\x93NUMPY\x01\x00", &(length as u16).to_le_bytes()[..], text.as_bytes()].concat();
+        let header = header("f4", &[vec![rows], shape.dims()].concat());
         let mut file = BufWriter::with_capacity(1 << 18, atomic::open(path)?);
         file.write_all(&header).map_err(Error::io(path))?;
         Ok(Self { file, path: path.into(), shape, transform: transform.clone() })
@@ -38,4 +31,15 @@ impl NpyFile {
         let file = self.file.into_inner().map_err(|failure| failure.into_error());
         file.and_then(atomic::commit).map_err(Error::io(&self.path))
     }
+}
+
+/// What stands before the values, which are native-endian and of NumPy's `kind`.
+pub fn header(kind: &str, dims: &[usize]) -> Vec<u8> {
+    let extents = Vec::from_iter(dims.iter().map(usize::to_string)).join(", ") + if dims.len() == 1 { "," } else { "" };
+    let order = if cfg!(target_endian = "big") { '>' } else { '<' };
+    let text = format!("{{'descr': '{order}{kind}', 'fortran_order': False, 'shape': ({extents}), }}");
+    // The values begin at a multiple of 64 bytes, after ten bytes of preamble, the text and a line feed.
+    let length = (10 + text.len() + 1).next_multiple_of(64) - 10;
+    let text = format!("{text:0$}\n", length - 1);
+    [b"\x93NUMPY\x01\x00", &(length as u16).to_le_bytes()[..], text.as_bytes()].concat()
 }

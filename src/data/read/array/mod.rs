@@ -58,7 +58,7 @@ pub(super) fn read(request: Request) -> Result<Part> {
     let mut part = Part::new(Arc::new(rows), transform, notes);
     // Labels that nobody asked for are a convenience, so unusable ones do not stop the data from being read.
     if let Some((labels, source)) = labels_beside(path, name, &names).filter(|(found, _)| found.classes.len() == len) {
-        part.notes.push(format!("Labels come from {}.", quoted(&source)));
+        part.notes.push(format!("{LABELS_FOUND} {}.", quoted(&source)));
         part.labels = Some(labels);
     }
     scaling::rescale(request, part)
@@ -88,6 +88,9 @@ fn largest_finite(path: &Path, rows: &Rows, progress: Progress) -> Result<f64> {
     }
     Ok(largest)
 }
+
+/// How the note on labels that were found beside an array begins.
+pub(super) const LABELS_FOUND: &str = "Labels come from";
 
 /// The labels that go with an array by the naming of MNIST's files or of Keras's archives.
 fn labels_beside(path: &Path, name: Option<&str>, names: &[String]) -> Option<(Labels, String)> {

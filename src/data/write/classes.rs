@@ -1,0 +1,50 @@
+//! A classifier's results as files.
+
+use super::{Destination, Format, RowWriter, npy};
+use crate::data::{Column, Schema, Transform};
+use crate::{Result, Shape, atomic};
+
+impl<'a> Destination<'a> {
+    /// Writes each row's class, given as its number among `names` and its probability.
+    ///
+    /// A table gets the columns `predicted` and `probability`. An array is a labels file: whole numbers, one a row,
+    /// which are the classes' names if those are all whole numbers.
+    pub fn predictions(&self, names: &[String], rows: &[(usize, f32)]) -> Result<()> {
+        if let Some((class, _)) = rows.iter().find(|&&(class, _)| class >= names.len()) {
+            return Err(self.fault(&format!("there is no class {class} among {}", names.len())));
+        }
+        if self.format()? == Format::Npy {
+            let named: Option<Vec<i64>> = names.iter().map(|name| name.parse().ok()).collect();
+            let numbers = rows.iter().map(|&(class, _)| named.as_ref().map_or(class as i64, |named| named[class]));
+            let bytes: Vec<u8> =
+                npy::header("i8", &[rows.len()]).into_iter().chain(numbers.flat_map(i64::to_ne_bytes)).collect();
+            self.make_way(true)?;
+            return atomic::write(&self.path, &bytes);
+        }
+        let predicted = Column { name: "predicted".into(), categories: names.into() };
+        let mut writer = self.table_of(rows.len(), vec![predicted, number_column("probability".into())])?;
+        for &(class, probability) in rows {
+            let marks = (0..names.len()).map(|other| f32::from(other == class));
+            writer.write(&Vec::from_iter(marks.chain([probability])))?;
+        }
+        writer.finish()
+    }
+
+    /// Starts an array or table of `rows` rows with a probability for each of the classes with these `names`.
+    pub fn probabilities(&self, rows: usize, names: &[String]) -> Result<RowWriter<'a>> {
+        self.table_of(rows, names.iter().map(|name| number_column(format!("p_{name}"))).collect())
+    }
+
+    fn table_of(&self, rows: usize, columns: Vec<Column>) -> Result<RowWriter<'a>> {
+        if self.takes_images() {
+            return Err(self.fault("classes are written as .npy, .csv or .tsv"));
+        }
+        let schema = Schema { columns, ..Schema::default() };
+        let shape = Shape::Features(schema.features());
+        self.start(rows, shape, &Transform { table: Some(schema), ..Transform::default() }, "")
+    }
+}
+
+fn number_column(name: String) -> Column {
+    Column { name, categories: Vec::new() }
+}

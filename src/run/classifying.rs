@@ -1,0 +1,96 @@
+//! The jobs of a model file that is a classifier.
+
+use std::path::Path;
+
+use serde::Serialize;
+
+use super::supervision::NO_LABELS;
+use super::{DataFiles, Output, SavedModel, Written};
+use crate::gpu::Gpu;
+use crate::network::{Accuracy, Autoencoder, Classifier, Evaluation};
+use crate::{Error, Result};
+
+/// The class of one row.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Classified {
+    /// Its number, from 0.
+    pub row: usize,
+    /// Its file name or id, if it has one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    /// The name of its likeliest class.
+    pub class: String,
+    /// That class's probability.
+    pub probability: f32,
+}
+
+/// All that can be measured of a model on some data.
+#[derive(Clone, Debug, Serialize)]
+#[serde(untagged)]
+pub enum Findings {
+    /// The errors of an autoencoder, or of a classifier's decoder on data without labels.
+    Errors(Evaluation),
+    /// A classifier's, on data with labels.
+    Classes {
+        /// How often it is right, and what it confuses.
+        #[serde(flatten)]
+        accuracy: Accuracy,
+        /// The errors of its decoder, if it has one.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        reconstruction: Option<Evaluation>,
+    },
+}
+
+impl SavedModel<'_> {
+    /// The likeliest class of each example.
+    pub fn classify(&self, gpu: &Gpu, data: &Path) -> Result<Vec<Classified>> {
+        let classifier = Classifier::new(gpu, &self.model)?;
+        let data = self.open(&DataFiles::new(data))?;
+        let predictions = classifier.predict(data.examples.as_ref())?.into_iter().enumerate();
+        let classified = predictions.map(|(row, prediction)| Classified {
+            row,
+            name: data.names.as_ref().and_then(|names| names.get(row).cloned()),
+            class: classifier.classes()[prediction.class].clone(),
+            probability: prediction.probability,
+        });
+        Ok(classified.collect())
+    }
+
+    /// Writes the likeliest class of each example.
+    pub fn write_classes(&self, gpu: &Gpu, data: &Path, out: &Output) -> Result<Written> {
+        let classifier = Classifier::new(gpu, &self.model)?;
+        let data = self.open(&DataFiles::new(data))?;
+        let predictions = classifier.predict(data.examples.as_ref())?;
+        let rows = Vec::from_iter(predictions.iter().map(|prediction| (prediction.class, prediction.probability)));
+        self.destination(out)?.rows_of(&data).predictions(classifier.classes(), &rows)?;
+        Ok(Written { out: out.path.clone(), examples: Some(rows.len()) })
+    }
+
+    /// Writes each example's probability of every class.
+    pub fn write_probabilities(&self, gpu: &Gpu, data: &Path, out: &Output) -> Result<Written> {
+        let classifier = Classifier::new(gpu, &self.model)?;
+        let data = self.open(&DataFiles::new(data))?;
+        let rows = data.examples.len();
+        let writer = self.destination(out)?.rows_of(&data).probabilities(rows, classifier.classes())?;
+        self.stream(writer, rows, out, |sink| classifier.probabilities_into(data.examples.as_ref(), sink))
+    }
+
+    /// A classifier's accuracy, or as [`evaluate`](Self::evaluate) the errors of any other model.
+    pub fn measure(&self, gpu: &Gpu, files: &DataFiles) -> Result<Findings> {
+        if self.model.architecture().head.is_none() && files.labels.is_none() {
+            return self.evaluate(gpu, files).map(Findings::Errors);
+        }
+        let classifier = Classifier::new(gpu, &self.model)?;
+        let data = self.open(files)?;
+        let has_its_targets = data.targets.is_some() || self.model.preprocessing().target.is_none();
+        let decodes = (self.model.recipe().has_decoder() && has_its_targets) || data.targets.is_some();
+        let errors = || Autoencoder::new(gpu, &self.model)?.evaluate(data.examples.as_ref(), data.targets.as_deref());
+        match (&data.labels, decodes.then(errors).transpose()?) {
+            (Some(labels), reconstruction) => {
+                Ok(Findings::Classes { accuracy: classifier.evaluate(data.examples.as_ref(), labels)?, reconstruction })
+            }
+            (None, errors) => errors.map(Findings::Errors).ok_or_else(|| Error::Data(NO_LABELS.into())),
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! From a trained model to the classifier that fine-tuning starts with.
+
+use std::path::Path;
+
+use super::setup::{Opened, open_sample};
+use super::supervision::{labels_of, settle_classes};
+use super::{Monitor, Training};
+use crate::data::{DataSettings, Labels, Preprocessing};
+use crate::model::Model;
+use crate::recipe::{ClassifierSettings, Recipe, Schedule, TrainSettings};
+use crate::train::epoch_rows;
+use crate::{Error, Result};
+
+/// Training goes over the labelled rows this often, and over at least this many rows in all.
+const PASSES: usize = 10;
+const LEAST_ROWS: usize = 64_000;
+const MOST_EPOCHS: usize = 500;
+/// Fewer labels than this are too precious to hold out.
+const LABELS_TO_SPARE: usize = 2000;
+
+/// The classifier on the encoder in the file `source`, and its data.
+pub(super) fn start(
+    job: &Training,
+    source: &Path,
+    from_scratch: bool,
+    monitor: &dyn Monitor,
+) -> Result<(Model, Opened)> {
+    if job.init.is_some() {
+        return Err(Error::Recipe("fine-tuning starts from its model, so it takes no other starting weights".into()));
+    }
+    let source = Model::load(source)?;
+    let mut recipe = default_recipe(&source, from_scratch);
+    let draft = overridden(&recipe, job)?;
+    let mut opened = open(job, &source, &draft, monitor)?;
+    let labels = labels_of(&opened.rows)?;
+    fit_to_labels(&mut recipe.train, draft.classifier.as_ref(), labels)?;
+    let mut recipe = overridden(&recipe, job)?;
+    if recipe.train.patience.is_some() {
+        recipe.train.validation_split = draft.train.validation_split;
+    }
+    if job.data.is_some() && job.validation.is_none() && recipe.train.validation_split < draft.train.validation_split {
+        opened.notes.push("Labels are few, so none are held out; `--set validation_split=0.1` would do so.".into());
+    }
+    settle_classes(&mut recipe, &mut opened.preprocessing, &opened.rows)?;
+
+    let fresh = Model::new(recipe, opened.rows.inputs.shape())?.with_preprocessing(opened.preprocessing.clone())?;
+    if from_scratch {
+        opened.notes.push("The encoder starts from random weights.".into());
+        return Ok((fresh, opened));
+    }
+    let (model, untrained) = take_over(&fresh, &source)?;
+    if !untrained.is_empty() {
+        opened.notes.push(format!("The model has nothing that fits {}, which start afresh.", untrained.join(", ")));
+    }
+    Ok((model, opened))
+}
+
+/// The model's layers and way of reading data, with a softmax head and gentle training.
+fn default_recipe(source: &Model, from_scratch: bool) -> Recipe {
+    let mut recipe = Recipe::new([]);
+    (recipe.model, recipe.data) = (source.recipe().model.clone(), source.recipe().data.clone());
+    recipe.train = TrainSettings {
+        loss: source.recipe().train.loss,
+        learning_rate: 3e-3,
+        schedule: Schedule::Cosine,
+        warmup_steps: 20,
+        batch_size: 64,
+        ..TrainSettings::default()
+    };
+    let encoder_rate = if from_scratch { 1.0 } else { 0.3 };
+    recipe.classifier = Some(ClassifierSettings { encoder_rate, ..ClassifierSettings::default() });
+    recipe
+}
+
+fn overridden(recipe: &Recipe, job: &Training) -> Result<Recipe> {
+    let mut recipe = recipe.clone();
+    recipe.set_all(&job.overrides)?;
+    Ok(recipe)
+}
+
+fn fit_to_labels(train: &mut TrainSettings, settings: Option<&ClassifierSettings>, labels: &Labels) -> Result<()> {
+    let settings = settings.ok_or_else(|| Error::Recipe("fine-tuning needs its [classifier] table".into()))?;
+    if labels.labelled_rows()?.len() < LABELS_TO_SPARE {
+        train.validation_split = 0.0;
+    }
+    let labels = labels.clone().at_most(settings.max_labels, 0);
+    let wanted = LEAST_ROWS.max(PASSES * labels.labelled_rows()?.len());
+    let labelled_in_epoch = epoch_rows(&labels, settings)?.iter().filter(|&&row| labels.classes[row] >= 0).count();
+    train.epochs = wanted.div_ceil(labelled_in_epoch).min(MOST_EPOCHS);
+    Ok(())
+}
+
+/// Reads the data as the model's own was, since its encoder understands nothing else. The classes are the new data's.
+fn open(job: &Training, source: &Model, recipe: &Recipe, monitor: &dyn Monitor) -> Result<Opened> {
+    let Some(files) = &job.data else { return open_sample(recipe) };
+    check_reading(source, recipe)?;
+    let (layers, stored) = (source.architecture(), source.preprocessing());
+    let target = stored.target.clone().filter(|_| files.targets.is_some());
+    let preprocessing = Preprocessing { input: stored.input.clone(), target, classes: Vec::new() };
+    let data = files.open(&recipe.data, monitor, |data| data.open_as(&preprocessing, layers.input, layers.output()))?;
+    Ok(Opened { groups: data.groups.clone(), preprocessing, notes: data.notes.clone(), rows: data.into() })
+}
+
+fn check_reading(source: &Model, recipe: &Recipe) -> Result<()> {
+    let DataSettings { layout, array, header, skip_lines, delimiter, decimal, id, label, .. } = recipe.data.clone();
+    let settled = source.recipe().data.clone();
+    let data = DataSettings { layout, array, header, skip_lines, delimiter, decimal, id, label, ..settled };
+    if let Some(key) = (Recipe { data, ..recipe.clone() }).differences(recipe).first() {
+        return Err(Error::Recipe(format!(
+            "{key} was settled when the model was trained, and its encoder depends on it"
+        )));
+    }
+    let mut seen = source.preprocessing().input.table.iter().flat_map(|schema| &schema.columns);
+    let is_label = |name: &str| {
+        recipe.data.label.as_ref().is_some_and(|label| label.trim().to_lowercase() == name.trim().to_lowercase())
+    };
+    match seen.find(|column| is_label(&column.name)) {
+        Some(column) => Err(Error::Data(format!(
+            "the column {:?} is one of the model's inputs, so a classifier would just read the answer from it; train \
+             the model again with `--set data.label=...`, which keeps that column from it",
+            column.name
+        ))),
+        None => Ok(()),
+    }
+}
+
+/// `fresh` with each tensor of `source` that fits, and the names of the layers' tensors that none fits.
+fn take_over(fresh: &Model, source: &Model) -> Result<(Model, Vec<String>)> {
+    let same_head = fresh.architecture().head == source.architecture().head && fresh.classes() == source.classes();
+    let (mut weights, mut untrained) = (fresh.weights().clone(), Vec::new());
+    for (name, array) in weights.iter_mut().filter(|(name, _)| same_head || !name.starts_with("head.")) {
+        match source.weights().get(name).filter(|trained| trained.dims() == array.dims()) {
+            Some(trained) => array.clone_from(trained),
+            None => untrained.push(name.clone()),
+        }
+    }
+    Ok((fresh.with_weights(weights)?, untrained))
+}

@@ -1,0 +1,101 @@
+//! The pictures that only some models have: filters, restored images, samples and walks.
+
+use super::files::Beside;
+use super::reports::values;
+use super::split::Rows;
+use crate::data::{Examples, Transform};
+use crate::model::Model;
+use crate::network::Autoencoder;
+use crate::recipe::{Loss, Noise};
+use crate::report::{Levels, Picture, filters, image_grid, image_rows};
+use crate::train::corrupt;
+use crate::{Array, Result, Shape};
+
+const ACROSS: usize = 12;
+const WALKS: usize = 4;
+const SAMPLES: usize = 64;
+
+/// Those that suit `model`, each with its name in a message and its file.
+pub(super) fn of_images(
+    network: &Autoencoder,
+    model: &Model,
+    rows: &Rows,
+) -> Vec<(&'static str, Beside, Result<Picture>)> {
+    let (layers, settings, preprocessing) = (model.architecture(), &model.recipe().train, model.preprocessing());
+    let Some(input) = image_shape(layers.input, &preprocessing.input) else { return Vec::new() };
+    let mut pictures = vec![("The picture of filters", Beside::Filters, filters(model))];
+    let gives_images = model.recipe().has_decoder() && settings.loss != Loss::CrossEntropy;
+    let Some(output) = image_shape(layers.output(), preprocessing.output()).filter(|_| gives_images) else {
+        return pictures;
+    };
+    let painter = Painter { network, model, input, output };
+    if let Some(noise) = settings.regularisers.noise {
+        pictures.push(("The picture of denoising", Beside::Denoising, painter.denoising(noise, rows)));
+    }
+    if layers.bypasses().is_empty() {
+        if rows.len() > 1 {
+            pictures.push(("The picture of walks", Beside::Walks, painter.walks(rows)));
+        }
+        if layers.variational {
+            pictures.push(("The picture of samples", Beside::Samples, painter.samples()));
+        }
+    }
+    pictures
+}
+
+/// The shape of examples as images, if they are images. A model may take those flattened.
+pub(super) fn image_shape(shape: Shape, transform: &Transform) -> Option<Shape> {
+    shape.size().map(|_| shape).or(transform.image)
+}
+
+/// A model's `values` as images in the data's own units.
+pub(super) fn in_own_units(mut values: Vec<f32>, image: Shape, transform: &Transform) -> Result<Array> {
+    transform.undo(image, &mut values);
+    Array::new([vec![values.len() / image.values()], image.dims()].concat(), values)
+}
+
+/// A model that takes and gives images of these shapes.
+struct Painter<'a> {
+    network: &'a Autoencoder,
+    model: &'a Model,
+    input: Shape,
+    output: Shape,
+}
+
+impl Painter<'_> {
+    fn outputs(&self, values: Vec<f32>) -> Result<Array> {
+        in_own_units(values, self.output, self.model.preprocessing().output())
+    }
+
+    fn denoising(&self, noise: Noise, rows: &Rows) -> Result<Picture> {
+        let (rows, shape, mut noisy) = (rows.spread(ACROSS)?, self.model.architecture().input, Vec::new());
+        self.network.weights().map_rows(
+            &[rows.inputs.as_ref()],
+            self.model.recipe().train.seed,
+            |pass, batches| Ok(corrupt(noise, pass, batches[0].values(shape))),
+            |rows| {
+                noisy.extend(rows.into_values());
+                Ok(())
+            },
+        )?;
+        let noisy = Examples::from_floats(shape, noisy)?;
+        let restored = self.outputs(self.network.reconstruct(&noisy)?.into_values())?;
+        let noisy = in_own_units(values(&noisy)?, self.input, &self.model.preprocessing().input)?;
+        let lines = [("clean", &self.outputs(values(rows.wanted())?)?), ("noisy", &noisy), ("restored", &restored)];
+        image_rows("Clean, noisy and restored", &lines, Levels::FirstRow)
+    }
+
+    fn walks(&self, rows: &Rows) -> Result<Picture> {
+        let ends = rows.spread(2 * WALKS)?.inputs;
+        let walk =
+            |index| self.outputs(self.network.walk(ends.as_ref(), [2 * index, 2 * index + 1], ACROSS)?.into_values());
+        let walks = (0..ends.len() / 2).map(walk).collect::<Result<Vec<_>>>()?;
+        let lines = Vec::from_iter(walks.iter().map(|walk| ("", walk)));
+        image_rows("Walks from one example's code to another's", &lines, Levels::FirstRow)
+    }
+
+    fn samples(&self) -> Result<Picture> {
+        let samples = self.network.sample(SAMPLES, self.model.recipe().train.seed)?;
+        image_grid("Samples", &self.outputs(samples.into_values())?, Levels::FirstRow)
+    }
+}

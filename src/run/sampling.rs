@@ -1,0 +1,49 @@
+//! New examples from a model file.
+
+use super::pictures::{image_shape, in_own_units};
+use super::{Output, SavedModel, Written};
+use crate::gpu::Gpu;
+use crate::network::Autoencoder;
+use crate::report::{Levels, image_grid};
+use crate::{Array, Error, Result};
+
+/// The most samples on one sheet.
+const SHEET_SAMPLES: usize = 256;
+
+impl SavedModel<'_> {
+    /// Writes `count` examples that the model makes up, in the data's own units. A PNG file gets a sheet of them.
+    pub fn sample(&self, gpu: &Gpu, count: usize, seed: u64, out: &Output) -> Result<Written> {
+        let (shape, transform) = (self.model.architecture().output(), self.model.preprocessing().output());
+        if count == 0 {
+            return Err(Error::Data("`--count` must be at least 1".into()));
+        }
+        let draw = self.sampler(gpu)?;
+        let destination = self.destination(out)?;
+        let Some(image) = image_shape(shape, transform).filter(|_| count > 1 && destination.takes_one_image()) else {
+            return self
+                .stream(destination.examples(count, shape, transform)?, count, out, |sink| draw(count, seed, sink));
+        };
+        if count > SHEET_SAMPLES {
+            return Err(Error::Limit(format!("a sheet holds at most {SHEET_SAMPLES} samples; write to a folder")));
+        }
+        let mut values = Vec::new();
+        draw(count, seed, &mut |rows| {
+            values.extend(rows.into_values());
+            Ok(())
+        })?;
+        let sheet = image_grid("Samples", &in_own_units(values, image, transform)?, Levels::FirstRow)?;
+        destination.make_way(out.force)?;
+        sheet.save(&out.path)?;
+        Ok(Written { out: out.path.clone(), examples: Some(count) })
+    }
+
+    /// How this kind of model draws. One that cannot is refused here, before anything is written.
+    fn sampler(&self, gpu: &Gpu) -> Result<Sampler> {
+        let network = Autoencoder::new(gpu, &self.model)?;
+        network.check_samples()?;
+        Ok(Box::new(move |count, seed, sink| network.sample_into(count, seed, sink)))
+    }
+}
+
+/// Takes a count and a seed, and hands its sink that many examples, some at a time.
+type Sampler = Box<dyn Fn(usize, u64, &mut dyn FnMut(Array) -> Result<()>) -> Result<()>>;
