@@ -5,11 +5,13 @@
 mod case;
 #[cfg(feature = "files")]
 mod files;
+mod frames;
 mod kernels;
 mod timing;
 mod tune;
 mod workload;
 
+pub use frames::time_frames;
 pub use kernels::{Ceilings, check_kernels, plain_product, square_product, time_kernels};
 use serde::{Deserialize, Serialize};
 pub use timing::Measurement;

@@ -33,6 +33,9 @@ pub struct Measurement {
     /// That rate as a share of the adapter's ceiling.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub share_of_ceiling: Option<f64>,
+    /// The share of a frame's time that goes into reading and writing textures.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub conversion_share: Option<f64>,
     /// How many times as fast it is as in an earlier run.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub speedup: Option<f64>,

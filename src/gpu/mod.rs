@@ -1,4 +1,5 @@
-//! The device: pipelines, buffers, and recording plans into a command encoder. Only this module calls wgpu.
+//! The device: pipelines, buffers, and recording plans into a command encoder. Only this module and
+//! [`embed`](crate::embed) call wgpu.
 //!
 //! ```
 //! use autoenc::gpu::{Gpu, Memory};
@@ -17,6 +18,8 @@
 
 mod adapter;
 mod conveyor;
+mod frame_pipeline;
+mod helpful;
 mod memory;
 mod pipeline;
 mod program;
@@ -30,6 +33,8 @@ use std::sync::{Arc, OnceLock};
 use adapter::Abilities;
 pub use adapter::{AdapterSummary, adapters};
 pub(crate) use conveyor::{Conveyor, Load};
+pub(crate) use frame_pipeline::FramePipeline;
+pub use helpful::{helpful_features, helpful_limits};
 pub use memory::Memory;
 pub use program::Program;
 pub(crate) use wgpu::CommandEncoder;
@@ -60,6 +65,7 @@ struct Shared {
     queue: wgpu::Queue,
     abilities: Abilities,
     pipelines: pipeline::Cache,
+    frame_pipelines: frame_pipeline::Cache,
     matrix_units_work: OnceLock<bool>,
 }
 
@@ -72,14 +78,10 @@ impl Gpu {
     /// Opens a device of its own, with all of the adapter's features and limits that help.
     pub fn open(options: &GpuOptions) -> Result<Self> {
         let adapter = adapter::choose(options.adapter.as_deref())?;
-        let helpful = wgpu::Features::SUBGROUP
-            | wgpu::Features::SHADER_F16
-            | wgpu::Features::SHADER_INT64
-            | wgpu::Features::EXPERIMENTAL_COOPERATIVE_MATRIX
-            | wgpu::Features::TIMESTAMP_QUERY;
+        let further = wgpu::Features::EXPERIMENTAL_COOPERATIVE_MATRIX | wgpu::Features::TIMESTAMP_QUERY;
         let descriptor = wgpu::DeviceDescriptor {
             label: Some("autoenc"),
-            required_features: adapter.features() & helpful,
+            required_features: helpful_features(&adapter) | (adapter.features() & further),
             required_limits: adapter.limits(),
             // SAFETY: the one experimental feature is cooperative matrices. Its kernel only loads and stores whole
             // tiles inside its own workgroup arrays, and is used only after a self-test.
@@ -107,7 +109,8 @@ impl Gpu {
         };
         abilities.check()?;
         let (target, pipelines) = (Arc::new(abilities.target()), pipeline::Cache::new(checks));
-        let shared = Shared { device, queue, abilities, pipelines, matrix_units_work: OnceLock::new() };
+        let (frame_pipelines, matrix_units_work) = Default::default();
+        let shared = Shared { device, queue, abilities, pipelines, frame_pipelines, matrix_units_work };
         Ok(Self { shared: Arc::new(shared), target })
     }
 
@@ -200,7 +203,7 @@ impl Gpu {
         self.poll(wgpu::PollType::Wait { submission_index: Some(submission), timeout: None })
     }
 
-    fn poll(&self, how: wgpu::PollType) -> Result<()> {
+    pub(crate) fn poll(&self, how: wgpu::PollType) -> Result<()> {
         // wgpu panics here when the driver reports an error.
         match catch_unwind(AssertUnwindSafe(|| self.device().poll(how))) {
             Ok(Ok(_)) => Ok(()),
@@ -209,7 +212,7 @@ impl Gpu {
     }
 
     /// Turns the errors that wgpu raises during `action` into ours, before any handler sees them.
-    fn guarded<T>(&self, doing: &str, action: impl FnOnce() -> T) -> Result<T> {
+    pub(crate) fn guarded<T>(&self, doing: &str, action: impl FnOnce() -> T) -> Result<T> {
         use wgpu::ErrorFilter::{Internal, OutOfMemory, Validation};
         let [validation, internal, memory] =
             [Validation, Internal, OutOfMemory].map(|f| self.device().push_error_scope(f));
@@ -239,7 +242,7 @@ impl Gpu {
         is_lost
     }
 
-    fn buffer(&self, label: &str, bytes: usize, usage: wgpu::BufferUsages) -> Result<wgpu::Buffer> {
+    pub(crate) fn buffer(&self, label: &str, bytes: usize, usage: wgpu::BufferUsages) -> Result<wgpu::Buffer> {
         // Kernels read whole vectors.
         let size = bytes.max(1).next_multiple_of(16) as u64;
         if size > self.shared.abilities.limits.max_buffer_size {
@@ -250,6 +253,15 @@ impl Gpu {
         let descriptor = wgpu::BufferDescriptor { label: Some(label), size, usage, mapped_at_creation: false };
         self.guarded(&format!("allocating {size} bytes"), || self.device().create_buffer(&descriptor))
     }
+
+    /// A buffer that starts out holding `bytes`, which are whole words.
+    pub(crate) fn constant_buffer(&self, label: &str, bytes: &[u8], usage: wgpu::BufferUsages) -> Result<wgpu::Buffer> {
+        let size = bytes.len() as u64;
+        let descriptor = wgpu::BufferDescriptor { label: Some(label), size, usage, mapped_at_creation: true };
+        let buffer = self.guarded(&format!("allocating {label}"), || self.device().create_buffer(&descriptor))?;
+        buffer.get_mapped_range_mut(..).map_err(|_| lost())?.copy_from_slice(bytes);
+        self.guarded(&format!("uploading {label}"), || buffer.unmap()).map(|()| buffer)
+    }
 }
 
 impl std::fmt::Debug for Gpu {
@@ -258,7 +270,7 @@ impl std::fmt::Debug for Gpu {
     }
 }
 
-fn lost() -> Error {
+pub(crate) fn lost() -> Error {
     Error::Device(
         "the device was lost: its driver reset, or it was destroyed. Open it again, and lower `batch_size` if it \
          happens again"

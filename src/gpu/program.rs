@@ -6,7 +6,7 @@ use std::time::Duration;
 use wgpu::BufferUsages;
 
 use super::staging::Staging;
-use super::{CommandEncoder, Gpu, lost};
+use super::{CommandEncoder, Gpu};
 use crate::plan::Plan;
 use crate::{Error, Result};
 
@@ -131,11 +131,5 @@ fn params_buffer(gpu: &Gpu, plan: &Plan) -> Result<(wgpu::Buffer, u64)> {
     for (own, dispatch) in words.chunks_mut(stride / 4).zip(&plan.dispatches) {
         own[..dispatch.params.len()].copy_from_slice(&dispatch.params);
     }
-    let size = 4 * words.len() as u64;
-    let descriptor =
-        wgpu::BufferDescriptor { label: Some("params"), size, usage: BufferUsages::UNIFORM, mapped_at_creation: true };
-    let buffer = gpu.guarded("allocating parameters", || gpu.device().create_buffer(&descriptor))?;
-    buffer.get_mapped_range_mut(..).map_err(|_| lost())?.copy_from_slice(bytemuck::cast_slice(&words));
-    gpu.guarded("uploading parameters", || buffer.unmap())?;
-    Ok((buffer, stride as u64))
+    Ok((gpu.constant_buffer("params", bytemuck::cast_slice(&words), BufferUsages::UNIFORM)?, stride as u64))
 }

@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 
-use super::{DeviceWeights, Forward, check_shape, loss_terms};
+use super::slicing::is_modest;
+use super::{DeviceWeights, Fitted, Forward, Section, Tiles, check_shape, loss_terms, mosaic};
 use crate::data::Dataset;
 use crate::gpu::Gpu;
 use crate::model::Model;
@@ -11,7 +12,7 @@ use crate::{Array, Error, Result, Shape};
 
 /// A model whose weights are on a device. Its calls block, and stream data of any size.
 ///
-/// A fully convolutional model takes images of other sizes too.
+/// A fully convolutional model takes images of other sizes too. The `bind_` methods are for [`embed`](crate::embed).
 #[derive(Clone, Debug)]
 pub struct Autoencoder {
     pub(super) model: Model,
@@ -42,6 +43,11 @@ impl Autoencoder {
         Self { model: model.clone(), weights: weights.clone() }
     }
 
+    /// Its layers and preprocessing. The weights in it are those that it started with.
+    pub(crate) fn model(&self) -> &Model {
+        &self.model
+    }
+
     /// Its weights on the device.
     pub fn weights(&self) -> &DeviceWeights {
         &self.weights
@@ -60,6 +66,9 @@ impl Autoencoder {
     }
 
     /// The output for each example, as `[examples, ...output shape]`.
+    ///
+    /// Where a fully convolutional model needs a multiple, the edge pixels are repeated and the output is cropped
+    /// again. An image too large for the device goes through in tiles, which leave no seam.
     pub fn reconstruct(&self, data: &dyn Dataset) -> Result<Array> {
         collect(|sink| self.reconstruct_into(data, sink))
     }
@@ -92,6 +101,9 @@ impl Autoencoder {
 
     /// As [`reconstruct`](Self::reconstruct), handing `sink` some rows at a time.
     pub fn reconstruct_into(&self, data: &dyn Dataset, sink: impl FnMut(Array) -> Result<()>) -> Result<()> {
+        if let Some((tiles, output)) = self.tiles_for(data.shape())? {
+            return mosaic::reconstruct(&self.weights, data, &tiles, output, sink);
+        }
         let layers = &self.architecture_for(data.shape())?;
         self.weights.map_rows(
             &[data],
@@ -149,6 +161,29 @@ impl Autoencoder {
             )));
         }
         Ok(())
+    }
+
+    /// The tiles and the output's shape, for images that cannot go through as they are.
+    fn tiles_for(&self, shape: Shape) -> Result<Option<(Tiles, Shape)>> {
+        let own = self.model.architecture();
+        let Some(size) =
+            shape.size().filter(|_| own.is_fully_convolutional() && shape.channels() == own.input.channels())
+        else {
+            return Ok(None);
+        };
+        let fitted = Fitted::new(&self.model, size)?;
+        let cut = |must_be_modest: bool| {
+            fitted.cut(&self.model, Section::Whole, |layers| {
+                let is_too_large = !is_modest(&Section::Whole.plan(&self.weights, layers, 1)?) && must_be_modest;
+                if is_too_large {
+                    Err(Error::Limit("a tile is too much for one submission".to_owned()))
+                } else {
+                    Ok(())
+                }
+            })
+        };
+        let tiles = cut(true).or_else(|_| cut(false))?;
+        Ok((tiles.layers.input != shape || tiles.tiles.len() > 1).then_some((tiles, fitted.output)))
     }
 
     fn architecture_for(&self, shape: Shape) -> Result<Architecture> {

@@ -15,10 +15,15 @@ fn work(plan: &Plan) -> u64 {
     plan.flops() + 10 * plan.traffic_bytes()
 }
 
+/// Whether `plan` is small enough for one slice.
+pub(super) fn is_modest(plan: &Plan) -> bool {
+    plan.scratch_bytes() <= MAX_SLICE_BYTES && work(plan) <= MAX_SLICE_WORK
+}
+
 /// The size of the fewest equal slices of `rows` that fit the device. `plan` plans a slice of a given size.
 pub(crate) fn slice_rows(rows: usize, plan: impl Fn(usize) -> Result<Plan>) -> Result<usize> {
     let fits = |rows| match plan(rows) {
-        Ok(plan) => Ok(rows == 1 || (plan.scratch_bytes() <= MAX_SLICE_BYTES && work(&plan) <= MAX_SLICE_WORK)),
+        Ok(plan) => Ok(rows == 1 || is_modest(&plan)),
         Err(Error::Limit(_)) if rows > 1 => Ok(false),
         Err(error) => Err(error),
     };
@@ -29,6 +34,10 @@ pub(crate) fn slice_rows(rows: usize, plan: impl Fn(usize) -> Result<Plan>) -> R
     while too_many - fitting > 1 {
         let middle = fitting.midpoint(too_many);
         *if fits(middle)? { &mut fitting } else { &mut too_many } = middle;
+    }
+    // The search never tries a single row, which may be too much as well.
+    if fitting == 1 {
+        plan(1)?;
     }
     Ok(rows.div_ceil(rows.div_ceil(fitting)))
 }

@@ -109,13 +109,16 @@ impl Layout {
     pub fn download(&self, memory: &Memory, suffix: &str) -> Result<Weights> {
         let mut weights = Weights::new();
         for (index, buffer) in self.companions(memory, suffix) {
-            let values = memory.read::<f32>(&buffer)?;
-            for (name, slot) in self.slots.iter().filter(|(_, slot)| slot.bank == index) {
-                let array = Array::new(slot.dims.clone(), slot.device_indices().map(|at| values[at]).collect())?;
-                weights.insert(format!("{name}{suffix}"), array);
-            }
+            weights.extend(self.unpack(index, suffix, &memory.read::<f32>(&buffer)?)?);
         }
         Ok(weights)
+    }
+
+    /// The tensors in the `values` of a bank, named `{name}{suffix}`.
+    pub fn unpack(&self, bank: usize, suffix: &str, values: &[f32]) -> Result<Weights> {
+        let array = |slot: &Slot| Array::new(slot.dims.clone(), slot.device_indices().map(|at| values[at]).collect());
+        let slots = self.slots.iter().filter(|(_, slot)| slot.bank == bank);
+        slots.map(|(name, slot)| Ok((format!("{name}{suffix}"), array(slot)?))).collect()
     }
 
     fn companions(&self, memory: &Memory, suffix: &str) -> Vec<(usize, String)> {

@@ -30,6 +30,7 @@ const RECIPES: &[(&str, &str)] = &embed![
     "sparse-coding",
     "hybrid-rbm",
     "deep-hybrid",
+    "unet",
     "deep",
     "conv",
     "unpool"

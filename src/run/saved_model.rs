@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::files::{check_free, check_not_input};
-use super::{DataFiles, Event, Monitor, reconstruct_at_own_size};
+use super::{DataFiles, Event, Monitor};
 use crate::data::{Data, DataKind, DataSettings, DataSource, Destination, Examples, ImageFiles, RowWriter, Transform};
 use crate::gpu::Gpu;
 use crate::model::{Model, Part};
@@ -187,7 +187,7 @@ impl<'a> SavedModel<'a> {
         let mut array: Option<(RowWriter, Shape)> = None;
         let (mut done, total) = (0, names.len());
         while done < total {
-            let outputs = reconstruct_at_own_size(&self.model, network, &read_alike(images, done)?)?;
+            let outputs = network.reconstruct(&Examples::from_array(read_alike(images, done)?)?)?;
             let shape = Shape::try_from(outputs.dims()[1..].to_vec()).map_err(Error::Data)?;
             if pictures.is_none() && array.is_none() {
                 array = Some((destination.examples(total, shape, transform)?, shape));

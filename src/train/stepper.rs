@@ -137,6 +137,18 @@ impl Stepper {
         settings: &TrainSettings,
         options: StepOptions,
     ) -> Result<Self> {
+        Self::within(weights, objective, feeds, settings, options, Ok)
+    }
+
+    /// As [`new`](Self::new), with slices so small that `admit` does not refuse their plan with [`Error::Limit`].
+    pub(crate) fn within(
+        weights: &DeviceWeights,
+        objective: Arc<dyn Objective>,
+        feeds: &[Feed],
+        settings: &TrainSettings,
+        options: StepOptions,
+        admit: impl Fn(Plan) -> Result<Plan>,
+    ) -> Result<Self> {
         if feeds.is_empty() || settings.batch_size == 0 {
             return Err(Error::Data("a step needs at least one feed and one row".to_owned()));
         }
@@ -150,7 +162,7 @@ impl Stepper {
         };
         let batch_rows = settings.batch_size;
         let slice_rows = slice_rows(batch_rows, |rows| {
-            Plan::new(&builder.graph(Slice { batch_rows, start: 0, rows })?, gpu.target())
+            admit(Plan::new(&builder.graph(Slice { batch_rows, start: 0, rows })?, gpu.target())?)
         })?;
 
         let mut memory = weights.memory.planning_for(gpu);

@@ -12,6 +12,7 @@ mod data_images;
 mod data_tables;
 mod data_writers;
 mod device;
+mod embed;
 mod gradients;
 mod kernels;
 mod model_file;

@@ -15,6 +15,7 @@ use crate::options::Globals;
 use crate::text::{columns, number};
 
 const STANDARD_WORKLOADS: [&str; 3] = ["deep", "conv", "unpool"];
+const FRAME_SIZES: [[usize; 2]; 2] = [[720, 1280], [1080, 1920]];
 
 /// How a recipe becomes a workload.
 #[derive(Args)]
@@ -45,7 +46,8 @@ impl Shaping {
 
 #[derive(Args)]
 pub struct Bench {
-    /// deep, conv, unpool or any other recipe; or `kernels` for the kernel suite [default: the first three]
+    /// deep, conv, unpool or any other recipe; `kernels` for the kernel suite; or `frames` for a U-Net from
+    /// texture to texture at 720p and 1080p [default: the first three]
     workload: Option<String>,
     #[command(flatten)]
     shaping: Shaping,
@@ -74,15 +76,12 @@ impl Bench {
         }
 
         let time = |name: &str| self.shaping.workload(name)?.time(&gpu, self.steps as usize, self.profile);
+        let is_f16 = self.shaping.precision.as_deref() == Some("f16");
+        let at_precision = || if is_f16 { gpu.with_precision(Precision::F16) } else { gpu.clone() };
+        let progress = |done: &Measurement| console.say(format_args!("timed {}", done.name));
         let mut results = match self.workload.as_deref() {
-            Some("kernels") => {
-                let gpu = if self.shaping.precision.as_deref() == Some("f16") {
-                    gpu.with_precision(Precision::F16)
-                } else {
-                    gpu.clone()
-                };
-                bench::time_kernels(&gpu, |done| console.say(format_args!("timed {}", done.name)))?
-            }
+            Some("kernels") => bench::time_kernels(&at_precision(), progress)?,
+            Some("frames") => bench::time_frames(&at_precision(), &FRAME_SIZES, progress)?,
             Some(name) => time(name)?,
             None => {
                 let mut all = Results::on(&gpu);
@@ -96,7 +95,7 @@ impl Bench {
                 all
             }
         };
-        if self.shaping.precision.as_deref() == Some("f16") && results.kernels != "cooperative" {
+        if is_f16 && results.kernels != "cooperative" {
             console.say("This adapter has no working matrix units, so these are the f32 kernels' times.");
         }
         if earlier.is_some_and(|earlier| results.compare_with(&earlier) == 0) {
@@ -125,14 +124,16 @@ fn describe(results: &Results) -> String {
         if results.measurements.iter().any(|measurement| of(measurement).is_some()) { title } else { "" }.to_owned()
     };
     let [share, speedup] = [heading("of ceiling", |m| m.share_of_ceiling), heading("speed-up", |m| m.speedup)];
-    let mut rows = vec![[String::new(), "median ms".into(), "range".into(), "rate".into(), share, speedup]];
+    let conversion = heading("in conversion", |m| m.conversion_share);
+    let mut rows =
+        vec![[String::new(), "median ms".into(), "range".into(), "rate".into(), share + &conversion, speedup]];
     rows.extend(results.measurements.iter().map(|measurement| {
         [
             measurement.name.clone(),
             number(measurement.median_ms),
             format!("{} to {}", number(measurement.min_ms), number(measurement.max_ms)),
             rate(measurement),
-            measurement.share_of_ceiling.map(percent).unwrap_or_default(),
+            measurement.share_of_ceiling.or(measurement.conversion_share).map(percent).unwrap_or_default(),
             measurement.speedup.map(|speedup| format!("{speedup:.2}x")).unwrap_or_default(),
         ]
     }));

@@ -1,0 +1,104 @@
+// Comes before every kernel that works on a host's frame. Places and sizes are (x, y).
+
+alias Value = f32;
+alias Word = u32;
+alias Mask = bool;
+{% include "functions.wgsl" %}
+
+// `Params` in src/embed/kernel.rs explains each field.
+struct Params {
+    strides: vec4u,
+    scale_strides: vec4u,
+    size: vec2u,
+    corner: vec2u,
+    extent: vec2u,
+    inset: vec2u,
+    target_size: vec2u,
+    alpha_size: vec2u,
+    positions: vec2u,
+    zoom: vec2u,
+    columns: u32,
+    alpha_columns: u32,
+    first_example: u32,
+    examples: u32,
+    first_channel: u32,
+    channels: u32,
+    rows: u32,
+    seed: u32,
+}
+@group(0) @binding(0) var<uniform> params: Params;
+
+// What training keeps on the device, so that steps recorded before one submit differ.
+struct Progress {
+    draws: u32,
+    next_row: u32,
+    steps: u32,
+    // The bits of a step's loss, and of whether it changed the weights.
+    log: array<array<u32, 2>>,
+}
+
+// A place in a tile is (x, y, channel, row).
+fn tensor_ix(place: vec4u) -> u32 {
+    return dot(place, params.strides);
+}
+
+// Where an example starts in a texture that holds `columns` of them side by side.
+fn cell_corner(example: u32, size: vec2u, columns: u32) -> vec2u {
+{% if has_cells %}
+    return vec2(example % columns, example / columns) * size;
+{% else %}
+    return vec2(0u);
+{% endif %}
+}
+
+// A host's buffer holds examples in channel, height, width order.
+fn buffer_ix(example: u32, channel: u32, pixel: vec2u) -> u32 {
+    return ((example * params.channels + channel) * params.size.y + pixel.y) * params.size.x + pixel.x;
+}
+
+// The transfer function and its inverse. Both are odd, so negative values come back too.
+{% if transfer == "Srgb" %}
+// The device's own sRGB conversion is approximate. Rounding gives the stored byte exactly.
+fn stored(level: f32) -> f32 {
+    return {{ "round(level * 255.0) / 255.0" if is_srgb else "level" }};
+}
+
+fn compress(x: f32) -> f32 {
+    let light = abs(x);
+    return stored(sign(x) * select(1.055 * pow(light, 1.0 / 2.4) - 0.055, 12.92 * light, light <= 0.0031308));
+}
+
+fn expand(x: f32) -> f32 {
+    let level = stored(abs(x));
+    return sign(x) * select(pow((level + 0.055) / 1.055, 2.4), level / 12.92, level <= 0.04045);
+}
+{% elif transfer == "Log" %}
+fn compress(x: f32) -> f32 {
+    return sign(x) * log(1.0 + abs(x));
+}
+
+fn expand(x: f32) -> f32 {
+    return sign(x) * (exp(min(abs(x), 88.0)) - 1.0);
+}
+{% else %}
+fn compress(x: f32) -> f32 {
+    return x;
+}
+
+fn expand(x: f32) -> f32 {
+    return x;
+}
+{% endif %}
+
+// The offset and the spread that the model's training data was scaled by.
+{% if is_scaled %}
+@group(0) @binding(3) var<storage, read> scales: array<vec2f>;
+
+fn scale_at(place: vec4u) -> vec2f {
+    return scales[dot(place, params.scale_strides)];
+}
+{% else %}
+fn scale_at(place: vec4u) -> vec2f {
+    return vec2(0.0, 1.0);
+}
+{% endif %}

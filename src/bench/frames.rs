@@ -1,0 +1,72 @@
+//! Whole frames through the built-in U-Net, from texture to texture.
+
+use super::timing::time_rounds;
+use super::{Measurement, Results};
+use crate::data::Examples;
+use crate::embed::{Budget, Readback};
+use crate::gpu::{CommandEncoder, Gpu};
+use crate::model::Model;
+use crate::network::Autoencoder;
+use crate::recipe::Recipe;
+use crate::{Error, Pair, Random, Result, Shape};
+
+/// The side of the corner that is checked, and of the piece that it is computed from, which holds all that it sees.
+const CHECKED: usize = 16;
+const PIECE: usize = 48;
+
+/// Times `Rgba8Unorm` frames of each `[height, width]` under the default [`Budget`], and their conversions alone.
+///
+/// Each side must be a multiple of 4, and at least 48.
+pub fn time_frames(gpu: &Gpu, sizes: &[Pair], mut progress: impl FnMut(&Measurement)) -> Result<Results> {
+    if let Some([height, width]) = sizes.iter().find(|size| size.iter().any(|&side| side < PIECE || side % 4 != 0)) {
+        return Err(Error::Data(format!(
+            "a timed frame's sides are multiples of 4 from {PIECE}, not {width}x{height}"
+        )));
+    }
+    let model = Model::new(Recipe::built_in("unet")?, Shape::image(3, PIECE, PIECE))?;
+    let (network, mut results) = (Autoencoder::new(gpu, &model)?, Results::on(gpu));
+    for &size in sizes {
+        results.measurements.push(time_frame(gpu, &network, size).inspect(&mut progress)?);
+    }
+    Ok(results)
+}
+
+fn time_frame(gpu: &Gpu, network: &Autoencoder, size @ [height, width]: Pair) -> Result<Measurement> {
+    let mut random = Random::new(0, 0);
+    let pixels: Vec<u8> = (0..height * width / 2).flat_map(|_| random.bits().to_le_bytes()).collect();
+    let (input, output) = (gpu.frame_texture(size, &pixels)?, gpu.frame_texture(size, &pixels)?);
+    let inference = network.bind_reconstruct(&input, &output, Budget::default())?;
+    let mut readback = Readback::of_texture(gpu, &output)?;
+    gpu.run(|encoder| {
+        inference.record(encoder);
+        readback.record(encoder);
+        Ok(())
+    })?;
+    check_last_corner(network, size, &pixels, &readback.wait()?)?;
+
+    let time = |record: &dyn Fn(&mut CommandEncoder), flops| {
+        let seconds = time_rounds(gpu, |encoder| {
+            record(encoder);
+            Ok(())
+        });
+        seconds.map(|seconds| Measurement::new(format!("unet {width}x{height}"), seconds, flops, 0))
+    };
+    let whole = time(&|encoder| inference.record(encoder), inference.flops())?;
+    let conversions = time(&|encoder| inference.record_conversions(encoder), 0)?;
+    Ok(Measurement { conversion_share: Some(conversions.median_ms / whole.median_ms), ..whole })
+}
+
+/// Compares the bottom right corner of `output`, which the last tile writes, with what the array path gives.
+fn check_last_corner(network: &Autoencoder, [height, width]: Pair, input: &[u8], output: &[u8]) -> Result<()> {
+    let places = || (0..3).flat_map(|channel| (0..PIECE * PIECE).map(move |at| (channel, at / PIECE, at % PIECE)));
+    let byte = |(channel, y, x)| 4 * ((height - PIECE + y) * width + width - PIECE + x) + channel;
+    let piece = Examples::from_bytes(Shape::image(3, PIECE, PIECE), places().map(|at| input[byte(at)]).collect())?;
+    let expected = network.reconstruct(&piece)?;
+    let is_wrong = |(at @ (_, y, x), value): ((usize, usize, usize), &f32)| {
+        y.min(x) >= PIECE - CHECKED && (f32::from(output[byte(at)]) - 255.0 * value.clamp(0.0, 1.0)).abs() > 1.0
+    };
+    if places().zip(expected.values()).any(is_wrong) {
+        return Err(Error::Device(format!("a frame of {width}x{height} came out wrong, so it was not timed")));
+    }
+    Ok(())
+}

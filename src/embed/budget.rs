@@ -1,0 +1,46 @@
+//! How much memory and work a host can spare.
+
+use crate::network::DeviceWeights;
+use crate::plan::Plan;
+use crate::{Error, Result};
+
+/// Caps on one piece of work: a tile of a frame, or a slice of a training batch.
+///
+/// Binding cuts the work into pieces that keep to both, and fails if the smallest piece cannot.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Budget {
+    /// The device memory for a piece's input, output and intermediate results. Weights and the optimiser's state come
+    /// on top. 512 MiB by default.
+    pub memory_bytes: u64,
+    /// The floating-point operations that one call of `record_some` may record, counting those of convolutions and
+    /// dense layers. Unlimited by default.
+    pub flops: u64,
+}
+
+impl Default for Budget {
+    fn default() -> Self {
+        Self { memory_bytes: 512 << 20, flops: u64::MAX }
+    }
+}
+
+impl Budget {
+    /// Hands `plan` back if it keeps to the budget.
+    pub(super) fn admit(self, plan: Plan, weights: &DeviceWeights) -> Result<Plan> {
+        let is_own = |name: &str| !weights.layout.banks.iter().any(|bank| name.starts_with(&bank.name));
+        let variables = plan.variables.iter().filter(|(name, _)| is_own(name)).map(|(_, len)| len);
+        let bytes = variables.chain(&plan.scratch).map(|&len| (4 * len as u64).next_multiple_of(16)).sum();
+        for (field, needed, allowed) in
+            [("memory_bytes", bytes, self.memory_bytes), ("flops", plan.flops(), self.flops)]
+        {
+            if needed > allowed {
+                return Err(Error::Limit(format!("the budget's `{field}` is {allowed}, but one piece needs {needed}")));
+            }
+        }
+        Ok(plan)
+    }
+
+    /// How many pieces like `plan` one call may record.
+    pub(super) fn pieces(self, plan: &Plan) -> usize {
+        usize::try_from(self.flops / plan.flops().max(1)).unwrap_or(usize::MAX).max(1)
+    }
+}

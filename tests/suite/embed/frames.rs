@@ -1,0 +1,178 @@
+//! Life in a host's frame loop.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use TextureFormat::{R32Float, Rgba8UnormSrgb};
+use autoenc::Error;
+use autoenc::embed::TrainingOptions;
+use autoenc::gpu::{helpful_features, helpful_limits};
+
+use super::training::{affine, pair};
+use super::*;
+
+/// How often wgpu has reused the next free identifiers of buffers, views and bind groups. Making an object changes its
+/// kind's count even if it is dropped at once.
+fn reuses(gpu: &Gpu, texture: &wgpu::Texture) -> [u32; 3] {
+    let layout = &gpu.device().create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label: None, entries: &[] });
+    let group = gpu.device().create_bind_group(&wgpu::BindGroupDescriptor { label: None, layout, entries: &[] });
+    let probes: [&dyn std::fmt::Debug; 3] = [&buffer(gpu, &[]), &texture.create_view(&Default::default()), &group];
+    probes.map(|probe| {
+        let text = format!("{probe:?}");
+        text.split_once("Id(").unwrap().1.split([',', ')']).nth(1).unwrap().trim().parse().unwrap()
+    })
+}
+
+#[test]
+fn two_thousand_frames_create_nothing_and_lose_no_loss() {
+    let application = Host::new();
+    let gpu = application.gpu();
+    let (network, [input, wanted]) =
+        (Autoencoder::new(&gpu, &affine(0.0, 0.0)).unwrap(), pair(&gpu, [4, 5], |_, _| {}));
+    let output = target(&gpu, R32Float, [4, 5], TextureUsages::RENDER_ATTACHMENT);
+    let mut training = network.bind_training(&input, &wanted, TrainingOptions::default()).unwrap();
+    let inference = network.bind_reconstruct(&input, &output, Budget::default()).unwrap();
+    let (mut losses, mut steps) = (training.loss_readback().unwrap(), Vec::new());
+    let objects = || {
+        let hub = application.instance.generate_report().unwrap().hub;
+        let kinds = [
+            hub.buffers,
+            hub.textures,
+            hub.texture_views,
+            hub.bind_groups,
+            hub.compute_pipelines,
+            hub.render_pipelines,
+        ];
+        kinds.map(|kind| kind.num_allocated)
+    };
+
+    let (reuses_before, objects_before) = (reuses(&gpu, &input), objects());
+    for frame in 1..=2000 {
+        submit(&gpu, |encoder| {
+            training.record(encoder);
+            inference.record(encoder);
+            losses.record(encoder);
+        });
+        if frame % 100 == 0 {
+            gpu.device().poll(wgpu::PollType::wait_indefinitely()).unwrap();
+        }
+        while let Some(arrived) = losses.receive().unwrap() {
+            steps.extend(arrived);
+        }
+    }
+    assert_eq!((objects(), reuses(&gpu, &input)), (objects_before, reuses_before.map(|count| count + 1)));
+    submit(&gpu, |encoder| losses.record(encoder));
+    steps.extend(losses.wait().unwrap());
+    assert!(steps.iter().map(|step| step.step).eq(1..=2000));
+}
+
+#[test]
+fn calls_before_one_submit_do_not_disturb_each_other() {
+    let (gpu, shape) = (host(), Shape::image(1, 2, 2));
+    let network = Autoencoder::new(&gpu, &affine(2.0, 1.0)).unwrap();
+    let buffers = [1.0, 0.0, 10.0].map(|value| buffer(&gpu, &[value; 4]));
+    let bind = |from: usize| {
+        network.bind_reconstruct(
+            Frame::buffer(&buffers[from], shape),
+            Frame::buffer(&buffers[1], shape),
+            Budget::default(),
+        )
+    };
+    let (first, second) = (bind(0).unwrap(), bind(2).unwrap());
+    let mut readback = Readback::of_buffer(&gpu, &buffers[1]).unwrap();
+    for _ in 0..5 {
+        assert!(readback.record(&mut gpu.device().create_command_encoder(&Default::default())));
+    }
+    let recorded = submit(&gpu, |encoder| {
+        let recorded = [&first, &second, &first, &second].map(|inference| {
+            inference.record(encoder);
+            readback.record(encoder)
+        });
+        assert_eq!(readback.receive().unwrap(), None);
+        recorded
+    });
+    assert_eq!(recorded, [true, true, true, false]);
+    assert_eq!([(); 3].map(|()| readback.wait().unwrap()[3]), [3.0, 21.0, 3.0]);
+    assert!(readback.wait().unwrap_err().to_string().contains("no copy to wait for"));
+}
+
+#[test]
+fn a_destroyed_device_gives_an_error_and_the_hosts_handlers_stay() {
+    let application = Host::new();
+    let [errors, losses] = [(); 2].map(|()| Arc::new(AtomicUsize::new(0)));
+    let [error_count, loss_count] = [errors.clone(), losses.clone()];
+    application.device.on_uncaptured_error(Arc::new(move |_| _ = error_count.fetch_add(1, Ordering::Relaxed)));
+    application.device.set_device_lost_callback(move |_, _| _ = loss_count.fetch_add(1, Ordering::Relaxed));
+    let (gpu, shape) = (application.gpu(), Shape::image(1, 1, 1));
+    let (network, buffers) = (network(&gpu, IDENTITY, 1), [1.0, 0.0].map(|value| buffer(&gpu, &[value])));
+    let bind = || {
+        network.bind_reconstruct(
+            Frame::buffer(&buffers[0], shape),
+            Frame::buffer(&buffers[1], shape),
+            Budget::default(),
+        )
+    };
+    let (inference, mut readback) = (bind().unwrap(), Readback::of_buffer(&gpu, &buffers[1]).unwrap());
+    let mut frame = || {
+        submit(&gpu, |encoder| {
+            inference.record(encoder);
+            readback.record(encoder)
+        });
+        readback.wait()
+    };
+    assert_eq!(frame().unwrap(), [1.0]);
+    target(&gpu, R32Float, [0, 0], TextureUsages::empty());
+    assert_eq!(errors.load(Ordering::Relaxed), 1);
+
+    application.device.destroy();
+    for error in [frame().unwrap_err(), frame().unwrap_err(), bind().unwrap_err()] {
+        assert!(matches!(&error, Error::Device(message) if message.contains("lost")), "{error}");
+    }
+    assert_eq!(losses.load(Ordering::Relaxed), 1);
+}
+
+fn adapter(backends: wgpu::Backends) -> wgpu::Adapter {
+    let instance = wgpu::Instance::new(wgpu::InstanceDescriptor {
+        backends,
+        ..wgpu::InstanceDescriptor::new_without_display_handle()
+    });
+    pollster::block_on(instance.request_adapter(&Default::default())).expect("an adapter; scripts/test installs one")
+}
+
+#[test]
+fn a_device_with_what_helps_gets_the_kernels_of_the_engines_own() {
+    let adapter = adapter(wgpu::Backends::PRIMARY);
+    let (required_features, required_limits) =
+        (helpful_features(&adapter), helpful_limits(&adapter, Default::default()));
+    let descriptor = wgpu::DeviceDescriptor { required_features, required_limits, ..Default::default() };
+    let (device, queue) = pollster::block_on(adapter.request_device(&descriptor)).unwrap();
+    let own = Gpu::open(&autoenc::gpu::GpuOptions { adapter: Some(adapter.get_info().name), ..Default::default() });
+    assert_eq!(Gpu::from_host(&device, &queue, None).unwrap().target(), own.unwrap().target());
+}
+
+/// Other systems have no OpenGL with compute shaders to rely on.
+#[cfg(target_os = "linux")]
+#[test]
+fn the_gl_back_end_trains_and_reconstructs_as_the_default_one_does() {
+    let (device, queue) = pollster::block_on(adapter(wgpu::Backends::GL).request_device(&Default::default())).unwrap();
+    let bytes: Vec<_> = (0..4 * 9 * 11).map(|at| (at / 44 * 12 + at % 4 * 40) as u8).collect();
+    let [(losses, pixels), (expected_losses, expected_pixels)] =
+        [Gpu::from_host(&device, &queue, None).unwrap(), host()].map(|gpu| {
+            let (network, input) = (network(&gpu, SKIPPING, 3), source(&gpu, Rgba8UnormSrgb, [9, 11], &bytes));
+            let mut training = network.bind_training(&input, &input, TrainingOptions::default()).unwrap();
+            submit(&gpu, |encoder| (0..30).for_each(|_| training.record(encoder)));
+            let outputs = [
+                (Rgba8UnormSrgb, TextureUsages::RENDER_ATTACHMENT),
+                (TextureFormat::Rgba8Unorm, TextureUsages::STORAGE_BINDING),
+            ];
+            let pixels = outputs.map(|(format, usage)| {
+                let output = target(&gpu, format, [9, 11], usage);
+                reconstruct(&network, &input, &output);
+                texels::<u8>(&gpu, &output)
+            });
+            (fetch(&gpu, training.loss_readback()).iter().map(|step| step.loss).collect::<Vec<_>>(), pixels.concat())
+        });
+    assert!(losses[29] < losses[0] / 4.0, "{losses:?}");
+    assert_near(&losses, &expected_losses, 1e-3, "losses");
+    assert!(pixels.iter().zip(expected_pixels).all(|(got, expected)| got.abs_diff(expected) <= 1));
+}

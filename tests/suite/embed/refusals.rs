@@ -1,0 +1,59 @@
+//! What cannot be bound is refused by name.
+
+use TextureFormat::{R8Unorm, Rgba8Uint, Rgba8Unorm};
+use autoenc::embed::TrainingOptions;
+
+use super::*;
+
+#[track_caller]
+fn assert_names<T: std::fmt::Debug>(result: autoenc::Result<T>, words: &str) {
+    let message = result.unwrap_err().to_string();
+    assert!(message.contains(words), "{message}");
+}
+
+#[test]
+fn a_wrong_usage_size_or_format_is_named() {
+    let gpu = host();
+    let (network, budget) = (network(&gpu, SKIPPING, 3), Budget::default());
+    let usable = TextureUsages::TEXTURE_BINDING | TextureUsages::RENDER_ATTACHMENT;
+    let (texture, shape) = (|format, size| target(&gpu, format, size, usable), Shape::image(3, 8, 14));
+    let (good, other) = (texture(Rgba8Unorm, [8, 14]), texture(Rgba8Unorm, [8, 14]));
+    let bare = gpu.device().create_texture(&descriptor(Rgba8Unorm, [8, 14], TextureUsages::COPY_DST));
+    let multisampled = wgpu::TextureDescriptor { sample_count: 4, ..descriptor(Rgba8Unorm, [8, 14], usable) };
+    let unbindable =
+        wgpu::BufferDescriptor { label: None, size: 4 * 336, usage: BufferUsages::COPY_DST, mapped_at_creation: false };
+    let unbindable = gpu.device().create_buffer(&unbindable);
+
+    for (input, words) in [
+        (Frame::texture(&bare), "the input texture lacks the usage TEXTURE_BINDING"),
+        (Frame::buffer(&unbindable, shape), "the input buffer lacks the usage STORAGE"),
+        (Frame::buffer(&buffer(&gpu, &[0.0; 5]), shape), "20 bytes is no whole number of [3, 8, 14] floats"),
+        (Frame::texture(&texture(Rgba8Unorm, [8, 12])), "output has the wrong size: it is 14x8, but must be 12x8"),
+        (Frame::texture(&texture(R8Unorm, [8, 14])), "has 1 channels, but the model has 3"),
+        (Frame::texture(&texture(R8Unorm, [8, 14])).channels(3), "R8Unorm cannot hold 3 channels"),
+        (Frame::texture(&texture(Rgba8Uint, [8, 14])), "Rgba8Uint is not a float"),
+        (Frame::texture(&gpu.device().create_texture(&multisampled)), "multisampled"),
+        (Frame::texture(&other).channels(2).and(&texture(R8Unorm, [4, 4])), "different sizes: 14x8 and 4x4"),
+        (Frame::texture(&other).cells([0, 7]), "no whole number of cells of 7x0"),
+        (Frame::texture(&good), "the input is also the output"),
+    ] {
+        assert_names(network.bind_reconstruct(input, &good, budget), words);
+    }
+    assert_names(
+        network.bind_reconstruct(&good, &bare, budget),
+        "lacks the usage STORAGE_BINDING or RENDER_ATTACHMENT",
+    );
+    assert_names(
+        network.bind_reconstruct(&good, &other, Budget { memory_bytes: 64, ..budget }),
+        "`memory_bytes` is 64",
+    );
+    assert_names(network.bind_decode(&good, &other, budget), "skip connection");
+    assert_names(Readback::of_texture(&gpu, &bare), "COPY_SRC");
+    assert_names(Readback::of_buffer(&gpu, &unbindable), "COPY_SRC");
+
+    let (options, tiny) = (TrainingOptions::default(), texture(Rgba8Unorm, [3, 14]));
+    assert_names(network.bind_training(&tiny, &tiny, options), "14x3 is too small for the model's patches of 4x4");
+    assert_names(network.bind_training(&good, &tiny, options), "the target has the wrong size");
+    let starved = TrainingOptions { budget: Budget { flops: 1, ..budget }, ..options };
+    assert_names(network.bind_training(&good, &other, starved), "`flops` is 1");
+}
