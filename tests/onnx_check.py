@@ -55,6 +55,8 @@ CASES = {
     "dense, standardised": Case((13,), DENSE + '[data]\nscaling = "standardize"'),
     "strided": Case((3, 15, 14), STRIDED + 'output = "sigmoid"'),
     "strided, tied": Case((3, 15, 14), STRIDED + 'decoder = "tied"'),
+    "variational": Case((3, 15, 14), STRIDED + "[train]\nvariational = true"),
+    "classifier": Case((1, 13, 16), POOLED + "[classifier]\nreconstruction = 1.0"),
     "repeated values": Case((1, 13, 16), POOLED),
     "overlapping unpooling": Case((1, 13, 16), POOLED + 'unpooling = "indexed"', decodes=False),
     "skips": Case((2, 6, 8), (Path(__file__).parent / "fixtures/model-v1.toml").read_text(), decodes=False),
@@ -77,14 +79,18 @@ def largest_difference(binary: Path, case: Case, folder: Path) -> float:
 
     (folder / "recipe.toml").write_text(case.recipe)
     np.save(folder / "data.npy", np.random.default_rng(0).random((ROWS, *case.shape), dtype=np.float32))
-    autoenc("train recipe.toml --data data.npy --out model.safetensors")
+    np.save(folder / "labels.npy", np.arange(ROWS) % 3)
+    autoenc("train recipe.toml --data data.npy --labels labels.npy --out model.safetensors")
     parts = [("reconstruct", "data", ""), ("encode", "data", "--part encoder")]
     if case.decodes:
         parts.append(("decode", "encode", "--part decoder"))
+    if "[classifier]" in case.recipe:
+        parts.append(("classify", "data", "--part classifier"))
 
     differences = []
     for command, source, part in parts:
-        autoenc(f"{command} model.safetensors {source}.npy --out {command}.npy")
+        flags = "--probabilities" if command == "classify" else ""
+        autoenc(f"{command} model.safetensors {source}.npy --out {command}.npy {flags}")
         autoenc(f"export model.safetensors --out {command}.onnx {part}")
         given, wanted = np.load(folder / f"{source}.npy"), np.load(folder / f"{command}.npy")
         for rows in (1, ROWS):

@@ -41,7 +41,7 @@ impl Architecture {
 
     /// Refuses a classifier that has no decoder.
     pub fn require_decoder(&self) -> Result<()> {
-        let fault = "this model is a classifier without a decoder, so it can only classify and encode";
+        let fault = "this model is a classifier without a decoder, so it can only classify, encode, and be exported with `--part classifier` or `encoder`";
         if self.stages.len() > self.encoder_len { Ok(()) } else { Err(Error::Model(fault.into())) }
     }
 

@@ -2,6 +2,8 @@
 
 mod allocation;
 mod bench;
+mod classify_commands;
+mod classify_training;
 #[cfg(unix)]
 mod cli_breaks;
 mod cli_commands;
@@ -15,6 +17,9 @@ mod device;
 mod embed;
 mod gradients;
 mod kernels;
+mod methods_effects;
+mod methods_gradients;
+mod methods_runs;
 mod model_file;
 mod onnx;
 mod plan;

@@ -91,6 +91,16 @@ fn each_part_has_its_own_ports_and_tensors() {
 }
 
 #[test]
+fn a_classifier_gives_probabilities() {
+    let mut recipe = Recipe::new([Layer::dense(2)]);
+    recipe.set("classifier.classes=3").unwrap();
+    let model = Model::new(recipe, Shape::Features(3)).unwrap();
+    let graph = export(&model, Part::Classifier);
+    assert!(graph.output.name == "probabilities" && graph.tensors.iter().any(|tensor| tensor.name == "head.weight"));
+    assert_mentions(model.to_onnx(Part::Whole).unwrap_err(), &["--part classifier"]);
+}
+
+#[test]
 fn a_decoder_that_needs_more_than_the_code_is_refused() {
     let model = Model::from_bytes(VERSION_1).unwrap();
     assert_mentions(model.to_onnx(Part::Decoder).unwrap_err(), &["code alone", "switches of encoder.1"]);

@@ -39,7 +39,7 @@ fn resumed(training: &Training) -> Training {
 }
 
 /// Takes exactly `steps` more steps, or finishes.
-fn run_for(training: &Training, steps: u64) -> autoenc::Result<Summary> {
+pub fn run_for(training: &Training, steps: u64) -> autoenc::Result<Summary> {
     Training { checkpoint_every: Duration::ZERO, ..resumed(training) }.run(&gpu(), &StopAfter(steps.into()))
 }
 

@@ -138,6 +138,7 @@ enum PartName {
     Whole,
     Encoder,
     Decoder,
+    Classifier,
 }
 
 impl Export {
@@ -146,6 +147,7 @@ impl Export {
             PartName::Whole => Part::Whole,
             PartName::Encoder => Part::Encoder,
             PartName::Decoder => Part::Decoder,
+            PartName::Classifier => Part::Classifier,
         };
         let out = Output { path: self.out, force: self.force };
         tell(&SavedModel::load(self.model, console)?.export(part, &out)?, "the model", console)

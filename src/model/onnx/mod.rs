@@ -10,9 +10,10 @@ use prost::Message;
 
 use super::Model;
 use crate::data::{Scale, Transform};
+use crate::recipe::{ClassifierMethod, Head};
 use crate::{Error, Result, Shape};
 use builder::Builder;
-use proto::ValueInfo;
+use proto::{Attribute, ValueInfo};
 use stages::Exporter;
 
 /// The first operator set with a scatter that adds is 16; 17 is the one that most runtimes support.
@@ -29,6 +30,8 @@ pub enum Part {
     Encoder,
     /// From a flat `code` to `output`.
     Decoder,
+    /// From `input` to the `probabilities` of a softmax classifier: `[batch, classes]`.
+    Classifier,
 }
 
 impl Model {
@@ -39,8 +42,12 @@ impl Model {
     pub fn to_onnx(&self, part: Part) -> Result<Vec<u8>> {
         let architecture = self.architecture();
         let (encoder_len, code) = (architecture.encoder_len, architecture.code());
-        if part != Part::Encoder {
-            architecture.require_decoder()?;
+        match part {
+            Part::Whole | Part::Decoder => architecture.require_decoder()?,
+            Part::Classifier if architecture.require_head()?.method != ClassifierMethod::Softmax => {
+                return Err(Error::Model("only a softmax classifier can be exported".into()));
+            }
+            Part::Encoder | Part::Classifier => {}
         }
         if let (Part::Decoder, Some(bypass)) = (part, architecture.bypasses().first()) {
             return Err(Error::Model(format!("the decoder cannot work from the code alone: {bypass}")));
@@ -58,6 +65,15 @@ impl Model {
         if part == Part::Encoder {
             let flat = exporter.builder.reshape(&value, &[code.values()]);
             exporter.builder.output("code", &flat, &[code.values()]);
+        } else if part == Part::Classifier {
+            let builder = &mut exporter.builder;
+            builder.scope = "head".into();
+            let flat = builder.reshape(&value, &[code.values()]);
+            let [weight, bias] =
+                [Head::WEIGHT, Head::BIAS].map(|name| builder.tensor(name.into(), &self.weights()[name]));
+            let scores = builder.node("Gemm", &[&flat, &weight, &bias], [Attribute::of_int("transB", 1)]);
+            let probabilities = builder.node("Softmax", &[&scores], []);
+            builder.output("probabilities", &probabilities, &[architecture.require_head()?.classes]);
         } else {
             let output = exporter.stages(encoder_len..architecture.stages.len(), &input, value);
             let output = unscale(&mut exporter.builder, self.preprocessing.output(), architecture.output(), output);

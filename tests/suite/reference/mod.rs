@@ -6,7 +6,7 @@ mod pooling;
 
 use autoenc::Array;
 use autoenc::recipe::Activation;
-pub use model::{batch_loss, slopes};
+pub use model::{batch_loss, output, slopes};
 
 /// A row-major tensor.
 #[derive(Clone, Debug)]

@@ -36,7 +36,7 @@ fn normalise(x: &Values) -> Values {
 }
 
 /// The output while training. Tensors come and go in PyTorch's order.
-fn output(architecture: &Architecture, weights: &BTreeMap<String, Values>, input: &Values) -> Values {
+pub fn output(architecture: &Architecture, weights: &BTreeMap<String, Values>, input: &Values) -> Values {
     let (rows, mut values, mut winners) = (input.dims[0], vec![channels_last(input)], HashMap::new());
     for (index, stage) in architecture.stages.iter().enumerate() {
         let (x, size) = (&values[index], stage.output.size().unwrap_or_default());
