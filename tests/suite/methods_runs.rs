@@ -36,9 +36,9 @@ fn mistaken_settings_name_the_line_and_the_mend() {
 #[test]
 fn overrides_reach_into_the_noise() {
     let mut recipe = Recipe::built_in("denoising").unwrap();
-    recipe.set("noise.rate=0.25").unwrap();
-    assert_eq!(recipe.train.regularisers.noise, Some(Noise::Mask { rate: 0.25 }));
-    assert_eq!(recipe.differences(&Recipe::built_in("denoising").unwrap()), ["train.noise.rate (0.25 against 0.5)"]);
+    recipe.set("noise.std=0.25").unwrap();
+    assert_eq!(recipe.train.regularisers.noise, Some(Noise::Gaussian { std: 0.25 }));
+    assert_eq!(recipe.differences(&Recipe::built_in("denoising").unwrap()), ["train.noise.std (0.25 against 0.4)"]);
     recipe.set("noise=none").unwrap();
     assert_eq!(recipe.train.regularisers.noise, None);
 }
