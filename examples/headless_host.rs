@@ -18,8 +18,9 @@ use wgpu::{TextureFormat, TextureUsages};
 
 const WIDTH: u32 = 128;
 const HEIGHT: u32 = 96;
-const FRAMES: u32 = 125;
-const SAMPLES: u32 = 2;
+const FRAMES: u32 = 60;
+const STEPS_A_FRAME: u32 = 8;
+const SAMPLES: u32 = 4;
 const REFERENCE_SAMPLES: u32 = 512;
 const LEAST_GAIN_DB: f64 = 6.0;
 /// The denoiser gets this much of each frame, so a whole picture takes several.
@@ -29,9 +30,9 @@ const DENOISER_FLOPS: u64 = 10_000_000;
 const RECIPE: &str = r#"
 [model]
 encoder = [
-  { type = "conv", channels = 16, kernel = 3, padding = 1, activation = "relu", name = "full" },
+  { type = "conv", channels = 16, kernel = 1, activation = "leaky_relu", name = "full" },
   { type = "avg_pool", size = 2 },
-  { type = "conv", channels = 16, kernel = 3, padding = 1, activation = "relu" },
+  { type = "conv", channels = 16, kernel = 3, padding = 1, activation = "leaky_relu" },
 ]
 decoder = [
   { type = "upsample", scale = 2 },
@@ -40,10 +41,10 @@ decoder = [
 ]
 
 [train]
-learning_rate = 1e-2
+learning_rate = 3e-2
 schedule = "cosine"
 warmup_steps = 10
-batch_size = 12
+batch_size = 8
 "#;
 
 fn main() -> Result<(), Box<dyn Error>> {
@@ -58,9 +59,9 @@ fn main() -> Result<(), Box<dyn Error>> {
     // The input is compressed, since the sun makes bright specks. The target stays linear, so that its noise averages
     // out to the right brightness.
     let gpu = Gpu::from_host(&device, &queue, Some(&adapter))?;
-    let network = Autoencoder::new(&gpu, &Model::new(Recipe::from_toml(RECIPE)?, Shape::image(9, 12, 12))?)?;
+    let network = Autoencoder::new(&gpu, &Model::new(Recipe::from_toml(RECIPE)?, Shape::image(9, 8, 8))?)?;
     let input = Frame::texture(&shown.colour).transfer(Transfer::Log).and(&shown.albedo).and(&shown.normal);
-    let options = TrainingOptions { total_steps: Some(FRAMES.into()), ..Default::default() };
+    let options = TrainingOptions { total_steps: Some((FRAMES * STEPS_A_FRAME).into()), ..Default::default() };
     let mut training = network.bind_training(&input, &twin.colour, options)?;
     let mut denoiser =
         network.bind_reconstruct(&input, &denoised, Budget { flops: DENOISER_FLOPS, ..Default::default() })?;
@@ -68,17 +69,17 @@ fn main() -> Result<(), Box<dyn Error>> {
 
     let mut previous = None;
     for frame in 0..FRAMES {
-        let (angle, mut encoder) = (0.1 * frame as f32, device.create_command_encoder(&Default::default()));
+        let (angle, mut encoder) = (0.4 * frame as f32, device.create_command_encoder(&Default::default()));
         shown.record(&queue, &mut encoder, angle, 2 * frame, SAMPLES);
         twin.record(&queue, &mut encoder, angle, 2 * frame + 1, SAMPLES);
-        training.record(&mut encoder);
+        (0..STEPS_A_FRAME).for_each(|_| training.record(&mut encoder));
         denoiser.record_some(&mut encoder);
         losses.record(&mut encoder);
         // A window's swap chain would keep the host from running ahead like this.
         if let Some(before) = previous.replace(queue.submit([encoder.finish()])) {
             device.poll(wgpu::PollType::Wait { submission_index: Some(before), timeout: None })?;
         }
-        for step in losses.receive()?.into_iter().flatten().filter(|step| step.step % 25 == 0) {
+        for step in losses.receive()?.into_iter().flatten().filter(|step| step.step % 80 == 0) {
             println!("step {:3}: loss {:.2}", step.step, step.loss);
         }
     }

@@ -39,6 +39,7 @@ impl Autoencoder {
         output: impl Into<Frame>,
         budget: Budget,
     ) -> Result<Inference> {
+        self.model().architecture().require_decoder()?;
         Inference::new(self, Section::Whole, &input.into(), &output.into(), budget)
     }
 

@@ -66,6 +66,9 @@ impl Autoencoder {
         options: TrainingOptions,
     ) -> Result<Training> {
         let (weights, gpu, layers) = (self.weights(), self.weights().gpu(), self.model().architecture());
+        if layers.head.is_some() {
+            return Err(Error::Recipe("a classifier needs labels, so it cannot train on frames".to_owned()));
+        }
         let mut settings = self.model().recipe().train.clone();
         if options.total_steps.is_none() {
             settings.schedule = Schedule::Constant;

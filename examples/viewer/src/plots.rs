@@ -21,7 +21,8 @@ pub fn loss_curve(ui: &mut Ui, size: Vec2, losses: &[StepLoss]) {
     let (response, painter) = canvas(ui, size, Sense::hover());
     let mean = |steps: &[StepLoss]| steps.iter().map(|step| step.loss).sum::<f32>() / steps.len() as f32;
     let chunks = losses.chunks(losses.len().div_ceil(CURVE_POINTS).max(1));
-    let points: Vec<_> = chunks.map(|steps| pos2(steps[0].step as f32, mean(steps))).filter(|at| at.is_finite()).collect();
+    let points: Vec<_> =
+        chunks.map(|steps| pos2(steps[0].step as f32, mean(steps))).filter(|at| at.is_finite()).collect();
     let bounds = Rect::from_points(&points);
     if !bounds.is_positive() {
         return;
@@ -38,7 +39,13 @@ pub fn loss_curve(ui: &mut Ui, size: Vec2, losses: &[StepLoss]) {
 }
 
 /// The first two values of each code. A click sets those of `chosen`, and takes the others from the nearest code.
-pub fn code_map(ui: &mut Ui, size: Vec2, codes: &[[f32; CODE_VALUES]], classes: &[u8], chosen: &mut [f32; CODE_VALUES]) {
+pub fn code_map(
+    ui: &mut Ui,
+    size: Vec2,
+    codes: &[[f32; CODE_VALUES]],
+    classes: &[u8],
+    chosen: &mut [f32; CODE_VALUES],
+) {
     let (response, painter) = canvas(ui, size, Sense::click_and_drag());
     let reach = Rect::from_center_size(Pos2::ZERO, Vec2::splat(2.0 * MAP_REACH));
     let to_screen = RectTransform::from_to(reach, upside_down(response.rect));

@@ -80,6 +80,15 @@ fn a_frame_spread_over_several_equals_one_done_at_once() {
 }
 
 #[test]
+fn the_frame_benchmark_checks_and_times_tiled_frames() {
+    let results =
+        autoenc::bench::time_frames(&crate::device::gpu().with_buffer_limit(80_000), &[[48, 72]], |_| {}).unwrap();
+    let [frame] = &results.measurements[..] else { panic!("{results:?}") };
+    assert!(frame.name == "unet 72x48" && frame.gflops.is_some() && frame.conversion_share.is_some());
+    assert!(autoenc::bench::time_frames(&host(), &[[48, 50]], |_| {}).unwrap_err().to_string().contains("50x48"));
+}
+
+#[test]
 fn a_1080p_frame_binds_under_the_default_binding_limit() {
     let (gpu, size) = (host(), [1080, 1920]);
     let model = Model::new(Recipe::built_in("unet").unwrap(), Shape::image(3, 16, 16)).unwrap();
