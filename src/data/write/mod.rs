@@ -114,7 +114,7 @@ impl<'a> Destination<'a> {
     }
 
     /// Whether the path names one PNG file.
-    pub(crate) fn takes_one_image(&self) -> bool {
+    pub fn takes_one_image(&self) -> bool {
         matches!(self.format(), Ok(Format::Png))
     }
 
