@@ -14,7 +14,8 @@ pub fn image_grid(title: &str, images: &Array, levels: Levels) -> Result<Picture
     let [count, channels, height, width] = *images.dims() else {
         return Err(Error::Report(format!("a sheet needs images, but these have the shape {:?}", images.dims())));
     };
-    let (across, values) = (count.min(ACROSS).min(images_across(images)?), channels * height * width);
+    let fewest_lines = count.div_ceil(ACROSS.min(images_across(images)?));
+    let (across, values) = (count.div_ceil(fewest_lines), channels * height * width);
     let line = |line: &[f32]| Array::new([line.len() / values, channels, height, width], line.into());
     let lines = images.values().chunks(across * values).map(line).collect::<Result<Vec<_>>>()?;
     image_rows(title, &Vec::from_iter(lines.iter().map(|line| ("", line))), levels)
