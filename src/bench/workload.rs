@@ -159,8 +159,8 @@ enum Programs {
     Inference {
         memory: Memory,
         slice_rows: usize,
-        full: Program,
-        last: Program,
+        full: Box<Program>,
+        last: Box<Program>,
     },
 }
 
@@ -203,7 +203,11 @@ impl Runner {
         let slice_rows = slice_rows(batch_rows, plan)?;
         let (full, last) = (memory.load(plan(slice_rows)?)?, memory.load(plan((batch_rows - 1) % slice_rows + 1)?)?);
         let data = vec![fill(&memory, INPUT, &feeds[0], slice_rows)?];
-        Ok(Self { data, batch_rows, programs: Programs::Inference { memory, slice_rows, full, last } })
+        Ok(Self {
+            data,
+            batch_rows,
+            programs: Programs::Inference { memory, slice_rows, full: full.into(), last: last.into() },
+        })
     }
 
     fn memory(&self) -> &Memory {
@@ -220,7 +224,9 @@ impl Runner {
                 stepper.slices(self.batch_rows).map(|slice| Ok(stepper.programs(slice)?.collect())).collect()
             }
             Programs::Inference { slice_rows, full, last, .. } => {
-                Ok(std::iter::repeat_n(vec![full], (self.batch_rows - 1) / slice_rows).chain([vec![last]]).collect())
+                Ok(std::iter::repeat_n(vec![full.as_ref()], (self.batch_rows - 1) / slice_rows)
+                    .chain([vec![last.as_ref()]])
+                    .collect())
             }
         }
     }

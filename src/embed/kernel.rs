@@ -43,6 +43,14 @@ pub(super) struct Variant {
     pub ends_step: bool,
 }
 
+impl Variant {
+    fn wgsl(&self, template: &str) -> Result<String> {
+        let fault = |error: &minijinja::Error| Error::Device(format!("the {template} kernel's template: {error}"));
+        let found = TEMPLATES.as_ref().map_err(fault)?.get_template(template);
+        found.and_then(|found| found.render(Serde(self))).map_err(|error| fault(&error))
+    }
+}
+
 /// One launch's uniforms. Pairs are `[x, y]`.
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C)]
@@ -99,10 +107,8 @@ impl Kernel {
         attachment: Option<wgpu::TextureView>,
         launches: &[Params],
     ) -> Result<Self> {
-        let fault = |error: &minijinja::Error| Error::Device(format!("the {template} kernel's template: {error}"));
-        let source = TEMPLATES.as_ref().map_err(fault)?.get_template(template).and_then(|t| t.render(Serde(variant)));
         let format = attachment.as_ref().map(|view| view.texture().format());
-        let pipeline = gpu.frame_pipeline(template, source.map_err(|error| fault(&error))?, format)?;
+        let pipeline = gpu.frame_pipeline(template, variant.wgsl(template)?, format)?;
 
         let alignment = gpu.device().limits().min_uniform_buffer_offset_alignment as usize;
         let stride = size_of::<Params>().next_multiple_of(alignment);
@@ -169,4 +175,48 @@ fn workgroups(params: &Params, gpu: &Gpu) -> Result<[u32; 3]> {
         )));
     }
     Ok([across, down, params.rows])
+}
+
+#[cfg(test)]
+mod tests {
+    use naga::back::{hlsl, msl, spv};
+    use naga::valid::{Capabilities, ValidationFlags, Validator};
+
+    use super::*;
+
+    #[test]
+    fn variants_need_no_capability_and_translate_to_every_language() {
+        let mut random = crate::Random::new(0, 0);
+        for turn in 0..48 {
+            let mut coin = || random.below(2) == 1;
+            let is_texture = coin() || coin();
+            let variant = Variant {
+                transfer: ["Stored", "Srgb", "Log"][turn / 4 % 3].to_owned(),
+                is_scaled: coin(),
+                is_texture,
+                is_srgb: coin(),
+                is_half: coin(),
+                is_attachment: is_texture && coin(),
+                storage_format: "rgba16float".to_owned(),
+                texel_channels: 1 + turn % 4,
+                has_cells: coin(),
+                takes_luma: coin(),
+                carries_alpha: coin(),
+                draws_patches: coin(),
+                saturates: coin(),
+                ends_step: coin(),
+            };
+            for template in ["gather", "scatter", "progress"] {
+                let module = naga::front::wgsl::parse_str(&variant.wgsl(template).unwrap()).unwrap();
+                let info = Validator::new(ValidationFlags::all(), Capabilities::empty()).validate(&module).unwrap();
+                spv::write_vec(&module, &info, &Default::default(), None).unwrap();
+                let options = msl::Options { lang_version: (2, 4), ..Default::default() };
+                let (_, metal) = msl::write_string(&module, &info, &options, &Default::default()).unwrap();
+                let (options, entries) = Default::default();
+                let direct = hlsl::Writer::new(String::new(), &options, &entries).write(&module, &info, None).unwrap();
+                assert!(metal.entry_point_names.iter().all(Result::is_ok));
+                assert!(direct.entry_point_names.iter().all(Result::is_ok));
+            }
+        }
+    }
 }

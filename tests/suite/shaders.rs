@@ -146,6 +146,8 @@ fn the_checked_variants_reach_every_template() {
 
     let (root, mut templates) = (Path::new(env!("CARGO_MANIFEST_DIR")).join("shaders"), Vec::new());
     read_templates(&root, &root, &mut templates);
+    // The planner never makes these. A test in `src/embed/kernel.rs` validates and translates their variants.
+    templates.retain(|(name, _)| !name.starts_with("frame/"));
     // A template was reached if a line that no other template has turns up in a shader.
     let is_unique = |line: &&str| templates.iter().filter(|(_, source)| source.contains(line)).count() == 1;
     let is_reached = |source: &str| source.lines().filter(is_unique).any(|line| lines.contains(line));
