@@ -155,7 +155,8 @@ fn annealing_is_within_a_tenth_of_a_nat() {
 
 #[test]
 fn annealing_with_gaussian_visible_units_is_too() {
-    let (model, data) = (scrambled(&untrained(BINARY, "visible = 'gaussian'"), 0.5), patterns(128).map(|x| 3.0 * x - 1.0));
+    let (model, data) =
+        (scrambled(&untrained(BINARY, "visible = 'gaussian'"), 0.5), patterns(128).map(|x| 3.0 * x - 1.0));
     let (found, exact, hidden) = (annealed(&model, &data), Exact::new(&model, &tensors(&model), 0), all_states(4));
     let summed_out = row_sums(&exact.down(&hidden).map(|mean| mean * mean / 2.0));
     let log_partition = log_sum_exp(&summed_out.plus(&row_sums(&hidden.times(&exact.hidden_bias))));
@@ -206,7 +207,8 @@ fn training_raises_the_exact_likelihood() {
     for settings in ["", "persistent = true"] {
         let before = untrained(BINARY, &format!("learning_rate = 0.03\nepochs = 150\n{settings}"));
         let after = pretrain(&gpu(), &before, &examples(&data)).unwrap();
-        let [before, after] = [before, after].map(|model| Exact::new(&model, &tensors(&model), 0).log_likelihood(&data));
+        let [before, after] =
+            [before, after].map(|model| Exact::new(&model, &tensors(&model), 0).log_likelihood(&data));
         println!("{settings}: from {before:.3} to {after:.3}");
         // Independent units get no further than -5.5, and the source itself has -2.3.
         assert!(before < -5.5 && after > -3.0);

@@ -1,13 +1,11 @@
 //! Hybrid RBMs, against sums over all their states.
 
-use std::sync::Arc;
-
-use autoenc::data::{Dataset, Labels, Subset};
+use autoenc::data::Labels;
 use autoenc::model::Model;
 use autoenc::network::Classifier;
 use autoenc::recipe::{Activation, Recipe};
 use autoenc::train::Trainer;
-use autoenc::{Random, Shape, Weights, sample};
+use autoenc::{Random, Shape, Weights};
 
 use crate::device::gpu;
 use crate::rbm::{Tensors, all_states, examples, log_sum_exp, row_sums, scrambled, slopes_along, tensors};
@@ -39,8 +37,10 @@ fn up(at: &Tensors, layer: usize, visible: &Values) -> Values {
 
 /// The logarithm of the unnormalised p(x, y), by a sum over the hidden states, as `[rows, classes]`.
 fn joint(at: &Tensors, layer: usize, visible: &Values) -> Values {
-    let [weight, bias, visible_bias] = ["weight", "bias", "visible_bias"].map(|part| &at[&format!("head.{layer}.{part}")]);
-    let [from_input, from_class] = [&up(at, layer, visible), weight].map(|x| x.product(&all_states(4), [false, true]).map(f64::exp));
+    let [weight, bias, visible_bias] =
+        ["weight", "bias", "visible_bias"].map(|part| &at[&format!("head.{layer}.{part}")]);
+    let [from_input, from_class] =
+        [&up(at, layer, visible), weight].map(|x| x.product(&all_states(4), [false, true]).map(f64::exp));
     let own = row_sums(&visible.times(visible_bias)).stretch(CLASSES);
     from_input.product(&from_class, [false, true]).map(f64::ln).plus(bias).plus(&own)
 }

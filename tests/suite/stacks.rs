@@ -186,7 +186,7 @@ impl Monitor for StopAfter {
 }
 
 /// A run on a table in `folder`, with a checkpoint after every step.
-pub fn run_in(folder: &Path, recipe: &str, table: &str, name: &str) -> Training {
+fn run_in(folder: &Path, recipe: &str, table: &str, name: &str) -> Training {
     std::fs::write(folder.join("rows.csv"), table).unwrap();
     Training {
         recipe: RecipeSource::Given(Box::new(Recipe::from_toml(recipe).unwrap())),
@@ -200,7 +200,7 @@ pub fn run_in(folder: &Path, recipe: &str, table: &str, name: &str) -> Training 
 }
 
 /// Breaks the run after every `steps` steps, and returns how often it did and how the run ended.
-pub fn run_broken(training: &Training, steps: usize) -> (usize, Summary) {
+fn run_broken(training: &Training, steps: usize) -> (usize, Summary) {
     let ended = |breaks| match training.run(&gpu(), &StopAfter(steps, AtomicUsize::new(0))) {
         Err(Error::Interrupted) => None,
         result => Some((breaks, result.unwrap())),
@@ -230,4 +230,23 @@ fn a_run_that_is_broken_in_every_layer_ends_with_the_same_bits() {
         ..run_in(folder.path(), &recipe, &table, "onwards.safetensors")
     };
     assert_eq!(onwards.run(&gpu(), &()).unwrap().epochs.len(), 1);
+}
+
+#[test]
+fn a_deep_hybrid_resumes_to_the_same_bits() {
+    let (folder, rows) = (tempfile::tempdir().unwrap(), uniform_rows(32, 8));
+    let line = |(row, values): (usize, &[f64])| {
+        let values = String::from_iter(values.iter().map(|value| format!("{value},")));
+        format!("{values}{}\n", ["w", "x", "y", "z", "", "", "", ""][row % 8])
+    };
+    let table = format!("a,b,c,d,e,f,g,h,kind\n{}", String::from_iter(rows.data.chunks(8).enumerate().map(line)));
+    let recipe = format!(
+        "{SIGMOIDS}[train]\nbatch_size = 16\nepochs = 3\nvalidation_split = 0\n\
+         [classifier]\nmethod = 'rbm'\npseudo_labels = {{}}\n[data]\nscaling = 'none'\nlabel = 'kind'"
+    );
+    let whole = run_in(folder.path(), &recipe, &table, "whole.safetensors").run(&gpu(), &()).unwrap();
+    let (breaks, broken) = run_broken(&run_in(folder.path(), &recipe, &table, "broken.safetensors"), 3);
+    assert!(breaks > 0);
+    assert_eq!(std::fs::read(&whole.model).unwrap(), std::fs::read(&broken.model).unwrap());
+    assert_eq!(Model::load(&whole.model).unwrap().classes(), ["w", "x", "y", "z"]);
 }

@@ -74,7 +74,8 @@ fn the_search_finds_the_best_codes_and_fista_gets_there_sooner() {
 fn the_gradient_is_that_of_the_least_cost_and_of_the_prediction() {
     let (model, data) = (scrambled(&coder(4, "linear", "iterations = 60"), 0.5), normal_rows());
     let mut trainer = LayerTraining::of_recipe(&model).unwrap()[0].trainer(&gpu(), &model, &examples(&data)).unwrap();
-    let at: Tensors = trainer.state().unwrap().weights.iter().map(|(name, array)| (name.clone(), array.into())).collect();
+    let at: Tensors =
+        trainer.state().unwrap().weights.iter().map(|(name, array)| (name.clone(), array.into())).collect();
     let loss = steps(&mut trainer, 1)[0].loss;
 
     let codes = best_codes(&data, &unit_rows(&at["pretrain.dictionary"]), &at["decoder.0.bias"], f64::MIN);
