@@ -14,7 +14,7 @@ use crate::model::Model;
 use crate::network::{Autoencoder, DeviceWeights, Feed, Forward, Pass, slice_rows, slices_per_submission};
 use crate::plan::{Plan, Product};
 use crate::recipe::{Operation, Precision, Recipe, Regularisers, TrainSettings};
-use crate::stack::LayerTraining;
+use crate::stack::{LayerTraining, Outset};
 use crate::train::{Objective, Reconstruction, StepOptions, Stepper};
 use crate::{Array, Error, Random, Result, Shape};
 
@@ -121,7 +121,9 @@ impl Workload {
         let lowest = LayerTraining::of_recipe(model)?.into_iter().next();
         let lowest = lowest.ok_or_else(|| Error::Recipe("the recipe has no [pretrain] table".into()))?;
         let (batch_size, objective) = (settings.batch_size, Arc::new(lowest.objective(model)));
-        Ok((lowest.upload(gpu, model, batch_size)?, objective, TrainSettings { batch_size, ..lowest.settings }))
+        let input_means = &vec![0.5; lowest.layer.visible().channels()];
+        let weights = lowest.upload(gpu, &Outset { model, batch_rows: batch_size, input_means })?;
+        Ok((weights, objective, TrainSettings { batch_size, ..lowest.settings }))
     }
 
     /// The first loss must be the one that the host finds from the model's outputs, where training adds no chance.

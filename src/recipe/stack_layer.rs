@@ -38,6 +38,11 @@ impl StackLayer {
         format!("{}.weight", self.stage().id)
     }
 
+    /// The name of its bias, if it has one.
+    pub(crate) fn hidden_bias(&self) -> String {
+        format!("{}.bias", self.stage().id)
+    }
+
     /// The activation that its input comes from. At the bottom it is the one that the model's output has.
     pub fn input_activation(&self) -> Activation {
         self.input_activation

@@ -19,6 +19,7 @@ pub(super) enum Beside {
     Recipe,
     Reconstructions,
     Loss,
+    Pretraining,
     Codes,
     Filters,
     Denoising,
@@ -27,8 +28,16 @@ pub(super) enum Beside {
 }
 
 impl Beside {
-    const PICTURES: [Self; 7] =
-        [Self::Reconstructions, Self::Loss, Self::Codes, Self::Filters, Self::Denoising, Self::Walks, Self::Samples];
+    const PICTURES: [Self; 8] = [
+        Self::Reconstructions,
+        Self::Loss,
+        Self::Pretraining,
+        Self::Codes,
+        Self::Filters,
+        Self::Denoising,
+        Self::Walks,
+        Self::Samples,
+    ];
 
     fn suffix(self) -> &'static str {
         match self {
@@ -37,6 +46,7 @@ impl Beside {
             Self::Recipe => ".recipe.toml",
             Self::Reconstructions => ".reconstructions.png",
             Self::Loss => ".loss.png",
+            Self::Pretraining => ".pretraining.png",
             Self::Codes => ".codes.png",
             Self::Filters => ".filters.png",
             Self::Denoising => ".denoising.png",

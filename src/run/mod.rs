@@ -30,6 +30,7 @@ mod saved_model;
 mod setup;
 mod sources;
 mod split;
+mod stacks;
 mod supervision;
 mod training;
 
@@ -40,6 +41,7 @@ pub use monitor::{Event, Monitor};
 pub use reports::{Quality, Reports};
 pub use saved_model::{Output, SavedModel, Written};
 pub use sources::{DataFiles, RecipeSource, load_recipe};
+pub use stacks::Plausibility;
 pub use training::{Summary, Training};
 
 use std::path::{Path, PathBuf};

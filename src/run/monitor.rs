@@ -37,6 +37,13 @@ pub enum Event<'a> {
         /// All of them.
         total: usize,
     },
+    /// Markov chains are running.
+    Sampling {
+        /// The steps taken so far.
+        done: usize,
+        /// All of them.
+        total: usize,
+    },
     /// A sentence on what was decided or found, such as the scaling used.
     Note(&'a str),
     /// A phase of training begins, or goes on from a checkpoint.

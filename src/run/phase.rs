@@ -35,7 +35,7 @@ pub(super) trait Phase {
     /// How the trainer's weights do on the held-out rows, if there are any.
     fn judge(&self, model: &Model, trainer: &Trainer) -> Result<Option<Judgement>>;
 
-    /// What the model takes its tensors from when the phase is over.
+    /// What the model takes its tensors from. It must leave as they are those that further steps depend on.
     fn hand_over(&self, trained: Weights) -> Weights {
         trained
     }
@@ -118,7 +118,7 @@ impl Runner<'_> {
         let mut result = self.train(phase, &mut trainer).and_then(|()| self.close_phase(phase, &trainer));
         // An existing checkpoint is kept instead: weights are seldom of any use just before they overflow.
         if matches!(result, Err(Error::NonFinite { .. })) && self.saved_step.is_none() {
-            result = self.save_trainer(&trainer).or_else(|_| self.save_start()).and(result);
+            result = self.save_trainer(phase, &trainer).or_else(|_| self.save_start()).and(result);
         }
         if let (Err(_), Some(step)) = (&result, self.saved_step) {
             self.monitor.event(Event::Kept { checkpoint: &self.path, step });
@@ -144,7 +144,7 @@ impl Runner<'_> {
             }
             let stops = self.monitor.wants_stop();
             if (stops || last_save.elapsed() >= self.interval) && !self.is_over(phase.settings()) {
-                self.save_trainer(trainer)?;
+                self.save_trainer(phase, trainer)?;
                 last_save = Instant::now();
                 if stops {
                     return Err(Error::Interrupted);
@@ -193,9 +193,9 @@ impl Runner<'_> {
         Ok(())
     }
 
-    fn save_trainer(&mut self, trainer: &Trainer) -> Result<()> {
+    fn save_trainer(&mut self, phase: &dyn Phase, trainer: &Trainer) -> Result<()> {
         let state = trainer.state()?;
-        self.adopt(&state.weights)?;
+        self.adopt(&phase.hand_over(state.weights.clone()))?;
         self.state.trainer = Some(state);
         self.save()
     }

@@ -8,12 +8,15 @@ use crate::model::Model;
 use crate::network::Autoencoder;
 use crate::recipe::{Loss, Noise};
 use crate::report::{Levels, Picture, filters, image_grid, image_rows};
+use crate::stack::{BeliefNetwork, Gibbs};
 use crate::train::corrupt;
 use crate::{Array, Result, Shape};
 
 const ACROSS: usize = 12;
 const WALKS: usize = 4;
 const SAMPLES: usize = 64;
+/// Fewer than `autoenc sample` takes, so that the picture costs little beside the training.
+const GIBBS_STEPS: usize = 200;
 
 /// Those that suit `model`, each with its name in a message and its file.
 pub(super) fn of_images(
@@ -38,6 +41,8 @@ pub(super) fn of_images(
         }
         if layers.variational {
             pictures.push(("The picture of samples", Beside::Samples, painter.samples()));
+        } else if let Ok(beliefs) = BeliefNetwork::new(network.weights().gpu(), model) {
+            pictures.push(("The picture of samples", Beside::Samples, painter.fantasies(&beliefs)));
         }
     }
     pictures
@@ -92,6 +97,11 @@ impl Painter<'_> {
         let walks = (0..ends.len() / 2).map(walk).collect::<Result<Vec<_>>>()?;
         let lines = Vec::from_iter(walks.iter().map(|walk| ("", walk)));
         image_rows("Walks from one example's code to another's", &lines, Levels::FirstRow)
+    }
+
+    fn fantasies(&self, beliefs: &BeliefNetwork) -> Result<Picture> {
+        let samples = beliefs.sample(SAMPLES, Gibbs { steps: GIBBS_STEPS, seed: self.model.recipe().train.seed })?;
+        image_grid("Samples", &self.outputs(samples.into_values())?, Levels::FirstRow)
     }
 
     fn samples(&self) -> Result<Picture> {

@@ -1,11 +1,13 @@
 //! The recipe's `[pretrain]` table, as one phase of a run for each layer.
 
+use super::history::History;
 use super::phase::{Judgement, Phase};
 use super::split::Rows;
 use crate::gpu::Gpu;
 use crate::model::Model;
 use crate::network::check_visible;
 use crate::recipe::{ClassifierSettings, Recipe, TrainSettings};
+use crate::report::{LinePlot, Picture};
 use crate::stack::LayerTraining;
 use crate::train::Trainer;
 use crate::{Result, Weights};
@@ -55,4 +57,14 @@ pub(super) fn prepare<'a>(model: &Model, data: impl Iterator<Item = &'a Rows>) -
 pub(super) fn skip_if_done(recipe: &mut Recipe, continued: &Model) -> Option<String> {
     let is_done = recipe.train.epochs > 0 && recipe.pretrain == continued.recipe().pretrain;
     recipe.pretrain.take_if(|_| is_done).map(|_| "The starting model is pre-trained, so that is not repeated.".into())
+}
+
+/// A line for each layer. Layers differ in their input and may differ in their loss, so only the slopes compare.
+pub(super) fn curves(model: &Model, history: &History) -> Result<Picture> {
+    let mut plot = LinePlot::new("Loss while pre-training", "epoch", "each layer's own training loss");
+    for layer in model.recipe().stack(model.architecture())? {
+        let points = history.of(layer.number()).iter().map(|epoch| (epoch.number as f64, epoch.training_loss.into()));
+        plot = plot.line(&layer.stage().id, points);
+    }
+    plot.draw()
 }

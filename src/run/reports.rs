@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use super::files::{Beside, RunFiles};
+use super::history::History;
 use super::pictures::{self, image_shape, in_own_units};
 use super::setup::Setup;
 use super::split::Rows;
-use super::{Epoch, supervision};
+use super::{Epoch, pretraining, supervision};
 use crate::data::Dataset;
 use crate::gpu::Gpu;
 use crate::model::Model;
@@ -57,7 +58,14 @@ pub struct Quality {
 }
 
 impl Reports {
-    pub(super) fn make(gpu: &Gpu, model: &Model, setup: &Setup, epochs: &[Epoch], files: &RunFiles) -> Self {
+    pub(super) fn make(
+        gpu: &Gpu,
+        model: &Model,
+        setup: &Setup,
+        history: &History,
+        last_phase: usize,
+        files: &RunFiles,
+    ) -> Self {
         let mut reports = Self::default();
         let rows = setup.held_out.as_ref().unwrap_or(&setup.training);
         let Some(network) = reports.attempt("Every report", Autoencoder::new(gpu, model)) else { return reports };
@@ -77,10 +85,13 @@ impl Reports {
             .as_ref()
             .filter(|quality| quality.held_out)
             .and_then(|quality| quality.squared_error_of_pca);
-        pictures.extend([
-            ("The loss curve", Beside::Loss, curve(model, epochs, pca)),
-            ("The map of codes", Beside::Codes, codes(&network, model, rows)),
-        ]);
+        if last_phase > 0 {
+            pictures.push(("The curves of pre-training", Beside::Pretraining, pretraining::curves(model, history)));
+        }
+        if last_phase == 0 || model.recipe().train.epochs > 0 {
+            pictures.push(("The loss curve", Beside::Loss, curve(model, history.of(last_phase), pca)));
+        }
+        pictures.push(("The map of codes", Beside::Codes, codes(&network, model, rows)));
         pictures.extend(pictures::of_images(&network, model, rows));
         for (what, file, picture) in pictures {
             let path = files.path(file);

@@ -5,6 +5,7 @@ use super::{Output, SavedModel, Written};
 use crate::gpu::Gpu;
 use crate::network::Autoencoder;
 use crate::report::{Levels, image_grid};
+use crate::stack::{BeliefNetwork, Gibbs};
 use crate::{Array, Error, Result};
 
 /// The most samples on one sheet.
@@ -12,12 +13,21 @@ const SHEET_SAMPLES: usize = 256;
 
 impl SavedModel<'_> {
     /// Writes `count` examples that the model makes up, in the data's own units. A PNG file gets a sheet of them.
-    pub fn sample(&self, gpu: &Gpu, count: usize, seed: u64, out: &Output) -> Result<Written> {
+    ///
+    /// `gibbs_steps` is the length of the chains of an RBM or a deep belief network, if not the default.
+    pub fn sample(
+        &self,
+        gpu: &Gpu,
+        count: usize,
+        seed: u64,
+        gibbs_steps: Option<usize>,
+        out: &Output,
+    ) -> Result<Written> {
         let (shape, transform) = (self.model.architecture().output(), self.model.preprocessing().output());
         if count == 0 {
             return Err(Error::Data("`--count` must be at least 1".into()));
         }
-        let draw = self.sampler(gpu)?;
+        let draw = self.sampler(gpu, gibbs_steps)?;
         let destination = self.destination(out)?;
         let Some(image) = image_shape(shape, transform).filter(|_| count > 1 && destination.takes_one_image()) else {
             return self
@@ -38,7 +48,14 @@ impl SavedModel<'_> {
     }
 
     /// How this kind of model draws. One that cannot is refused here, before anything is written.
-    fn sampler(&self, gpu: &Gpu) -> Result<Sampler> {
+    fn sampler(&self, gpu: &Gpu, gibbs_steps: Option<usize>) -> Result<Sampler<'_>> {
+        if gibbs_steps.is_some() || (self.model.recipe().pretrain.is_some() && !self.model.architecture().variational) {
+            let (network, steps) =
+                (BeliefNetwork::new(gpu, &self.model)?, gibbs_steps.unwrap_or(Gibbs::default().steps));
+            return Ok(Box::new(move |count, seed, sink| {
+                network.sample_into(count, Gibbs { steps, seed }, &mut |done, total| self.stepped(done, total), sink)
+            }));
+        }
         let network = Autoencoder::new(gpu, &self.model)?;
         network.check_samples()?;
         Ok(Box::new(move |count, seed, sink| network.sample_into(count, seed, sink)))
@@ -46,4 +63,4 @@ impl SavedModel<'_> {
 }
 
 /// Takes a count and a seed, and hands its sink that many examples, some at a time.
-type Sampler = Box<dyn Fn(usize, u64, &mut dyn FnMut(Array) -> Result<()>) -> Result<()>>;
+type Sampler<'a> = Box<dyn Fn(usize, u64, &mut dyn FnMut(Array) -> Result<()>) -> Result<()> + 'a>;

@@ -23,7 +23,7 @@ pub struct SavedModel<'a> {
     /// How data files are read, and how codes are, which owe nothing to the training file's form.
     settings: DataSettings,
     code_settings: DataSettings,
-    monitor: &'a dyn Monitor,
+    pub(super) monitor: &'a dyn Monitor,
 }
 
 /// Where a job's result goes. [`Destination`] tells how the name decides the format.
@@ -151,7 +151,7 @@ impl<'a> SavedModel<'a> {
         Ok(Destination::new(&out.path).protect(&self.path).overwrite(out.force))
     }
 
-    fn check_stop(&self) -> Result<()> {
+    pub(super) fn check_stop(&self) -> Result<()> {
         if self.monitor.wants_stop() { Err(Error::Interrupted) } else { Ok(()) }
     }
 

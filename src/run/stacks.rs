@@ -28,7 +28,8 @@ impl SavedModel<'_> {
         let network = BeliefNetwork::new(gpu, &self.model)?;
         let examples = self.open(&DataFiles::new(data))?.examples;
         let total: f64 = network.free_energy(examples.as_ref())?.into_iter().map(f64::from).sum();
-        let likelihood = network.log_likelihood(examples.as_ref(), annealing, &mut |done, all| self.stepped(done, all))?;
+        let likelihood =
+            network.log_likelihood(examples.as_ref(), annealing, &mut |done, all| self.stepped(done, all))?;
         Ok(Plausibility { examples: examples.len(), free_energy: total / examples.len() as f64, likelihood })
     }
 

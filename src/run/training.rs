@@ -162,7 +162,7 @@ impl Training {
             seconds,
             notes,
             reports: match self.reports {
-                true => Reports::make(gpu, &model, &setup, history.of(last_phase), &files),
+                true => Reports::make(gpu, &model, &setup, &history, last_phase, &files),
                 false => Reports::default(),
             },
             epochs: history.0,

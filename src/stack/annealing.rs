@@ -44,6 +44,13 @@ pub struct Partition {
     pub standard_error: f64,
 }
 
+impl Partition {
+    /// Whether enough chains have a say for the estimate and its standard error to be trusted.
+    pub fn is_reliable(&self) -> bool {
+        self.standard_error < 0.5
+    }
+}
+
 /// What every move of the chains works with.
 struct State<'g> {
     machine: Machine<'g>,

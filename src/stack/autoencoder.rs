@@ -1,8 +1,7 @@
 //! Any autoencoder as the learner of one layer.
 
-use super::{LayerLearner, LearnerTensor};
+use super::{LayerLearner, LearnerTensor, Outset};
 use crate::data::{Dataset, check_unit_range};
-use crate::model::Model;
 use crate::network::{Batch, Pass};
 use crate::recipe::{AutoencoderSettings, Loss, Regularisers, StackLayer};
 use crate::train::{Cost, Objective, Reconstruction};
@@ -23,11 +22,14 @@ impl LayerLearner for AutoencoderSettings {
         Ok(())
     }
 
-    /// A variational layer's variances, unless the model is variational there too.
-    fn tensors(&self, layer: &StackLayer, model: &Model, _: usize) -> Result<Vec<LearnerTensor>> {
-        let (plain, mut random) = (layer.autoencoder(layer.input_activation()).tensors(), Random::new(0, 0));
-        let further = self.architecture(layer).tensors().split_off(plain.len()).into_iter();
-        let own = further.filter(|tensor| !model.weights().contains_key(&tensor.name));
-        Ok(own.map(|spec| LearnerTensor { values: spec.draw(&mut random), name: spec.name, trainable: true }).collect())
+    fn tensors(&self, layer: &StackLayer, outset: &Outset) -> Result<Vec<LearnerTensor>> {
+        let (own, plain) = (self.architecture(layer), layer.autoencoder(layer.input_activation()));
+        // A variational layer needs its variances, unless the model is variational there too.
+        let variances = own.tensors().into_iter().skip(plain.tensors().len());
+        let missing = variances.filter(|spec| !outset.model.weights().contains_key(&spec.name));
+        let random = &mut Random::new(0, 0);
+        let tensors = missing.map(|spec| LearnerTensor { values: spec.draw(random), name: spec.name, trainable: true });
+        let output = own.stages.last().filter(|_| self.loss != Loss::CrossEntropy);
+        Ok(tensors.chain(output.and_then(|last| outset.fresh_visible_bias(layer, last.activation.into()))).collect())
     }
 }

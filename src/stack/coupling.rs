@@ -26,7 +26,7 @@ impl<'g> Coupling<'g> {
         let stage = layer.stage();
         Ok(Self {
             weight: pass.weight(&layer.weight())?,
-            hidden_bias: stage.bias.then(|| pass.weight(&format!("{}.bias", stage.id))).transpose()?,
+            hidden_bias: stage.bias.then(|| pass.weight(&layer.hidden_bias())).transpose()?,
             visible_bias: layer.visible_bias().map(|bias| pass.weight(&bias.name)).transpose()?,
             operation: stage.operation,
             visible: layer.visible(),

@@ -2,15 +2,18 @@
 
 use std::sync::Arc;
 
-use super::LayerLearner;
 use super::unroll::{decoder_weight_name, reversed};
-use crate::data::Dataset;
+use super::{LayerLearner, Outset};
+use crate::data::{Dataset, Subset};
 use crate::gpu::Gpu;
 use crate::model::Model;
 use crate::network::{Batch, DeviceWeights, Forward, Pass, check_shape};
 use crate::recipe::{Architecture, Initial, Learner, StackLayer, TensorSpec, TrainSettings};
 use crate::train::{Cost, Objective, Trainer};
 use crate::{Array, Result, Weights};
+
+/// The most rows from which the means of a layer's input are taken.
+const MEAN_ROWS: usize = 512;
 
 /// `model` after the pre-training that its recipe asks for, with the layers unrolled into its decoder.
 pub fn pretrain(gpu: &Gpu, model: &Model, data: &Arc<dyn Dataset>) -> Result<Model> {
@@ -52,12 +55,15 @@ impl LayerTraining {
     pub fn trainer(&self, gpu: &Gpu, model: &Model, data: &Arc<dyn Dataset>) -> Result<Trainer> {
         check_shape("examples", data.shape(), model.architecture().input)?;
         self.learner.check(&self.layer, data.as_ref())?;
-        let weights = self.upload(gpu, model, self.settings.batch_size.min(data.len()).max(1))?;
+        let (batch_rows, input_means) =
+            (self.settings.batch_size.min(data.len()), &self.input_means(gpu, model, data.as_ref())?);
+        let weights = self.upload(gpu, &Outset { model, batch_rows: batch_rows.max(1), input_means })?;
         Trainer::with_objective(&weights, Arc::new(self.objective(model)), vec![data.clone()], &self.settings)
     }
 
     /// A trainer's final tensors, and among them the decoder's weight that leads back down from the layer.
     pub fn unroll(&self, mut trained: Weights) -> Weights {
+        self.learner.settle(&self.layer, &mut trained);
         let own = || trained.get(&self.layer.weight()).cloned();
         let down = self.learner.decoding_weight(&self.layer, &trained).or_else(own);
         trained.extend(decoder_weight_name(&self.layer).zip(down.as_ref().map(reversed)));
@@ -83,12 +89,33 @@ impl LayerTraining {
         Ok(total / data.len() as f64)
     }
 
+    fn input_means(&self, gpu: &Gpu, model: &Model, data: &dyn Dataset) -> Result<Vec<f32>> {
+        let (count, visible) = (data.len().min(MEAN_ROWS), self.layer.visible());
+        let sample = Subset::new(data, (0..count).map(|index| index * data.len() / count).collect())?;
+        let (mut means, places) = (vec![0.0; visible.channels()], visible.values() / visible.channels());
+        DeviceWeights::of(gpu, model)?.map_rows(
+            &[&sample],
+            0,
+            |pass, batches| {
+                let input = input_of(&self.layer, model.architecture(), pass, batches[0])?.values(visible);
+                let sums = input.channels_first().reshape([input.count() / places, places]).sum_each_row();
+                Ok((sums / (count * places) as f32).reshape([input.rows(), visible.channels()]))
+            },
+            |shares| {
+                shares.rows().for_each(|row| means.iter_mut().zip(row).for_each(|(mean, share)| *mean += share));
+                Ok(())
+            },
+        )?;
+        Ok(means)
+    }
+
     pub(crate) fn objective(&self, model: &Model) -> impl Objective + use<> {
         Greedy { architecture: model.architecture().clone(), layer: self.layer.clone(), learner: self.learner.clone() }
     }
 
     /// The layers below are there as tensors that no optimiser sees, so not even weight decay moves them.
-    pub(crate) fn upload(&self, gpu: &Gpu, model: &Model, batch_rows: usize) -> Result<DeviceWeights> {
+    pub(crate) fn upload(&self, gpu: &Gpu, outset: &Outset) -> Result<DeviceWeights> {
+        let model = outset.model;
         let (stages, position) = (&model.architecture().stages, self.layer.position());
         let own_end = position + self.layer.autoencoder(self.layer.input_activation()).encoder_len;
         let stage_of = |name: &str| {
@@ -104,7 +131,8 @@ impl LayerTraining {
             (tensor.name.clone(), model.weights().get(&tensor.name).cloned().unwrap_or_else(zeros))
         };
         let mut weights: Weights = tensors.iter().map(start).collect();
-        for tensor in self.learner.tensors(&self.layer, model, batch_rows)? {
+        for tensor in self.learner.tensors(&self.layer, outset)? {
+            tensors.retain(|other| other.name != tensor.name);
             let (name, dims, initial) = (tensor.name.clone(), tensor.values.dims().into(), Initial::Constant(0.0));
             tensors.push(TensorSpec { name, dims, trainable: tensor.trainable, initial });
             weights.insert(tensor.name, tensor.values);
@@ -122,11 +150,14 @@ struct Greedy {
 
 impl Objective for Greedy {
     fn cost<'g>(&self, pass: &mut Pass<'g>, batches: &[Batch<'g>]) -> Result<Cost<'g>> {
-        let (layers, below) = (&self.architecture, 0..self.layer.position());
-        let input = match below.is_empty() {
-            true => batches[0],
-            false => pass.frozen(|pass| Forward::new(layers).run(pass, below, batches[0].values(layers.input)))?.into(),
-        };
+        let input = input_of(&self.layer, &self.architecture, pass, batches[0])?;
         self.learner.cost(&self.layer, pass, input)
+    }
+}
+
+fn input_of<'g>(layer: &StackLayer, whole: &Architecture, pass: &mut Pass<'g>, data: Batch<'g>) -> Result<Batch<'g>> {
+    match layer.position() {
+        0 => Ok(data),
+        below => pass.frozen(|pass| Forward::new(whole).run(pass, 0..below, data.values(whole.input))).map(Batch::from),
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::data::Dataset;
 use crate::model::Model;
-use crate::network::{Batch, Pass};
+use crate::network::{Batch, Pass, Units};
 use crate::recipe::StackLayer;
 use crate::train::Cost;
 use crate::{Array, Result, Weights};
@@ -21,14 +21,41 @@ pub trait LayerLearner: Send + Sync {
         Ok(())
     }
 
-    /// The tensors that it needs besides the model's, for batches of up to `batch_rows` rows.
-    fn tensors(&self, _layer: &StackLayer, _model: &Model, _batch_rows: usize) -> Result<Vec<LearnerTensor>> {
+    /// The tensors that it needs besides the model's. One with the name of one of the model's replaces it.
+    fn tensors(&self, _layer: &StackLayer, _outset: &Outset) -> Result<Vec<LearnerTensor>> {
         Ok(Vec::new())
     }
+
+    /// Brings the model's tensors among the `trained` ones up to date, if it trained others in their place.
+    fn settle(&self, _layer: &StackLayer, _trained: &mut Weights) {}
 
     /// The weight that leads back down, in the encoder's shape, unless that is the layer's own weight.
     fn decoding_weight(&self, _layer: &StackLayer, _trained: &Weights) -> Option<Array> {
         None
+    }
+}
+
+/// What is known when a layer's training begins.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Outset<'a> {
+    /// The model, with the layers below trained.
+    pub model: &'a Model,
+    /// The most rows in a batch.
+    pub batch_rows: usize,
+    /// The mean of each of a dense layer's input values, or of each of a convolution's input channels, in a sample.
+    pub input_means: &'a [f32],
+}
+
+impl Outset<'_> {
+    /// The visible bias under which `units` have the input's means, unless the model has a trained one.
+    pub(super) fn fresh_visible_bias(&self, layer: &StackLayer, units: Units) -> Option<LearnerTensor> {
+        let (bias, mut means) = (layer.visible_bias()?, self.input_means.iter());
+        let own = self.model.weights().get(&bias.name).map_or(&[][..], Array::values);
+        own.iter().all(|&value| value == 0.0).then(|| {
+            let values = Array::from_fn(bias.dims, || means.next().map_or(0.0, |&mean| units.input_for(mean)));
+            LearnerTensor { name: bias.name, values, trainable: true }
+        })
     }
 }
 

@@ -37,6 +37,7 @@
 mod annealing;
 mod autoencoder;
 mod belief;
+mod centring;
 mod chains;
 mod coupling;
 mod greedy;
@@ -50,5 +51,5 @@ pub use belief::{BeliefNetwork, Gibbs, Likelihood};
 pub use chains::Progress;
 pub use coupling::Coupling;
 pub use greedy::{LayerTraining, pretrain};
-pub use learner::{LayerLearner, LearnerTensor};
+pub use learner::{LayerLearner, LearnerTensor, Outset};
 pub use sparse::SparseCoder;

@@ -1,14 +1,13 @@
 //! The restricted Boltzmann machine, and its training by contrastive divergence.
 
 use super::coupling::device_dims;
-use super::{Coupling, LayerLearner, LearnerTensor};
+use super::{Coupling, LayerLearner, LearnerTensor, Outset, centring};
 use crate::data::Dataset;
 use crate::graph::Tensor;
-use crate::model::Model;
 use crate::network::{Batch, Pass, Units, check_visible};
 use crate::recipe::{RbmSettings, StackLayer, Visible};
 use crate::train::Cost;
-use crate::{Array, Error, Result};
+use crate::{Array, Error, Result, Weights};
 
 /// The hidden states of the persistent chains, as a queue.
 const CHAINS: &str = "pretrain.chains";
@@ -46,7 +45,8 @@ impl<'g> Machine<'g> {
 /// The reported cost is the squared error of a reconstruction from drawn hidden states.
 impl LayerLearner for RbmSettings {
     fn cost<'g>(&self, layer: &StackLayer, pass: &mut Pass<'g>, input: Batch<'g>) -> Result<Cost<'g>> {
-        let machine = Machine::new(pass, layer, self.visible)?;
+        let machine =
+            Machine { coupling: centring::coupling(pass, layer)?, ..Machine::new(pass, layer, self.visible)? };
         let Machine { coupling, visible, hidden } = machine;
         let (given, mask) = coupling.read(input);
         // A missing value's unit is left out of its row's machine.
@@ -89,10 +89,16 @@ impl LayerLearner for RbmSettings {
         check_visible(self.visible, data)
     }
 
-    fn tensors(&self, layer: &StackLayer, _: &Model, batch_rows: usize) -> Result<Vec<LearnerTensor>> {
-        let values = || Array::from_fn([1, batch_rows * layer.stage().output.values()], || 0.0);
+    fn tensors(&self, layer: &StackLayer, outset: &Outset) -> Result<Vec<LearnerTensor>> {
+        let values = || Array::from_fn([1, outset.batch_rows * layer.stage().output.values()], || 0.0);
         let chains = self.persistent.then(|| LearnerTensor { name: CHAINS.into(), values: values(), trainable: false });
-        Ok(Vec::from_iter(chains))
+        let mut tensors = centring::tensors(layer, outset, Units::of_input(layer, self.visible))?;
+        tensors.extend(chains);
+        Ok(tensors)
+    }
+
+    fn settle(&self, layer: &StackLayer, trained: &mut Weights) {
+        trained.extend(centring::own_biases(layer, trained).into_iter().flatten());
     }
 }
 

@@ -2,12 +2,12 @@
 
 use super::coupling::device_dims;
 use super::unroll::decoder_weight;
-use super::{Coupling, LayerLearner, LearnerTensor};
+use super::{Coupling, LayerLearner, LearnerTensor, Outset};
 use crate::data::Dataset;
 use crate::gpu::Gpu;
 use crate::graph::Tensor;
 use crate::model::Model;
-use crate::network::{Batch, DeviceWeights, Pass, check_shape, collect};
+use crate::network::{Batch, DeviceWeights, Pass, Units, check_shape, collect};
 use crate::recipe::{Activation, Inference, Initial, Learner, Operation, SparseSettings, StackLayer, TensorSpec};
 use crate::train::Cost;
 use crate::{Array, Error, Result, Weights};
@@ -45,9 +45,11 @@ impl LayerLearner for SparseSettings {
         }
     }
 
-    fn tensors(&self, layer: &StackLayer, model: &Model, _: usize) -> Result<Vec<LearnerTensor>> {
+    fn tensors(&self, layer: &StackLayer, outset: &Outset) -> Result<Vec<LearnerTensor>> {
+        let model = outset.model;
         let values = decoder_weight(layer, model).unwrap_or_else(|| model.weights()[&layer.weight()].clone());
-        Ok(vec![LearnerTensor { name: DICTIONARY.into(), values, trainable: true }])
+        let dictionary = LearnerTensor { name: DICTIONARY.into(), values, trainable: true };
+        Ok([dictionary].into_iter().chain(outset.fresh_visible_bias(layer, Units::Linear)).collect())
     }
 
     fn decoding_weight(&self, _: &StackLayer, trained: &Weights) -> Option<Array> {

@@ -35,6 +35,7 @@ mod run_own_size;
 mod run_training;
 mod shaders;
 mod stacks;
+mod stacks_commands;
 mod stacks_effects;
 mod stacks_sparse;
 mod training;

@@ -176,6 +176,19 @@ fn free_energies_are_the_sums_over_hidden_states() {
     assert_close("the free energy", &found, &wanted.data, 1e-5);
 }
 
+/// Training moves the biases of centred units.
+fn uncentred(at: &Tensors) -> Tensors {
+    let (weight, means) = (&at["encoder.0.weight"], &at["pretrain.input_means"]);
+    let (units, channels) = (weight.dims[0], weight.dims[1]);
+    let sums = row_sums(&weight.reshape(&[units * channels, weight.data.len() / (units * channels)]));
+    let sums = sums.reshape(&[units, channels]);
+    let centre = if weight.dims.len() == 2 { 0.5 } else { 0.5 * 3.0 / 4.0 };
+    let hidden = at["pretrain.centred_hidden_bias"].zip(&row_sums(&sums.times(means)), |bias, shift| bias - shift);
+    let visible = at["pretrain.centred_visible_bias"].zip(&sums.sum_over_rows(), |bias, sum| bias - centre * sum);
+    let own = [("encoder.0.weight", weight.clone()), ("encoder.0.bias", hidden), ("decoder.0.bias", visible)];
+    own.map(|(name, values)| (name.into(), values)).into()
+}
+
 /// The largest distance of a step's gradient from that of the exact negative log-likelihood.
 fn gradient_error(layer: &str, settings: &str, step: u64) -> f64 {
     const COPIES: usize = 128;
@@ -184,8 +197,16 @@ fn gradient_error(layer: &str, settings: &str, step: u64) -> f64 {
     let batch = examples(&Values::new(&[128 * COPIES, VISIBLE], &data.data.repeat(COPIES)));
     let mut trainer = LayerTraining::of_recipe(&model).unwrap()[0].trainer(&gpu(), &model, &batch).unwrap();
     steps(&mut trainer, step);
+    let start: Tensors =
+        trainer.state().unwrap().weights.iter().map(|(name, own)| (name.clone(), own.into())).collect();
+    let cost = |at: &Tensors| -Exact::new(&model, &uncentred(at), 0).log_likelihood(&data);
+    assert!((cost(&start) + Exact::new(&model, &tensors(&model), 0).log_likelihood(&data)).abs() < 1e-4);
+    let settled = LayerTraining::of_recipe(&model).unwrap()[0].unroll(trainer.state().unwrap().weights);
+    for (name, own) in model.weights() {
+        assert_close(name, settled[name].values(), own.values(), 1e-5);
+    }
     let errors = trainer.stepper().gradients().unwrap().into_iter().flat_map(|(name, found)| {
-        let wanted = slopes_along(&name, &tensors(&model), |at| -Exact::new(&model, at, 0).log_likelihood(&data));
+        let wanted = slopes_along(&name, &start, cost);
         Values::from(&found).zip(&wanted, |found, wanted| (found - wanted).abs()).data
     });
     errors.reduce(f64::max).unwrap()
@@ -205,7 +226,7 @@ fn training_raises_the_exact_likelihood() {
     // The last batch is short, and so takes only some of the persistent chains.
     let data = patterns(160);
     for settings in ["", "persistent = true"] {
-        let before = untrained(BINARY, &format!("learning_rate = 0.03\nepochs = 150\n{settings}"));
+        let before = untrained(BINARY, &format!("learning_rate = 0.03\nepochs = 300\n{settings}"));
         let after = pretrain(&gpu(), &before, &examples(&data)).unwrap();
         let [before, after] =
             [before, after].map(|model| Exact::new(&model, &tensors(&model), 0).log_likelihood(&data));

@@ -5,7 +5,7 @@ use autoenc::model::Model;
 use autoenc::network::Classifier;
 use autoenc::recipe::{Activation, Recipe};
 use autoenc::train::Trainer;
-use autoenc::{Random, Shape, Weights};
+use autoenc::{Array, Random, Shape, Weights};
 
 use crate::device::gpu;
 use crate::rbm::{Tensors, all_states, examples, log_sum_exp, row_sums, scrambled, slopes_along, tensors};
@@ -67,7 +67,7 @@ fn gradients(model: &Model, copies: usize) -> Weights {
 fn the_prediction_is_the_mean_of_the_layers_exact_ones() {
     let (model, mut found) = (scrambled(&model(&recipe(2, "")), 0.8), Vec::new());
     let reloaded = Classifier::new(&gpu(), &Model::from_bytes(&model.to_bytes()).unwrap()).unwrap();
-    let keep = |rows: autoenc::Array| {
+    let keep = |rows: Array| {
         found.extend(rows.into_values());
         Ok(())
     };
@@ -78,7 +78,11 @@ fn the_prediction_is_the_mean_of_the_layers_exact_ones() {
 #[test]
 fn the_discriminative_gradient_with_pseudo_labels_is_exact() {
     let table = "hybrid = { discriminative = 2, generative = 0 }\npseudo_labels = { threshold = 0.5, weight = 0.3 }";
-    let model = scrambled(&model(&recipe(2, table)), 1.5);
+    let model = scrambled(&model(&recipe(2, table)), 0.8);
+    // The layers must agree on a class for a prediction to be confident.
+    let leaning =
+        ["head.0.bias", "head.1.bias"].map(|name| (name.into(), Array::new([4], vec![0., 4., 0., 0.]).unwrap()));
+    let model = model.updated_from(&leaning.into()).unwrap();
     let predicted = averaged(&tensors(&model));
     let wanted = Values::from_fn(&[ROWS, CLASSES], |at| match LABELS[at / CLASSES] {
         -1 => 0.3 * f64::from(predicted.data[at] > 0.5),

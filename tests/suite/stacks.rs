@@ -166,7 +166,7 @@ impl LayerLearner for Steady {
 fn a_learner_of_ones_own_trains_a_layer() {
     let (model, data) = (model(SIGMOIDS), examples(&uniform_rows(16, 8)));
     let layer = model.recipe().stack(model.architecture()).unwrap().remove(2);
-    let settings = TrainSettings { learning_rate: 0.1, epochs: 300, ..TrainSettings::default() };
+    let settings = TrainSettings { learning_rate: 0.1, epochs: 1000, ..TrainSettings::default() };
     let trained = LayerTraining { layer, learner: Arc::new(Steady(2.0)), settings }.run(&gpu(), &model, &data).unwrap();
     let codes = Autoencoder::new(&gpu(), &trained).unwrap().encode(data.as_ref()).unwrap();
     assert_close("the codes", codes.values(), &[0.881; 64], 0.02);

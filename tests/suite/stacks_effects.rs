@@ -17,8 +17,8 @@ const SIGMOID: &str = "{ type = 'dense', units = 64, activation = 'sigmoid' }";
 
 type Labelled = (Arc<dyn Dataset>, Labels);
 
-fn first((examples, mut labels): (Examples, Labels), rows: usize) -> Labelled {
-    labels.classes.truncate(rows);
+fn first((examples, labels): (Examples, Labels), rows: usize) -> Labelled {
+    let labels = Labels::from_numbers(labels.classes.into_iter().take(rows));
     (Arc::new(Subset::new(Arc::new(examples), (0..rows).collect()).unwrap()), labels)
 }
 
@@ -43,7 +43,7 @@ fn error_rate(model: &Model) -> f64 {
     let mut trainer = Trainer::for_classifier(&gpu(), model, TRAINING.0.clone(), None, &TRAINING.1).unwrap();
     trainer.finish().unwrap();
     let classifier = Classifier::with_weights(model, trainer.weights()).unwrap();
-    1.0 - classifier.evaluate(HELD_OUT.0.as_ref(), &Labels::from_numbers(HELD_OUT.1.classes.clone())).unwrap().accuracy
+    1.0 - classifier.evaluate(HELD_OUT.0.as_ref(), &HELD_OUT.1).unwrap().accuracy
 }
 
 #[test]

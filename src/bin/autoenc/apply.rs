@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use autoenc::Result;
 use autoenc::model::Part;
 use autoenc::network::Evaluation;
-use autoenc::run::{DataFiles, Findings, Output, SavedModel, Written};
+use autoenc::run::{DataFiles, Findings, Output, Plausibility, SavedModel, Written};
+use autoenc::stack::Annealing;
 use clap::{Args, ValueEnum};
 
 use crate::classify;
@@ -26,14 +27,27 @@ pub struct Apply {
 }
 
 impl Apply {
-    pub fn encode(self, globals: &Globals, console: &Console) -> Result<()> {
-        let model = SavedModel::load(self.model, console)?.with_overrides(&self.overrides.assignments())?;
-        tell(&model.encode(&globals.gpu()?, &self.data, &self.out.into())?, "code", console)
-    }
-
     pub fn reconstruct(self, globals: &Globals, console: &Console) -> Result<()> {
         let model = SavedModel::load(self.model, console)?.with_overrides(&self.overrides.assignments())?;
         tell(&model.reconstruct(&globals.gpu()?, &self.data, &self.out.into())?, "reconstruction", console)
+    }
+}
+
+#[derive(Args)]
+pub struct Encode {
+    #[command(flatten)]
+    apply: Apply,
+    /// For a sparse coding model, search for each code instead of predicting it
+    #[arg(long)]
+    search: bool,
+}
+
+impl Encode {
+    pub fn run(self, globals: &Globals, console: &Console) -> Result<()> {
+        let Apply { model, data, out, overrides } = self.apply;
+        let model = SavedModel::load(model, console)?.with_overrides(&overrides.assignments())?;
+        let encode = if self.search { SavedModel::encode_by_search } else { SavedModel::encode };
+        tell(&encode(&model, &globals.gpu()?, &data, &out.into())?, "code", console)
     }
 }
 
@@ -68,6 +82,18 @@ pub struct Evaluate {
     /// For a classifier, an IDX or .npy file with the class of each row [default: sub-folders, or a column]
     #[arg(long)]
     labels: Option<PathBuf>,
+    /// For an RBM or a deep belief network, estimate the log-likelihood by annealed importance sampling
+    #[arg(long, conflicts_with_all = ["targets", "labels"])]
+    likelihood: bool,
+    /// The independent annealing runs
+    #[arg(long, requires = "likelihood", value_name = "N", default_value_t = Annealing::default().chains)]
+    chains: usize,
+    /// The temperatures in each run
+    #[arg(long, requires = "likelihood", value_name = "N", default_value_t = Annealing::default().steps)]
+    steps: usize,
+    /// Decides their draws
+    #[arg(long, requires = "likelihood", default_value_t = 0)]
+    seed: u64,
     #[command(flatten)]
     overrides: Overrides,
 }
@@ -75,6 +101,11 @@ pub struct Evaluate {
 impl Evaluate {
     pub fn run(self, globals: &Globals, console: &Console) -> Result<()> {
         let model = SavedModel::load(self.model, console)?.with_overrides(&self.overrides.assignments())?;
+        if self.likelihood {
+            let annealing = Annealing { chains: self.chains, steps: self.steps, seed: self.seed };
+            let found = model.likelihood(&globals.gpu()?, &self.data, annealing)?;
+            return console.answer(&found, &describe_likelihood(&found));
+        }
         let files = DataFiles { inputs: self.data, targets: self.targets, labels: self.labels };
         let found = model.measure(&globals.gpu()?, &files)?;
         let text = match &found {
@@ -97,6 +128,22 @@ fn describe(found: &Evaluation) -> String {
     ])
 }
 
+fn describe_likelihood(found: &Plausibility) -> String {
+    let (likelihood, partition) = (found.likelihood, found.likelihood.partition);
+    let bound = if likelihood.is_lower_bound { ", at least" } else { "" };
+    let table = columns(&[
+        ["examples".into(), count(found.examples)],
+        [format!("log-likelihood of an example{bound}"), format!("{:.2}", likelihood.log_likelihood)],
+        ["free energy of an example".into(), format!("{:.2}", found.free_energy)],
+        ["log partition function".into(), format!("{:.2}", partition.log_partition)],
+        ["its standard error".into(), format!("{:.2}", partition.standard_error)],
+    ]);
+    match partition.is_reliable() {
+        true => table,
+        false => table + "\nA few chains outweigh the others, so the likelihood may be far too high. Raise `--steps`.",
+    }
+}
+
 #[derive(Args)]
 pub struct Sample {
     /// A model file
@@ -107,6 +154,9 @@ pub struct Sample {
     /// Decides which
     #[arg(long, default_value_t = 0)]
     seed: u64,
+    /// For an RBM or a deep belief network, the length of each sample's chain [default: 1000]
+    #[arg(long, value_name = "N")]
+    gibbs_steps: Option<usize>,
     #[command(flatten)]
     out: Out,
 }
@@ -114,7 +164,11 @@ pub struct Sample {
 impl Sample {
     pub fn run(self, globals: &Globals, console: &Console) -> Result<()> {
         let model = SavedModel::load(self.model, console)?;
-        tell(&model.sample(&globals.gpu()?, self.count, self.seed, &self.out.into())?, "sample", console)
+        tell(
+            &model.sample(&globals.gpu()?, self.count, self.seed, self.gibbs_steps, &self.out.into())?,
+            "sample",
+            console,
+        )
     }
 }
 

@@ -125,6 +125,7 @@ impl Monitor for Console {
             }
             Event::Reading { done, total } => state.show_count("reading", done, total),
             Event::Applying { done, total } => state.show_count("writing", done, total),
+            Event::Sampling { done, total } => state.show_count("sampling", done, total),
             Event::Phase { name, step, steps, epochs } => state.start_phase(name, step, steps, epochs),
             Event::Step(report) => state.show_step(report),
             Event::Epoch(epoch) => state.show_epoch(epoch),

@@ -33,7 +33,7 @@ enum Command {
     /// Train a model, on your data or on the built-in sample
     Train(Box<train::Train>),
     /// Write the code of each example
-    Encode(apply::Apply),
+    Encode(apply::Encode),
     /// Write the output for each code
     Decode(apply::Decode),
     /// Write the output for each example
@@ -76,7 +76,7 @@ fn main() -> ExitCode {
 fn run(command: Command, globals: &Globals, console: &Console) -> Result<()> {
     match command {
         Command::Train(train) => train.run(globals, console),
-        Command::Encode(apply) => apply.encode(globals, console),
+        Command::Encode(encode) => encode.run(globals, console),
         Command::Decode(decode) => decode.run(globals, console),
         Command::Reconstruct(apply) => apply.reconstruct(globals, console),
         Command::Sample(sample) => sample.run(globals, console),
