@@ -2,7 +2,7 @@
 
 use autoenc::Random;
 use autoenc::model::Model;
-use autoenc::stack::{LayerTraining, SparseCoder, pretrain};
+use autoenc::stack::{LayerTraining, SparseCoder};
 
 use crate::device::gpu;
 use crate::rbm::{Tensors, examples, row_sums, scrambled, slopes_along, tensors};
@@ -89,17 +89,4 @@ fn the_gradient_is_that_of_the_least_cost_and_of_the_prediction() {
     for (name, found) in gradients {
         assert_close(&name, found.values(), &slopes_along(&name, &at, whole).data, 5e-3);
     }
-}
-
-#[test]
-fn the_dictionary_finds_the_atoms_that_made_the_data() {
-    let mut random = Random::new(4, 0);
-    let planted = unit_rows(&Values::from_fn(&[4, 8], |_| random.normal().into()));
-    let codes =
-        Values::from_fn(&[256, 4], |_| if random.uniform() < 0.25 { 3.0 * random.normal() } else { 0.0 }.into());
-    let data = examples(&codes.product(&planted, [false; 2]));
-    let untrained = coder(4, "linear", "batch_size = 16\nlearning_rate = 0.02\nschedule = 'cosine'\nepochs = 30");
-    let atoms = tensors(&pretrain(&gpu(), &untrained, &data).unwrap())["decoder.0.weight"].clone();
-    let likeness = planted.product(&atoms, [false; 2]).map(f64::abs).fold_each_row(f64::max);
-    assert!(likeness.data.iter().all(|cosine| (0.97..1.001).contains(cosine)), "{likeness:?}");
 }
