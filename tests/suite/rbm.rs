@@ -225,14 +225,14 @@ fn the_gradient_of_longer_chains_approaches_the_exact_one() {
 fn training_raises_the_exact_likelihood() {
     // The last batch is short, and so takes only some of the persistent chains.
     let data = patterns(160);
-    for (settings, least) in [("", -4.0), ("persistent = true", -3.0)] {
-        let before = untrained(BINARY, &format!("learning_rate = 0.03\nepochs = 150\n{settings}"));
+    for settings in ["", "persistent = true"] {
+        let before = untrained(BINARY, &format!("learning_rate = 0.01\nschedule = 'cosine'\nepochs = 150\n{settings}"));
         let after = pretrain(&gpu(), &before, &examples(&data)).unwrap();
         let [before, after] =
             [before, after].map(|model| Exact::new(&model, &tensors(&model), 0).log_likelihood(&data));
         println!("{settings}: from {before:.3} to {after:.3}");
-        // Independent units get no further than -5.5, and the source itself has -2.3. CD-1 is biased.
-        assert!(before < -5.5 && after > least);
+        // Independent units get no further than -5.5, and the source itself has -2.3.
+        assert!(before < -5.5 && after > -3.0);
     }
 }
 

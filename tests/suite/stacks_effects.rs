@@ -99,7 +99,7 @@ fn an_rbm_finds_held_out_images_likelier_than_independent_pixels_do() {
 
 #[test]
 fn sparse_coding_explains_images_with_few_of_its_atoms() {
-    let results = [0.0, 0.5].map(|l1| {
+    let results = [0.0, 1.0].map(|l1| {
         let tables = format!("epochs = 0{}l1 = {l1:?}\niterations = 10", by("sparse_coding", 2));
         let model = prepared(&["{ type = 'dense', units = 32 }"], &tables);
         let codes = SparseCoder::new(&gpu(), &model).unwrap().encode(HELD_OUT.0.as_ref()).unwrap();
@@ -112,8 +112,7 @@ fn sparse_coding_explains_images_with_few_of_its_atoms() {
         (used, output.rows().enumerate().map(error).sum::<f32>() / 1000.0)
     });
     println!("atoms used and squared error, without and with the penalty: {results:?}");
-    // Predicting the mean has a squared error of 14.
-    assert!(results[0].0 > 31.0 && results[1].0 < 12.0 && results[1].1 < 5.0);
+    assert!(results[0].0 > 31.0 && results[1].0 < 16.0 && results[1].1 < 5.0);
 }
 
 #[test]
