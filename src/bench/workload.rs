@@ -63,7 +63,14 @@ pub struct DispatchTime {
 
 impl Workload {
     /// `name` labels the results. Without an `input` in the recipe, the examples are 28 by 28 grey images.
+    ///
+    /// A recipe that only pre-trains is timed doing that. A classifier is refused, since random data has no labels.
     pub fn new(name: &str, recipe: Recipe, mode: Mode) -> Result<Self> {
+        if recipe.classifier.is_some() {
+            return Err(Error::Recipe(format!("`{name}` is a classifier; only autoencoders and stacks are timed")));
+        }
+        let only_pretrains = recipe.pretrain.is_some() && recipe.train.epochs == 0;
+        let mode = if mode == Mode::Training && only_pretrains { Mode::Pretraining } else { mode };
         let input = recipe.model.input.unwrap_or(USUAL_INPUT);
         Ok(Self { name: name.to_owned(), model: Model::new(recipe, input)?, mode })
     }
@@ -161,8 +168,7 @@ enum Programs {
     Inference {
         memory: Memory,
         slice_rows: usize,
-        full: Box<Program>,
-        last: Box<Program>,
+        programs: Box<[Program; 2]>,
     },
 }
 
@@ -202,13 +208,13 @@ impl Runner {
             output.channels_first().output(OUTPUT);
             Plan::new(&graph, &target)
         };
-        let slice_rows = slice_rows(batch_rows, plan)?;
+        let slice_rows = slice_rows(batch_rows, &target, plan)?;
         let (full, last) = (memory.load(plan(slice_rows)?)?, memory.load(plan((batch_rows - 1) % slice_rows + 1)?)?);
         let data = vec![fill(&memory, INPUT, &feeds[0], slice_rows)?];
         Ok(Self {
             data,
             batch_rows,
-            programs: Programs::Inference { memory, slice_rows, full: full.into(), last: last.into() },
+            programs: Programs::Inference { memory, slice_rows, programs: Box::new([full, last]) },
         })
     }
 
@@ -225,10 +231,9 @@ impl Runner {
             Programs::Training(stepper) => {
                 stepper.slices(self.batch_rows).map(|slice| Ok(stepper.programs(slice)?.collect())).collect()
             }
-            Programs::Inference { slice_rows, full, last, .. } => {
-                Ok(std::iter::repeat_n(vec![full.as_ref()], (self.batch_rows - 1) / slice_rows)
-                    .chain([vec![last.as_ref()]])
-                    .collect())
+            Programs::Inference { slice_rows, programs, .. } => {
+                let [full, last] = &**programs;
+                Ok(std::iter::repeat_n(vec![full], (self.batch_rows - 1) / slice_rows).chain([vec![last]]).collect())
             }
         }
     }

@@ -101,7 +101,7 @@ impl Inference {
         let plan = |layers: &_, rows| budget.admit(section.plan(weights, layers, rows)?, weights);
         let tiles =
             fit_between(model, section, &input, &output)?.cut(model, section, |layers| plan(layers, 1).map(drop))?;
-        let rows = slice_rows(input.examples.min(MAX_ROWS), |rows| plan(&tiles.layers, rows))?;
+        let rows = slice_rows(input.examples.min(MAX_ROWS), weights.gpu().target(), |rows| plan(&tiles.layers, rows))?;
         let mut memory = weights.memory.clone();
         let program = memory.load(plan(&tiles.layers, rows)?)?;
 

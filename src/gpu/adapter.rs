@@ -100,6 +100,10 @@ impl Abilities {
                 DeviceType::DiscreteGpu | DeviceType::VirtualGpu => 128,
                 DeviceType::IntegratedGpu | DeviceType::Other => 32,
             },
+            max_work: match self.info.device_type {
+                DeviceType::Cpu | DeviceType::DiscreteGpu => 400_000_000_000,
+                _ => 50_000_000_000,
+            },
             max_buffer_values: (self.max_buffer_bytes() / 16 * 4) as usize,
             max_bindings: self.limits.max_storage_buffers_per_shader_stage.min(12) as usize,
             max_workgroups: self.limits.max_compute_workgroups_per_dimension.min(65_535) as usize,
@@ -166,7 +170,7 @@ fn ranked() -> Result<Vec<wgpu::Adapter>> {
             DeviceType::VirtualGpu | DeviceType::Other => 2,
             DeviceType::Cpu => 3,
         };
-        (kind, info.backend == Backend::Gl)
+        (Abilities::of(adapter).check().is_err(), kind, info.backend == Backend::Gl)
     });
     if adapters.is_empty() {
         return Err(Error::Device(

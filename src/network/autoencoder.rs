@@ -174,7 +174,9 @@ impl Autoencoder {
         let fitted = Fitted::new(&self.model, size)?;
         let cut = |must_be_modest: bool| {
             fitted.cut(&self.model, Section::Whole, |layers| {
-                let is_too_large = !is_modest(&Section::Whole.plan(&self.weights, layers, 1)?) && must_be_modest;
+                let is_too_large =
+                    !is_modest(&Section::Whole.plan(&self.weights, layers, 1)?, self.weights.gpu().target())
+                        && must_be_modest;
                 if is_too_large {
                     Err(Error::Limit("a tile is too much for one submission".to_owned()))
                 } else {

@@ -1,5 +1,6 @@
 //! Streams data sets through a graph that gives a result for each row.
 
+use super::slicing::MAX_SUBMISSION_BYTES;
 use super::{Batch, DeviceWeights, Feed, Pass, slice_rows, slices_per_submission};
 use crate::data::Dataset;
 use crate::gpu::Conveyor;
@@ -37,7 +38,11 @@ impl DeviceWeights {
         };
 
         let total = data[0].len();
-        let rows = slice_rows(total.min(MAX_ROWS), |rows| Ok(plan(rows)?.0))?;
+        // Inputs and results have staging buffers too, so large examples go in smaller numbers.
+        let row_bytes =
+            feeds.iter().map(|feed| feed.bytes(1)).sum::<usize>().max(4 * plan(1)?.1.iter().product::<usize>());
+        let most_rows = (MAX_SUBMISSION_BYTES / row_bytes).clamp(1, MAX_ROWS);
+        let rows = slice_rows(total.min(most_rows), target, |rows| Ok(plan(rows)?.0))?;
         let mut memory = self.memory.clone();
         feeds.iter().zip(&names).try_for_each(|(feed, name)| memory.declare(name, feed.bytes(rows) / 4))?;
         let (full, row_dims) = plan(rows)?;

@@ -3,11 +3,10 @@
 use crate::plan::{Plan, Target};
 use crate::{Error, Result};
 
-/// The most scratch memory and work for one slice. A desktop driver resets after about two seconds of one submission.
+/// The most scratch memory for one slice.
 const MAX_SLICE_BYTES: u64 = 2 << 30;
-const MAX_SLICE_WORK: u64 = 400_000_000_000;
 /// The most data and slices in one submission.
-const MAX_SUBMISSION_BYTES: usize = 32 << 20;
+pub(super) const MAX_SUBMISSION_BYTES: usize = 32 << 20;
 const MAX_SUBMISSION_SLICES: usize = 64;
 
 /// In floating-point operations, counting a byte moved as ten.
@@ -16,14 +15,14 @@ fn work(plan: &Plan) -> u64 {
 }
 
 /// Whether `plan` is small enough for one slice.
-pub(super) fn is_modest(plan: &Plan) -> bool {
-    plan.scratch_bytes() <= MAX_SLICE_BYTES && work(plan) <= MAX_SLICE_WORK
+pub(super) fn is_modest(plan: &Plan, target: &Target) -> bool {
+    plan.scratch_bytes() <= MAX_SLICE_BYTES && work(plan) <= target.max_work
 }
 
 /// The size of the fewest equal slices of `rows` that fit the device. `plan` plans a slice of a given size.
-pub(crate) fn slice_rows(rows: usize, plan: impl Fn(usize) -> Result<Plan>) -> Result<usize> {
+pub(crate) fn slice_rows(rows: usize, target: &Target, plan: impl Fn(usize) -> Result<Plan>) -> Result<usize> {
     let fits = |rows| match plan(rows) {
-        Ok(plan) => Ok(rows == 1 || is_modest(&plan)),
+        Ok(plan) => Ok(rows == 1 || is_modest(&plan, target)),
         Err(Error::Limit(_)) if rows > 1 => Ok(false),
         Err(error) => Err(error),
     };
@@ -45,7 +44,7 @@ pub(crate) fn slice_rows(rows: usize, plan: impl Fn(usize) -> Result<Plan>) -> R
 /// How many slices to submit together: enough to keep the device busy, and few enough to keep progress smooth.
 /// A slice runs `plans` and moves `bytes` to or from the host.
 pub(crate) fn slices_per_submission(plans: &[&Plan], bytes: usize, target: &Target) -> usize {
-    let budget: u64 = if target.is_software { 10_000_000_000 } else { 100_000_000_000 };
+    let budget = target.max_work / if target.is_software { 40 } else { 4 };
     let by_work = budget / plans.iter().map(|plan| work(plan)).sum::<u64>().max(1);
     (by_work.min(MAX_SUBMISSION_SLICES as u64) as usize).min(MAX_SUBMISSION_BYTES / bytes.max(1)).max(1)
 }

@@ -46,6 +46,8 @@ pub struct Target {
     pub moves_pairs: bool,
     /// How many workgroups of a product it takes to keep the device busy.
     pub busy_workgroups: usize,
+    /// The most floating-point operations in one submission. A desktop driver resets after about two seconds of one.
+    pub max_work: u64,
     /// The most values in one buffer.
     pub max_buffer_values: usize,
     /// The most storage buffers in one dispatch.
@@ -63,6 +65,7 @@ impl Default for Target {
             is_software: false,
             moves_pairs: false,
             busy_workgroups: 128,
+            max_work: 400_000_000_000,
             max_buffer_values: 32 << 20,
             max_bindings: 8,
             max_workgroups: 65_535,

@@ -39,7 +39,7 @@ impl Chains {
         };
         let mut rows = wanted.div_ceil(wanted.div_ceil(MAX_CHAINS));
         for build in moves {
-            rows = slice_rows(rows, |rows| plan(build, rows))?;
+            rows = slice_rows(rows, weights.gpu().target(), |rows| plan(build, rows))?;
         }
         let mut memory = weights.memory.clone();
         let [start, step, finish] = moves.map(|build| memory.load(plan(build, rows)?));

@@ -161,7 +161,7 @@ impl Stepper {
             scales_loss: matches!(gpu.target().inner_loop, InnerLoop::Cooperative(_)),
         };
         let batch_rows = settings.batch_size;
-        let slice_rows = slice_rows(batch_rows, |rows| {
+        let slice_rows = slice_rows(batch_rows, gpu.target(), |rows| {
             admit(Plan::new(&builder.graph(Slice { batch_rows, start: 0, rows })?, gpu.target())?)
         })?;
 

@@ -9,7 +9,7 @@ use crate::device::gpu;
 fn workload(mode: Mode, settings: &[&str]) -> Workload {
     let mut recipe = Recipe::new([Layer::dense(6)]);
     recipe.model.input = Some(Shape::Features(20));
-    recipe.set_all(["batch_size=10"].iter().chain(settings)).unwrap();
+    recipe.set_all(["train.batch_size=10"].iter().chain(settings)).unwrap();
     Workload::new("tiny", recipe, mode).unwrap()
 }
 
@@ -50,6 +50,16 @@ fn a_profile_accounts_for_every_product_of_a_step() {
 fn a_workload_that_overflows_gets_no_time() {
     let error = workload(Mode::Training, &["optimizer=sgd", "learning_rate=1e12"]).time(&gpu(), 5, false).unwrap_err();
     assert!(error.to_string().contains("non-finite"), "{error}");
+}
+
+#[test]
+fn a_recipe_is_timed_doing_what_it_does_or_refused() {
+    let results =
+        workload(Mode::Training, &["pretrain.method=rbm", "model.encoder.0.activation=sigmoid", "train.epochs=0"])
+            .time(&gpu(), 1, false);
+    assert_eq!(results.unwrap().measurements[0].name, "tiny pre-training, batch 10, f32");
+    let error = Workload::new("hybrid", Recipe::built_in("hybrid").unwrap(), Mode::Training).unwrap_err();
+    assert!(error.to_string().contains("is a classifier"), "{error}");
 }
 
 #[test]
