@@ -31,8 +31,10 @@ impl LayerLearner for SparseSettings {
         let code = infer(self, layer, &atoms, input).detach();
         let error = atoms.down(code) - given;
         let reported = mask.map_or(error, |mask| error * mask).square().sum() + code.abs().sum() * self.l1;
-        let predicted = encoder.up(given).activate(layer.stage().activation);
-        Ok(Cost { minimised: reported + (predicted - code).square().sum(), reported })
+        // The prediction's error skips the activation's slope, or a rectifier would fall silent on so many zeros.
+        let sums = encoder.up(given);
+        let miss = (sums.activate(layer.stage().activation) - code) * 2.0;
+        Ok(Cost { minimised: reported + (sums * miss.detach()).sum(), reported })
     }
 
     fn check(&self, layer: &StackLayer, _: &dyn Dataset) -> Result<()> {
