@@ -31,7 +31,7 @@ pub enum Error {
     #[error("{0}")]
     Report(String),
     /// The loss, the gradient or the weights stopped being finite.
-    #[error("training turned non-finite at step {step}; lower `learning_rate` or set `clip_norm`")]
+    #[error("training turned non-finite at step {step}; {}", overflow_mend(*step))]
     NonFinite {
         /// The step that failed, counted from 1.
         step: u64,
@@ -50,6 +50,14 @@ pub enum Error {
         /// What the operating system said.
         cause: std::io::Error,
     },
+}
+
+/// The first step's loss and gradient owe nothing to the optimiser's settings.
+fn overflow_mend(step: u64) -> &'static str {
+    if step > 1 {
+        return "lower `learning_rate` or set `clip_norm`";
+    }
+    "so early, the data's scale is most likely too large for 32-bit floats: set `data.scaling = \"standardize\"`"
 }
 
 impl Error {

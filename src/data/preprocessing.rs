@@ -31,6 +31,8 @@ pub struct Transform {
     pub scaling: Option<Scaling>,
     /// Whether the training values were pixels, brought to [0, 1] before `scales`.
     pub pixels: bool,
+    /// The least and the greatest training value before `scales`, unless they were pixels.
+    pub range: Option<[f32; 2]>,
     /// One for each feature or channel, or none.
     pub scales: Vec<Scale>,
     /// Where the training array had its channel axis.
@@ -120,6 +122,29 @@ impl Transform {
         self.map(shape, values, Scale::undo);
     }
 
+    /// The same way to the model's numbers, but from an image's pixels in [0, 1] instead of the data's own units.
+    #[must_use]
+    pub fn for_pixels(&self) -> Self {
+        let mut scales = self.scales.clone();
+        if let Some([black, white]) = self.black_and_white().filter(|levels| *levels != [0.0, 1.0]) {
+            scales.resize(scales.len().max(1), Scale::IDENTITY);
+            for Scale { offset, spread } in &mut scales {
+                (*offset, *spread) = ((*offset - black) / (white - black), *spread / (white - black));
+            }
+        }
+        Self { scales, pixels: true, range: None, ..self.clone() }
+    }
+
+    /// The usual levels that the training values filled, give or take a little overshoot, or else their own range.
+    fn black_and_white(&self) -> Option<[f64; 2]> {
+        let [least, most] = self.range?.map(f64::from);
+        let fills = |&(dimmest, white): &(f64, f64)| {
+            (-0.1 * white..=white).contains(&least) && (dimmest..=1.1 * white).contains(&most)
+        };
+        let usual = [(1.0 / 64.0, 1.0), (32.0, 255.0), (8192.0, 65535.0)].into_iter().find(fills);
+        usual.map(|(_, white)| [0.0, white]).or((least < most).then_some([least, most]))
+    }
+
     fn map(&self, shape: Shape, values: &mut [f32], map: impl Fn(Scale, f64) -> f64) {
         let run = (shape.values() / self.scales.len().max(1)).max(1);
         for (values, &scale) in values.chunks_mut(run).zip(self.scales.iter().cycle()) {
@@ -136,6 +161,9 @@ impl Transform {
         let sound = |scale: &Scale| scale.offset.is_finite() && scale.spread.is_finite() && scale.spread > 0.0;
         if let Some(index) = self.scales.iter().position(|scale| !sound(scale)) {
             return damaged(format!("scale {index} is not finite and positive"));
+        }
+        if self.range.is_some_and(|[least, most]| !(least.is_finite() && most.is_finite() && least <= most)) {
+            return damaged("its range is not finite and in order".into());
         }
         if let Some(image) = self.image.filter(|image| image.values() != shape.values() || image.size().is_none()) {
             return damaged(format!("its images of {image} do not fit the shape {shape}"));

@@ -39,6 +39,8 @@ impl Recipe {
             (None, None) => dense(input.values()).with_output(output),
         };
         recipe.model.input = Some(input);
+        // Left unset, it can still follow a loss or a pre-training method that is chosen later.
+        recipe.model.output.take_if(|output| *output == Activation::Linear);
         recipe.schedule_for(input, data.len())?;
         Ok(recipe)
     }

@@ -74,7 +74,8 @@ pub struct ModelRecipe {
     pub decoder: Decoder,
     /// How a mirrored or tied decoder undoes a max pool.
     pub unpooling: Unpooling,
-    /// A mirrored or tied decoder's last activation; when `None`, sigmoid under [`Loss::Bce`] and otherwise linear.
+    /// A mirrored or tied decoder's last activation; when `None`, sigmoid under [`Loss::Bce`] or for an RBM's binary
+    /// visible units, and otherwise linear.
     pub output: Option<Activation>,
 }
 
@@ -132,9 +133,15 @@ impl Recipe {
         self.model_fault()
             .or_else(|| self.train.fault())
             .or_else(|| self.classifier.as_ref()?.fault())
+            .or_else(|| self.patch_fault())
             .map(|(key, fault)| (key.into(), fault))
             .or_else(regularisers)
             .or_else(|| self.pretrain.as_ref()?.fault(self))
+    }
+
+    fn patch_fault(&self) -> Option<(&'static str, String)> {
+        let fault = "is not for a classifier, which gives a class to a whole image; set `data.size` instead";
+        self.classifier.as_ref().and(self.data.patch).map(|_| ("data.patch", fault.into()))
     }
 
     fn model_fault(&self) -> Option<(&'static str, String)> {
@@ -179,7 +186,18 @@ impl Recipe {
 
     /// The last activation of a mirrored or tied decoder; `None` for one that is written out.
     pub(crate) fn mirrored_output(&self) -> Option<Activation> {
-        let by_loss = if self.train.loss == Loss::Bce { Activation::Sigmoid } else { Activation::Linear };
-        (!matches!(self.model.decoder, Decoder::Layers(_))).then(|| self.model.output.unwrap_or(by_loss))
+        let output = || self.model.output.unwrap_or_else(|| self.default_output());
+        (!matches!(self.model.decoder, Decoder::Layers(_))).then(output)
+    }
+
+    /// What the loss needs, or else what the lowest layer's pre-training does.
+    fn default_output(&self) -> Activation {
+        match self.train.loss {
+            Loss::Bce => Activation::Sigmoid,
+            Loss::CrossEntropy => Activation::Linear,
+            Loss::Mse | Loss::L1 => {
+                self.pretrain.as_ref().and_then(Pretrain::visible).map_or(Activation::Linear, Visible::activation)
+            }
+        }
     }
 }

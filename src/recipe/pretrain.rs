@@ -7,7 +7,7 @@ use super::fields::{Fields, Text, Value, keys_of};
 use super::learners::loop_fault;
 use super::{
     Activation, Architecture, AutoencoderSettings, Initial, LayerKind, Learner, Loss, Method, Noise, Operation,
-    RbmSettings, Recipe, Regularisers, SparseSettings, StackLayer, TensorSpec, TrainSettings,
+    RbmSettings, Recipe, Regularisers, SparseSettings, StackLayer, TensorSpec, TrainSettings, Visible,
 };
 use crate::{Error, Result};
 
@@ -121,6 +121,11 @@ impl Pretrain {
         })
     }
 
+    /// The lowest layer's visible units, if it is an RBM.
+    pub(super) fn visible(&self) -> Option<Visible> {
+        self.part::<RbmSettings>(0).ok().filter(|_| self.method(0) == Method::Rbm).map(|rbm| rbm.visible)
+    }
+
     fn get(&self, number: usize, key: &str) -> Option<&toml::Value> {
         self.layers.get(number).and_then(|own| own.get(key)).or(self.shared.get(key))
     }
@@ -207,17 +212,19 @@ impl Recipe {
                         && layer.mirror().is_some()
                         && rbm.visible.activation() != layer.input_activation() =>
                 {
-                    let outcome = if self.train.epochs == 0 {
-                        "its reconstructions are wrong"
-                    } else {
-                        layer = layer.with_mirror(None);
-                        "the decoder's last layer is not pre-trained"
-                    };
                     let (visible, wanted) = (rbm.visible, rbm.visible.activation());
-                    plan.note = Some(format!(
-                        "The model's output is not {wanted}, as {visible} visible units are, so {outcome}. Set \
-                         `output = \"{wanted}\"`."
-                    ));
+                    let cause = format!("model's output is not {wanted}, as {visible} visible units are");
+                    let mend = match self.mirrored_output() {
+                        Some(_) => format!("`output = \"{wanted}\"`"),
+                        None => format!("`activation = \"{wanted}\"` in the decoder's last layer"),
+                    };
+                    if self.train.epochs == 0 {
+                        let outcome = "so with `epochs = 0` its reconstructions would be wrong";
+                        return Err(Error::Recipe(format!("the {cause}, {outcome}; set {mend}")));
+                    }
+                    layer = layer.with_mirror(None);
+                    plan.note =
+                        Some(format!("The {cause}, so the decoder's last layer is not pre-trained. Set {mend}."));
                 }
                 Learner::Rbm(_) | Learner::SparseCoding(_) => {}
             }

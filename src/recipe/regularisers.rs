@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::stack_layer::decisive;
 use super::{Activation, Architecture, Operation};
 use crate::{Error, Result};
 
@@ -142,11 +143,10 @@ impl Regularisers {
                 last.activation
             )));
         }
-        let keeps_range =
-            |operation| matches!(operation, Operation::MaxPool(_) | Operation::AvgPool(_) | Operation::Reshape);
-        let decisive =
-            encoder.iter().rfind(|stage| stage.activation != Activation::Linear || !keeps_range(stage.operation));
-        let decisive = decisive.unwrap_or(last);
+        let decisive = decisive(encoder).unwrap_or(last);
+        // The penalty is taken in training, when dropout scales up what it keeps.
+        let mut after = encoder.iter().rev().take_while(|stage| stage.id != decisive.id);
+        let decisive = after.find(|stage| matches!(stage.operation, Operation::Dropout { .. })).unwrap_or(decisive);
         if self.sparsity.is_some() && decisive.activation != Activation::Sigmoid {
             return Err(Error::Recipe(format!(
                 "`sparsity` needs a code between 0 and 1, but {} ({}) is {}; give it `activation = \"sigmoid\"`, or \

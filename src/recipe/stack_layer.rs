@@ -1,6 +1,6 @@
 //! An encoder as a stack of layers that can be trained one at a time.
 
-use super::{Activation, Architecture, Initial, Loss, ModelRecipe, Operation, Recipe, Stage, TensorSpec, mirror};
+use super::{Activation, Architecture, Initial, ModelRecipe, Operation, Recipe, Stage, TensorSpec, mirror};
 use crate::{Result, Shape};
 
 /// The prefix of a layer's visible bias, where the model's decoder has no place for it.
@@ -90,10 +90,10 @@ impl Recipe {
         if mirrors.len() != positions.len() || !positions.iter().zip(&mirrors).all(|(&at, m)| undoes(m, &encoder[at])) {
             mirrors.clear();
         }
-        let by_loss = if self.train.loss == Loss::Bce { Activation::Sigmoid } else { Activation::Linear };
+        let written_out = || if decoder.is_empty() { self.default_output() } else { activation_after(decoder) };
         let layer = |(number, &position): (usize, &usize)| {
             let input_activation = match number {
-                0 => self.mirrored_output().unwrap_or(by_loss),
+                0 => self.mirrored_output().unwrap_or_else(written_out),
                 _ => activation_after(&encoder[..position]),
             };
             let alone = alone(&self.model, encoder, position)?;
@@ -122,9 +122,13 @@ fn keeps_range(operation: Operation) -> bool {
     matches!(operation, MaxPool(_) | AvgPool(_) | Repeat { .. } | Reshape | Dropout { .. })
 }
 
+/// The one of `stages` that decides the range of their output.
+pub(super) fn decisive(stages: &[Stage]) -> Option<&Stage> {
+    stages.iter().rfind(|stage| stage.activation != Activation::Linear || !keeps_range(stage.operation))
+}
+
 fn activation_after(stages: &[Stage]) -> Activation {
-    let decisive = stages.iter().rfind(|stage| stage.activation != Activation::Linear || !keeps_range(stage.operation));
-    decisive.map_or(Activation::Linear, |stage| stage.activation)
+    decisive(stages).map_or(Activation::Linear, |stage| stage.activation)
 }
 
 fn alone(model: &ModelRecipe, encoder: &[Stage], position: usize) -> Result<Architecture> {

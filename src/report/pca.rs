@@ -75,12 +75,7 @@ impl Pca {
         Ok(total / held_out.len() as f64)
     }
 
-    /// The codes of `data`: `[examples, components]`.
-    pub fn project(&self, data: &dyn Dataset) -> Result<Array> {
-        check_width(data, self.mean.len())?;
-        self.project_rows(data.len(), &|row| data.values(row))
-    }
-
+    /// The codes of the rows: `[rows, components]`.
     pub(super) fn project_rows(&self, rows: usize, read: &ReadRow) -> Result<Array> {
         let mut codes = Vec::new();
         self.for_each_chunk(rows, read, |mut examples| {

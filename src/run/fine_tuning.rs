@@ -3,9 +3,10 @@
 use std::path::Path;
 
 use super::setup::{Opened, open_sample};
+use super::sources::settled_difference;
 use super::supervision::{labels_of, settle_classes};
 use super::{Monitor, Training};
-use crate::data::{DataSettings, Labels, Preprocessing};
+use crate::data::{DataSettings, Labels, Preprocessing, Transform};
 use crate::model::Model;
 use crate::recipe::{ClassifierSettings, Recipe, Schedule, TrainSettings};
 use crate::train::epoch_rows;
@@ -58,7 +59,7 @@ pub(super) fn start(
 /// The model's layers and way of reading data, with a softmax head and gentle training.
 fn default_recipe(source: &Model, from_scratch: bool) -> Recipe {
     let mut recipe = Recipe::new([]);
-    (recipe.model, recipe.data) = (source.recipe().model.clone(), source.recipe().data.clone());
+    (recipe.model, recipe.data) = (source.recipe().model.clone(), without_patches(source));
     recipe.train = TrainSettings {
         loss: source.recipe().train.loss,
         learning_rate: 3e-3,
@@ -70,6 +71,10 @@ fn default_recipe(source: &Model, from_scratch: bool) -> Recipe {
     let encoder_rate = if from_scratch { 1.0 } else { 0.3 };
     recipe.classifier = Some(ClassifierSettings { encoder_rate, ..ClassifierSettings::default() });
     recipe
+}
+
+fn without_patches(source: &Model) -> DataSettings {
+    DataSettings { patch: None, patches_per_image: None, ..source.recipe().data.clone() }
 }
 
 fn overridden(recipe: &Recipe, job: &Training) -> Result<Recipe> {
@@ -95,17 +100,24 @@ fn open(job: &Training, source: &Model, recipe: &Recipe, monitor: &dyn Monitor) 
     let Some(files) = &job.data else { return open_sample(recipe) };
     check_reading(source, recipe)?;
     let (layers, stored) = (source.architecture(), source.preprocessing());
-    let target = stored.target.clone().filter(|_| files.targets.is_some());
-    let preprocessing = Preprocessing { input: stored.input.clone(), target, classes: Vec::new() };
+    // A class belongs to a whole image, so those that the model cut up are fitted now.
+    let whole = |stored: &Transform| match stored.patches {
+        true => Transform { patches: false, fit: recipe.data.fit.unwrap_or_default(), ..stored.clone() },
+        false => stored.clone(),
+    };
+    let target = stored.target.as_ref().filter(|_| files.targets.is_some()).map(whole);
+    let preprocessing = Preprocessing { input: whole(&stored.input), target, classes: Vec::new() };
     let data = files.open(&recipe.data, monitor, |data| data.open_as(&preprocessing, layers.input, layers.output()))?;
     Ok(Opened { groups: data.groups.clone(), preprocessing, notes: data.notes.clone(), rows: data.into() })
 }
 
 fn check_reading(source: &Model, recipe: &Recipe) -> Result<()> {
-    let DataSettings { layout, array, header, skip_lines, delimiter, decimal, id, label, .. } = recipe.data.clone();
-    let settled = source.recipe().data.clone();
-    let data = DataSettings { layout, array, header, skip_lines, delimiter, decimal, id, label, ..settled };
-    if let Some(key) = (Recipe { data, ..recipe.clone() }).differences(recipe).first() {
+    let mut data = without_patches(source);
+    if source.preprocessing().input.patches {
+        // Its images were never fitted, so the way to do that is still open.
+        data.fit = recipe.data.fit;
+    }
+    if let Some(key) = settled_difference(&Recipe { data, ..recipe.clone() }, recipe) {
         return Err(Error::Recipe(format!(
             "{key} was settled when the model was trained, and its encoder depends on it"
         )));

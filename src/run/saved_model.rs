@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::files::{check_free, check_not_input};
+use super::sources::{FORM_KEYS, settled_difference};
 use super::{DataFiles, Event, Monitor};
 use crate::data::{Data, DataKind, DataSettings, DataSource, Destination, Examples, ImageFiles, RowWriter, Transform};
 use crate::gpu::Gpu;
@@ -57,19 +58,15 @@ impl<'a> SavedModel<'a> {
 
     /// Overrides the `[data]` keys that describe a file's form, such as `layout=nhwc` or `delimiter=;`.
     pub fn with_overrides(self, overrides: &[String]) -> Result<Self> {
-        let (mut changed, mut allowed) = (self.model.recipe().clone(), self.model.recipe().clone());
+        let mut changed = self.model.recipe().clone();
         changed.set_all(overrides)?;
-        let DataSettings { layout, array, header, skip_lines, delimiter, decimal, .. } = changed.data.clone();
-        allowed.data = DataSettings { layout, array, header, skip_lines, delimiter, decimal, ..allowed.data };
-        let mut plain = Recipe { data: DataSettings::default(), ..allowed.clone() };
-        plain.set_all(overrides)?;
-        match allowed.differences(&changed).first() {
-            None => Ok(Self { settings: changed.data, code_settings: plain.data, ..self }),
-            Some(key) => Err(Error::Recipe(format!(
-                "{key} was settled in training; only `layout`, `array`, `header`, `skip_lines`, `delimiter` and \
-                 `decimal` can be set now"
-            ))),
+        if let Some(key) = settled_difference(self.model.recipe(), &changed) {
+            let open = FORM_KEYS.join("`, `");
+            return Err(Error::Recipe(format!("{key} was settled in training; only `{open}` can be set now")));
         }
+        let mut plain = Recipe { data: DataSettings::default(), ..changed.clone() };
+        plain.set_all(overrides)?;
+        Ok(Self { settings: changed.data, code_settings: plain.data, ..self })
     }
 
     /// Writes the code of each example.

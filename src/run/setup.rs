@@ -71,9 +71,9 @@ impl Setup {
 /// The model before any training, and its data.
 fn start(job: &Training, monitor: &dyn Monitor) -> Result<(Model, Opened)> {
     let given = job.recipe.load()?;
-    let (start, weights) = job.init.as_deref().map(starting_point).transpose()?.unzip();
+    let Start { model, weights, is_pretraining } = job.init.as_deref().map_or(Ok(Start::default()), Start::load)?;
     // With no recipe of its own, a run goes on with a whole model's recipe and preprocessing.
-    let continued = start.flatten().filter(|_| given.is_none());
+    let continued = model.filter(|_| given.is_none());
     let mut recipe = given.or_else(|| continued.as_ref().map(|model| model.recipe().clone()));
     if recipe.is_none() && job.data.is_none() {
         recipe = Some(Recipe::built_in("default")?);
@@ -85,7 +85,11 @@ fn start(job: &Training, monitor: &dyn Monitor) -> Result<(Model, Opened)> {
     let mut opened = open(job, &draft, continued.as_ref(), monitor)?;
     let Opened { rows, preprocessing, notes, .. } = &mut opened;
     let mut recipe = recipe.map_or_else(|| choose(rows, preprocessing, &job.overrides), Ok)?;
-    notes.extend(continued.as_ref().and_then(|model| pretraining::skip_if_done(&mut recipe, model)));
+    if is_pretraining && recipe.pretrain.is_some() {
+        notes.push("The checkpoint's pre-training was not finished, so it starts again from those weights.".into());
+    } else {
+        notes.extend(continued.as_ref().and_then(|model| pretraining::skip_if_done(&mut recipe, model)));
+    }
     supervision::settle_classes(&mut recipe, preprocessing, rows)?;
 
     let mut model = Model::new(recipe, rows.inputs.shape())?.with_preprocessing(preprocessing.clone())?;
@@ -95,11 +99,28 @@ fn start(job: &Training, monitor: &dyn Monitor) -> Result<(Model, Opened)> {
     Ok((model, opened))
 }
 
-/// The weights in a model file, a checkpoint or a bare safetensors file, and the whole model where there is one.
-fn starting_point(path: &Path) -> Result<(Option<Model>, Weights)> {
-    match Model::load(path).or_else(|_| Checkpoint::load(path).map(|checkpoint| checkpoint.model)) {
-        Ok(model) => Ok((Some(model.clone()), model.weights().clone())),
-        Err(_) => Ok((None, load_weights(path)?)),
+/// What `--init` gives a run.
+#[derive(Default)]
+struct Start {
+    /// The whole model, unless the file holds bare weights.
+    model: Option<Model>,
+    weights: Option<Weights>,
+    /// Whether it is a checkpoint from before the end of pre-training.
+    is_pretraining: bool,
+}
+
+impl Start {
+    /// Reads a model file, a checkpoint or a bare safetensors file.
+    fn load(path: &Path) -> Result<Self> {
+        let (model, is_pretraining) = if let Ok(model) = Model::load(path) {
+            (model, false)
+        } else if let Ok(Checkpoint { model, progress, .. }) = Checkpoint::load(path) {
+            let layers = model.recipe().pretraining(model.architecture())?.len();
+            (model, progress.phase < layers)
+        } else {
+            return Ok(Self { weights: Some(load_weights(path)?), ..Self::default() });
+        };
+        Ok(Self { weights: Some(model.weights().clone()), model: Some(model), is_pretraining })
     }
 }
 
@@ -131,7 +152,7 @@ fn open(job: &Training, recipe: &Recipe, continued: Option<&Model>, monitor: &dy
     let Some(files) = &job.data else { return open_sample(recipe) };
     let data = match continued.filter(|model| model.recipe().data == recipe.data) {
         Some(model) => files.open_for(model, &recipe.data, monitor)?,
-        None => files.open(&recipe.data, monitor, |source| source.open(recipe.model.input))?,
+        None => files.open(&supervision::reading(recipe), monitor, |source| source.open(recipe.model.input))?,
     };
     let (groups, preprocessing, notes) = (data.groups.clone(), data.preprocessing.clone(), data.notes.clone());
     Ok(Opened { rows: data.into(), groups, preprocessing, notes })

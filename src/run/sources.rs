@@ -96,3 +96,13 @@ impl DataFiles {
         self.open(settings, monitor, |source| source.open_as(model.preprocessing(), layers.input, layers.output()))
     }
 }
+
+/// The `[data]` keys that describe a file and not the model's view of it, so that they may change after training.
+pub(super) const FORM_KEYS: [&str; 8] =
+    ["layout", "array", "header", "skip_lines", "delimiter", "decimal", "id", "label"];
+
+/// The first difference between two recipes that is in none of the [`FORM_KEYS`].
+pub(super) fn settled_difference(trained: &Recipe, asked: &Recipe) -> Option<String> {
+    let is_form = |difference: &str| FORM_KEYS.iter().any(|key| difference.starts_with(&format!("data.{key} ")));
+    trained.differences(asked).into_iter().find(|difference| !is_form(difference))
+}

@@ -59,6 +59,11 @@ fn a_column_with_few_labels_makes_a_classifier() {
     folder.succeeds("classify c.safetensors few.csv --out chances.npy --probabilities");
     assert!(folder.rows("chances.npy", 2).chunks(2).all(|row| (row[0] + row[1] - 1.0).abs() < 1e-5));
 
+    folder.write("kinds.csv", table(name).replace(",label", ",kind"));
+    folder.fails("evaluate c.safetensors kinds.csv", 1, &["--set data.label=NAME"]);
+    assert_eq!(folder.json("evaluate c.safetensors kinds.csv --set data.label=kind"), found);
+    folder.fails("evaluate c.safetensors all.csv --set data.label=kind", 1, &["has none"]);
+
     folder.write("new.csv", table(|row| ["=low", "high", "middle"][row % 3]));
     folder.fails("evaluate c.safetensors new.csv", 1, &["row 2", "middle"]);
     folder.fails("reconstruct c.safetensors few.csv --out r.npy", 1, &["without a decoder"]);
@@ -128,4 +133,30 @@ fn a_hybrid_learns_from_sub_folders_and_from_the_images_beside_them() {
     assert_eq!((&found["accuracy"], &found["reconstruction"]["examples"]), (&json!(1.0), &json!(40)));
     let lines = folder.succeeds("classify h.safetensors images/unlabelled");
     assert_has(&lines, &["38.png  dark", "39.png  light"]);
+}
+
+#[test]
+fn a_classifier_takes_large_images_whole() {
+    let folder = with_model("photos", |folder| {
+        for (name, level) in [("a/0", 10), ("a/1", 30), ("b/0", 200), ("b/1", 220)] {
+            let place = folder.path(&format!("photos/{name}.png"));
+            std::fs::create_dir_all(place.parent().unwrap()).unwrap();
+            GrayImage::from_pixel(130, 64, [level].into()).save(place).unwrap();
+        }
+        folder.write("recipe.toml", format!("{}\nepochs = 0", folder.text("recipe.toml")));
+    });
+    assert!(Model::load(folder.path("m.safetensors")).unwrap().preprocessing().input.patches);
+    for (out, start) in
+        [("a", "finetune m.safetensors --set fit=pad"), ("b", "train recipe.toml --set classifier.dropout=0")]
+    {
+        let summary =
+            folder.json(&format!("{start} --data photos --set epochs=0 --no-reports --out {out}.safetensors"));
+        assert_eq!(summary["training_examples"], 4, "{start}");
+        assert!(!Model::load(folder.path(&format!("{out}.safetensors"))).unwrap().preprocessing().input.patches);
+    }
+    let found = folder.json("classify a.safetensors photos");
+    let names = found["predictions"].as_array().unwrap().iter().map(|row| row["name"].as_str().unwrap());
+    assert_eq!(Vec::from_iter(names), ["a/0.png", "a/1.png", "b/0.png", "b/1.png"]);
+    let patched = "train recipe.toml --data photos --set classifier.dropout=0 --set patch=8 --out d.safetensors";
+    folder.fails(patched, 1, &["data.patch", "whole image"]);
 }

@@ -158,3 +158,18 @@ fn labels_codes_and_targets_must_fit() {
     assert_eq!(read_codes(&three, 1).unwrap().values(), [0.0, 1.0, 2.0]);
     assert_refused(read_codes(&three, 2), &["1 values", "2"]);
 }
+
+#[test]
+fn the_same_data_in_another_type_is_read_as_in_training() {
+    let folder = Folder::new();
+    let bytes = folder.file("bytes.npy", npy("|u1", false, &[2, 2], &[51, 102, 204, 255]));
+    let levels = folder.file("levels.npy", floats(&[2, 2], &[51.0, 102.0, 204.0, 255.0]));
+    let unit = folder.file("unit.npy", floats(&[2, 2], &[0.2, 0.4, 0.8, 1.0]));
+    for (first, later) in [(&levels, &bytes), (&bytes, &levels), (&unit, &bytes), (&bytes, &unit)] {
+        for settings in ["", "scaling = 'standardize'", "scaling = 'min_max'"] {
+            let training = open(first, settings);
+            let later = open_later(later, &training).unwrap();
+            assert_near(&all_values(&*later.examples), &all_values(&*training.examples), 1e-5);
+        }
+    }
+}

@@ -82,3 +82,24 @@ fn a_row_name_cannot_leave_the_folder() {
     assert_eq!(folder.names(""), ["out"]);
     assert_eq!(image::open(folder.path("out/up.png")).unwrap().as_bytes(), [255]);
 }
+
+#[test]
+fn numbers_in_any_unit_give_the_same_picture_and_are_read_back_from_it() {
+    let (folder, levels) = (Folder::new(), [0u8, 51, 204, 255]);
+    let array =
+        |black: f32, white: f32| floats(&[1, 2, 2], &levels.map(|l| black + (white - black) * f32::from(l) / 255.0));
+    let bytes = npy("|u1", false, &[1, 2, 2], &levels);
+    let table = b"a,b,c,d\n0,51,204,255\n".to_vec();
+    for file in [array(0.0, 1.0), array(0.0, 255.0), array(-1.0, 1.0), array(0.0, 16.0), bytes, table] {
+        for settings in ["", "scaling = 'none'", "scaling = 'standardize'"] {
+            let (shape, out) = (Shape::image(1, 2, 2), folder.path("out.png"));
+            let data = source(folder.file("in", &file), settings).open(Some(shape)).unwrap();
+            write_back(&data, Destination::new(&out).overwrite(true)).unwrap();
+            assert_eq!(image::open(&out).unwrap().as_bytes(), levels, "{:?}", data.preprocessing);
+            assert_near(&all_values(&*open_later(&out, &data).unwrap().examples), &all_values(&*data.examples), 1e-3);
+        }
+    }
+    let dim = open(folder.file("dim.npy", floats(&[1, 1, 2], &[20.0, 220.0])), "");
+    write_back(&dim, Destination::new(folder.path("dim.png"))).unwrap();
+    assert_eq!(image::open(folder.path("dim.png")).unwrap().as_bytes(), [20, 220]);
+}

@@ -55,7 +55,7 @@ pub fn row_sums(values: &Values) -> Values {
 fn untrained(layers: &str, pretrain: &str) -> Model {
     let input = if layers == CONVOLUTIONAL { "[2, 1, 4]" } else { "[8]" };
     model(&format!(
-        "[model]\ninput = {input}\nencoder = [{layers}]\ndecoder = 'tied'\noutput = 'sigmoid'\n\
+        "[model]\ninput = {input}\nencoder = [{layers}]\ndecoder = 'tied'\n\
          [train]\nepochs = 0\n[pretrain]\nmethod = 'rbm'\n{pretrain}"
     ))
 }

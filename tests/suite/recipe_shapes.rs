@@ -214,3 +214,38 @@ fn the_recipe_follows_the_kind_of_data() {
         assert_eq!(chosen(&photos, Some(&data(target, 10, 0.5)), false).output(), target);
     }
 }
+
+#[test]
+fn the_output_and_the_lowest_pretrained_layer_agree() {
+    let model = |keys: &str, pretrain: &str| {
+        let encoder = "encoder = [{ type = 'dense', units = 2, activation = 'sigmoid' }]";
+        let text = format!("[model]\n{encoder}\n{keys}\n[train]\nepochs = 0\n[pretrain]\n{pretrain}");
+        Model::new(Recipe::from_toml(&text).unwrap(), Shape::Features(4))
+    };
+    let ending = |activation| format!("decoder = [{{ type = 'dense', units = 4, activation = '{activation}' }}]");
+    for (keys, pretrain, wanted) in [
+        ("", "method = 'rbm'", Activation::Sigmoid),
+        ("", "method = 'rbm'\nvisible = 'gaussian'", Activation::Linear),
+        ("", "method = 'autoencoder'", Activation::Linear),
+        (&ending("sigmoid"), "method = 'rbm'", Activation::Sigmoid),
+        (&ending("tanh"), "method = 'autoencoder'", Activation::Tanh),
+    ] {
+        let model = model(keys, pretrain).unwrap();
+        let (layer, plan) = &model.recipe().pretraining(model.architecture()).unwrap()[0];
+        let found = (model.architecture().stages[1].activation, layer.input_activation(), &plan.note);
+        assert_eq!(found, (wanted, wanted, &None), "{keys} {pretrain}");
+    }
+    let refusal = |keys: &str| model(keys, "method = 'rbm'").unwrap_err().to_string();
+    assert!(refusal("output = 'linear'").contains("set `output = \"sigmoid\"`"));
+    assert!(refusal(&ending("tanh")).contains("set `activation = \"sigmoid\"`"));
+}
+
+#[test]
+fn sparsity_needs_a_code_that_stays_between_0_and_1() {
+    let fits = |after: Layer| {
+        let mut recipe = Recipe::new([Layer::conv(1, 1).activation(Activation::Sigmoid), after]);
+        recipe.set("sparsity={ target = 0.1, weight = 1 }").unwrap();
+        recipe.architecture(Shape::image(1, 2, 2)).is_ok()
+    };
+    assert_eq!([Layer::max_pool(2), Layer::upsample(2), Layer::dropout(0.5)].map(fits), [true, true, false]);
+}

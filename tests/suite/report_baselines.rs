@@ -53,7 +53,6 @@ fn pca_finds_the_long_axis_at_any_scale() {
         let pca = Pca::fit(&training, 1, 0).unwrap();
         let scale = f64::from(scale);
         assert_close(pca.squared_error(&held_out).unwrap(), 4.0 * scale * scale, 1e-5);
-        assert_close(pca.project(&held_out).unwrap().values()[0].abs().into(), 4.0 * scale, 1e-5);
         assert_close(error_of_mean(&training, &held_out, 0).unwrap(), 20.0 * scale * scale, 1e-5);
     }
 }
@@ -107,8 +106,8 @@ fn the_sample_is_bounded_and_follows_the_seed() {
     let (endless, few) = (Noise { rows: usize::MAX, width: 8 }, Noise { rows: 5, width: 8 });
     let fit = |seed| Pca::fit(&endless, 2, seed).unwrap();
     assert_eq!(fit(1).rows_fitted(), 20_000);
-    assert_eq!(fit(1).project(&few).unwrap(), fit(1).project(&few).unwrap());
-    assert_ne!(fit(1).project(&few).unwrap(), fit(2).project(&few).unwrap());
+    assert_eq!(fit(1).squared_error(&few).unwrap(), fit(1).squared_error(&few).unwrap());
+    assert_ne!(fit(1).squared_error(&few).unwrap(), fit(2).squared_error(&few).unwrap());
 }
 
 #[test]

@@ -232,3 +232,27 @@ fn only_a_killed_run_s_temporary_files_are_removed() {
     run(&folder.training("a", &[]));
     assert_eq!(Vec::from_iter(folder.list(".").iter().filter(|name| name.starts_with('.'))), [".a.safetensors.backup"]);
 }
+
+#[test]
+fn an_overflow_at_the_first_step_blames_the_data() {
+    let folder = Folder::new();
+    folder.write("recipe.toml", "model.encoder = [{ type = 'dense', units = 2 }]\ntrain.epochs = 1");
+    folder.write_rows("data.npy", &plane(ROWS, 1e12, 0));
+    assert_mentions(refusal(&folder.training("a", &[])), &["step 1;", "scale", "data.scaling = \"standardize\""]);
+    run(&folder.training("b", &["scaling=standardize"]));
+}
+
+#[test]
+fn starting_from_a_checkpoint_skips_pretraining_only_if_that_was_finished() {
+    let folder = Folder::new();
+    folder
+        .write("recipe.toml", "model.encoder = [{ type = 'dense', units = 2 }]\ntrain.epochs = 1\npretrain.epochs = 3");
+    let phases_after = |checkpoint: &str, out: &str| {
+        let (recipe, init) = (RecipeSource::Chosen, Some(folder.path(checkpoint)));
+        let summary = Training { recipe, init, ..folder.training(out, &[]) }.run(&gpu(), &()).unwrap();
+        Vec::from_iter(summary.epochs.iter().map(|epoch| epoch.phase))
+    };
+    run_for(&folder.training("a", &[]), 1).unwrap_err();
+    assert_eq!(phases_after("a.checkpoint", "b"), [0, 0, 0, 1]);
+    assert_eq!(phases_after("b.checkpoint", "c"), [0]);
+}

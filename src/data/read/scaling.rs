@@ -28,6 +28,11 @@ impl Moments {
         (self.least, self.most) = (self.least.min(value), self.most.max(value));
     }
 
+    /// The least and the greatest value, as far as `f32` reaches.
+    pub fn range(&self) -> Option<[f32; 2]> {
+        (self.count > 0.0).then(|| [self.least, self.most].map(|value| (value as f32).clamp(f32::MIN, f32::MAX)))
+    }
+
     /// A constant column keeps its unit.
     pub fn scale(&self, scaling: Scaling) -> Scale {
         let (offset, spread) = match scaling {

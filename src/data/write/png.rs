@@ -8,8 +8,8 @@ use image::{ExtendedColorType, ImageFormat};
 use tempfile::TempDir;
 
 use super::{Guard, parent};
+use crate::data::Transform;
 use crate::data::read::has_image_extension;
-use crate::data::{Scaling, Transform};
 use crate::{Error, Result, Shape};
 
 /// Writes a model's outputs as 8-bit PNG images. Dropped unfinished, it leaves nothing behind.
@@ -45,7 +45,7 @@ impl ImageWriter {
         fs::create_dir_all(near).map_err(Error::io(near))?;
         let staging = tempfile::Builder::new().prefix(".unfinished-").tempdir_in(near).map_err(Error::io(near))?;
         let (places, taken) = Default::default();
-        Ok(Self { path: path.into(), single, transform: transform.clone(), guard, staging, places, taken })
+        Ok(Self { path: path.into(), single, transform: transform.for_pixels(), guard, staging, places, taken })
     }
 
     /// Adds one output of `shape`. `name` is a path below the folder; its extension becomes `.png`.
@@ -61,9 +61,8 @@ impl ImageWriter {
         self.guard.check(&place)?;
         let mut values = values.to_vec();
         self.transform.undo(shape, &mut values);
-        let white = if self.transform.scaling == Some(Scaling::None) { 1.0 } else { 255.0 };
         let (channels, area) = (shape.channels(), height * width);
-        let level = |index: usize| (values[index % channels * area + index / channels] * white).round() as u8;
+        let level = |index: usize| (values[index % channels * area + index / channels] * 255.0).round() as u8;
         let pixels: Vec<u8> = (0..values.len()).map(level).collect();
         let mut png = std::io::Cursor::new(Vec::new());
         image::write_buffer_with_format(&mut png, &pixels, width as u32, height as u32, colour, ImageFormat::Png)

@@ -4,8 +4,6 @@ mod builder;
 mod proto;
 mod stages;
 
-use std::path::Path;
-
 use prost::Message;
 
 use super::Model;
@@ -94,11 +92,6 @@ impl Model {
             }
             _ => Ok(file.encode_to_vec()),
         }
-    }
-
-    /// Writes [`to_onnx`](Self::to_onnx). A file already at `path` is replaced only once the new one is complete.
-    pub fn save_onnx(&self, part: Part, path: impl AsRef<Path>) -> Result<()> {
-        crate::atomic::write(path.as_ref(), &self.to_onnx(part)?)
     }
 }
 

@@ -56,4 +56,6 @@ fn a_wrong_usage_size_or_format_is_named() {
     assert_names(network.bind_training(&good, &tiny, options), "the target has the wrong size");
     let starved = TrainingOptions { budget: Budget { flops: 1, ..budget }, ..options };
     assert_names(network.bind_training(&good, &other, starved), "`flops` is 1");
+    let classifier = super::network(&gpu, &format!("{SKIPPING}\n[classifier]\nclasses = 2\nreconstruction = 1"), 3);
+    assert_names(classifier.bind_training(&good, &other, options), "a classifier needs labels");
 }

@@ -19,6 +19,9 @@ use super::{Part, Progress, Request, fault, limits, quoted, scaling, table};
 use crate::data::{DataSettings, Dataset, Labels, Layout, Scaling, Transform};
 use crate::{Array, Result, Shape};
 
+/// Values beyond this are not meant to lie in [0, 1].
+const UNIT_REACH: f32 = 2.0;
+
 pub(super) fn read(request: Request) -> Result<Part> {
     let path = request.path;
     let names = array_names(path)?;
@@ -28,16 +31,12 @@ pub(super) fn read(request: Request) -> Result<Part> {
     let (element, len) = (header.element, header.dims[0]);
     let axes = Axes::new(request, &header.dims)?;
     let scaling = request.stored.map_or(request.settings.scaling, |stored| stored.scaling);
-    let divisor = match scaling {
-        Some(Scaling::None) => 1.0,
-        _ if request.stored.is_some_and(|stored| stored.table.is_some()) => 1.0,
-        Some(Scaling::Pixels) => element.white().unwrap_or(255.0),
-        _ => element.white().unwrap_or(1.0),
-    };
     // A flat row is in order even in a Fortran file.
     let places = rows::places(&axes.dims, &axes.order(), header.fortran && header.dims.len() > 2);
-    let rows = Rows { store, element, len, shape: axes.shape, divisor, places };
-    let largest = largest_finite(path, &rows, request.progress)?;
+    let mut rows = Rows { store, element, len, shape: axes.shape, divisor: 1.0, places };
+    let found = survey(path, &rows, request.progress)?;
+    let divisor = divisor(element, &found, scaling, request.stored);
+    rows.divisor = divisor;
 
     let pixels = divisor != 1.0;
     let mut notes: Vec<String> = name.iter().map(|name| format!("The array {} is used.", quoted(name))).collect();
@@ -51,10 +50,13 @@ pub(super) fn read(request: Request) -> Result<Part> {
     } else if !rescaled {
         notes.push(scaling::describe(Scaling::None, ""));
     }
-    if !pixels && largest > 2.0 && request.stored.is_some_and(|stored| stored.pixels) {
+    let largest = magnitude(found.range);
+    if !pixels && largest > UNIT_REACH && request.stored.is_some_and(|stored| stored.pixels) {
         notes.push(format!("The model learnt from pixels in [0, 1], but these values reach {largest}."));
     }
-    let transform = Transform { scaling, pixels, layout: axes.layout, image: axes.image, ..Transform::default() };
+    let range = (!pixels).then_some(found.range);
+    let transform =
+        Transform { scaling, pixels, range, layout: axes.layout, image: axes.image, ..Transform::default() };
     let mut part = Part::new(Arc::new(rows), transform, notes);
     // Labels that nobody asked for are a convenience, so unusable ones do not stop the data from being read.
     if let Some((labels, source)) = labels_beside(path, name, &names).filter(|(found, _)| found.classes.len() == len) {
@@ -64,20 +66,47 @@ pub(super) fn read(request: Request) -> Result<Part> {
     scaling::rescale(request, part)
 }
 
-/// Refuses values that are not finite as `f32`, and gives the largest magnitude of those that are no pixels.
-fn largest_finite(path: &Path, rows: &Rows, progress: Progress) -> Result<f64> {
-    let mut largest = 0f64;
-    if rows.element.white().is_some() {
-        return Ok(largest);
+/// What brings values to the units that the model learns in, whichever type of number holds them.
+fn divisor(element: Element, found: &Survey, scaling: Option<Scaling>, stored: Option<&Transform>) -> f32 {
+    let learnt_raw =
+        |stored: &Transform| stored.table.is_some() || stored.range.is_some_and(|range| magnitude(range) > UNIT_REACH);
+    let holds_bytes = found.are_bytes && magnitude(found.range) > UNIT_REACH;
+    match scaling {
+        Some(Scaling::None) => 1.0,
+        _ if stored.is_some_and(learnt_raw) => 1.0,
+        Some(Scaling::Pixels) => element.white().unwrap_or(255.0),
+        _ if holds_bytes && stored.is_some_and(|stored| stored.pixels) => 255.0,
+        _ => element.white().unwrap_or(1.0),
     }
+}
+
+fn magnitude([least, most]: [f32; 2]) -> f32 {
+    most.max(-least)
+}
+
+/// What an array's values are like.
+struct Survey {
+    /// The least and the greatest. For a pixel type, those that it can hold.
+    range: [f32; 2],
+    /// Whether all are whole numbers from 0 to 255.
+    are_bytes: bool,
+}
+
+/// Also refuses values that are not finite as `f32`.
+fn survey(path: &Path, rows: &Rows, progress: Progress) -> Result<Survey> {
+    if let Some(white) = rows.element.white() {
+        return Ok(Survey { range: [0.0, white], are_bytes: rows.element.bytes == 1 });
+    }
+    let (mut least, mut most, mut are_bytes) = (f32::MAX, f32::MIN, true);
     for row in 0..rows.len {
         let mut refused = None;
         rows.element.decode(&rows.stored(row)?, |value| {
-            if !(value as f32).is_finite() {
+            let narrow = value as f32;
+            if !narrow.is_finite() {
                 refused = Some(value);
-            } else if value.abs() > largest {
-                largest = value.abs();
             }
+            (least, most) = (least.min(narrow), most.max(narrow));
+            are_bytes &= f32::from(narrow as u8) == narrow;
         });
         if let Some(value) = refused {
             return Err(fault(path, format_args!("row {row} holds {value:e}, which is no finite 32-bit float")));
@@ -86,7 +115,7 @@ fn largest_finite(path: &Path, rows: &Rows, progress: Progress) -> Result<f64> {
             progress(row + 1, rows.len);
         }
     }
-    Ok(largest)
+    Ok(Survey { range: [least, most], are_bytes })
 }
 
 /// How the note on labels that were found beside an array begins.
@@ -154,7 +183,7 @@ pub(super) fn read_codes_as(path: &Path, width: usize, form: &DataSettings) -> R
         let places = rows::places(dims, &Vec::from_iter(0..dims.len()), header.fortran);
         let shape = Shape::Features(dims.iter().product());
         let rows = Rows { store, element: header.element, len, shape, divisor: 1.0, places };
-        largest_finite(path, &rows, &|_, _| {})?;
+        survey(path, &rows, &|_, _| {})?;
         Arc::new(rows)
     };
     let found = codes.shape().values();

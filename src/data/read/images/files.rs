@@ -20,7 +20,11 @@ impl ImageFiles {
         if ![0, channels].contains(&transform.scales.len()) {
             return Err(Error::Data("the model's scaling is for images of one size".into()));
         }
-        Ok(Self { listing: Listing::new(path)?, style: Style::new(transform, channels)?, transform: transform.clone() })
+        Ok(Self {
+            listing: Listing::new(path)?,
+            style: Style::new(transform, channels)?,
+            transform: transform.for_pixels(),
+        })
     }
 
     /// Each image's path below the folder, in sorted order.

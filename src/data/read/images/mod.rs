@@ -148,12 +148,11 @@ impl<'a> Folder<'a> {
         notes.extend(self.listing.notes());
         let mut labels = self.listing.labels(self.request.classes);
         notes.extend(labels.iter().map(|labels| format!("Sub-folders give {} classes.", labels.names.len())));
-        let raw = self.request.stored.map_or(self.request.settings.scaling, |stored| stored.scaling);
-        if raw == Some(Scaling::None) && plan.transform.scales.is_empty() {
+        if self.request.stored.is_none() && self.request.settings.scaling == Some(Scaling::None) {
             plan.transform.scales = vec![Scale { offset: 0.0, spread: 1.0 / 255.0 }; shape.channels()];
             notes.push("The model sees them multiplied by 255.".into());
         }
-        let stored = self.request.stored.map(|_| plan.transform.clone());
+        let stored = self.request.stored.map(|_| plan.transform.for_pixels());
         let mut names: Vec<String> = self.listing.images.into_iter().map(|image| image.name).collect();
         let mut part = if let Some(tiling) = tiling {
             let places: Vec<_> = (0..tiling.rows()).map(|row| tiling.locate(row, 0)).collect();

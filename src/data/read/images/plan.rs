@@ -28,7 +28,8 @@ impl Plan {
     pub fn new(request: Request, probes: &[Probe]) -> Result<Self> {
         let Request { path, settings, stored, .. } = request;
         let asked = settings.patch.or(settings.size).filter(|_| stored.is_none());
-        let (size, patches) = asked.map_or_else(|| default_size(probes), |size| (size, settings.patch.is_some()));
+        let unasked = || default_size(probes, settings.fit.is_none());
+        let (size, patches) = asked.map_or_else(unasked, |size| (size, settings.patch.is_some()));
         let own = Shape::image(settings.channels.unwrap_or_else(|| own_channels(probes)), size[0], size[1]);
         let image = match request.shape {
             None => own,
@@ -55,7 +56,7 @@ impl Plan {
             image: Some(image),
             fit: settings.fit.unwrap_or_default(),
             background: settings.background,
-            patches: settings.patch.is_some() || (patches && request.shape.is_none() && settings.fit.is_none()),
+            patches: settings.patch.is_some() || (patches && request.shape.is_none()),
             ..Transform::default()
         });
         let style = Style::new(&transform, image.channels())?;
@@ -99,12 +100,13 @@ fn usual_size(probes: &[Probe]) -> Pair {
 }
 
 /// An example's size, and whether it is a patch.
-fn default_size(probes: &[Probe]) -> (Pair, bool) {
+fn default_size(probes: &[Probe], may_cut: bool) -> (Pair, bool) {
     let usual = usual_size(probes);
     let longer = usual[0].max(usual[1]);
+    let hold_patches = probes.iter().flat_map(|probe| probe.size).all(|side| side >= DEFAULT_SIDE);
     if longer <= SMALL_SIDE {
         (usual, false)
-    } else if probes.len() < FEW_IMAGES && probes.iter().flat_map(|probe| probe.size).all(|side| side >= DEFAULT_SIDE) {
+    } else if may_cut && hold_patches && probes.len() < FEW_IMAGES {
         ([DEFAULT_SIDE; 2], true)
     } else {
         // Multiples of 8 halve evenly through a convolutional encoder.

@@ -149,7 +149,7 @@ pub fn locate(request: Request, sheet: &mut Sheet, schema: &Schema) -> Result<Ro
         return Err(fault(request.path, cause));
     };
     let [id, label] = [(&request.settings.id, &schema.id), (&request.settings.label, &schema.label)]
-        .map(|(asked, stored)| asked.as_ref().and_then(find).or_else(|| stored.as_ref().and_then(find)));
+        .map(|(asked, stored)| asked.as_ref().or(stored.as_ref()).and_then(find));
     let used: HashSet<usize> = features.iter().copied().chain(id).chain(label).collect();
     let unused: Vec<_> = (0..sheet.names.len()).filter(|at| !used.contains(at)).map(|at| &sheet.names[at]).collect();
     let notes = (!unused.is_empty()).then(|| format!("Not used by the model: {}.", listed(unused)));

@@ -44,12 +44,12 @@ pub(super) fn read(request: Request) -> Result<Part> {
     limits::check(request.path, "values", limits::product(&[sheet.grid.rows.len(), features]), limits::LOADED_VALUES)?;
 
     let mut notes = [std::mem::take(&mut sheet.notes), describe(&sheet, &roles)].concat();
-    let (values, scales) = encode(request, &sheet, &roles, &mut notes)?;
+    let (values, scaled) = encode(request, &sheet, &roles, &mut notes)?;
     let examples = Examples::with_missing(shape, values).map_err(|cause| fault(request.path, cause))?;
     let labels = roles.label.map(|column| labels(&sheet, column, request.classes));
     let names = roles.id.map(|column| sheet.column(column).map(str::to_owned).collect());
     let headings = [roles.id, roles.label].map(|column| column.map(|column| sheet.names[column].clone()));
-    let transform = Transform { kind: DataKind::Table, scales, table: Some(roles.schema), ..Transform::default() };
+    let transform = Transform { kind: DataKind::Table, table: Some(roles.schema), ..scaled };
     Ok(Part { labels, names, headings, ..Part::new(Arc::new(examples), transform, notes) })
 }
 
@@ -62,14 +62,15 @@ pub(super) fn read_codes(path: &Path, form: &DataSettings) -> Result<Arc<dyn Dat
     Ok(read(Request { settings: &DataSettings { ignore, ..settings.clone() }, ..request })?.examples)
 }
 
-/// The model's values, row by row, and each feature's scale.
-fn encode(request: Request, sheet: &Sheet, roles: &Roles, notes: &mut Vec<String>) -> Result<(Vec<f32>, Vec<Scale>)> {
+/// The model's values, row by row, and a transform with their scales and range.
+fn encode(request: Request, sheet: &Sheet, roles: &Roles, notes: &mut Vec<String>) -> Result<(Vec<f32>, Transform)> {
     let (rows, width) = (sheet.grid.rows.len(), roles.schema.features());
     let scaling = request.settings.scaling.unwrap_or(Scaling::Standardize);
     let columns = || roles.schema.columns.iter().zip(roles.features.iter().copied());
     let numeric: Vec<usize> = columns().filter(|(column, _)| column.categories.is_empty()).map(|(_, at)| at).collect();
     let mut marks = values::decimal_marks(request, sheet, &numeric)?.into_iter();
     let (mut values, mut scales, mut empty) = (vec![f32::NAN; rows * width], Vec::new(), 0);
+    let mut all = Moments::EMPTY;
     // A table has no types to tell 8-bit pixels from ones in [0, 1], so their size must.
     let bright = |&at: &usize| sheet.filled(at).any(|(_, cell)| cell.parse::<u8>().is_ok_and(|level| level > 2));
     let bytes = request
@@ -87,6 +88,7 @@ fn encode(request: Request, sheet: &Sheet, roles: &Roles, notes: &mut Vec<String
             for (row, &number) in numbers.iter().enumerate() {
                 values[row * width + first] = scale.apply(number) as f32;
             }
+            numbers.iter().filter(|number| !number.is_nan()).for_each(|&number| all.add(number));
             scales.push(scale);
         } else {
             let (categories, mut unseen) = (Categories::new(&column.categories), BTreeSet::new());
@@ -107,7 +109,7 @@ fn encode(request: Request, sheet: &Sheet, roles: &Roles, notes: &mut Vec<String
     }
     notes.push(request.stored.map_or_else(|| scaling::describe(scaling, "number column"), |_| scaling::STORED.into()));
     notes.extend((empty > 0).then(|| format!("Empty cells, left out of the loss: {empty}.")));
-    Ok((values, scales))
+    Ok((values, Transform { scales, range: all.range(), ..Transform::default() }))
 }
 
 fn learn(numbers: &[f64], scaling: Scaling) -> Scale {
