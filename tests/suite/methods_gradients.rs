@@ -214,7 +214,7 @@ fn the_variational_cost_is_the_error_of_a_draw_plus_beta_times_the_divergence() 
         "model = { input = [6], encoder = [{ type = 'dense', units = 4 }] }\ntrain = { variational = true, beta = 2.5 }",
     );
     let batch = batch(&model);
-    let (clean, normal) = (Values::from(&batch), first_draw(&model, &batch, |pass, _| pass.normal([ROWS, 4])));
+    let (clean, normal) = (Values::from(&batch), first_draw(&model, &batch, |pass, x| pass.normal([x.rows(), 4])));
     let cost = |tensors: &Tensors| {
         let mean = encode(&model, tensors, &clean);
         let [weight, bias] = ["weight", "bias"].map(|part| &tensors[&format!("encoder.0.log_variance_{part}")]);
