@@ -60,7 +60,7 @@ impl Memory {
         self.variables.values().map(|entry| &entry.0).chain(&self.scratch).map(wgpu::Buffer::size).sum()
     }
 
-    /// Plans `graph` for the device and [loads](Self::load) the plan.
+    /// Plans `graph` for the device, makes the pipelines and buffers that it lacks, and binds them.
     pub fn compile(&mut self, graph: &Graph) -> Result<Program> {
         self.load(Plan::new(graph, self.gpu.target())?)
     }
