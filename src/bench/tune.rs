@@ -79,6 +79,16 @@ impl Tuning {
             progress(round + 1, rounds);
         }
 
+        // The best of many rounds is often just the luckiest, so a winner must beat the rule again, back to back.
+        let winners = found.iter().filter_map(|tuned| Some((tuned.product.clone(), tuned.tiling?))).collect();
+        let rematch = [times_under(BTreeMap::new())?, times_under(winners)?];
+        for tuned in &mut found {
+            let [rule_ms, winner_ms] =
+                rematch.each_ref().map(|times| times.get(&tuned.product).map_or(0.0, |time| time.1));
+            tuned.tiling = tuned.tiling.filter(|_| winner_ms < MARGIN * rule_ms);
+            (tuned.rule_ms, tuned.tuned_ms) = (rule_ms, if tuned.tiling.is_some() { winner_ms } else { rule_ms });
+        }
+
         let stored = self.0.entry(gpu.summary().to_string()).or_default();
         for Tuned { product, tiling, .. } in &found {
             stored.remove(product);
