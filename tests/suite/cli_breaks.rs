@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use autoenc::Random;
 
-use crate::run_folder::{Folder, assert_has};
+use crate::run_folder::{Folder, assert_close, assert_has};
 
 const TRAIN: &str = "train recipe.toml --data data.npy --set epochs=60 --no-reports --quiet";
 
@@ -91,4 +91,20 @@ fn a_failing_write_loses_nothing() {
     assert_has(&String::from_utf8_lossy(&output.stderr), &["error: broken.", "too large", "--resume"]);
     assert!(folder.list(".").iter().all(|name| !name.starts_with('.')), "{:?}", folder.list("."));
     assert_resumes(&folder);
+}
+
+/// The fixture stopped after epoch 36. It must never be written anew: every later release has to resume it.
+#[test]
+fn a_checkpoint_of_format_version_1_resumes_with_its_history_and_its_optimiser() {
+    let folder = Folder::new();
+    folder.write("data.csv", include_bytes!("../fixtures/checkpoint-v1.csv"));
+    folder.write("recipe.toml", include_bytes!("../fixtures/checkpoint-v1.toml"));
+    folder.write("old.checkpoint", include_bytes!("../fixtures/checkpoint-v1.checkpoint"));
+    let train = "train recipe.toml --data data.csv --no-reports --resume --out old.safetensors";
+    assert_has(&String::from_utf8_lossy(&folder.command(train).output().unwrap().stderr), &["step 36"]);
+
+    let metrics = folder.text("old.metrics.csv");
+    let losses =
+        [1, 50, 200].map(|epoch| metrics.lines().nth(epoch).unwrap().split(',').nth(2).unwrap().parse().unwrap());
+    assert_close(&losses, &[3.694_547_4, 0.515_735_9, 0.019_072_44], 1e-4);
 }
