@@ -52,12 +52,14 @@
 //! | read examples | [`data`] |
 //! | train on a data set | [`train`] |
 //! | encode, decode and reconstruct a data set | [`network`] |
+//! | search codes, score anomalies, recognise classes from few examples | [`apply`] |
 //! | do all that with an application's textures and buffers | [`embed`] |
 //! | compute something else | [`graph`], [`plan`], [`gpu`] |
 //!
 //! The feature `files` adds the readers and writers, `report` the pictures and whole runs, and `cli` the command. All
 //! are on by default; `default-features = false` leaves the engine alone.
 
+pub mod apply;
 mod array;
 #[cfg(feature = "files")]
 mod atomic;

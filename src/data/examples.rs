@@ -1,6 +1,7 @@
 //! Data sets that need no file.
 
 use std::ops::Deref;
+use std::sync::Arc;
 
 use super::{Dataset, Encoding};
 use crate::{Array, Error, Result, Shape};
@@ -152,5 +153,34 @@ impl<D: Deref<Target: Dataset> + Send + Sync> Dataset for Subset<D> {
 
     fn read(&self, row: usize, draw: u64, out: &mut [u8]) -> Result<()> {
         self.whole.read(*self.rows.get(row).ok_or_else(|| no_row(row, self.len()))?, draw, out)
+    }
+}
+
+/// Another data set over and over, up to a length. Each epoch starts at another row, so that none is favoured.
+pub(crate) struct Cycled {
+    pub whole: Arc<dyn Dataset>,
+    pub len: usize,
+}
+
+impl Dataset for Cycled {
+    fn len(&self) -> usize {
+        self.len
+    }
+
+    fn shape(&self) -> Shape {
+        self.whole.shape()
+    }
+
+    fn encoding(&self) -> Encoding {
+        self.whole.encoding()
+    }
+
+    fn has_missing(&self) -> bool {
+        self.whole.has_missing()
+    }
+
+    fn read(&self, row: usize, draw: u64, out: &mut [u8]) -> Result<()> {
+        let rows = self.whole.len().max(1);
+        self.whole.read((row + (draw % rows as u64) as usize) % rows, draw, out)
     }
 }

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use serde::{Deserialize, Serialize};
+
 use super::Examples;
 use crate::{Error, Random, Result, Shape};
 
@@ -9,7 +11,7 @@ use crate::{Error, Random, Result, Shape};
 const KEPT_LABELS: u64 = u64::from_be_bytes(*b"labels\0\0");
 
 /// A class for each row of a data set.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Labels {
     /// Each row's class number; -1 where it has none.
     pub classes: Vec<i32>,
@@ -51,13 +53,53 @@ impl Labels {
         if rows.is_empty() { Err(Error::Data("no row has a label".into())) } else { Ok(rows) }
     }
 
+    /// The name of the class of `row`, if it has one.
+    pub fn name(&self, row: usize) -> Option<&str> {
+        self.names.get(usize::try_from(*self.classes.get(row)?).ok()?).map(String::as_str)
+    }
+
+    /// The labels of these `rows`, in this order.
+    #[must_use]
+    pub fn of_rows(&self, rows: &[usize]) -> Self {
+        let classes = rows.iter().map(|&row| self.classes.get(row).copied().unwrap_or(-1)).collect();
+        Self { classes, names: self.names.clone() }
+    }
+
+    /// The name and the rows of each class that has any, by number.
+    pub(crate) fn rows_by_class(&self) -> impl Iterator<Item = (&str, Vec<usize>)> {
+        let mut rows = vec![Vec::new(); self.names.len()];
+        (0..self.classes.len()).filter(|&row| self.name(row).is_some()).for_each(|row| {
+            rows[self.classes[row] as usize].push(row);
+        });
+        self.names.iter().map(String::as_str).zip(rows).filter(|(_, rows)| !rows.is_empty())
+    }
+
+    /// The rows of the classes with these `names`, each of which must have one.
+    pub fn rows_in(&self, names: &[String]) -> Result<Vec<usize>> {
+        let (classes, mut rows) = (Vec::from_iter(self.rows_by_class()), BTreeSet::new());
+        for name in names {
+            let alike = || classes.iter().find(|(class, _)| class.to_lowercase() == name.trim().to_lowercase());
+            let (_, own) = classes.iter().find(|(class, _)| class == name).or_else(alike).ok_or_else(|| {
+                let known = listed(classes.iter().map(|(class, _)| *class));
+                Error::Data(format!("no row has the class {name:?}; the classes are {known}"))
+            })?;
+            rows.extend(own);
+        }
+        Ok(rows.into_iter().collect())
+    }
+
+    pub(crate) fn check_rows(&self, rows: usize) -> Result<()> {
+        match self.classes.len() {
+            labels if labels == rows => Ok(()),
+            labels => Err(Error::Data(format!("there are {labels} labels for {rows} examples"))),
+        }
+    }
+
     /// These labels, which must be for `rows` rows, numbered as the classes with these `names` are.
     ///
     /// Classes are matched by name. If none of `names` is a number, labels that are plain numbers count them from 0.
     pub fn matched_to(&self, names: &[String], rows: usize) -> Result<Self> {
-        if self.classes.len() != rows {
-            return Err(Error::Data(format!("there are {} labels for {rows} examples", self.classes.len())));
-        }
+        self.check_rows(rows)?;
         let numbers: HashMap<&str, i32> = names.iter().map(String::as_str).zip(0..).collect();
         let counts = names.iter().all(|name| name.parse::<f64>().is_err());
         let matched = |(row, &class): (usize, &i32)| {
@@ -65,11 +107,7 @@ impl Labels {
             let name = self.names.get(index).cloned().unwrap_or_else(|| class.to_string());
             let counted = || name.parse().ok().filter(|number| counts && (0..names.len() as i32).contains(number));
             numbers.get(name.as_str()).copied().or_else(counted).ok_or_else(|| {
-                let shown = format!(
-                    "{}{}",
-                    names[..names.len().min(12)].join(", "),
-                    if names.len() > 12 { ", ..." } else { "" }
-                );
+                let shown = listed(names.iter().map(String::as_str));
                 Error::Data(format!("row {row} has the class {name:?}, but the classifier's classes are {shown}"))
             })
         };
@@ -89,4 +127,10 @@ impl Labels {
         turns.into_iter().skip(limit).for_each(|(_, row)| self.classes[row] = -1);
         self
     }
+}
+
+/// The first few `names`, for a message.
+fn listed<'a>(mut names: impl Iterator<Item = &'a str>) -> String {
+    let shown = Vec::from_iter(names.by_ref().take(12)).join(", ");
+    if names.next().is_some() { shown + ", ..." } else { shown }
 }

@@ -9,16 +9,25 @@ mod preprocessing;
 mod read;
 mod settings;
 #[cfg(feature = "files")]
+mod sparse;
+mod vocabulary;
+#[cfg(feature = "files")]
 mod write;
 
 pub(crate) use checks::check_unit_range_or;
 pub use checks::{check_unit_range, fingerprint};
 pub use dataset::{Dataset, Encoding};
+pub(crate) use examples::Cycled;
 pub use examples::{Examples, Subset};
 pub use labels::Labels;
 pub use preprocessing::{Column, DataKind, Preprocessing, Scale, Schema, Transform};
+#[cfg(feature = "report")]
+pub(crate) use read::folded_text;
 #[cfg(feature = "files")]
 pub use read::{Data, DataSource, ImageFiles, read_codes, read_labels};
 pub use settings::{DataSettings, Fit, Layout, Scaling};
+#[cfg(feature = "files")]
+pub(crate) use sparse::SparseRows;
+pub use vocabulary::{Documents, StopWords, Unit, Vocabulary, Weighting};
 #[cfg(feature = "files")]
 pub use write::{Destination, ImageWriter, RowWriter};

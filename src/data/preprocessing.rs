@@ -6,7 +6,7 @@ use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Fit, Layout, Scaling};
+use super::{Fit, Layout, Scaling, Vocabulary};
 use crate::{Error, Result, Shape};
 
 /// Everything needed to treat later data as the training data was treated.
@@ -47,6 +47,9 @@ pub struct Transform {
     pub patches: bool,
     /// The columns of a table.
     pub table: Option<Schema>,
+    /// The words of a corpus.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub vocabulary: Option<Vocabulary>,
 }
 
 /// The kinds of data.
@@ -61,6 +64,8 @@ pub enum DataKind {
     Images,
     /// A CSV or TSV file.
     Table,
+    /// Documents.
+    Text,
 }
 
 /// The model sees `(value - offset) / spread`.
@@ -168,6 +173,9 @@ impl Transform {
         if let Some(image) = self.image.filter(|image| image.values() != shape.values() || image.size().is_none()) {
             return damaged(format!("its images of {image} do not fit the shape {shape}"));
         }
+        if let Some(fault) = self.vocabulary.as_ref().and_then(|vocabulary| vocabulary.fault(shape.values())) {
+            return damaged(fault);
+        }
         let Some(schema) = &self.table else { return Ok(()) };
         if schema.features() != shape.values() || ![0, shape.values()].contains(&self.scales.len()) {
             return damaged(format!("its {} table features and scales do not fit {shape}", schema.features()));
@@ -197,6 +205,14 @@ impl Schema {
     /// How many values a row gives the model.
     pub fn features(&self) -> usize {
         self.columns.iter().map(Column::features).sum()
+    }
+
+    /// Each column, and where its values lie in a row.
+    pub(crate) fn spans(&self) -> impl Iterator<Item = (&Column, std::ops::Range<usize>)> {
+        self.columns.iter().scan(0, |end, column| {
+            *end += column.features();
+            Some((column, *end - column.features()..*end))
+        })
     }
 }
 

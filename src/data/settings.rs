@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Deserializer, Serialize};
 
+use super::{Documents, StopWords, Unit, Weighting};
 use crate::{Error, Pair, Result};
 
 /// How to read data. Whatever is left out is worked out from the files, or refused where they are ambiguous.
@@ -51,6 +52,21 @@ pub struct DataSettings {
     pub delimiter: Option<char>,
     /// The decimal mark: `.` or `,`.
     pub decimal: Option<char>,
+
+    /// The column or JSON field that holds the documents.
+    pub text: Option<String>,
+    /// Whether a plain text file is one document, or has one on each line.
+    pub documents: Option<Documents>,
+    /// The most words in the vocabulary.
+    pub words: Option<usize>,
+    /// The words to leave out of it.
+    pub stop_words: Option<StopWords>,
+    /// What a document's value for a word is.
+    pub weighting: Option<Weighting>,
+    /// Whether the examples are documents or words.
+    pub unit: Option<Unit>,
+    /// How many words on either side are a word's context.
+    pub window: Option<usize>,
 }
 
 /// How values are scaled before the model sees them.
@@ -94,14 +110,34 @@ pub enum Fit {
 }
 
 impl DataSettings {
+    /// Whether any key is set that only text has.
+    #[cfg(feature = "files")]
+    pub(super) fn asks_for_text(&self) -> bool {
+        let Self { text, documents, words, stop_words, weighting, unit, .. } = self;
+        [
+            text.is_some(),
+            documents.is_some(),
+            words.is_some(),
+            stop_words.is_some(),
+            weighting.is_some(),
+            unit.is_some(),
+        ]
+        .contains(&true)
+    }
+
     /// Refuses values that no data could satisfy.
     pub fn validate(&self) -> Result<()> {
         let empty = |size: Option<Pair>| size.is_some_and(|size| size.contains(&0));
+        let of_words = self.unit == Some(Unit::Word);
         let faults = [
             (empty(self.size), "`data.size` must be at least 1"),
             (empty(self.patch), "`data.patch` must be at least 1"),
             (self.size.is_some() && self.patch.is_some(), "set `data.size` or `data.patch`, not both"),
             (self.patches_per_image == Some(0), "`data.patches_per_image` must be at least 1"),
+            (self.words == Some(0), "`data.words` must be at least 1"),
+            (!matches!(self.window, None | Some(1..=1000)), "`data.window` must be from 1 to 1,000"),
+            (self.window.is_some() && !of_words, "`data.window` would have no effect without `unit = \"word\"`"),
+            (self.weighting.is_some() && of_words, "`data.weighting` is for documents, not for `unit = \"word\"`"),
             (!matches!(self.channels, None | Some(1 | 3 | 4)), "`data.channels` must be 1, 3 or 4"),
             (!matches!(self.decimal, None | Some('.' | ',')), "`data.decimal` must be \".\" or \",\""),
             (

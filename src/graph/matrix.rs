@@ -45,6 +45,12 @@ impl<'g> Tensor<'g> {
         self.reduce(Reduction::Max, [self.rows(), self.count() / self.rows(), 1])
     }
 
+    /// The largest of each `block` neighbouring rows of a matrix, column by column. No gradient flows through it.
+    pub(crate) fn max_over_rows(self, block: usize) -> Self {
+        let (blocks, columns) = (self.rows() / block, self.columns());
+        self.reduce(Reduction::Max, [blocks, block, columns]).reshape([blocks, columns])
+    }
+
     /// The logarithm of the softmax over each row's values.
     pub fn log_softmax(self) -> Self {
         let rows = self.flatten();

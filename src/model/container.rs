@@ -1,4 +1,4 @@
-//! The safetensors container that models and checkpoints share: named tensors, text metadata, a kind and a version.
+//! The safetensors container that models, checkpoints and indexes share: named tensors, text metadata, a kind and a version.
 
 use std::collections::BTreeMap;
 
@@ -20,6 +20,8 @@ const LENGTH_BYTES: usize = 8;
 pub(crate) struct Container {
     pub metadata: BTreeMap<String, String>,
     pub tensors: Weights,
+    /// Tensors of bytes.
+    pub blobs: BTreeMap<String, Vec<u8>>,
 }
 
 impl Container {
@@ -28,6 +30,7 @@ impl Container {
         kind: &str,
         mut metadata: BTreeMap<String, String>,
         tensors: impl IntoIterator<Item = (&'a String, &'a Array)>,
+        blobs: &[(&str, &[u8])],
     ) -> Vec<u8> {
         metadata.insert("kind".into(), kind.into());
         metadata.insert("format_version".into(), FORMAT_VERSION.to_string());
@@ -40,6 +43,10 @@ impl Container {
             end += size_of_val(array.values());
             header[name.as_str()] = json!({ "data_offsets": [start, end], "dtype": "F32", "shape": array.dims() });
         }
+        for &(name, blob) in blobs {
+            end += blob.len();
+            header[name] = json!({ "data_offsets": [end - blob.len(), end], "dtype": "U8", "shape": [blob.len()] });
+        }
         let mut header = header.to_string().into_bytes();
         header.resize(header.len().next_multiple_of(LENGTH_BYTES), b' ');
 
@@ -47,6 +54,7 @@ impl Container {
         bytes.extend((header.len() as u64).to_le_bytes());
         bytes.extend(header);
         bytes.extend(tensors.values().flat_map(|array| array.values()).flat_map(|value| value.to_le_bytes()));
+        blobs.iter().for_each(|(_, blob)| bytes.extend_from_slice(blob));
         bytes
     }
 
@@ -62,9 +70,16 @@ impl Container {
         };
         check_version(version)?;
         if found != kind {
-            return Err(Error::Model(format!("this file's kind is \"{found}\", but a {kind} is needed")));
+            let article = if kind.starts_with('i') { "an" } else { "a" };
+            return Err(Error::Model(format!("this file's kind is \"{found}\", but {article} {kind} is needed")));
         }
-        Ok(Self { tensors: tensors(&header, data)?, metadata })
+        let (blobs, numbers): (Vec<_>, _) = header.tensors().into_iter().partition(|(_, info)| info.dtype == Dtype::U8);
+        let blob = |(name, info): (String, &TensorInfo)| Ok((name.clone(), place(&name, info, data)?.to_vec()));
+        Ok(Self {
+            tensors: tensors(numbers, data)?,
+            blobs: blobs.into_iter().map(blob).collect::<Result<_>>()?,
+            metadata,
+        })
     }
 
     /// Reads the tensors of any safetensors file, ours or not.
@@ -74,7 +89,7 @@ impl Container {
         if let (Some(version), true) = (metadata.get("format_version"), metadata.contains_key("recipe")) {
             check_version(version)?;
         }
-        tensors(&header, data)
+        tensors(header.tensors().into_iter().collect(), data)
     }
 
     /// A piece of metadata that must be there.
@@ -148,8 +163,8 @@ fn check_version(version: &str) -> Result<()> {
     }
 }
 
-fn tensors(header: &Metadata, data: &[u8]) -> Result<Weights> {
-    let infos: BTreeMap<_, _> = header.tensors().into_iter().collect();
+fn tensors(mut infos: Vec<(String, &TensorInfo)>, data: &[u8]) -> Result<Weights> {
+    infos.sort_by(|a, b| a.0.cmp(&b.0));
     let wanted = infos.into_iter().filter(|(name, _)| !super::is_batch_counter(name));
     wanted.map(|(name, info)| tensor(&name, info, data).map(|array| (name, array))).collect()
 }
@@ -159,8 +174,7 @@ fn tensor(name: &str, info: &TensorInfo, data: &[u8]) -> Result<Array> {
         bytes.as_chunks().0.iter().copied().map(number).collect()
     }
 
-    let damaged = || Error::Model(format!("the file is damaged: the tensor `{name}` does not fit its place"));
-    let bytes = data.get(info.data_offsets.0..info.data_offsets.1).ok_or_else(damaged)?;
+    let bytes = place(name, info, data)?;
     let values = match info.dtype {
         Dtype::F32 => decode(bytes, f32::from_le_bytes),
         Dtype::F64 => decode(bytes, |bytes| f64::from_le_bytes(bytes) as f32),
@@ -168,5 +182,13 @@ fn tensor(name: &str, info: &TensorInfo, data: &[u8]) -> Result<Array> {
         Dtype::BF16 => decode(bytes, |bytes| bf16::from_le_bytes(bytes).to_f32()),
         other => return Err(Error::Model(format!("the tensor `{name}` holds {other}, not F32, F16, BF16 or F64"))),
     };
-    Array::new(info.shape.clone(), values).map_err(|_| damaged())
+    Array::new(info.shape.clone(), values).map_err(|_| misplaced(name))
+}
+
+fn place<'a>(name: &str, info: &TensorInfo, data: &'a [u8]) -> Result<&'a [u8]> {
+    data.get(info.data_offsets.0..info.data_offsets.1).ok_or_else(|| misplaced(name))
+}
+
+fn misplaced(name: &str) -> Error {
+    Error::Model(format!("the file is damaged: the tensor `{name}` does not fit its place"))
 }

@@ -14,7 +14,7 @@ const KIND: &str = "model";
 impl Model {
     /// The model as a safetensors file. Equal models give equal bytes.
     pub fn to_bytes(&self) -> Vec<u8> {
-        Container::write(KIND, self.metadata(), &self.weights)
+        Container::write(KIND, self.metadata(), &self.weights, &[])
     }
 
     /// Reads what [`to_bytes`](Self::to_bytes) of this or any earlier release wrote.
@@ -37,7 +37,8 @@ impl Model {
     /// Everything but the weights.
     pub(crate) fn metadata(&self) -> BTreeMap<String, String> {
         let preprocessing = serde_json::json!(self.preprocessing).to_string();
-        BTreeMap::from([("recipe".into(), self.recipe.to_full_toml()), ("preprocessing".into(), preprocessing)])
+        let usual = self.usual_errors.iter().map(|usual| ("usual_errors".into(), serde_json::json!(usual).to_string()));
+        usual.chain([("recipe".into(), self.recipe.to_full_toml()), ("preprocessing".into(), preprocessing)]).collect()
     }
 
     /// The model in a container that holds its [`metadata`](Self::metadata) and no tensors but its weights.
@@ -51,7 +52,9 @@ impl Model {
         let input = recipe.model.input.ok_or_else(|| unreadable("recipe", &"it has no `input`"))?;
         let model = Self::without_weights(recipe, input).map_err(|error| unreadable("recipe", &error))?;
         check_weights(&model.architecture.tensors(), &container.tensors).map_err(Error::Model)?;
-        Self { weights: container.tensors, ..model }.with_preprocessing(preprocessing)
+        let usual_errors = container.metadata.get("usual_errors").map(|text| serde_json::from_str(text));
+        let usual_errors = usual_errors.transpose().map_err(|error| unreadable("list of usual errors", &error))?;
+        Self { weights: container.tensors, usual_errors, ..model }.with_preprocessing(preprocessing)
     }
 }
 

@@ -4,12 +4,14 @@ pub(crate) mod container;
 mod file;
 #[cfg(feature = "files")]
 mod onnx;
+mod usual_errors;
 
 #[cfg(feature = "files")]
 pub use file::load_weights;
 pub use file::weights_from_bytes;
 #[cfg(feature = "files")]
 pub use onnx::Part;
+pub use usual_errors::UsualErrors;
 
 use crate::data::Preprocessing;
 use crate::recipe::{Architecture, ClassifierSettings, Recipe, TensorSpec, limits};
@@ -25,6 +27,7 @@ pub struct Model {
     architecture: Architecture,
     weights: Weights,
     preprocessing: Preprocessing,
+    usual_errors: Option<UsualErrors>,
 }
 
 impl Model {
@@ -50,7 +53,13 @@ impl Model {
         if recipe.to_full_toml().len() > limits::RECIPE_BYTES {
             return Err(Error::Limit(format!("the recipe is over the limit of {} bytes", limits::RECIPE_BYTES)));
         }
-        Ok(Self { recipe, architecture, weights: Weights::new(), preprocessing: Preprocessing::default() })
+        Ok(Self {
+            recipe,
+            architecture,
+            weights: Weights::new(),
+            preprocessing: Preprocessing::default(),
+            usual_errors: None,
+        })
     }
 
     /// The same model with other weights, whose names, shapes and finiteness are checked.
@@ -58,7 +67,7 @@ impl Model {
         weights.retain(|name, _| !is_batch_counter(name));
         check_weights(&self.architecture.tensors(), &weights).map_err(Error::Model)?;
         let (recipe, architecture) = (self.recipe.clone(), self.architecture.clone());
-        Ok(Self { recipe, architecture, weights, preprocessing: self.preprocessing.clone() })
+        Ok(Self { recipe, architecture, weights, preprocessing: self.preprocessing.clone(), usual_errors: None })
     }
 
     /// The same model, with those of its tensors that `trained` has taken from there.
@@ -75,10 +84,21 @@ impl Model {
         let limit = container::HEADER_BYTES / 4 * 3;
         if serde_json::json!(model.metadata()).to_string().len() > limit {
             return Err(Error::Limit(format!(
-                "the preprocessing is over the limit of {limit} bytes; use fewer columns"
+                "the preprocessing is over the limit of {limit} bytes; use fewer columns or words"
             )));
         }
         Ok(model)
+    }
+
+    /// The same model, remembering its errors on held-out rows. They are forgotten when its weights change.
+    #[must_use]
+    pub fn with_usual_errors(self, usual_errors: Option<UsualErrors>) -> Self {
+        Self { usual_errors, ..self }
+    }
+
+    /// Its errors on held-out rows, by which anomalies and drift are judged.
+    pub fn usual_errors(&self) -> Option<&UsualErrors> {
+        self.usual_errors.as_ref()
     }
 
     /// The recipe, with its `input` and a mirrored decoder's `output` filled in.

@@ -1,6 +1,8 @@
 //! What the layers of one forward pass share: the weights, the mode, and random numbers.
 
+use std::collections::BTreeMap;
 use std::f32::consts::PI;
+use std::sync::Arc;
 
 use super::Layout;
 use crate::graph::{Graph, Tensor};
@@ -13,6 +15,8 @@ const STREAMS: u64 = u64::from_be_bytes(*b"noise\0\0\0");
 pub struct Pass<'g> {
     graph: &'g Graph,
     layout: &'g Layout,
+    /// What the layout calls the tensors, where that is not their own name.
+    names: Arc<BTreeMap<String, String>>,
     is_training: bool,
     rows: usize,
     seed: u64,
@@ -26,7 +30,7 @@ impl<'g> Pass<'g> {
     pub(crate) const PENDING: &'static str = ".pending";
 
     pub(crate) fn new(graph: &'g Graph, layout: &'g Layout, rows: usize, seed: u64, is_training: bool) -> Self {
-        Self { graph, layout, is_training, rows, seed, streams: 0 }
+        Self { graph, layout, names: Arc::default(), is_training, rows, seed, streams: 0 }
     }
 
     /// Moves the random streams on for the next pass, if this one used any.
@@ -48,7 +52,7 @@ impl<'g> Pass<'g> {
 
     /// Whether this pass trains the tensor of this name.
     pub(crate) fn trains(&self, name: &str) -> bool {
-        self.is_training && self.layout.trainable_names().any(|trainable| trainable == name)
+        self.is_training && self.layout.trainable_names().any(|trainable| trainable == self.stored_name(name))
     }
 
     /// Builds part of a training pass as it would be at inference: for frozen layers.
@@ -59,15 +63,31 @@ impl<'g> Pass<'g> {
         built
     }
 
+    /// Builds part of a pass in which each tensor of `names` stands for the one beside it.
+    pub(crate) fn renaming<T>(
+        &mut self,
+        names: &Arc<BTreeMap<String, String>>,
+        build: impl FnOnce(&mut Self) -> T,
+    ) -> T {
+        let outer = std::mem::replace(&mut self.names, names.clone());
+        let built = build(self);
+        self.names = outer;
+        built
+    }
+
+    fn stored_name<'n>(&'n self, name: &'n str) -> &'n str {
+        self.names.get(name).map_or(name, String::as_str)
+    }
+
     /// The tensor of this name. One of four axes has its second axis last.
     pub fn weight(&self, name: &str) -> Result<Tensor<'g>> {
-        self.layout.variable(self.graph, name, "")
+        self.layout.variable(self.graph, self.stored_name(name), "")
     }
 
     /// A tensor that is not trained but kept up to date. While training, assign to it: the change takes effect if
     /// the step turns out finite.
     pub fn statistic(&self, name: &str) -> Result<Tensor<'g>> {
-        self.layout.variable(self.graph, name, if self.is_training { Self::PENDING } else { "" })
+        self.layout.variable(self.graph, self.stored_name(name), if self.is_training { Self::PENDING } else { "" })
     }
 
     /// Fresh random numbers in (0, 1), one row for each of the pass's rows.

@@ -129,8 +129,7 @@ impl ClassifierSettings {
 
     /// Refuses settings that count more or fewer layers than the encoder has.
     pub(super) fn check_encoder(&self, architecture: &Architecture) -> Result<()> {
-        let encoder = &architecture.stages[..architecture.encoder_len];
-        let layers = encoder.iter().filter(|stage| stage.operation.has_kernel()).count();
+        let layers = architecture.encoder_layers().len();
         let (key, found) = match self.layer_rates.len() {
             _ if self.freeze > layers => ("freeze", self.freeze),
             rates if rates != 0 && rates != layers => ("layer_rates", rates),

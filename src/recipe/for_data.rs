@@ -1,13 +1,14 @@
 //! The recipe for data that comes without one.
 
 use super::{Activation, Layer, Operation, Recipe, Schedule};
-use crate::data::{Dataset, Preprocessing, check_unit_range};
+use crate::data::{DataSettings, Dataset, Preprocessing, Unit, check_unit_range};
 use crate::{Error, Pair, Result, Shape};
 
 /// The arithmetic that a whole run should stay under: two minutes on a software driver with two cores.
 const RUN_FLOPS: f64 = 5e12;
 /// Enough steps for these small models to settle. Data of a few rows gets there by many epochs.
 const RUN_STEPS: usize = 6000;
+const TEXT_STEPS: usize = 300;
 const MOST_EPOCHS: usize = 500;
 const CODE_VALUES: usize = 32;
 const HIDDEN: Activation = Activation::Silu;
@@ -19,6 +20,9 @@ impl Recipe {
     /// in [0, 1].
     pub fn for_data(data: &dyn Dataset, targets: Option<&dyn Dataset>, preprocessing: &Preprocessing) -> Result<Self> {
         let (input, wanted) = (data.shape(), targets.unwrap_or(data));
+        if let Some(vocabulary) = preprocessing.input.vocabulary.as_ref().filter(|_| targets.is_none()) {
+            return Self::for_text(vocabulary.unit, input, data.len());
+        }
         let output = match check_unit_range(wanted, "a sigmoid") {
             Ok(()) if preprocessing.output().table.is_none() => Activation::Sigmoid,
             // A table's later rows may well lie outside the range of the first ones.
@@ -42,6 +46,15 @@ impl Recipe {
         // Left unset, it can still follow a loss or a pre-training method that is chosen later.
         recipe.model.output.take_if(|output| *output == Activation::Linear);
         recipe.schedule_for(input, data.len())?;
+        Ok(recipe)
+    }
+
+    /// The built-in recipe, with enough steps for a small corpus.
+    fn for_text(unit: Unit, input: Shape, rows: usize) -> Result<Self> {
+        let mut recipe = Self::built_in(if unit == Unit::Word { "words" } else { "text" })?;
+        (recipe.model.input, recipe.data) = (Some(input), DataSettings::default());
+        let train = &mut recipe.train;
+        train.epochs = TEXT_STEPS.div_ceil(rows.div_ceil(train.batch_size).max(1)).max(train.epochs);
         Ok(recipe)
     }
 

@@ -40,6 +40,8 @@ pub(crate) use hybrid::expert_tensor_names;
 pub use layer::{Convolution, Layer, LayerKind, Padding, PerAxis};
 pub use learners::{AutoencoderSettings, Inference, Learner, Method, RbmSettings, SparseSettings, Visible};
 pub use pretrain::{LayerPlan, Pretrain};
+#[cfg(feature = "report")]
+pub(crate) use read::read_toml;
 pub use regularisers::{Noise, Regularisers, Sparsity};
 pub use settings::{Activation, ClassifierMethod, Loss, Optimizer, Precision, Schedule, TrainSettings, Unpooling};
 pub use stack_layer::StackLayer;

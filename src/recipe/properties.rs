@@ -29,6 +29,16 @@ impl Operation {
 }
 
 impl Architecture {
+    /// The encoder's stages, as one layer for each `dense`, `conv` and `deconv` with the stages that follow it. Those
+    /// before the first go with that.
+    pub(crate) fn encoder_layers(&self) -> Vec<&[Stage]> {
+        let encoder = &self.stages[..self.encoder_len];
+        let mut bounds = Vec::from_iter((0..encoder.len()).filter(|&at| encoder[at].operation.has_kernel()));
+        bounds.iter_mut().take(1).for_each(|first| *first = 0);
+        bounds.push(encoder.len());
+        bounds.windows(2).map(|bounds| &encoder[bounds[0]..bounds[1]]).collect()
+    }
+
     /// The shape of the code: the last encoder stage's output.
     pub fn code(&self) -> Shape {
         self.stages[self.encoder_len - 1].output

@@ -47,17 +47,7 @@ impl Recipe {
     /// Reads a recipe file, in UTF-8 or in UTF-16 with a byte-order mark.
     #[cfg(feature = "files")]
     pub fn load(path: impl AsRef<std::path::Path>) -> Result<Self> {
-        use std::io::Read;
-
-        let path = path.as_ref();
-        let file = std::fs::File::open(path).map_err(Error::io(path))?;
-        let mut bytes = Vec::new();
-        let mut decoded = encoding_rs_io::DecodeReaderBytes::new(file).take(limits::RECIPE_BYTES as u64 + 1);
-        decoded.read_to_end(&mut bytes).map_err(Error::io(path))?;
-        Self::from_toml(&String::from_utf8_lossy(&bytes)).map_err(|error| match error {
-            Error::Recipe(fault) | Error::Limit(fault) => Error::Recipe(format!("{}: {fault}", path.display())),
-            other => other,
-        })
+        load(path.as_ref(), Self::from_toml)
     }
 
     pub(super) fn from_document(text: Text<'_>, document: &Value<'_>) -> Result<Self> {
@@ -84,6 +74,26 @@ impl Recipe {
         recipe.validate()?;
         Ok(recipe)
     }
+}
+
+#[cfg(feature = "files")]
+fn load<T>(path: &std::path::Path, read: impl FnOnce(&str) -> Result<T>) -> Result<T> {
+    use std::io::Read;
+
+    let file = std::fs::File::open(path).map_err(Error::io(path))?;
+    let mut bytes = Vec::new();
+    let mut decoded = encoding_rs_io::DecodeReaderBytes::new(file).take(limits::RECIPE_BYTES as u64 + 1);
+    decoded.read_to_end(&mut bytes).map_err(Error::io(path))?;
+    read(&String::from_utf8_lossy(&bytes)).map_err(|error| match error {
+        Error::Recipe(fault) | Error::Limit(fault) => Error::Recipe(format!("{}: {fault}", path.display())),
+        other => other,
+    })
+}
+
+/// Reads another kind of TOML file, with the messages that a recipe gets.
+#[cfg(feature = "report")]
+pub(crate) fn read_toml<T: serde::de::DeserializeOwned>(path: &std::path::Path) -> Result<T> {
+    load(path, |text| Text(Some(text)).convert("tasks", &parse(text)?))
 }
 
 pub(super) fn parse(text: &str) -> Result<Value<'_>> {

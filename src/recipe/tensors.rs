@@ -1,6 +1,6 @@
 //! The tensors of an [`Architecture`]: their names, shapes and starting values.
 
-use super::{Activation, Architecture, Operation};
+use super::{Activation, Architecture, Operation, Stage};
 use crate::{Array, Random};
 
 /// One tensor of a model.
@@ -40,6 +40,35 @@ impl TensorSpec {
     }
 }
 
+impl Stage {
+    /// The shape of its weight, if it has one.
+    pub(crate) fn weight_dims(&self) -> Option<Vec<usize>> {
+        let (from, to) = (self.input.channels(), self.output.channels());
+        match self.operation {
+            Operation::Dense => Some(vec![to, self.input.values()]),
+            Operation::Conv(window) => Some(vec![to, from, window.kernel[0], window.kernel[1]]),
+            Operation::Deconv(window) => Some(vec![from, to, window.kernel[0], window.kernel[1]]),
+            Operation::BatchNorm => Some(vec![to]),
+            _ => None,
+        }
+    }
+
+    /// How many inputs one output is the weighted sum of.
+    fn fan_in(&self) -> Option<f32> {
+        let from = self.input.channels() as f32;
+        match self.operation {
+            Operation::Dense => Some(self.input.values() as f32),
+            Operation::Conv(window) => Some(from * window.taps() as f32),
+            Operation::Deconv(window) => {
+                // Each output pixel is reached by only one tap in every stride.
+                let taps = [0, 1].map(|axis| (window.kernel[axis] as f32 / window.stride[axis] as f32).max(1.0));
+                Some(from * taps[0] * taps[1])
+            }
+            _ => None,
+        }
+    }
+}
+
 impl Architecture {
     /// Stands before `weight` and `bias` in the names of a variational code's further tensors.
     pub(crate) const LOG_VARIANCE: &str = "log_variance_";
@@ -56,25 +85,10 @@ impl Architecture {
                     initial,
                 });
             };
-            let (from, to) = (stage.input.channels(), stage.output.channels());
-            let uniform = |fan_in: f32| Initial::Uniform(self.gain(index) * (3.0 / fan_in).sqrt());
-            match stage.operation {
-                _ if stage.tied_to.is_some() => {}
-                Operation::Dense => {
-                    add("weight", &[to, stage.input.values()], true, uniform(stage.input.values() as f32));
-                }
-                Operation::Conv(window) => {
-                    let fan_in = from as f32 * window.taps() as f32;
-                    add("weight", &[to, from, window.kernel[0], window.kernel[1]], true, uniform(fan_in));
-                }
-                Operation::Deconv(window) => {
-                    // Each output pixel is reached by only one tap in every stride.
-                    let taps = [0, 1].map(|axis| (window.kernel[axis] as f32 / window.stride[axis] as f32).max(1.0));
-                    let fan_in = from as f32 * taps[0] * taps[1];
-                    add("weight", &[from, to, window.kernel[0], window.kernel[1]], true, uniform(fan_in));
-                }
-                Operation::BatchNorm => add("weight", &[to], true, Initial::Constant(1.0)),
-                _ => {}
+            let to = stage.output.channels();
+            if let Some(dims) = stage.weight_dims().filter(|_| stage.tied_to.is_none()) {
+                let uniform = |fan_in: f32| Initial::Uniform(self.gain(index) * (3.0 / fan_in).sqrt());
+                add("weight", &dims, true, stage.fan_in().map_or(Initial::Constant(1.0), uniform));
             }
             if stage.bias {
                 add("bias", &[to], true, Initial::Constant(0.0));

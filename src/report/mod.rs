@@ -21,6 +21,7 @@ mod pca;
 mod picture;
 mod reconstructions;
 mod sheets;
+mod sparse;
 
 pub use codes::code_map;
 pub use images::{Levels, image_rows};
@@ -29,6 +30,7 @@ pub use pca::{Pca, error_of_mean};
 pub use picture::Picture;
 pub use reconstructions::reconstructions;
 pub use sheets::{filters, image_grid};
+pub(crate) use sparse::Corpus;
 
 use std::collections::BTreeSet;
 

@@ -43,7 +43,7 @@ impl Pca {
     }
 
     pub(super) fn fit_rows(rows: usize, width: usize, components: usize, seed: u64, read: &ReadRow) -> Result<Self> {
-        let searched = components.saturating_add((components / 2).max(16)).min(width);
+        let searched = searched_directions(components, width);
         let sample_size = sample_size(rows, width, components, searched)?;
         let mut random = Random::new(seed, RANDOM_PURPOSE);
         let mut sample = columns(&sample_rows(rows, sample_size, &mut random), width, read)?;
@@ -51,7 +51,12 @@ impl Pca {
         centre(&mut sample, &mean);
         // Directions do not depend on the scale, and at this one no product overflows.
         sample /= sample.amax().max(f32::MIN_POSITIVE);
-        let directions = leading_directions(&sample, components, searched, &mut random)?;
+        let directions = leading_directions(
+            [components, width],
+            |basis| basis * &sample,
+            |codes| &sample * codes.transpose(),
+            &mut random,
+        )?;
         Ok(Self { mean, directions, rows_fitted: sample_size })
     }
 
@@ -62,17 +67,29 @@ impl Pca {
 
     /// The error of reconstructing every row of `held_out`, summed per example and averaged over examples.
     pub fn squared_error(&self, held_out: &dyn Dataset) -> Result<f64> {
-        check_held_out(held_out, self.mean.len())?;
-        let decoder = self.directions.transpose();
-        let mut total = 0.0;
-        self.for_each_chunk(held_out.len(), &|row| held_out.values(row), |examples| {
+        Ok(self.squared_errors(held_out)?.iter().sum::<f64>() / held_out.len() as f64)
+    }
+
+    /// The error of reconstructing each row of `data`.
+    pub fn squared_errors(&self, data: &dyn Dataset) -> Result<Vec<f64>> {
+        check_held_out(data, self.mean.len())?;
+        let (decoder, mut errors) = (self.directions.transpose(), Vec::new());
+        self.for_each_chunk(data.len(), &|row| data.values(row), |examples| {
             let mut centred = examples.clone();
             centre(&mut centred, &self.mean);
             let residuals = &decoder * (&self.directions * &centred) - centred;
-            let present = residuals.as_slice().iter().zip(examples.as_slice()).filter(|(_, value)| value.is_finite());
-            total += present.map(|(&residual, _)| f64::from(residual).powi(2)).sum::<f64>();
+            errors.extend(residuals.column_iter().zip(examples.column_iter()).map(|(residuals, example)| {
+                let present = residuals.iter().zip(example.iter()).filter(|(_, value)| value.is_finite());
+                present.map(|(&residual, _)| f64::from(residual).powi(2)).sum::<f64>()
+            }));
         })?;
-        Ok(total / held_out.len() as f64)
+        Ok(errors)
+    }
+
+    /// The code of each row of `data`, as `[rows, components]`.
+    pub fn project(&self, data: &dyn Dataset) -> Result<Array> {
+        check_width(data, self.mean.len())?;
+        self.project_rows(data.len(), &|row| data.values(row))
     }
 
     /// The codes of the rows: `[rows, components]`.
@@ -140,22 +157,29 @@ fn sample_size(rows: usize, width: usize, components: usize, searched: usize) ->
     Ok(rows.min(affordable))
 }
 
-/// Randomised subspace iteration (Halko, Martinsson and Tropp, 2011) on `sample`, which is `[width, examples]`.
-/// The covariance is never formed, so the cost is linear in the width. It is exact when `searched` is the width.
-fn leading_directions(
-    sample: &DMatrix<f32>,
-    components: usize,
-    searched: usize,
+/// A few more directions than are wanted make those converge sooner.
+pub(super) fn searched_directions(components: usize, width: usize) -> usize {
+    components.saturating_add((components / 2).max(16)).min(width)
+}
+
+/// Randomised subspace iteration (Halko, Martinsson and Tropp, 2011) on a matrix X of `[width, examples]`.
+///
+/// `encode` gives its argument times X, and `spread` X times its argument's transpose. The covariance is never formed,
+/// so the cost is linear in the width. It is exact when the whole width is searched.
+pub(super) fn leading_directions(
+    [components, width]: [usize; 2],
+    encode: impl Fn(&DMatrix<f32>) -> DMatrix<f32>,
+    spread: impl Fn(&DMatrix<f32>) -> DMatrix<f32>,
     random: &mut Random,
 ) -> Result<DMatrix<f32>> {
-    let width = sample.nrows();
+    let searched = searched_directions(components, width);
     let basis = if searched == width {
         DMatrix::identity(width, width)
     } else {
         let start = DMatrix::from_fn(searched, width, |_, _| random.normal());
-        (0..PASSES).fold(start, |basis, _| (sample * (basis * sample).transpose()).qr().q().transpose())
+        (0..PASSES).fold(start, |basis, _| spread(&encode(&basis)).qr().q().transpose())
     };
-    let codes = &basis * sample;
+    let codes = encode(&basis);
     let covariance = (&codes * codes.transpose()).cast::<f64>();
     let eigen = SymmetricEigen::try_new(covariance, f64::EPSILON, 100 * searched)
         .ok_or_else(|| Error::Report("PCA did not converge on this data".into()))?;

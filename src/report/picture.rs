@@ -9,6 +9,7 @@ use plotters::coord::Shift;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
+use crate::data::Destination;
 use crate::{Error, Result};
 
 /// Pictures are drawn this many times too large and then shrunk, since plotters smooths neither lines nor spacing.
@@ -34,6 +35,15 @@ impl Picture {
         let mut png = Vec::new();
         self.0.write_with_encoder(PngEncoder::new(&mut png)).map_err(failed)?;
         crate::atomic::write(path.as_ref(), &png)
+    }
+
+    /// Saves it where a user asked, if that is a PNG file that may be written.
+    pub(crate) fn save_to(&self, destination: &Destination, overwrite: bool) -> Result<()> {
+        if !destination.takes_one_image() {
+            return Err(Error::Data(format!("{}: a picture is written as .png", destination.path().display())));
+        }
+        destination.make_way(overwrite)?;
+        self.save(destination.path())
     }
 
     /// Runs `draw` on a white canvas. Lengths on it go through [`px`].

@@ -16,6 +16,7 @@ const KIND: &str = "checkpoint";
 const PHASE: &str = "run/phase/";
 const MOMENTS: &str = "run/optimizer/";
 const BEST: &str = "run/best/";
+const TASKS: &str = "run/tasks/";
 const HISTORY: &str = "run/history";
 
 pub(super) struct Checkpoint {
@@ -25,6 +26,8 @@ pub(super) struct Checkpoint {
     pub history: History,
     /// The current phase's weights at its best epoch, under early stopping.
     pub best: Weights,
+    /// Once several tasks are trained, their tensors that the first one's model lacks.
+    pub tasks: Weights,
     /// The current phase's trainer, unless the phase has not begun.
     pub trainer: Option<TrainingState>,
 }
@@ -57,7 +60,14 @@ impl Checkpoint {
     /// A run that has not begun.
     pub fn new(model: Model, fingerprints: BTreeMap<String, u64>, device: String) -> Self {
         let progress = Progress { fingerprints, device, ..Progress::default() };
-        Self { model, progress, history: History::default(), best: Weights::new(), trainer: None }
+        Self {
+            model,
+            progress,
+            history: History::default(),
+            best: Weights::new(),
+            tasks: Weights::new(),
+            trainer: None,
+        }
     }
 
     /// The steps that it holds of the current phase.
@@ -84,6 +94,7 @@ impl Checkpoint {
         let mut tensors = vec![(HISTORY.to_owned(), &history)];
         tensors.extend(own.iter().map(|(name, array)| (name.clone(), array)));
         tensors.extend(self.best.iter().map(|(name, array)| (format!("{BEST}{name}"), array)));
+        tensors.extend(self.tasks.iter().map(|(name, array)| (format!("{TASKS}{name}"), array)));
         if let Some(TrainingState { weights, moments, steps, skipped_steps, position, scalars }) = &self.trainer {
             let scalar_bits = scalars.map(f32::to_bits);
             let counters = Counters { steps: *steps, skipped_steps: *skipped_steps, position: *position, scalar_bits };
@@ -92,7 +103,7 @@ impl Checkpoint {
             tensors.extend(extra.map(|(name, array)| (format!("{PHASE}{name}"), array)));
             tensors.extend(moments.iter().map(|(name, array)| (format!("{MOMENTS}{name}"), array)));
         }
-        atomic::write(path, &Container::write(KIND, metadata, tensors.iter().map(|(name, array)| (name, *array))))
+        atomic::write(path, &Container::write(KIND, metadata, tensors.iter().map(|(name, array)| (name, *array)), &[]))
     }
 
     pub fn load(path: &Path) -> Result<Self> {
@@ -106,7 +117,7 @@ impl Checkpoint {
         let counters = counters.transpose().map_err(|_| damaged("counters"))?;
         let history = file.tensors.remove(HISTORY).as_ref().and_then(History::from_array);
         let history = history.ok_or_else(|| damaged("history"))?;
-        let [mut weights, moments, best] = [PHASE, MOMENTS, BEST].map(|prefix| {
+        let [mut weights, moments, best, tasks] = [PHASE, MOMENTS, BEST, TASKS].map(|prefix| {
             let taken = file.tensors.extract_if(.., |name, _| name.starts_with(prefix));
             taken.map(|(name, array)| (name[prefix.len()..].to_owned(), array)).collect::<Weights>()
         });
@@ -115,6 +126,6 @@ impl Checkpoint {
             weights.extend(model.weights().clone());
             TrainingState { weights, moments, steps, skipped_steps, position, scalars: scalar_bits.map(f32::from_bits) }
         });
-        Ok(Self { model, progress, history, best, trainer })
+        Ok(Self { model, progress, history, best, tasks, trainer })
     }
 }

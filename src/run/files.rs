@@ -25,10 +25,12 @@ pub(super) enum Beside {
     Denoising,
     Walks,
     Samples,
+    Drift,
+    DriftTable,
 }
 
 impl Beside {
-    const PICTURES: [Self; 8] = [
+    const PICTURES: [Self; 9] = [
         Self::Reconstructions,
         Self::Loss,
         Self::Pretraining,
@@ -37,6 +39,7 @@ impl Beside {
         Self::Denoising,
         Self::Walks,
         Self::Samples,
+        Self::Drift,
     ];
 
     fn suffix(self) -> &'static str {
@@ -52,6 +55,8 @@ impl Beside {
             Self::Denoising => ".denoising.png",
             Self::Walks => ".walks.png",
             Self::Samples => ".samples.png",
+            Self::Drift => ".drift.png",
+            Self::DriftTable => ".drift.csv",
         }
     }
 }
@@ -76,24 +81,29 @@ impl Drop for NewFolders {
 impl RunFiles {
     /// Locks `out`, or without one a numbered folder: the latest if `resume`, and otherwise a new one.
     pub fn claim(out: Option<&Path>, resume: bool) -> Result<Self> {
+        Self::claim_as(MODEL, out, resume)
+    }
+
+    /// The same, with `name` for a model that goes into a folder.
+    pub fn claim_as(name: &str, out: Option<&Path>, resume: bool) -> Result<Self> {
         let missing = |folder: &Path| -> Vec<_> {
             let is_missing = |folder: &&Path| !folder.as_os_str().is_empty() && !folder.exists();
             folder.ancestors().take_while(is_missing).map(PathBuf::from).collect()
         };
         let mut folders = NewFolders(Vec::new());
         let model = match out {
-            Some(out) if out.is_dir() || out.to_string_lossy().ends_with(is_separator) => out.join(MODEL),
+            Some(out) if out.is_dir() || out.to_string_lossy().ends_with(is_separator) => out.join(name),
             Some(out) => out.to_owned(),
             None => {
                 folders.0 = missing(Path::new(RUNS));
                 folders.0.insert(0, numbered_folder(resume)?);
-                folders.0[0].join(MODEL)
+                folders.0[0].join(name)
             }
         };
         let folder = atomic::parent(&model);
         folders.0.extend(missing(folder));
         fs::create_dir_all(folder).map_err(Error::io(folder))?;
-        let files = Self { lock: Lock::take(&sibling(&model, ".", ".lock"), &model)?, model, _folders: folders };
+        let files = Self { lock: lock_for(&model)?, model, _folders: folders };
         files.remove_temporaries()?;
         // Finds an output that cannot be written now, and not after hours of training.
         [&files.model, &files.path(Beside::Checkpoint)]
@@ -107,7 +117,7 @@ impl RunFiles {
     }
 
     fn all(&self) -> impl Iterator<Item = PathBuf> {
-        [Beside::Checkpoint, Beside::Metrics, Beside::Recipe]
+        [Beside::Checkpoint, Beside::Metrics, Beside::Recipe, Beside::DriftTable]
             .into_iter()
             .chain(Beside::PICTURES)
             .map(|file| self.path(file))
@@ -153,6 +163,10 @@ impl RunFiles {
         }
         Ok(())
     }
+}
+
+pub(super) fn lock_for(output: &Path) -> Result<Lock> {
+    Lock::take(&sibling(output, ".", ".lock"), output)
 }
 
 /// The model's name without `.safetensors`, between `prefix` and `suffix`.

@@ -5,8 +5,8 @@ use std::path::Path;
 use super::setup::{Opened, open_sample};
 use super::sources::settled_difference;
 use super::supervision::{labels_of, settle_classes};
-use super::{Monitor, Training};
-use crate::data::{DataSettings, Labels, Preprocessing, Transform};
+use super::{Monitor, Training, transfer};
+use crate::data::{DataSettings, Labels, Preprocessing};
 use crate::model::Model;
 use crate::recipe::{ClassifierSettings, Recipe, Schedule, TrainSettings};
 use crate::train::epoch_rows;
@@ -16,6 +16,8 @@ use crate::{Error, Result};
 const PASSES: usize = 10;
 const LEAST_ROWS: usize = 64_000;
 const MOST_EPOCHS: usize = 500;
+/// The share of the learning rate for layers that are trained already.
+const TRAINED_RATE: f32 = 0.3;
 /// Fewer labels than this are too precious to hold out.
 const LABELS_TO_SPARE: usize = 2000;
 
@@ -26,13 +28,17 @@ pub(super) fn start(
     from_scratch: bool,
     monitor: &dyn Monitor,
 ) -> Result<(Model, Opened)> {
+    if from_scratch && job.keep.is_some() {
+        return Err(Error::Recipe("a start from scratch keeps no layers".into()));
+    }
     if job.init.is_some() {
         return Err(Error::Recipe("fine-tuning starts from its model, so it takes no other starting weights".into()));
     }
     let source = Model::load(source)?;
-    let mut recipe = default_recipe(&source, from_scratch);
+    let mut recipe = default_recipe(&source, from_scratch || job.keep.is_some());
     let draft = overridden(&recipe, job)?;
     let mut opened = open(job, &source, &draft, monitor)?;
+    opened.keep_only(&job.only)?;
     let labels = labels_of(&opened.rows)?;
     fit_to_labels(&mut recipe.train, draft.classifier.as_ref(), labels)?;
     let mut recipe = overridden(&recipe, job)?;
@@ -43,11 +49,19 @@ pub(super) fn start(
         opened.notes.push("Labels are few, so none are held out; `--set validation_split=0.1` would do so.".into());
     }
     settle_classes(&mut recipe, &mut opened.preprocessing, &opened.rows)?;
+    let layers = recipe.architecture(opened.rows.inputs.shape())?.encoder_layers().len();
+    if let Some((kept, settings)) = job.keep.zip(recipe.classifier.as_mut()).filter(|(_, it)| it.layer_rates.is_empty())
+    {
+        settings.layer_rates = (0..layers).map(|layer| if layer < kept { TRAINED_RATE } else { 1.0 }).collect();
+    }
 
     let fresh = Model::new(recipe, opened.rows.inputs.shape())?.with_preprocessing(opened.preprocessing.clone())?;
     if from_scratch {
         opened.notes.push("The encoder starts from random weights.".into());
         return Ok((fresh, opened));
+    }
+    if let Some(count) = job.keep {
+        return Ok((transfer::keep_layers(&fresh, &source, count)?, opened));
     }
     let (model, untrained) = take_over(&fresh, &source)?;
     if !untrained.is_empty() {
@@ -68,7 +82,7 @@ fn default_recipe(source: &Model, from_scratch: bool) -> Recipe {
         batch_size: 64,
         ..TrainSettings::default()
     };
-    let encoder_rate = if from_scratch { 1.0 } else { 0.3 };
+    let encoder_rate = if from_scratch { 1.0 } else { TRAINED_RATE };
     recipe.classifier = Some(ClassifierSettings { encoder_rate, ..ClassifierSettings::default() });
     recipe
 }
@@ -100,13 +114,9 @@ fn open(job: &Training, source: &Model, recipe: &Recipe, monitor: &dyn Monitor) 
     let Some(files) = &job.data else { return open_sample(recipe) };
     check_reading(source, recipe)?;
     let (layers, stored) = (source.architecture(), source.preprocessing());
-    // A class belongs to a whole image, so those that the model cut up are fitted now.
-    let whole = |stored: &Transform| match stored.patches {
-        true => Transform { patches: false, fit: recipe.data.fit.unwrap_or_default(), ..stored.clone() },
-        false => stored.clone(),
-    };
-    let target = stored.target.as_ref().filter(|_| files.targets.is_some()).map(whole);
-    let preprocessing = Preprocessing { input: whole(&stored.input), target, classes: Vec::new() };
+    let target = stored.target.as_ref().filter(|_| files.targets.is_some());
+    let target = target.map(|stored| transfer::whole_images(stored, &recipe.data));
+    let preprocessing = Preprocessing { input: transfer::inputs_of(source, recipe)?, target, classes: Vec::new() };
     let data = files.open(&recipe.data, monitor, |data| data.open_as(&preprocessing, layers.input, layers.output()))?;
     Ok(Opened { groups: data.groups.clone(), preprocessing, notes: data.notes.clone(), rows: data.into() })
 }
@@ -122,18 +132,7 @@ fn check_reading(source: &Model, recipe: &Recipe) -> Result<()> {
             "{key} was settled when the model was trained, and its encoder depends on it"
         )));
     }
-    let mut seen = source.preprocessing().input.table.iter().flat_map(|schema| &schema.columns);
-    let is_label = |name: &str| {
-        recipe.data.label.as_ref().is_some_and(|label| label.trim().to_lowercase() == name.trim().to_lowercase())
-    };
-    match seen.find(|column| is_label(&column.name)) {
-        Some(column) => Err(Error::Data(format!(
-            "the column {:?} is one of the model's inputs, so a classifier would just read the answer from it; train \
-             the model again with `--set data.label=...`, which keeps that column from it",
-            column.name
-        ))),
-        None => Ok(()),
-    }
+    Ok(())
 }
 
 /// `fresh` with each tensor of `source` that fits, and the names of the layers' tensors that none fits.

@@ -9,14 +9,13 @@ use super::history::MetricsFile;
 use super::pretraining::OneLayer;
 use super::setup::Setup;
 use super::split::Rows;
-use super::supervision::OnLabels;
-use super::{Event, Monitor};
+use super::{Event, Monitor, supervision};
 use crate::gpu::Gpu;
 use crate::model::Model;
-use crate::network::Autoencoder;
+use crate::network::{Autoencoder, DeviceWeights};
 use crate::recipe::TrainSettings;
 use crate::stack::LayerTraining;
-use crate::train::Trainer;
+use crate::train::{Tasks, Trainer};
 use crate::{Error, Result, Weights};
 
 /// One trainer's share of a run.
@@ -58,40 +57,45 @@ pub(super) fn phases(setup: &Setup) -> Result<Vec<Box<dyn Phase + '_>>> {
     for layer in LayerTraining::of_recipe(model)? {
         phases.push(Box::new(OneLayer { layer, training, held_out }));
     }
-    let settings = &model.recipe().train;
-    phases.push(match model.architecture().head {
-        Some(_) => Box::new(OnLabels { settings, training, held_out }),
-        None => Box::new(WholeModel { settings, training, held_out }),
-    });
+    phases.push(Box::new(setup));
     Ok(phases)
 }
 
-/// The recipe's `[train]` table.
-struct WholeModel<'a> {
-    settings: &'a TrainSettings,
-    training: &'a Rows,
-    held_out: Option<&'a Rows>,
+/// How `model` with these `weights` does on `rows`, if there are any that can tell.
+pub(super) fn judge(model: &Model, weights: &DeviceWeights, rows: Option<&Rows>) -> Result<Option<Judgement>> {
+    let Some(rows) = rows else { return Ok(None) };
+    if model.architecture().head.is_some() {
+        let found = supervision::accuracy(model, weights, rows)?;
+        return Ok(found.map(|found| Judgement {
+            loss: found.loss,
+            squared_error: None,
+            accuracy: Some(found.accuracy),
+        }));
+    }
+    let found = Autoencoder::with_weights(model, weights).evaluate(rows.inputs.as_ref(), rows.targets.as_deref())?;
+    Ok(Some(Judgement { loss: found.loss, squared_error: Some(found.squared_error), accuracy: None }))
 }
 
-impl Phase for WholeModel<'_> {
+/// The recipe's `[train]` table.
+impl Phase for &Setup {
     fn name(&self) -> String {
         "train".into()
     }
 
     fn settings(&self) -> &TrainSettings {
-        self.settings
+        &self.model.recipe().train
     }
 
     fn trainer(&self, gpu: &Gpu, model: &Model) -> Result<Trainer> {
-        Trainer::new(gpu, model, self.training.inputs.clone(), self.training.targets.clone())
+        let mut lesson = self.training.lesson(model)?;
+        if let Some((target, alignment)) = &self.target {
+            lesson = lesson.adapted_to(model, target.inputs.clone(), *alignment)?;
+        }
+        lesson.trainer(gpu, model.weights(), self.settings())
     }
 
     fn judge(&self, model: &Model, trainer: &Trainer) -> Result<Option<Judgement>> {
-        let judge = |rows: &Rows| {
-            Autoencoder::with_weights(model, trainer.weights()).evaluate(rows.inputs.as_ref(), rows.targets.as_deref())
-        };
-        let found = self.held_out.map(judge).transpose()?;
-        Ok(found.map(|found| Judgement { loss: found.loss, squared_error: Some(found.squared_error), accuracy: None }))
+        judge(model, trainer.weights(), self.held_out.as_ref())
     }
 }
 
@@ -181,7 +185,10 @@ impl Runner<'_> {
 
     fn close_phase(&mut self, phase: &dyn Phase, trainer: &Trainer) -> Result<()> {
         let (last, best) = (trainer.state()?, std::mem::take(&mut self.state.best));
-        self.adopt(&phase.hand_over(if best.is_empty() { last.weights } else { best }))?;
+        let mut trained = phase.hand_over(if best.is_empty() { last.weights } else { best });
+        self.adopt(&trained)?;
+        trained.retain(|name, _| name.starts_with(Tasks::PREFIX));
+        self.state.tasks = trained;
         self.state.progress.skipped_steps += u64::from(last.skipped_steps);
         self.state.progress.phase += 1;
         self.save()

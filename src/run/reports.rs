@@ -9,7 +9,8 @@ use super::history::History;
 use super::pictures::{self, image_shape, in_own_units};
 use super::setup::Setup;
 use super::split::Rows;
-use super::{Epoch, pretraining, supervision};
+use super::{Comparison, Epoch, pretraining, supervision};
+use crate::apply::usual_errors;
 use crate::data::Dataset;
 use crate::gpu::Gpu;
 use crate::model::Model;
@@ -20,6 +21,8 @@ use crate::{Array, Error, Result};
 
 /// The most rows and values that the model and its baselines are compared on.
 const JUDGED: (usize, usize) = (10_000, 1 << 26);
+/// The most that the usual errors are taken from.
+const USUAL: (usize, usize) = (2000, 1 << 26);
 /// The most codes and code values in the map.
 const MAPPED: (usize, usize) = (3000, 1 << 22);
 const IMAGES_SHOWN: usize = 12;
@@ -33,6 +36,9 @@ pub struct Reports {
     pub quality: Option<Quality>,
     /// A classifier's accuracy on the held-out rows, or on training rows if none are held out.
     pub classification: Option<Accuracy>,
+    /// After adaptation or several tasks, how each model does beside one that was trained alone.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub comparisons: Vec<Comparison>,
     /// The PNG files.
     #[serde(serialize_with = "super::all_lossy")]
     pub pictures: Vec<PathBuf>,
@@ -70,7 +76,8 @@ impl Reports {
         let rows = setup.held_out.as_ref().unwrap_or(&setup.training);
         let Some(network) = reports.attempt("Every report", Autoencoder::new(gpu, model)) else { return reports };
         let mut pictures = Vec::new();
-        if model.recipe().has_decoder() {
+        // No squared error or picture tells how good a model of text is.
+        if model.recipe().has_decoder() && model.preprocessing().output().vocabulary.is_none() {
             let quality = reports.quality(&network, model, setup, rows);
             reports.quality = reports.attempt("The error", quality);
             pictures.push(("The picture of reconstructions", Beside::Reconstructions, outputs(&network, model, rows)));
@@ -102,6 +109,11 @@ impl Reports {
         reports
     }
 
+    pub(super) fn compare(&mut self, name: &str, comparison: Result<Comparison>) {
+        let comparison = self.attempt(&format!("The comparison for {name}"), comparison);
+        self.comparisons.extend(comparison);
+    }
+
     fn attempt<T>(&mut self, what: &str, result: Result<T>) -> Option<T> {
         result.map_err(|reason| self.skipped.push(format!("{what} is skipped: {reason}."))).ok()
     }
@@ -131,6 +143,14 @@ impl Reports {
             beats_mean: mean.map(|mean| evaluation.squared_error < 0.99 * mean),
         })
     }
+}
+
+/// `model`, remembering its errors on the held-out rows if it has a decoder and there are any.
+pub(super) fn with_usual_errors(gpu: &Gpu, model: &Model, setup: &Setup) -> Result<Model> {
+    let Some(rows) = setup.held_out.as_ref().filter(|_| model.recipe().has_decoder()) else { return Ok(model.clone()) };
+    let rows = rows.spread(within(USUAL, model.architecture().output().values()))?;
+    let usual = usual_errors(&Autoencoder::new(gpu, model)?, rows.inputs.as_ref(), rows.targets.as_deref())?;
+    Ok(model.clone().with_usual_errors(Some(usual)))
 }
 
 /// How many rows of `width` values stay within a limit on rows and one on values.

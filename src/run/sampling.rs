@@ -42,8 +42,7 @@ impl SavedModel<'_> {
             Ok(())
         })?;
         let sheet = image_grid("Samples", &in_own_units(values, image, transform)?, Levels::FirstRow)?;
-        destination.make_way(out.force)?;
-        sheet.save(&out.path)?;
+        sheet.save_to(&destination, out.force)?;
         Ok(Written { out: out.path.clone(), examples: Some(count) })
     }
 

@@ -22,7 +22,7 @@ pub struct SavedModel<'a> {
     path: PathBuf,
     pub(super) model: Model,
     /// How data files are read, and how codes are, which owe nothing to the training file's form.
-    settings: DataSettings,
+    pub(super) settings: DataSettings,
     code_settings: DataSettings,
     pub(super) monitor: &'a dyn Monitor,
 }
@@ -52,8 +52,11 @@ impl<'a> SavedModel<'a> {
     /// Reads a model file. Its jobs report to `monitor`.
     pub fn load(path: impl Into<PathBuf>, monitor: &'a dyn Monitor) -> Result<Self> {
         let path = path.into();
-        let model = Model::load(&path)?;
-        Ok(Self { path, settings: model.recipe().data.clone(), code_settings: DataSettings::default(), model, monitor })
+        Ok(Self::new(Model::load(&path)?, path, monitor))
+    }
+
+    pub(super) fn new(model: Model, path: PathBuf, monitor: &'a dyn Monitor) -> Self {
+        Self { path, settings: model.recipe().data.clone(), code_settings: DataSettings::default(), model, monitor }
     }
 
     /// Overrides the `[data]` keys that describe a file's form, such as `layout=nhwc` or `delimiter=;`.
@@ -111,6 +114,13 @@ impl<'a> SavedModel<'a> {
 
     /// Compares the outputs with the targets, or without those with the inputs, in the model's units.
     pub fn evaluate(&self, gpu: &Gpu, files: &DataFiles) -> Result<Evaluation> {
+        self.check_targets(files)?;
+        let data = self.open(files)?;
+        Autoencoder::new(gpu, &self.model)?.evaluate(data.examples.as_ref(), data.targets.as_deref())
+    }
+
+    /// Refuses data without targets where the outputs cannot be compared with the inputs.
+    pub(super) fn check_targets(&self, files: &DataFiles) -> Result<()> {
         let preprocessing = self.model.preprocessing();
         let scaled_alike = preprocessing.output().scales == preprocessing.input.scales;
         if files.targets.is_none() && preprocessing.target.is_some() {
@@ -119,8 +129,7 @@ impl<'a> SavedModel<'a> {
             }
             self.note(&["The model was trained on separate targets, but is compared here with its inputs.".into()]);
         }
-        let data = self.open(files)?;
-        Autoencoder::new(gpu, &self.model)?.evaluate(data.examples.as_ref(), data.targets.as_deref())
+        Ok(())
     }
 
     /// Writes a part of the model as ONNX.
@@ -139,7 +148,7 @@ impl<'a> SavedModel<'a> {
         files.open_for(&self.model, &self.settings, self.monitor).inspect(|data| self.note(&data.notes))
     }
 
-    fn note(&self, notes: &[String]) {
+    pub(super) fn note(&self, notes: &[String]) {
         notes.iter().for_each(|note| self.monitor.event(Event::Note(note)));
     }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::checkpoint::Checkpoint;
 use super::split::Rows;
-use super::{Event, Monitor, RecipeSource, Training, fine_tuning, pretraining, supervision};
+use super::{Adaptation, Event, Monitor, RecipeSource, Training, fine_tuning, pretraining, supervision, transfer};
 use crate::data::{DataSettings, Examples, Preprocessing, Transform, check_unit_range, fingerprint};
 use crate::model::{Model, load_weights};
 use crate::recipe::{Layer, Loss, Recipe};
@@ -16,6 +16,8 @@ pub(super) struct Setup {
     pub model: Model,
     pub training: Rows,
     pub held_out: Option<Rows>,
+    /// The domain to adapt to, and the weight of the alignment.
+    pub target: Option<(Rows, f32)>,
     /// A hash of each thing that decides the result besides the recipe, under its name in messages.
     pub fingerprints: BTreeMap<String, u64>,
     pub notes: Vec<String>,
@@ -29,13 +31,37 @@ pub(super) struct Opened {
     pub notes: Vec<String>,
 }
 
+impl Opened {
+    /// Keeps the rows of these `classes`, if any are named.
+    pub fn keep_only(&mut self, classes: &[String]) -> Result<()> {
+        if classes.is_empty() {
+            return Ok(());
+        }
+        let (rows, places) = self.rows.of_classes(classes)?;
+        self.notes.push(format!("Only the {} rows of {} are used.", rows.len(), classes.join(", ")));
+        // Groups are numbered without gaps, in order.
+        self.groups = self.groups.as_ref().map(|groups| {
+            let runs = places.chunk_by(|&a, &b| groups[a] == groups[b]).enumerate();
+            runs.flat_map(|(group, run)| vec![group; run.len()]).collect()
+        });
+        self.rows = rows;
+        Ok(())
+    }
+}
+
 impl Setup {
-    pub fn new(job: &Training, monitor: &dyn Monitor) -> Result<Self> {
+    /// `sharer` is a model whose lowest layers this one is to share, and so whose way of reading inputs.
+    pub fn new(job: &Training, sharer: Option<&Model>, monitor: &dyn Monitor) -> Result<Self> {
         let (model, Opened { mut rows, groups, mut notes, .. }) = match &job.recipe {
             RecipeSource::FineTuning { model, from_scratch } => fine_tuning::start(job, model, *from_scratch, monitor)?,
-            _ => start(job, monitor)?,
+            _ => start(job, sharer, monitor)?,
         };
         let mut validation = validation(job, &model, monitor)?;
+        if !job.only.is_empty() {
+            let of_classes =
+                |rows: Rows| if rows.labels.is_some() { Ok(rows.of_classes(&job.only)?.0) } else { Result::Ok(rows) };
+            validation = validation.map(of_classes).transpose()?;
+        }
         supervision::match_labels(&model, &mut rows, "the training data")?;
         let what = "the validation data, whose labels `--validation-labels` gives";
         validation.iter_mut().try_for_each(|rows| supervision::match_labels(&model, rows, what))?;
@@ -47,7 +73,16 @@ impl Setup {
             validation.iter().try_for_each(|rows| check_unit_range(rows.wanted(), "`bce` on the validation data"))?;
         }
         notes.extend(pretraining::prepare(&model, std::iter::once(&rows).chain(&validation))?);
-        let fingerprints = fingerprints(&model, &rows, validation.as_ref())?;
+        let mut fingerprints = fingerprints(&model, &rows, validation.as_ref())?;
+        let mut target = None;
+        if let Some(Adaptation { data, alignment }) = &job.adaptation {
+            let rows = Rows::from(data.open_for(&model, &model.recipe().data, monitor)?);
+            notes
+                .push(format!("Each step also takes a batch of the {} target rows, without their labels.", rows.len()));
+            fingerprints.insert("the target domain".into(), fingerprint(rows.inputs.as_ref())?);
+            fingerprints.insert("the alignment".into(), alignment.to_bits().into());
+            target = Some((rows, *alignment));
+        }
         let (training, held_out) = match validation {
             Some(validation) => (rows, Some(validation)),
             None => rows.split(groups.as_deref(), settings.validation_split, settings.seed, is_classifier)?,
@@ -64,17 +99,17 @@ impl Setup {
         let bypasses = model.architecture().bypasses().into_iter();
         notes.extend(bypasses.map(|bypass| format!("Information passes round the code: {bypass}.")));
         notes.iter().for_each(|note| monitor.event(Event::Note(note)));
-        Ok(Self { model, training, held_out, fingerprints, notes })
+        Ok(Self { model, training, held_out, target, fingerprints, notes })
     }
 }
 
 /// The model before any training, and its data.
-fn start(job: &Training, monitor: &dyn Monitor) -> Result<(Model, Opened)> {
+fn start(job: &Training, sharer: Option<&Model>, monitor: &dyn Monitor) -> Result<(Model, Opened)> {
     let given = job.recipe.load()?;
     let Start { model, weights, is_pretraining } = job.init.as_deref().map_or(Ok(Start::default()), Start::load)?;
     // With no recipe of its own, a run goes on with a whole model's recipe and preprocessing.
-    let continued = model.filter(|_| given.is_none());
-    let mut recipe = given.or_else(|| continued.as_ref().map(|model| model.recipe().clone()));
+    let continued = model.as_ref().filter(|_| given.is_none());
+    let mut recipe = given.or_else(|| continued.map(|model| model.recipe().clone()));
     if recipe.is_none() && job.data.is_none() {
         recipe = Some(Recipe::built_in("default")?);
     }
@@ -82,20 +117,31 @@ fn start(job: &Training, monitor: &dyn Monitor) -> Result<(Model, Opened)> {
         recipe.set_all(&job.overrides)?;
     }
     let draft = recipe.clone().map_or_else(|| draft(&job.overrides), Ok)?;
-    let mut opened = open(job, &draft, continued.as_ref(), monitor)?;
+    // Weights mean nothing under another vocabulary, and kept layers nothing under another scaling.
+    let lender = model.as_ref().filter(|model| job.keep.is_some() || model.preprocessing().input.vocabulary.is_some());
+    let continued = continued.filter(|_| job.keep.is_none());
+    let mut opened = open(job, &draft, continued, sharer.or(lender), monitor)?;
+    opened.keep_only(&job.only)?;
     let Opened { rows, preprocessing, notes, .. } = &mut opened;
     let mut recipe = recipe.map_or_else(|| choose(rows, preprocessing, &job.overrides), Ok)?;
     if is_pretraining && recipe.pretrain.is_some() {
         notes.push("The checkpoint's pre-training was not finished, so it starts again from those weights.".into());
     } else {
-        notes.extend(continued.as_ref().and_then(|model| pretraining::skip_if_done(&mut recipe, model)));
+        notes.extend(continued.and_then(|model| pretraining::skip_if_done(&mut recipe, model)));
     }
     supervision::settle_classes(&mut recipe, preprocessing, rows)?;
 
-    let mut model = Model::new(recipe, rows.inputs.shape())?.with_preprocessing(preprocessing.clone())?;
-    if let Some((path, weights)) = job.init.as_ref().zip(weights) {
-        model = model.with_weights(weights).map_err(|fault| Error::Model(format!("{}: {fault}", path.display())))?;
-    }
+    let fresh = Model::new(recipe, rows.inputs.shape())?.with_preprocessing(preprocessing.clone())?;
+    let model = match (job.keep, &model, job.init.as_ref().zip(weights)) {
+        (Some(count), Some(source), _) => transfer::keep_layers(&fresh, source, count)?,
+        (Some(_), None, _) => {
+            return Err(Error::Recipe("`--keep` takes its layers from a model file, given by `--init`".into()));
+        }
+        (.., Some((path, weights))) => {
+            fresh.with_weights(weights).map_err(|fault| Error::Model(format!("{}: {fault}", path.display())))?
+        }
+        _ => fresh,
+    };
     Ok((model, opened))
 }
 
@@ -148,11 +194,23 @@ fn choose(rows: &Rows, preprocessing: &Preprocessing, overrides: &[String]) -> R
     Ok(recipe)
 }
 
-fn open(job: &Training, recipe: &Recipe, continued: Option<&Model>, monitor: &dyn Monitor) -> Result<Opened> {
+/// Reads the data wholly as the `continued` model did, or its inputs as the `lender` of some layers did, or afresh.
+fn open(
+    job: &Training,
+    recipe: &Recipe,
+    continued: Option<&Model>,
+    lender: Option<&Model>,
+    monitor: &dyn Monitor,
+) -> Result<Opened> {
     let Some(files) = &job.data else { return open_sample(recipe) };
-    let data = match continued.filter(|model| model.recipe().data == recipe.data) {
-        Some(model) => files.open_for(model, &recipe.data, monitor)?,
-        None => files.open(&supervision::reading(recipe), monitor, |source| source.open(recipe.model.input))?,
+    let settings = supervision::reading(recipe);
+    let data = match (continued.filter(|model| model.recipe().data == recipe.data), lender) {
+        (Some(model), _) => files.open_for(model, &recipe.data, monitor)?,
+        (_, Some(lender)) => {
+            let inputs = &transfer::inputs_of(lender, recipe)?;
+            files.open(&settings, monitor, |source| source.open_like(inputs, lender.architecture().input))?
+        }
+        _ => files.open(&settings, monitor, |source| source.open(recipe.model.input))?,
     };
     let (groups, preprocessing, notes) = (data.groups.clone(), data.preprocessing.clone(), data.notes.clone());
     Ok(Opened { rows: data.into(), groups, preprocessing, notes })

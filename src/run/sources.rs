@@ -98,8 +98,8 @@ impl DataFiles {
 }
 
 /// The `[data]` keys that describe a file and not the model's view of it, so that they may change after training.
-pub(super) const FORM_KEYS: [&str; 8] =
-    ["layout", "array", "header", "skip_lines", "delimiter", "decimal", "id", "label"];
+pub(super) const FORM_KEYS: [&str; 10] =
+    ["layout", "array", "header", "skip_lines", "delimiter", "decimal", "id", "label", "text", "documents"];
 
 /// The first difference between two recipes that is in none of the [`FORM_KEYS`].
 pub(super) fn settled_difference(trained: &Recipe, asked: &Recipe) -> Option<String> {

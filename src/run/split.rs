@@ -3,8 +3,11 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use super::supervision::labels_of;
 use crate::data::{Data, Dataset, Examples, Labels, Subset};
-use crate::{Random, Result};
+use crate::model::Model;
+use crate::train::Lesson;
+use crate::{Error, Random, Result};
 
 /// Sets the split's random numbers apart from every other use of the seed.
 const SPLIT: u64 = u64::from_be_bytes(*b"split\0\0\0");
@@ -40,6 +43,23 @@ impl Rows {
     /// What the model should give.
     pub fn wanted(&self) -> &dyn Dataset {
         self.targets.as_deref().unwrap_or(self.inputs.as_ref())
+    }
+
+    /// What `model` is to learn from them.
+    pub fn lesson(&self, model: &Model) -> Result<Lesson> {
+        let (inputs, targets) = (self.inputs.clone(), self.targets.clone());
+        match model.architecture().head {
+            Some(_) => Lesson::classification(model, inputs, targets, labels_of(self)?),
+            None => Lesson::reconstruction(model, inputs, targets),
+        }
+    }
+
+    /// Those of these `classes`, which are then the only ones, and where they lay.
+    pub fn of_classes(&self, classes: &[String]) -> Result<(Self, Vec<usize>)> {
+        let labels = self.labels.as_ref().ok_or_else(|| Error::Data("`--only` needs data with labels".into()))?;
+        let rows = labels.rows_in(classes)?;
+        let names = Vec::from_iter(rows.iter().filter_map(|&row| labels.name(row)));
+        Ok((Self { labels: Some(Labels::from_names(&names, &[])), ..self.pick(rows.clone())? }, rows))
     }
 
     /// At most `limit` rows, and at least one, spread evenly so that sorted data shows all its kinds.
@@ -88,10 +108,7 @@ impl Rows {
         Ok(Self {
             inputs: subset(&self.inputs)?,
             targets: self.targets.as_ref().map(subset).transpose()?,
-            labels: self.labels.as_ref().map(|labels| Labels {
-                classes: rows.iter().map(|&row| labels.classes[row]).collect(),
-                names: labels.names.clone(),
-            }),
+            labels: self.labels.as_ref().map(|labels| labels.of_rows(&rows)),
         })
     }
 }

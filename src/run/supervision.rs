@@ -1,13 +1,11 @@
-//! What a `[classifier]` table adds to a run: classes from the labels, and the phase that trains on them.
+//! What a `[classifier]` table adds to a run: classes from the labels, and accuracy.
 
-use super::phase::{Judgement, Phase};
 use super::split::Rows;
 use crate::data::{DataSettings, Labels, Preprocessing};
-use crate::gpu::Gpu;
 use crate::model::Model;
 use crate::network::{Accuracy, Classifier, DeviceWeights};
-use crate::recipe::{Recipe, TrainSettings, limits};
-use crate::train::{Trainer, epoch_rows};
+use crate::recipe::{Recipe, limits};
+use crate::train::epoch_rows;
 use crate::{Error, Result};
 
 pub(super) const NO_LABELS: &str = "a classifier needs labels, and this data has none; give `--labels`, put images in a \
@@ -80,31 +78,4 @@ pub(super) fn describe(model: &Model, training: &Rows) -> Result<Option<String>>
 pub(super) fn accuracy(model: &Model, weights: &DeviceWeights, rows: &Rows) -> Result<Option<Accuracy>> {
     let labels = rows.labels.as_ref().filter(|_| rows.has_labels());
     labels.map(|labels| Classifier::with_weights(model, weights)?.evaluate(rows.inputs.as_ref(), labels)).transpose()
-}
-
-/// The recipe's `[train]` table, for a classifier.
-pub(super) struct OnLabels<'a> {
-    pub settings: &'a TrainSettings,
-    pub training: &'a Rows,
-    pub held_out: Option<&'a Rows>,
-}
-
-impl Phase for OnLabels<'_> {
-    fn name(&self) -> String {
-        "train".into()
-    }
-
-    fn settings(&self) -> &TrainSettings {
-        self.settings
-    }
-
-    fn trainer(&self, gpu: &Gpu, model: &Model) -> Result<Trainer> {
-        let Rows { inputs, targets, .. } = self.training.clone();
-        Trainer::for_classifier(gpu, model, inputs, targets, labels_of(self.training)?)
-    }
-
-    fn judge(&self, model: &Model, trainer: &Trainer) -> Result<Option<Judgement>> {
-        let found = self.held_out.map(|rows| accuracy(model, trainer.weights(), rows)).transpose()?.flatten();
-        Ok(found.map(|found| Judgement { loss: found.loss, squared_error: None, accuracy: Some(found.accuracy) }))
-    }
 }

@@ -1,6 +1,6 @@
 //! A whole training run.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use serde::Serialize;
@@ -9,11 +9,15 @@ use super::checkpoint::Checkpoint;
 use super::files::{Beside, RunFiles, check_free};
 use super::history::MetricsFile;
 use super::phase::{Runner, phases};
+use super::reports::with_usual_errors;
 use super::setup::Setup;
-use super::{DataFiles, Epoch, Event, Monitor, RecipeSource, Reports};
+use super::tasks::Together;
+use super::{Comparison, DataFiles, Epoch, Event, Monitor, RecipeSource, Reports, TaskList};
 use crate::gpu::{AdapterSummary, Gpu};
+use crate::model::Model;
 use crate::plan::InnerLoop;
 use crate::recipe::Precision;
+use crate::train::Sharing;
 use crate::{Error, Result, atomic};
 
 /// A training run, from files to a model file with its checkpoint, metrics and pictures beside it.
@@ -29,6 +33,14 @@ pub struct Training {
     pub validation: Option<DataFiles>,
     /// A model, a checkpoint or bare weights to start from.
     pub init: Option<PathBuf>,
+    /// Takes only so many `dense`, `conv` and `deconv` layers from the starting model's encoder, from the input up.
+    pub keep: Option<usize>,
+    /// Trains on the rows of these classes alone, if any are named.
+    pub only: Vec<String>,
+    /// A second domain, without labels, that the model is to work in too.
+    pub adaptation: Option<Adaptation>,
+    /// Several tasks to train at once, in place of `data`. `out` is then a folder.
+    pub tasks: Option<TaskList>,
     /// The model file, or a folder for it; by default a numbered folder in `runs`.
     pub out: Option<PathBuf>,
     /// Goes on from the checkpoint, if there is one.
@@ -41,6 +53,15 @@ pub struct Training {
     pub reports: bool,
 }
 
+/// A target domain. See [`Lesson::adapted_to`](crate::train::Lesson::adapted_to).
+#[derive(Clone, Debug)]
+pub struct Adaptation {
+    /// Its examples. Any labels are for the summary alone.
+    pub data: DataFiles,
+    /// Times the gap between the two domains' code statistics.
+    pub alignment: f32,
+}
+
 impl Default for Training {
     fn default() -> Self {
         Self {
@@ -49,6 +70,10 @@ impl Default for Training {
             data: None,
             validation: None,
             init: None,
+            keep: None,
+            only: Vec::new(),
+            adaptation: None,
+            tasks: None,
             out: None,
             resume: false,
             force: false,
@@ -65,7 +90,7 @@ pub struct Summary {
     /// The model file.
     #[serde(serialize_with = "super::lossy")]
     pub model: PathBuf,
-    /// The other files beside it, pictures excepted.
+    /// The other files beside it, pictures excepted. After several tasks, the other tasks' models are among them.
     #[serde(serialize_with = "super::all_lossy")]
     pub files: Vec<PathBuf>,
     /// What it ran on.
@@ -100,13 +125,32 @@ impl Training {
     ///
     /// However it ends, the same call with `resume` ends with the same bits as an unbroken one on the same adapter.
     pub fn run(&self, gpu: &Gpu, monitor: &dyn Monitor) -> Result<Summary> {
-        let files = RunFiles::claim(self.out.as_deref(), self.resume)?;
-        let data = self.data.iter().chain(&self.validation).flat_map(DataFiles::paths);
-        files.protect(data.chain(self.init.as_deref()).chain(self.recipe.model()), self.recipe.file())?;
+        let jobs = self.tasks.as_ref().map(|list| list.jobs(self)).transpose()?;
+        let files = match &jobs {
+            Some(jobs) => {
+                RunFiles::claim_as(&jobs[0].1, self.out.as_ref().map(|out| out.join("")).as_deref(), self.resume)?
+            }
+            None => RunFiles::claim(self.out.as_deref(), self.resume)?,
+        };
+        let beside = |(_, name): &(Self, String)| RunFiles::claim(Some(&files.model.with_file_name(name)), false);
+        let further_files = jobs.iter().flatten().skip(1).map(beside).collect::<Result<Vec<_>>>()?;
+        let jobs = jobs.map_or_else(|| vec![self.clone()], |jobs| jobs.into_iter().map(|(job, _)| job).collect());
+        for files in further_files.iter().chain([&files]) {
+            jobs.iter().try_for_each(|job| files.protect(job.inputs(), job.recipe.file()))?;
+        }
         let earlier = self.earlier_state(&files)?;
-        let setup = Setup::new(self, monitor)?;
-        let (phases, settings) = (phases(&setup)?, &setup.model.recipe().train);
-        let mut notes = setup.notes.clone();
+        let setups = self.setups(&jobs, monitor)?;
+        let together = self.tasks.as_ref().map(|list| Together::new(list, &setups)).transpose()?;
+        let (setup, settings) = (&setups[0], &setups[0].model.recipe().train);
+        let phases = together.as_ref().map_or_else(|| phases(setup), |together| Ok(vec![Box::new(together) as _]))?;
+        // Each task's model, once the run is at its end.
+        let finished = |state: &Checkpoint| match &together {
+            Some(together) => {
+                together.tasks.models(&state.model.weights().clone().into_iter().chain(state.tasks.clone()).collect())
+            }
+            None => Ok(vec![state.model.clone()]),
+        };
+        let mut notes = Vec::from_iter(setups.iter().flat_map(|setup| setup.notes.clone()));
         let mut note = |text: String| {
             monitor.event(Event::Note(&text));
             notes.push(text);
@@ -117,7 +161,11 @@ impl Training {
             note("This adapter has no matrix units that work in f16, so training falls back to f32.".into());
         }
         let device = format!("{} with {} kernels", gpu.summary(), inner_loop.name());
-        let mut state = Checkpoint::new(setup.model.clone(), setup.fingerprints.clone(), device);
+        let mut state = Checkpoint::new(
+            setup.model.clone(),
+            together.as_ref().map_or_else(|| setup.fingerprints.clone(), Together::fingerprints),
+            device,
+        );
         let saved_step = earlier.as_ref().map(Checkpoint::step);
         if let Some(earlier) = earlier {
             check_same_run(&earlier, &state, &files)?;
@@ -125,12 +173,17 @@ impl Training {
             state = earlier;
         }
 
+        let earlier_models = finished(&state).ok().filter(|_| saved_step.is_some()).unwrap_or_default();
+        for (task, files) in (1..).zip(&further_files).filter(|_| !self.force) {
+            check_replaceable(files, earlier_models.get(task))?;
+        }
+
         let started = Instant::now();
         // Made before any file is touched, since it is the last thing that can refuse the recipe or the data.
         let mut first = phases.get(state.progress.phase).map(|phase| phase.trainer(gpu, &state.model)).transpose()?;
         let mut written = vec![files.path(Beside::Checkpoint), files.path(Beside::Metrics)];
-        if self.recipe.file().is_none() {
-            written.push(self.write_recipe(&setup, &files, saved_step.is_some())?);
+        if jobs[0].recipe.file().is_none() {
+            written.push(self.write_recipe(setup, &files, saved_step.is_some())?);
         }
         if saved_step.is_none() {
             files.clear()?;
@@ -143,11 +196,27 @@ impl Training {
             let trainer = first.take().map_or_else(|| phase.trainer(gpu, &runner.state.model), Ok)?;
             runner.run(phase.as_ref(), trainer)?;
         }
-        let (Checkpoint { model, progress, history, .. }, seconds) = (runner.state, started.elapsed().as_secs_f64());
-        model.save(&files.model)?;
+        let (models, seconds) = (finished(&runner.state)?, started.elapsed().as_secs_f64());
+        for ((model, setup), files) in models.iter().zip(&setups).zip([&files].into_iter().chain(&further_files)) {
+            // A failure here must not cost the run its model.
+            let measured = with_usual_errors(gpu, model, setup);
+            let measured = measured.inspect_err(|fault| note(format!("The held-out errors are not stored: {fault}.")));
+            measured.as_ref().unwrap_or(model).save(&files.model)?;
+        }
+        written.extend(further_files.iter().map(|files| files.model.clone()));
         monitor.event(Event::Trained);
 
-        let last_phase = phases.len() - 1;
+        let (Checkpoint { model, progress, history, .. }, last_phase) = (runner.state, phases.len() - 1);
+        let mut reports = match self.reports && together.is_none() {
+            true => Reports::make(gpu, &model, setup, &history, last_phase, &files),
+            false => Reports::default(),
+        };
+        let names = self.tasks.iter().flat_map(|list| &list.tasks).map(|task| task.name.as_str());
+        let compared = names.zip(setups.iter().map(|setup| setup.held_out.as_ref()));
+        let compared = compared.chain(setup.target.iter().map(|(rows, _)| ("target", Some(rows))));
+        for ((name, rows), (model, setup)) in compared.zip(models.iter().zip(&setups)).filter(|_| self.reports) {
+            reports.compare(name, Comparison::make(name, (model, setup, settings), rows, gpu, monitor));
+        }
         Ok(Summary {
             model: files.model.clone(),
             files: written,
@@ -161,12 +230,23 @@ impl Training {
             skipped_steps: progress.skipped_steps,
             seconds,
             notes,
-            reports: match self.reports {
-                true => Reports::make(gpu, &model, &setup, &history, last_phase, &files),
-                false => Reports::default(),
-            },
+            reports,
             epochs: history.0,
         })
+    }
+
+    fn inputs(&self) -> impl Iterator<Item = &Path> {
+        let data = self.data.iter().chain(&self.validation).chain(self.adaptation.iter().map(|target| &target.data));
+        data.flat_map(DataFiles::paths).chain(self.init.as_deref()).chain(self.recipe.model())
+    }
+
+    fn setups(&self, jobs: &[Self], monitor: &dyn Monitor) -> Result<Vec<Setup>> {
+        let shares_input = self.tasks.as_ref().is_some_and(|list| list.shared == Sharing::Lower);
+        let mut setups: Vec<Setup> = Vec::new();
+        for job in jobs {
+            setups.push(Setup::new(job, setups.first().filter(|_| shares_input).map(|first| &first.model), monitor)?);
+        }
+        Ok(setups)
     }
 
     /// The checkpoint to go on from. It is an error if running would destroy something unasked.
@@ -176,7 +256,7 @@ impl Training {
         if self.force {
             return Ok(earlier);
         }
-        check_free(&files.model, earlier.as_ref().map(|earlier| earlier.model.to_bytes()).as_deref())?;
+        check_replaceable(files, earlier.as_ref().map(|earlier| &earlier.model))?;
         if earlier.is_none() && path.exists() {
             return Err(Error::Conflict(format!(
                 "{} holds an earlier run's work; go on with `--resume`, or start again with `--force`",
@@ -197,6 +277,13 @@ impl Training {
         }
         Ok(path)
     }
+}
+
+/// Refuses to replace a model file, unless it holds `own`, which this run made.
+fn check_replaceable(files: &RunFiles, own: Option<&Model>) -> Result<()> {
+    let holds =
+        |own: &Model| Model::load(&files.model).is_ok_and(|it| it.with_usual_errors(None).to_bytes() == own.to_bytes());
+    if own.is_some_and(holds) { Ok(()) } else { check_free(&files.model, None) }
 }
 
 fn check_same_run(earlier: &Checkpoint, asked: &Checkpoint, files: &RunFiles) -> Result<()> {

@@ -3,24 +3,20 @@
 use std::sync::Arc;
 
 use super::hybrid::HybridRbms;
-use super::trainer::check_reconstruction;
-use super::{Cost, Objective, Reconstruction, RegularisedCode, Trainer, corrupt};
+use super::lesson::{Encodes, check_reconstruction};
+use super::{Cost, Lesson, Objective, Reconstruction, RegularisedCode, corrupt};
 use crate::data::{Dataset, Labels, Subset};
-use crate::gpu::Gpu;
 use crate::graph::Tensor;
 use crate::model::Model;
-use crate::network::{
-    Batch, DeviceWeights, Feed, Forward, Pass, check_shape, check_visible, class_scores, softmax_head,
-};
+use crate::network::{Batch, Feed, Forward, Pass, check_shape, check_visible, class_scores, softmax_head};
 use crate::recipe::{ClassifierMethod, ClassifierSettings, Noise, TensorSpec};
 use crate::{Error, Result, Shape};
 
-impl Trainer {
-    /// Trains a model whose recipe has a `[classifier]` table. Most rows may have no label.
+impl Lesson {
+    /// For a model whose recipe has a `[classifier]` table to give `labels`. Most rows may have none.
     ///
     /// `targets` are for its decoder, if that is not to give the inputs back.
-    pub fn for_classifier(
-        gpu: &Gpu,
+    pub fn classification(
         model: &Model,
         inputs: Arc<dyn Dataset>,
         targets: Option<Arc<dyn Dataset>>,
@@ -44,7 +40,7 @@ impl Trainer {
         let arrange = |data| Ok(Arc::new(Subset::new(data, rows.clone())?) as _);
         let data = whole.into_iter().map(arrange).collect::<Result<_>>()?;
 
-        let objective: Arc<dyn Objective> = match settings.method {
+        let objective: Arc<dyn Encodes> = match settings.method {
             ClassifierMethod::Softmax => Arc::new(Classification::new(model, labelled_share)?),
             ClassifierMethod::Rbm => Arc::new(HybridRbms::new(model, labelled_share)?),
         };
@@ -53,8 +49,8 @@ impl Trainer {
             trainable: tensor.trainable && objective.rate_factor(&tensor.name) > 0.0,
             ..tensor
         };
-        let tensors: Vec<_> = architecture.tensors().into_iter().map(freeze).collect();
-        Self::with_objective(&DeviceWeights::new(gpu, &tensors, model.weights())?, objective, data, train)
+        let tensors = architecture.tensors().into_iter().map(freeze).collect();
+        Ok(Self { objective, data, tensors })
     }
 }
 
@@ -105,18 +101,16 @@ impl Classification {
     }
 }
 
-impl Objective for Classification {
-    fn cost<'g>(&self, pass: &mut Pass<'g>, batches: &[Batch<'g>]) -> Result<Cost<'g>> {
+impl Encodes for Classification {
+    fn cost_and_code<'g>(&self, pass: &mut Pass<'g>, batches: &[Batch<'g>]) -> Result<(Cost<'g>, Tensor<'g>)> {
         let Some((&labels, examples @ [input, ..])) = batches.split_last() else {
             return Err(Error::Data("a classifier needs a feed of examples and one of labels".into()));
         };
         let (architecture, rate) = (&self.autoencoder.architecture, self.settings.dropout);
         let classes = architecture.require_head()?.classes;
-        let (mut code, further) = self.encode(pass, examples)?;
-        if rate > 0.0 {
-            code = corrupt(Noise::Mask { rate }, pass, code) * (1.0 / (1.0 - rate));
-        }
-        let surprise = -softmax_head(pass, code)?.log_softmax();
+        let (code, further) = self.encode(pass, examples)?;
+        let dropped = if rate > 0.0 { corrupt(Noise::Mask { rate }, pass, code) * (1.0 / (1.0 - rate)) } else { code };
+        let surprise = -softmax_head(pass, dropped)?.log_softmax();
         let given = one_hot(labels, classes) / self.labelled_share;
         let mut wanted = given;
         if let Some(pseudo) = self.settings.pseudo_labels {
@@ -126,7 +120,14 @@ impl Objective for Classification {
             wanted = labels.values(Shape::Features(1)).stretch(classes).greater(-0.5).select(given, guessed);
         }
         let loss = wanted * surprise;
-        Ok(Cost { minimised: further.map_or(loss, |further| loss.sum() + further), reported: given * surprise })
+        let minimised = further.map_or(loss, |further| loss.sum() + further);
+        Ok((Cost { minimised, reported: given * surprise }, code))
+    }
+}
+
+impl Objective for Classification {
+    fn cost<'g>(&self, pass: &mut Pass<'g>, batches: &[Batch<'g>]) -> Result<Cost<'g>> {
+        Ok(self.cost_and_code(pass, batches)?.0)
     }
 
     fn rate_factor(&self, tensor: &str) -> f32 {

@@ -1,6 +1,7 @@
 //! The hybrid discriminative RBM (Larochelle and Bengio, 2008), and a stack of them that is trained together (after
 //! Ororbia, Giles and Reitter, 2015).
 
+use super::lesson::Encodes;
 use super::{Cost, Objective, corrupt, one_hot};
 use crate::graph::Tensor;
 use crate::model::Model;
@@ -70,8 +71,8 @@ impl HybridRbms {
     }
 }
 
-impl Objective for HybridRbms {
-    fn cost<'g>(&self, pass: &mut Pass<'g>, batches: &[Batch<'g>]) -> Result<Cost<'g>> {
+impl Encodes for HybridRbms {
+    fn cost_and_code<'g>(&self, pass: &mut Pass<'g>, batches: &[Batch<'g>]) -> Result<(Cost<'g>, Tensor<'g>)> {
         let &[examples, labels] = batches else {
             return Err(Error::Data("a classifier needs a feed of examples and one of labels".into()));
         };
@@ -101,7 +102,14 @@ impl Objective for HybridRbms {
             }
         }
         let minimised = terms.into_iter().fold(pass.graph().constant(0.0, [1]), |sum, term| sum + term);
-        Ok(Cost { minimised, reported: -given * averaged(&log_chances) })
+        let code = experts.last().map_or(input, |(top, visible)| top.up(*visible).sigmoid());
+        Ok((Cost { minimised, reported: -given * averaged(&log_chances) }, code))
+    }
+}
+
+impl Objective for HybridRbms {
+    fn cost<'g>(&self, pass: &mut Pass<'g>, batches: &[Batch<'g>]) -> Result<Cost<'g>> {
+        Ok(self.cost_and_code(pass, batches)?.0)
     }
 
     fn rate_factor(&self, tensor: &str) -> f32 {

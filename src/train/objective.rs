@@ -1,6 +1,7 @@
 //! What training minimises.
 
 use super::RegularisedCode;
+use super::lesson::Encodes;
 use crate::Result;
 use crate::graph::Tensor;
 use crate::network::{Batch, Forward, Pass, loss_terms};
@@ -65,10 +66,16 @@ impl Reconstruction {
     }
 }
 
-impl Objective for Reconstruction {
-    fn cost<'g>(&self, pass: &mut Pass<'g>, batches: &[Batch<'g>]) -> Result<Cost<'g>> {
+impl Encodes for Reconstruction {
+    fn cost_and_code<'g>(&self, pass: &mut Pass<'g>, batches: &[Batch<'g>]) -> Result<(Cost<'g>, Tensor<'g>)> {
         let (target, shape) = (batches[batches.len() - 1], self.architecture.output());
         let input = batches[0].values(self.architecture.input);
-        Ok(self.cost_between(pass, input, target.values(shape), target.mask(shape))?.0)
+        self.cost_between(pass, input, target.values(shape), target.mask(shape))
+    }
+}
+
+impl Objective for Reconstruction {
+    fn cost<'g>(&self, pass: &mut Pass<'g>, batches: &[Batch<'g>]) -> Result<Cost<'g>> {
+        Ok(self.cost_and_code(pass, batches)?.0)
     }
 }

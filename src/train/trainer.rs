@@ -4,12 +4,12 @@ use std::collections::VecDeque;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use super::{Objective, Reconstruction, Slice, StepOptions, StepOutcome, Stepper, TrainingState};
-use crate::data::{Dataset, check_unit_range};
+use super::{Lesson, Objective, Slice, StepOptions, StepOutcome, Stepper, TrainingState};
+use crate::data::{Dataset, Labels};
 use crate::gpu::{Conveyor, Gpu, Load};
 use crate::model::Model;
-use crate::network::{DeviceWeights, Feed, check_shape, slices_per_submission};
-use crate::recipe::{Loss, TrainSettings};
+use crate::network::{DeviceWeights, Feed, slices_per_submission};
+use crate::recipe::TrainSettings;
 use crate::{Error, Random, Result, Weights};
 
 /// Sets each epoch's random numbers apart from every other use of the seed.
@@ -51,14 +51,18 @@ struct Epoch {
 impl Trainer {
     /// Trains `model` by its recipe to give `targets`, or without those to give its `inputs` back.
     pub fn new(gpu: &Gpu, model: &Model, inputs: Arc<dyn Dataset>, targets: Option<Arc<dyn Dataset>>) -> Result<Self> {
-        let (architecture, settings) = (model.architecture(), &model.recipe().train);
-        if architecture.head.is_some() {
-            return Err(Error::Recipe("a classifier needs labels; train it with `Trainer::for_classifier`".into()));
-        }
-        check_reconstruction(model, inputs.as_ref(), targets.as_deref())?;
-        let objective = Arc::new(Reconstruction::new(architecture, settings));
-        let data = std::iter::once(inputs).chain(targets).collect();
-        Self::with_objective(&DeviceWeights::of(gpu, model)?, objective, data, settings)
+        Lesson::reconstruction(model, inputs, targets)?.trainer(gpu, model.weights(), &model.recipe().train)
+    }
+
+    /// Trains a model whose recipe has a `[classifier]` table, as [`Lesson::classification`] describes.
+    pub fn for_classifier(
+        gpu: &Gpu,
+        model: &Model,
+        inputs: Arc<dyn Dataset>,
+        targets: Option<Arc<dyn Dataset>>,
+        labels: &Labels,
+    ) -> Result<Self> {
+        Lesson::classification(model, inputs, targets, labels)?.trainer(gpu, model.weights(), &model.recipe().train)
     }
 
     /// Trains `weights` in place on any objective, which gets a batch of each of `data`.
@@ -219,24 +223,6 @@ impl Trainer {
         let mut feeds = self.stepper.feeds().iter().zip(&self.data);
         feeds.try_for_each(|((feed, _), data)| feed.read(data.as_ref(), rows.clone(), epoch.draw, upload))
     }
-}
-
-/// Refuses data that `model` cannot be trained to reconstruct.
-pub(super) fn check_reconstruction(model: &Model, inputs: &dyn Dataset, targets: Option<&dyn Dataset>) -> Result<()> {
-    let (architecture, wanted) = (model.architecture(), targets.unwrap_or(inputs));
-    check_shape("examples", inputs.shape(), architecture.input)?;
-    check_shape("targets", wanted.shape(), architecture.output()).map_err(|error| match targets {
-        Some(_) => error,
-        None => Error::Recipe(format!(
-            "the decoder gives {}, but the input is {}; mend the decoder, or train with separate targets",
-            architecture.output(),
-            architecture.input
-        )),
-    })?;
-    if model.recipe().train.loss == Loss::Bce {
-        check_unit_range(wanted, "the `bce` loss")?;
-    }
-    Ok(())
 }
 
 fn record(stepper: &Stepper, load: &mut Load, slice: Slice) -> Result<()> {

@@ -16,6 +16,7 @@ mod data_writers;
 mod device;
 mod embed;
 mod gradients;
+mod jobs;
 mod kernels;
 mod methods_effects;
 mod methods_gradients;

@@ -5,20 +5,21 @@ use std::path::PathBuf;
 use autoenc::Result;
 use autoenc::model::Part;
 use autoenc::network::Evaluation;
-use autoenc::run::{DataFiles, Findings, Output, Plausibility, SavedModel, Written};
+use autoenc::run::{DataFiles, Findings, Output, Plausibility, Recognition, SavedModel, Written};
 use autoenc::stack::Annealing;
 use clap::{Args, ValueEnum};
 
 use crate::classify;
 use crate::console::Console;
 use crate::options::{Globals, Out, Overrides};
+use crate::recognise::{self, Draws, Prototypes};
 use crate::text::{columns, count, counted, number};
 
 #[derive(Args)]
 pub struct Apply {
     /// A model file
     model: PathBuf,
-    /// An IDX, .npy or .npz array, a table, an image, or a folder of images
+    /// An array, a table, a corpus, an image, or a folder of images or documents
     data: PathBuf,
     #[command(flatten)]
     out: Out,
@@ -74,7 +75,7 @@ impl Decode {
 pub struct Evaluate {
     /// A model file
     model: PathBuf,
-    /// An IDX, .npy or .npz array, a table, an image, or a folder of images
+    /// An array, a table, a corpus, an image, or a folder of images or documents
     data: PathBuf,
     /// What the model should give for the data, if not the data itself
     #[arg(long, value_name = "DATA")]
@@ -83,7 +84,7 @@ pub struct Evaluate {
     #[arg(long)]
     labels: Option<PathBuf>,
     /// For an RBM or a deep belief network, estimate the log-likelihood by annealed importance sampling
-    #[arg(long, conflicts_with_all = ["targets", "labels"])]
+    #[arg(long, group = "random", conflicts_with_all = ["targets", "labels", "recognition"])]
     likelihood: bool,
     /// The independent annealing runs
     #[arg(long, requires = "likelihood", value_name = "N", default_value_t = Annealing::default().chains)]
@@ -91,11 +92,15 @@ pub struct Evaluate {
     /// The temperatures in each run
     #[arg(long, requires = "likelihood", value_name = "N", default_value_t = Annealing::default().steps)]
     steps: usize,
-    /// Decides their draws
-    #[arg(long, requires = "likelihood", default_value_t = 0)]
+    /// Decides the draws of --likelihood or --shots
+    #[arg(long, requires = "random", default_value_t = 0)]
     seed: u64,
     #[command(flatten)]
     overrides: Overrides,
+    #[command(flatten)]
+    prototypes: Prototypes,
+    #[command(flatten)]
+    draws: Draws,
 }
 
 impl Evaluate {
@@ -107,6 +112,14 @@ impl Evaluate {
             return console.answer(&found, &describe_likelihood(&found));
         }
         let files = DataFiles { inputs: self.data, targets: self.targets, labels: self.labels };
+        let (how, episodes) = (Recognition::from(self.prototypes), self.draws.episodes(self.seed));
+        if episodes.is_some() || how.examples.is_some() {
+            let found = match episodes {
+                Some(episodes) => model.evaluate_episodes(&globals.gpu()?, &files, &how, episodes)?,
+                None => model.evaluate_recognition(&globals.gpu()?, &files, &how)?,
+            };
+            return console.answer(&found, &recognise::describe(&found));
+        }
         let found = model.measure(&globals.gpu()?, &files)?;
         let text = match &found {
             Findings::Errors(errors) => describe(errors),

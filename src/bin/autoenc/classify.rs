@@ -4,13 +4,14 @@ use std::path::PathBuf;
 
 use autoenc::Result;
 use autoenc::network::Accuracy;
-use autoenc::run::{Classified, Output, RecipeSource, SavedModel};
+use autoenc::run::{Output, RecipeSource, Recognition, SavedModel};
 use clap::Args;
 
 use crate::apply::tell;
 use crate::console::Console;
 use crate::options::{Globals, Overrides};
-use crate::text::{columns, count, number, percent};
+use crate::recognise::Prototypes;
+use crate::text::{columns, count, counted, number, percent, printable};
 use crate::train::RunOptions;
 
 /// The largest confusion matrix that fits a terminal.
@@ -36,40 +37,55 @@ impl Finetune {
 
 #[derive(Args)]
 pub struct Classify {
-    /// A classifier's model file
+    /// A classifier's model file; with --examples, any model
     classifier: PathBuf,
-    /// An IDX, .npy or .npz array, a table, an image, or a folder of images
+    /// An array, a table, a corpus, an image, or a folder of images or documents
     data: PathBuf,
     /// A .npy, .csv or .tsv file [default: print the classes]
     #[arg(long, short, value_name = "FILE")]
     out: Option<PathBuf>,
     /// Write the probability of every class instead
-    #[arg(long, requires = "out")]
+    #[arg(long, requires = "out", conflicts_with = "examples")]
     probabilities: bool,
     #[command(flatten)]
     overrides: Overrides,
+    #[command(flatten)]
+    prototypes: Prototypes,
 }
 
 impl Classify {
     pub fn run(self, globals: &Globals, console: &Console) -> Result<()> {
         let model = SavedModel::load(self.classifier, console)?.with_overrides(&self.overrides.assignments())?;
         let (gpu, data) = (&globals.gpu()?, &self.data);
-        match self.out.map(|path| Output { path, force: false }) {
+        let (out, how) = (self.out.map(|path| Output { path, force: false }), Recognition::from(self.prototypes));
+        if how.examples.is_some() {
+            let rows = model.recognise(gpu, data, &how, out.as_ref())?;
+            let text = match out {
+                Some(out) => format!("Wrote {} to {}.", counted(rows.len(), "prediction"), out.path.display()),
+                None => {
+                    columns(&Vec::from_iter(rows.iter().map(|it| line(it.row, &it.name, &it.class, number(it.score)))))
+                }
+            };
+            return console.answer(&serde_json::json!({ "predictions": rows }), &text);
+        }
+        match out {
             Some(out) if self.probabilities => {
                 tell(&model.write_probabilities(gpu, data, &out)?, "prediction", console)
             }
             Some(out) => tell(&model.write_classes(gpu, data, &out)?, "prediction", console),
             None => {
                 let rows = model.classify(gpu, data)?;
-                let line = |found: &Classified| {
-                    let name = found.name.clone().unwrap_or_else(|| found.row.to_string());
-                    [name, found.class.clone(), percent(found.probability)]
-                };
-                let text = columns(&Vec::from_iter(rows.iter().map(line)));
+                let text = columns(&Vec::from_iter(
+                    rows.iter().map(|it| line(it.row, &it.name, &it.class, percent(it.probability))),
+                ));
                 console.answer(&serde_json::json!({ "predictions": rows }), &text)
             }
         }
     }
+}
+
+fn line(row: usize, name: &Option<String>, class: &str, measure: String) -> [String; 3] {
+    [name.as_deref().map_or_else(|| row.to_string(), printable), printable(class), measure]
 }
 
 /// The figures, and the confusion matrix.

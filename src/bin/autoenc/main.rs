@@ -8,6 +8,10 @@ mod devices;
 mod inspect;
 mod options;
 mod process;
+mod recognise;
+mod score;
+mod search;
+mod summary;
 mod text;
 mod train;
 
@@ -44,6 +48,12 @@ enum Command {
     Finetune(Box<classify::Finetune>),
     /// Predict the class of each example
     Classify(classify::Classify),
+    /// Store the codes of some data, to be searched
+    Index(search::Index),
+    /// Find the indexed rows that are nearest to a file, a data set or typed text
+    Search(search::Search),
+    /// Rank examples by how unusual they are
+    Score(score::Score),
     /// Measure a model's error, or a classifier's accuracy, on some data
     Evaluate(apply::Evaluate),
     /// Write a model as ONNX
@@ -82,6 +92,9 @@ fn run(command: Command, globals: &Globals, console: &Console) -> Result<()> {
         Command::Sample(sample) => sample.run(globals, console),
         Command::Finetune(finetune) => finetune.run(globals, console),
         Command::Classify(classify) => classify.run(globals, console),
+        Command::Index(index) => index.run(globals, console),
+        Command::Search(search) => search.run(globals, console),
+        Command::Score(score) => score.run(globals, console),
         Command::Evaluate(evaluate) => evaluate.run(globals, console),
         Command::Export(export) => export.run(console),
         Command::Inspect(inspect) => inspect.run(console),

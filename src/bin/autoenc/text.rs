@@ -1,5 +1,10 @@
 //! Numbers and tables for people.
 
+use autoenc::apply::Entry;
+
+/// The letters of a snippet that fit on a line beside its name.
+const SNIPPET: usize = 80;
+
 /// Four significant digits.
 pub fn number(value: impl Into<f64>) -> String {
     match value.into() {
@@ -26,7 +31,12 @@ pub fn columns<const N: usize>(rows: &[[String; N]]) -> String {
     let widths: [usize; N] =
         std::array::from_fn(|at| rows.iter().map(|row| row[at].chars().count()).max().unwrap_or(0));
     let line = |row: &[String; N]| {
-        let cells: String = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect();
+        let cells: String = row
+            .iter()
+            .zip(widths)
+            .filter(|&(_, width)| width > 0)
+            .map(|(cell, width)| format!("{cell:width$}  "))
+            .collect();
         cells.trim_end().to_owned()
     };
     rows.iter().map(line).collect::<Vec<_>>().join("\n")
@@ -35,4 +45,18 @@ pub fn columns<const N: usize>(rows: &[[String; N]]) -> String {
 /// A share as a percentage.
 pub fn percent(share: impl Into<f64>) -> String {
     format!("{:.2}%", 100.0 * share.into())
+}
+
+/// A user's text, without the characters that would steer a terminal.
+pub fn printable(text: &str) -> String {
+    text.replace(char::is_control, " ")
+}
+
+/// A row's name or else its number, its label, and its snippet.
+pub fn entry_cells(row: usize, entry: &Entry) -> [String; 3] {
+    let name = entry.name.clone().unwrap_or_else(|| format!("row {row}"));
+    // A sub-folder is in the name already.
+    let label = entry.label.clone().filter(|label| !name.contains(&format!("{label}/")));
+    let snippet = entry.snippet.iter().flat_map(|text| text.chars()).take(SNIPPET).collect();
+    [name, label.unwrap_or_default(), snippet].map(|text| printable(&text))
 }

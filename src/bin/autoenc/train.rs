@@ -4,12 +4,12 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use autoenc::Result;
-use autoenc::run::{DataFiles, Quality, RecipeSource, Summary, Training};
+use autoenc::run::{Adaptation, DataFiles, RecipeSource, Streaming, TaskList, Training};
 use clap::Args;
 
 use crate::console::Console;
 use crate::options::{Globals, Overrides};
-use crate::text::{columns, count, counted, number, percent};
+use crate::summary::{describe, describe_drift};
 
 #[derive(Args)]
 pub struct Train {
@@ -18,6 +18,13 @@ pub struct Train {
     /// Start from a model, a checkpoint, or weights saved by PyTorch
     #[arg(long, value_name = "WEIGHTS")]
     init: Option<PathBuf>,
+    /// Take the data as a stream: measure each window of rows, report any shift, then learn from it
+    #[arg(long, requires_all = ["init", "data"])]
+    #[arg(conflicts_with_all = ["recipe", "targets", "labels", "validation", "keep", "only", "adapt_to", "resume", "no_reports"])]
+    stream: bool,
+    /// The rows in a window of the stream
+    #[arg(long, requires = "stream", value_name = "ROWS", default_value_t = 256)]
+    window: usize,
     #[command(flatten)]
     run: RunOptions,
 }
@@ -25,7 +32,7 @@ pub struct Train {
 /// The flags of every command that trains.
 #[derive(Args)]
 pub struct RunOptions {
-    /// An IDX, .npy or .npz array, a table, or a folder of images [default: the built-in sample]
+    /// An array, a table, a corpus, or a folder of images or documents [default: the built-in sample]
     #[arg(long)]
     data: Option<PathBuf>,
     /// What the model should give for the data, if not the data itself
@@ -43,6 +50,21 @@ pub struct RunOptions {
     /// The labels of the validation data
     #[arg(long, requires = "validation", value_name = "LABELS")]
     validation_labels: Option<PathBuf>,
+    /// Train on the rows of these classes alone
+    #[arg(long, value_name = "CLASSES", value_delimiter = ',')]
+    only: Vec<String>,
+    /// Take only the first so many dense, conv and deconv layers from the starting model
+    #[arg(long, value_name = "LAYERS")]
+    keep: Option<usize>,
+    /// Data of another domain that the model should work in too; its labels are not trained on
+    #[arg(long, value_name = "DATA")]
+    adapt_to: Option<PathBuf>,
+    /// The weight of the gap between the two domains' code statistics; 0 for none
+    #[arg(long, requires = "adapt_to", value_name = "WEIGHT", default_value_t = 1.0)]
+    alignment: f32,
+    /// A TOML file of tasks that share layers and are trained at once; --out is then a folder
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["data", "validation", "adapt_to"])]
+    tasks: Option<PathBuf>,
     #[command(flatten)]
     overrides: Overrides,
     /// The model file; the run's other files go beside it [default: a new folder in runs/]
@@ -68,6 +90,12 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
 
 impl Train {
     pub fn run(self, globals: &Globals, console: &Console) -> Result<()> {
+        if let (true, Some(model), Some(data)) = (self.stream, self.init.clone(), self.run.data.clone()) {
+            let RunOptions { overrides, out, force, .. } = self.run;
+            let job = Streaming { model, data, window: self.window, overrides: overrides.assignments(), out, force };
+            let drift = job.run(&globals.gpu()?, console)?;
+            return console.answer(&drift, &describe_drift(&drift));
+        }
         self.run.run(self.recipe.map_or(RecipeSource::Chosen, RecipeSource::Named), self.init, globals, console)
     }
 }
@@ -84,6 +112,10 @@ impl RunOptions {
                 labels: self.validation_labels,
             }),
             init,
+            keep: self.keep,
+            only: self.only,
+            adaptation: self.adapt_to.map(|data| Adaptation { data: DataFiles::new(data), alignment: self.alignment }),
+            tasks: self.tasks.map(TaskList::load).transpose()?,
             out: self.out,
             resume: self.resume,
             force: self.force,
@@ -94,52 +126,4 @@ impl RunOptions {
         console.say("");
         console.answer(&summary, &describe(&summary))
     }
-}
-
-fn describe(summary: &Summary) -> String {
-    let Summary { adapter, kernels, seconds, reports, .. } = summary;
-    let [epochs, examples] = [counted(summary.epochs.len(), "epoch"), counted(summary.training_examples, "example")];
-    let mut lines = vec![
-        format!("Trained {} for {epochs} on {examples}, in {seconds:.1} s.", counted(summary.parameters, "parameter")),
-        format!("Adapter: {adapter}, {kernels} kernels."),
-    ];
-    lines.extend(summary.notes.iter().cloned());
-    lines.extend(
-        summary.best_epoch.map(|epoch| format!("Kept the weights of epoch {epoch}, the best on held-out rows.")),
-    );
-    if summary.skipped_steps > 0 {
-        lines.push(format!(
-            "Skipped {} whose f16 gradient overflowed.",
-            counted(summary.skipped_steps as usize, "step")
-        ));
-    }
-    lines.extend(reports.classification.as_ref().map(|found| {
-        let which = which_rows(summary.held_out_examples > 0);
-        format!("\nAccuracy on {} {which}: {}", count(found.examples), percent(found.accuracy))
-    }));
-    lines.extend(reports.quality.as_ref().map(|quality| compare(quality, summary.code_values)));
-    lines.extend(reports.skipped.iter().cloned());
-    lines.push(format!("\nSaved {}, and beside it:", summary.model.display()));
-    lines.extend(reports.pictures.iter().chain(&summary.files).map(|path| format!("  {}", path.display())));
-    lines.join("\n")
-}
-
-fn which_rows(are_held_out: bool) -> &'static str {
-    if are_held_out { "held-out examples" } else { "training examples, as none are held out" }
-}
-
-fn compare(quality: &Quality, code_values: usize) -> String {
-    let errors = [
-        (format!("this model, with a code of {}", counted(code_values, "value")), Some(quality.model.squared_error)),
-        (format!("PCA with {}", counted(code_values, "component")), quality.squared_error_of_pca),
-        ("predicting the mean".into(), quality.squared_error_of_mean),
-    ];
-    let rows =
-        Vec::from_iter(errors.into_iter().filter_map(|(name, error)| Some([format!("  {name}"), number(error?)])));
-    let which = which_rows(quality.held_out);
-    let verdict = match quality.beats_mean {
-        Some(false) => "\nThe model is no better than predicting the mean. Try more epochs or another `learning_rate`.",
-        _ => "",
-    };
-    format!("\nSquared error on {} {which}:\n{}{verdict}", count(quality.model.examples), columns(&rows))
 }

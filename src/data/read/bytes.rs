@@ -1,13 +1,19 @@
-//! A file's bytes, unpacked if it is gzip, and the format that they begin with.
+//! A file's bytes, unpacked if it is gzip, the format that they begin with, and their text.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
 
-use super::{fault, images};
+use super::listing::has_image_extension;
+use super::{fault, limits};
 use crate::{Error, Result};
+
+/// Gzip may unpack to this many times its size, or to `FREE_BYTES`.
+const PACKING: u64 = 500;
+const FREE_BYTES: u64 = 16 << 20;
 
 /// An open file.
 pub struct Stream {
@@ -31,6 +37,38 @@ impl Stream {
     }
 }
 
+/// A text file, with UTF-16 turned into UTF-8.
+pub fn decoded(path: &Path) -> Result<Stream> {
+    let stream = Stream::open(path)?;
+    let reader = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(stream.reader);
+    Ok(Stream { reader: Box::new(reader), ..stream })
+}
+
+/// The file's text, with line feeds for all line ends. `saved_as` names the right form of it in a message.
+pub fn text(path: &Path, saved_as: &str) -> Result<String> {
+    let stream = decoded(path)?;
+    limits::check(path, "bytes", stream.file_bytes, limits::TEXT_BYTES)?;
+    let limit = stream.file_bytes.saturating_mul(PACKING).clamp(FREE_BYTES, limits::TEXT_BYTES);
+    let mut bytes = Vec::new();
+    stream.reader.take(limit + 1).read_to_end(&mut bytes).map_err(unreadable(path))?;
+    limits::check(path, "or more unpacked bytes", bytes.len() as u64, limit)?;
+    if bytes.contains(&0) {
+        let kinds = "an IDX, .npy or .npz file, an image, or text in UTF-8 or in UTF-16 with a byte-order mark";
+        return Err(fault(path, format_args!("it holds NUL characters, so it is not {kinds}")));
+    }
+    let text = String::from_utf8(bytes).map_err(|cause| {
+        let line = 1 + cause.as_bytes()[..cause.utf8_error().valid_up_to()].iter().filter(|&&b| b == b'\n').count();
+        fault(path, format_args!("line {line} is not UTF-8; save it as {saved_as}"))
+    })?;
+    Ok(if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text })
+}
+
+/// The extension in lower case, after any `.gz` is taken off.
+pub fn extension(path: &Path) -> String {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    name.strip_suffix(".gz").unwrap_or(&name).rsplit_once('.').map_or("", |(_, extension)| extension).into()
+}
+
 /// For `map_err`: tells damaged contents from a failure of the system.
 pub fn unreadable(path: &Path) -> impl Fn(io::Error) -> Error {
     move |cause| match cause.kind() {
@@ -51,7 +89,7 @@ pub enum Format {
 
 impl Format {
     pub fn of(path: &Path) -> Result<Self> {
-        if path.is_dir() || images::has_image_extension(path) {
+        if path.is_dir() || has_image_extension(path) {
             return Ok(Self::Images);
         }
         let mut start = Vec::new();

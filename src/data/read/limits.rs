@@ -12,7 +12,7 @@ pub const CLASSES: u64 = 1 << 20;
 pub const IMAGE_PIXELS: u64 = 1 << 28;
 pub const IMAGE_FILE_BYTES: u64 = 1 << 31;
 pub const PATCHES: u64 = 1 << 24;
-pub const TABLE_BYTES: u64 = 1 << 30;
+pub const TEXT_BYTES: u64 = 1 << 30;
 pub const TABLE_COLUMNS: u64 = 1 << 20;
 /// For what is held whole in memory: tables, codes and labels.
 pub const LOADED_VALUES: u64 = 1 << 30;

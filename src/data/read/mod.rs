@@ -4,10 +4,12 @@ mod array;
 mod bytes;
 mod images;
 mod limits;
+mod listing;
 mod scaling;
 mod source;
 mod store;
 mod table;
+mod text;
 
 use std::fmt::Display;
 use std::path::Path;
@@ -15,11 +17,13 @@ use std::sync::Arc;
 
 pub use array::{read_codes, read_labels};
 pub use images::ImageFiles;
-pub(super) use images::has_image_extension;
+pub(super) use listing::{has_image_extension, has_text_extension};
 pub use source::{Data, DataSource};
 pub(super) use table::FORMULA_STARTS;
+#[cfg(feature = "report")]
+pub(crate) use text::folded_text;
 
-use super::{DataSettings, Dataset, Labels, Transform};
+use super::{DataSettings, Dataset, Labels, SparseRows, Transform};
 use crate::{Error, Shape};
 
 /// Hears how many of how many items are done, from any thread.
@@ -45,6 +49,8 @@ struct Part {
     transform: Transform,
     labels: Option<Labels>,
     names: Option<Vec<String>>,
+    snippets: Option<Vec<String>>,
+    sparse: Option<Arc<SparseRows>>,
     groups: Option<Vec<usize>>,
     notes: Vec<String>,
     /// The headings under which names and labels are written out again.
@@ -53,7 +59,8 @@ struct Part {
 
 impl Part {
     fn new(examples: Arc<dyn Dataset>, transform: Transform, notes: Vec<String>) -> Self {
-        Self { examples, transform, notes, labels: None, names: None, groups: None, headings: [None, None] }
+        let (labels, names, snippets, sparse, groups, headings) = Default::default();
+        Self { examples, transform, notes, labels, names, snippets, sparse, groups, headings }
     }
 }
 

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::bytes::Format;
+use super::text::{self, Corpus, Form};
 use super::{ImageFiles, Part, Progress, Request, array, fault, images, read_labels, table};
-use crate::data::{DataKind, DataSettings, Dataset, Labels, Preprocessing, Subset};
+use crate::data::{DataKind, DataSettings, Dataset, Labels, Preprocessing, SparseRows, Subset, Transform};
 use crate::{Array, Result, Shape};
 
 /// Data on disk, and how to read it.
@@ -21,6 +22,7 @@ use crate::{Array, Result, Shape};
 #[derive(Clone)]
 pub struct DataSource<'a> {
     path: PathBuf,
+    typed: Option<Vec<String>>,
     targets: Option<PathBuf>,
     labels: Option<PathBuf>,
     settings: DataSettings,
@@ -43,19 +45,29 @@ pub struct Data {
     pub labels: Option<Labels>,
     /// Each row's file name, relative to its folder, or id.
     pub names: Option<Vec<String>>,
+    /// The start of each document.
+    pub snippets: Option<Vec<String>>,
     /// For patches, the image that each row comes from. A split should keep each group on one side.
     pub groups: Option<Vec<usize>>,
     /// Sentences for a summary: the scaling used, how images were fitted, what was passed over.
     pub notes: Vec<String>,
+    /// The examples again, if they are text.
+    #[cfg_attr(not(feature = "report"), expect(dead_code))]
+    pub(crate) sparse: Option<Arc<SparseRows>>,
     pub(in crate::data) headings: [Option<String>; 2],
     pub(in crate::data) paths: Vec<PathBuf>,
 }
 
 impl<'a> DataSource<'a> {
-    /// An IDX, `.npy` or `.npz` file, a table, an image or a folder of images.
+    /// An IDX, `.npy` or `.npz` file, a table, a corpus, an image, or a folder of images or documents.
     pub fn new(path: impl Into<PathBuf>) -> Self {
         let settings = DataSettings::default();
-        Self { path: path.into(), targets: None, labels: None, settings, progress: &|_, _| {} }
+        Self { path: path.into(), typed: None, targets: None, labels: None, settings, progress: &|_, _| {} }
+    }
+
+    /// Documents that are in no file.
+    pub fn texts(texts: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { typed: Some(texts.into_iter().map(Into::into).collect()), ..Self::new("the typed text") }
     }
 
     /// Separate targets, matched by file name, by id or by row.
@@ -80,6 +92,9 @@ impl<'a> DataSource<'a> {
 
     /// What the path holds, judged from its first bytes.
     pub fn kind(&self) -> Result<DataKind> {
+        if self.typed.is_some() || Form::of(self.request(None, None))?.is_some() {
+            return Ok(DataKind::Text);
+        }
         Ok(match Format::of(&self.path)? {
             Format::Idx | Format::Npy | Format::Npz => DataKind::Array,
             Format::Images => DataKind::Images,
@@ -90,6 +105,16 @@ impl<'a> DataSource<'a> {
     /// Opens training data and works out its preprocessing. `input` is the recipe's input shape, if it has one.
     pub fn open(&self, input: Option<Shape>) -> Result<Data> {
         self.read(None, [input, None])
+    }
+
+    /// Opens training data for layers that were trained on inputs of this `transform` and shape. The classes and any
+    /// targets are the data's own.
+    pub fn open_like(&self, transform: &Transform, input: Shape) -> Result<Data> {
+        transform.validate(input)?;
+        let mut data =
+            self.read_with(Request { stored: Some(transform), ..self.request(None, Some(input)) }, None, None)?;
+        data.preprocessing.input = transform.clone();
+        Ok(data)
     }
 
     /// Opens data for a model with this `preprocessing` and these shapes. `output` is for targets alone.
@@ -108,19 +133,28 @@ impl<'a> DataSource<'a> {
         array::read_codes_as(&self.path, width, &self.settings)
     }
 
-    fn read(&self, stored: Option<&Preprocessing>, [input, output]: [Option<Shape>; 2]) -> Result<Data> {
-        self.settings.validate()?;
-        let request = Request {
+    fn request<'r>(&'r self, stored: Option<&'r Preprocessing>, shape: Option<Shape>) -> Request<'r> {
+        Request {
             path: &self.path,
             settings: &self.settings,
             progress: self.progress,
-            shape: input,
+            shape,
             stored: stored.map(|stored| &stored.input),
             classes: stored.map_or(&[], |stored| &stored.classes),
-        };
-        let (mut inputs, targets) = match &self.targets {
-            None => (read_one(request)?, None),
-            Some(path) => {
+        }
+    }
+
+    fn read(&self, stored: Option<&Preprocessing>, [input, output]: [Option<Shape>; 2]) -> Result<Data> {
+        self.read_with(self.request(stored, input), stored, output)
+    }
+
+    fn read_with(&self, request: Request, stored: Option<&Preprocessing>, output: Option<Shape>) -> Result<Data> {
+        self.settings.validate()?;
+        let (mut inputs, targets) = match (&self.typed, &self.targets) {
+            (Some(_), Some(path)) => return Err(fault(path, "typed text takes no targets")),
+            (Some(texts), None) => (text::read(request, Corpus { texts: texts.clone(), ..Corpus::default() })?, None),
+            (None, None) => (read_one(request)?, None),
+            (None, Some(path)) => {
                 let targets = Request { path, shape: output, stored: stored.map(Preprocessing::output), ..request };
                 read_pair(request, targets).map(|(inputs, targets)| (inputs, Some(targets)))?
             }
@@ -129,6 +163,7 @@ impl<'a> DataSource<'a> {
             inputs.labels = Some(labels_for(&inputs, path)?);
             inputs.notes.retain(|note| !note.starts_with(array::LABELS_FOUND));
         }
+        let kind = inputs.transform.kind;
         let preprocessing = stored.cloned().unwrap_or_else(|| Preprocessing {
             input: inputs.transform,
             target: targets.as_ref().map(|targets| targets.transform.clone()),
@@ -144,9 +179,11 @@ impl<'a> DataSource<'a> {
             examples: inputs.examples,
             targets: targets.map(|targets| targets.examples),
             preprocessing,
-            kind: self.kind()?,
+            kind,
             labels: inputs.labels,
             names: inputs.names,
+            snippets: inputs.snippets,
+            sparse: inputs.sparse,
             groups: inputs.groups,
             notes,
             headings: inputs.headings,
@@ -156,7 +193,13 @@ impl<'a> DataSource<'a> {
 }
 
 fn read_one(request: Request) -> Result<Part> {
+    if let Some(form) = Form::of(request)? {
+        return text::read(request, form.read(request)?);
+    }
     match Format::of(request.path)? {
+        Format::Images if request.stored.is_some_and(|stored| stored.vocabulary.is_some()) => {
+            Err(fault(request.path, "the model was trained on text, and there is none here"))
+        }
         Format::Images => images::read(request),
         Format::Table => table::read(request),
         Format::Idx | Format::Npy | Format::Npz => array::read(request),
@@ -164,7 +207,8 @@ fn read_one(request: Request) -> Result<Part> {
 }
 
 fn read_pair(inputs: Request, targets: Request) -> Result<(Part, Part)> {
-    if Format::of(inputs.path)? == Format::Images && Format::of(targets.path)? == Format::Images {
+    let are_images = |side: Request| Result::Ok(Format::of(side.path)? == Format::Images && Form::of(side)?.is_none());
+    if are_images(inputs)? && are_images(targets)? {
         return images::read_pair(inputs, targets);
     }
     let (path, first, mut second) = (targets.path, read_one(inputs)?, read_one(targets)?);

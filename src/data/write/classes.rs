@@ -10,6 +10,11 @@ impl<'a> Destination<'a> {
     /// A table gets the columns `predicted` and `probability`. An array is a labels file: whole numbers, one a row,
     /// which are the classes' names if those are all whole numbers.
     pub fn predictions(&self, names: &[String], rows: &[(usize, f32)]) -> Result<()> {
+        self.classes(names, rows, "probability")
+    }
+
+    /// The same, with `measure` as the name of the number beside each class.
+    pub(crate) fn classes(&self, names: &[String], rows: &[(usize, f32)], measure: &str) -> Result<()> {
         if let Some((class, _)) = rows.iter().find(|&&(class, _)| class >= names.len()) {
             return Err(self.fault(&format!("there is no class {class} among {}", names.len())));
         }
@@ -22,7 +27,7 @@ impl<'a> Destination<'a> {
             return atomic::write(&self.path, &bytes);
         }
         let predicted = Column { name: "predicted".into(), categories: names.into() };
-        let mut writer = self.table_of(rows.len(), vec![predicted, number_column("probability".into())])?;
+        let mut writer = self.table_of(rows.len(), vec![predicted, number_column(measure.into())])?;
         for &(class, probability) in rows {
             let marks = (0..names.len()).map(|other| f32::from(other == class));
             writer.write(&Vec::from_iter(marks.chain([probability])))?;

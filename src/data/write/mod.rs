@@ -11,6 +11,7 @@ use npy::NpyFile;
 pub use png::ImageWriter;
 use table::TableFile;
 
+use super::read::{has_image_extension, has_text_extension};
 use super::{Data, Transform};
 use crate::atomic::parent;
 use crate::{Error, Result, Shape};
@@ -118,6 +119,16 @@ impl<'a> Destination<'a> {
         matches!(self.format(), Ok(Format::Png))
     }
 
+    /// Whether the path names a `.npy` file.
+    pub fn takes_an_array(&self) -> bool {
+        matches!(self.format(), Ok(Format::Npy))
+    }
+
+    /// The file or folder.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
     /// Checks that a file may be written at the path, and makes its folder.
     pub(crate) fn make_way(&self, overwrite: bool) -> Result<()> {
         Guard { inputs: self.real_inputs(), overwrite }.check(&self.path)?;
@@ -157,9 +168,9 @@ struct Guard {
 impl Guard {
     fn check(&self, path: &Path) -> Result<()> {
         let Ok(real) = path.canonicalize() else { return Ok(()) };
-        // Of the files in an input folder, only images are inputs.
-        let is_image = real.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("png"));
-        let cause = if self.inputs.iter().any(|input| real == *input || (is_image && real.starts_with(input))) {
+        // Of the files in an input folder, only images and documents are inputs.
+        let is_data = has_image_extension(&real) || (has_text_extension(&real) && real.is_file());
+        let cause = if self.inputs.iter().any(|input| real == *input || (is_data && real.starts_with(input))) {
             "is one of the inputs; write somewhere else"
         } else if !self.overwrite || real.is_dir() {
             "already exists; write somewhere else, or ask for it to be overwritten"

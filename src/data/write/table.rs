@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use super::Destination;
 use crate::data::read::FORMULA_STARTS;
 use crate::data::{Column, Data, Labels, Scale, Transform};
 use crate::{Error, Result, Shape, atomic};
@@ -28,9 +29,11 @@ impl<'a> TableFile<'a> {
         prefix: &str,
     ) -> Result<Self> {
         let numbered = |index| Column { name: format!("{prefix}_{index}"), categories: Vec::new() };
-        let columns: Vec<Column> = match &transform.table {
-            Some(schema) => schema.columns.clone(),
-            None => (0..shape.values()).map(numbered).collect(),
+        let word = |word: &String| Column { name: word.clone(), categories: Vec::new() };
+        let columns: Vec<Column> = match (&transform.table, &transform.vocabulary) {
+            (Some(schema), _) => schema.columns.clone(),
+            (_, Some(vocabulary)) => vocabulary.words.iter().map(word).collect(),
+            _ => (0..shape.values()).map(numbered).collect(),
         };
         let run = shape.values() / transform.scales.len().max(1);
         let scale = |index| transform.scales.get(index / run).copied().unwrap_or(Scale::IDENTITY);
@@ -39,25 +42,18 @@ impl<'a> TableFile<'a> {
         let carried = [names.map(|_| heading(0).unwrap_or("id")), labels.map(|_| heading(1).unwrap_or("label"))];
         let header: Vec<&str> = carried.into_iter().flatten().chain(columns.iter().map(|c| c.name.as_str())).collect();
 
-        let mut file = atomic::open(path)?;
         let texts = names.into_iter().chain(labels.map(|labels| &labels.names[..]));
-        let mut texts = texts.chain(columns.iter().map(|column| &column.categories[..])).flatten();
-        // Excel reads a file without the mark in the system's old encoding.
-        if texts.any(|text| !text.is_ascii()) || header.iter().any(|text| !text.is_ascii()) {
-            file.write_all("\u{feff}".as_bytes()).map_err(Error::io(path))?;
-        }
-        let mut builder = csv::WriterBuilder::new();
-        let mut writer = builder.delimiter(delimiter).quote_style(csv::QuoteStyle::NonNumeric).from_writer(file);
-        writer.write_record(header.into_iter().map(inert)).map_err(|cause| Error::io(path)(cause.into()))?;
+        let texts = texts.chain(columns.iter().map(|column| &column.categories[..])).flatten();
+        let writer = start(path, delimiter, &header, texts)?;
         let scales = (0..shape.values()).map(scale).collect();
         Ok(Self { writer, path: path.into(), names, labels, columns, scales })
     }
 
     pub fn write(&mut self, row: usize, values: &[f32]) -> Result<()> {
-        let name = self.names.map(|names| names.get(row));
-        let label = self.labels.map(|labels| labels.names.get(usize::try_from(*labels.classes.get(row)?).ok()?));
+        let name = self.names.map(|names| names.get(row).map(String::as_str));
+        let label = self.labels.map(|labels| labels.name(row));
         let carried = name.into_iter().chain(label);
-        let mut cells: Vec<String> = carried.map(|text| text.map_or_else(String::new, |text| inert(text))).collect();
+        let mut cells: Vec<String> = carried.map(|text| text.map_or_else(String::new, inert)).collect();
         let mut first = 0;
         for column in &self.columns {
             let scores = column.categories.iter().zip(&values[first..]);
@@ -71,8 +67,55 @@ impl<'a> TableFile<'a> {
     }
 
     pub fn finish(self) -> Result<()> {
-        let file = self.writer.into_inner().map_err(|failure| failure.into_error());
-        file.and_then(atomic::commit).map_err(Error::io(&self.path))
+        finish(self.writer, &self.path)
+    }
+}
+
+/// A file with its header written. `texts` are those that its cells may hold.
+fn start<'t>(
+    path: &Path,
+    delimiter: u8,
+    header: &[&str],
+    mut texts: impl Iterator<Item = &'t String>,
+) -> Result<csv::Writer<atomic::File>> {
+    let mut file = atomic::open(path)?;
+    // Excel reads a file without the mark in the system's old encoding.
+    if texts.any(|text| !text.is_ascii()) || header.iter().any(|text| !text.is_ascii()) {
+        file.write_all("\u{feff}".as_bytes()).map_err(Error::io(path))?;
+    }
+    let mut builder = csv::WriterBuilder::new();
+    let mut writer = builder.delimiter(delimiter).quote_style(csv::QuoteStyle::NonNumeric).from_writer(file);
+    writer.write_record(header.iter().copied().map(inert)).map_err(|cause| Error::io(path)(cause.into()))?;
+    Ok(writer)
+}
+
+fn finish(writer: csv::Writer<atomic::File>, path: &Path) -> Result<()> {
+    writer.into_inner().map_err(|failure| failure.into_error()).and_then(atomic::commit).map_err(Error::io(path))
+}
+
+impl Destination<'_> {
+    /// Writes a table of texts, each row with a cell for each of `header`. Columns that stay empty are left out.
+    #[cfg(feature = "report")]
+    pub(crate) fn records<const N: usize>(&self, header: [&str; N], rows: &[[String; N]]) -> Result<()> {
+        let delimiter = self.check_table()?;
+        self.make_way(true)?;
+        let used = Vec::from_iter((0..N).filter(|&at| rows.is_empty() || rows.iter().any(|row| !row[at].is_empty())));
+        let header = Vec::from_iter(used.iter().map(|&at| header[at]));
+        let mut writer = start(&self.path, delimiter, &header, rows.iter().flatten())?;
+        for row in rows {
+            let cells = used.iter().map(|&at| inert(&row[at]));
+            writer.write_record(cells).map_err(|cause| Error::io(&self.path)(cause.into()))?;
+        }
+        finish(writer, &self.path)
+    }
+
+    /// Refuses a path that names no table, and gives the delimiter.
+    #[cfg(feature = "report")]
+    pub(crate) fn check_table(&self) -> Result<u8> {
+        match self.format() {
+            Ok(super::Format::Table { delimiter }) => Ok(delimiter),
+            _ => Err(self.fault("this result is written as .csv or .tsv")),
+        }
     }
 }
 

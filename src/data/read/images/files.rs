@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use super::decode::Style;
-use super::list::Listing;
 use crate::data::Transform;
+use crate::data::read::listing::Listing;
 use crate::{Array, Error, Result, Shape};
 
 /// Image files that are decoded one at a time, each at its own size.
@@ -21,7 +21,7 @@ impl ImageFiles {
             return Err(Error::Data("the model's scaling is for images of one size".into()));
         }
         Ok(Self {
-            listing: Listing::new(path)?,
+            listing: Listing::images(path)?,
             style: Style::new(transform, channels)?,
             transform: transform.for_pixels(),
         })
@@ -29,7 +29,7 @@ impl ImageFiles {
 
     /// Each image's path below the folder, in sorted order.
     pub fn names(&self) -> impl ExactSizeIterator<Item = &str> {
-        self.listing.images.iter().map(|image| image.name.as_str())
+        self.listing.files.iter().map(|image| image.name.as_str())
     }
 
     /// Sentences for a summary.
@@ -39,7 +39,7 @@ impl ImageFiles {
 
     /// Image `index` as the model's numbers, shaped `[channels, height, width]`.
     pub fn read(&self, index: usize) -> Result<Array> {
-        let image = self.listing.images.get(index).ok_or_else(|| Error::Data(format!("there is no image {index}")))?;
+        let image = self.listing.files.get(index).ok_or_else(|| Error::Data(format!("there is no image {index}")))?;
         let (planes, [height, width]) = self.style.decode(&image.path, None)?;
         let shape = Shape::image(self.style.channels, height, width);
         let mut values: Vec<f32> = planes.into_iter().map(|level| f32::from(level) / 65535.0).collect();

@@ -2,7 +2,6 @@
 
 mod decode;
 mod files;
-mod list;
 mod patches;
 mod plan;
 
@@ -11,13 +10,12 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use decode::Probe;
 pub use files::ImageFiles;
-use list::Listing;
-pub use list::has_image_extension;
 use patches::{Patches, Tiling, tiles};
 use plan::Plan;
 use rayon::prelude::*;
 
 use super::array::{Element, Kind, Rows};
+use super::listing::Listing;
 use super::store::Store;
 use super::{Part, Request, fault, limits, scaling};
 use crate::data::{DataSettings, Scale, Scaling};
@@ -29,7 +27,7 @@ const PIXELS_AT_ONCE: u64 = 1 << 27;
 const EPOCH_PATCHES: usize = 4096;
 
 pub(super) fn read(request: Request) -> Result<Part> {
-    let folder = Folder::new(request, Listing::new(request.path)?)?;
+    let folder = Folder::new(request, Listing::images(request.path)?)?;
     let plan = Plan::new(request, &folder.probes)?;
     let tiling = folder.tiling(&plan)?;
     folder.into_part(plan, tiling, 1)
@@ -37,12 +35,12 @@ pub(super) fn read(request: Request) -> Result<Part> {
 
 /// Reads inputs and targets of the same names. Targets may be larger than their inputs by one whole factor.
 pub(super) fn read_pair(inputs: Request, targets: Request) -> Result<(Part, Part)> {
-    let first = Folder::new(inputs, Listing::new(inputs.path)?)?;
-    let mut listing = Listing::new(targets.path)?;
+    let first = Folder::new(inputs, Listing::images(inputs.path)?)?;
+    let mut listing = Listing::images(targets.path)?;
     listing.match_to(targets.path, &first.listing)?;
     let second = Folder::new(targets, listing)?;
     let zoom = (second.probes[0].size[0] / first.probes[0].size[0]).max(1);
-    for ((input, target), image) in first.probes.iter().zip(&second.probes).zip(&second.listing.images) {
+    for ((input, target), image) in first.probes.iter().zip(&second.probes).zip(&second.listing.files) {
         let (found, wanted) = (target.size, input.size.map(|side| side * zoom));
         if found != wanted {
             let sizes = format!("{}x{}, but its input calls for {}x{}", found[1], found[0], wanted[1], wanted[0]);
@@ -81,7 +79,7 @@ struct Folder<'a> {
 impl<'a> Folder<'a> {
     fn new(request: Request<'a>, listing: Listing) -> Result<Self> {
         // Collected in two steps so that the first bad file is named, whichever thread meets one first.
-        let probes: Vec<_> = listing.images.par_iter().map(|image| decode::probe(&image.path)).collect();
+        let probes: Vec<_> = listing.files.par_iter().map(|image| decode::probe(&image.path)).collect();
         Ok(Self { request, probes: probes.into_iter().collect::<Result<_>>()?, listing })
     }
 
@@ -92,7 +90,7 @@ impl<'a> Folder<'a> {
         let (patch, training) = (plan.size, self.request.stored.is_none());
         let covering: usize = self.probes.iter().map(|probe| tiles(probe.size, patch)).sum();
         let mut starts = vec![0usize];
-        for (probe, image) in self.probes.iter().zip(&self.listing.images) {
+        for (probe, image) in self.probes.iter().zip(&self.listing.files) {
             let [height, width] = probe.size;
             if height < patch[0] || width < patch[1] {
                 let cause = format!("{width}x{height} is smaller than a patch of {}x{}", patch[1], patch[0]);
@@ -123,7 +121,7 @@ impl<'a> Folder<'a> {
         let mut store = Store::for_bytes(offsets[count])?;
         let done = AtomicUsize::new(0);
         let decode = |index: usize| -> Result<Vec<u8>> {
-            let (planes, _) = plan.style.decode(&self.listing.images[index].path, Some(size(index)))?;
+            let (planes, _) = plan.style.decode(&self.listing.files[index].path, Some(size(index)))?;
             (self.request.progress)(done.fetch_add(1, Ordering::Relaxed) + 1, count);
             Ok(match element.bytes {
                 1 => planes.iter().map(|&level| ((u32::from(level) + 128) / 257) as u8).collect(),
@@ -153,7 +151,7 @@ impl<'a> Folder<'a> {
             notes.push("The model sees them multiplied by 255.".into());
         }
         let stored = self.request.stored.map(|_| plan.transform.for_pixels());
-        let mut names: Vec<String> = self.listing.images.into_iter().map(|image| image.name).collect();
+        let mut names: Vec<String> = self.listing.files.into_iter().map(|image| image.name).collect();
         let mut part = if let Some(tiling) = tiling {
             let places: Vec<_> = (0..tiling.rows()).map(|row| tiling.locate(row, 0)).collect();
             names = places.iter().map(|(image, [top, left])| format!("{}@{left},{top}", names[*image])).collect();

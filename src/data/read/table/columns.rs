@@ -30,7 +30,11 @@ pub fn is_id_name(name: &str) -> bool {
         || name.strip_suffix("Id").or(name.strip_suffix("ID")).is_some_and(|rest| rest.ends_with(char::is_lowercase))
 }
 
-/// Works out the roles in a training table.
+pub fn is_label_name(name: &str) -> bool {
+    ["label", "labels", "class", "target"].contains(&&*folded(name))
+}
+
+/// Works out the roles in a training table. It may turn out to have no features.
 pub fn infer(request: Request, sheet: &Sheet) -> Result<Roles> {
     let Request { path, settings, .. } = request;
     let find = |key: &str, name: &str| {
@@ -47,7 +51,7 @@ pub fn infer(request: Request, sheet: &Sheet) -> Result<Roles> {
     let unique = |column| sheet.filled(column).map(|(_, cell)| cell).collect::<HashSet<_>>().len() == rows;
 
     let label = label.or_else(|| {
-        let named = |&column: &usize| ["label", "labels", "class", "target"].contains(&&*folded(&sheet.names[column]));
+        let named = |&column: &usize| is_label_name(&sheet.names[column]);
         let mut columns = (0..width).filter(free).filter(named);
         columns.find(|&column| settings.label.is_none() && Some(column) != id && !fractional(column))
     });
@@ -76,11 +80,10 @@ pub fn infer(request: Request, sheet: &Sheet) -> Result<Roles> {
             }
         }
     }
-    if features.is_empty() {
-        let mend = "if its cells are split wrongly, set `data.delimiter`";
-        return Err(fault(path, format_args!("none of {} holds numbers or categories; {mend}", listed(&sheet.names))));
-    }
-    let notes = [("Left out as empty", empty), ("Left out as free text, unless named in `data.categorical`", texts)];
+    let notes = [
+        ("Left out as empty", empty),
+        ("Left out as free text, unless named in `data.categorical` or `data.text`", texts),
+    ];
     let notes = notes.iter().filter(|(_, names)| !names.is_empty());
     let notes = notes.map(|(why, names)| format!("{why}: {}.", listed(names))).collect();
     let (order, missing) = (sheet.names.clone(), settings.missing.clone());

@@ -1,23 +1,16 @@
 //! A table file as rows of text cells.
 
 use std::collections::BTreeMap;
-use std::io::Read;
 use std::ops::Range;
 use std::path::Path;
-
-use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::FORMULA_STARTS;
 use crate::Result;
 use crate::data::DataSettings;
-use crate::data::read::bytes::{Stream, unreadable};
-use crate::data::read::{fault, limits};
+use crate::data::read::{bytes, fault, limits};
 
 /// How many rows decide the delimiter and the header.
 pub const SAMPLE_ROWS: usize = 200;
-/// Gzip may unpack to this many times its size, or to `FREE_BYTES`.
-const PACKING: u64 = 500;
-const FREE_BYTES: u64 = 16 << 20;
 
 /// The trimmed cells of every row that has any text.
 pub struct Grid {
@@ -43,7 +36,7 @@ impl Row {
 
 impl Grid {
     pub fn read(path: &Path, settings: &DataSettings) -> Result<Self> {
-        let text = text(path)?;
+        let text = bytes::text(path, "\"CSV UTF-8\"")?;
         if text.starts_with("{\"") || text.starts_with("[{") {
             return Err(fault(path, "this is JSON, and tables are read as CSV or TSV"));
         }
@@ -112,26 +105,6 @@ impl Grid {
         self.rows.iter().take(SAMPLE_ROWS).for_each(|row| *counts.entry(row.width()).or_insert(0) += 1);
         counts.into_iter().map(|(width, count)| (count, width)).max().unwrap_or_default()
     }
-}
-
-/// The file's text, with line feeds for all line ends.
-fn text(path: &Path) -> Result<String> {
-    let stream = Stream::open(path)?;
-    limits::check(path, "bytes", stream.file_bytes, limits::TABLE_BYTES)?;
-    let limit = stream.file_bytes.saturating_mul(PACKING).clamp(FREE_BYTES, limits::TABLE_BYTES);
-    let mut bytes = Vec::new();
-    let decoder = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(stream.reader);
-    decoder.take(limit + 1).read_to_end(&mut bytes).map_err(unreadable(path))?;
-    limits::check(path, "or more unpacked bytes", bytes.len() as u64, limit)?;
-    if bytes.contains(&0) {
-        let kinds = "an IDX, .npy or .npz file, an image, or a table in UTF-8 or in UTF-16 with a byte-order mark";
-        return Err(fault(path, format_args!("it holds NUL characters, so it is not {kinds}")));
-    }
-    let text = String::from_utf8(bytes).map_err(|cause| {
-        let line = 1 + cause.as_bytes()[..cause.utf8_error().valid_up_to()].iter().filter(|&&b| b == b'\n').count();
-        fault(path, format_args!("line {line} is not UTF-8; save the table as \"CSV UTF-8\""))
-    })?;
-    Ok(if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text })
 }
 
 /// The delimiter that gives most rows one width. The comma loses a tie, since it may be the decimal mark.

@@ -12,10 +12,14 @@ use std::path::Path;
 use std::sync::Arc;
 
 use columns::Roles;
+pub(super) use columns::{is_id_name, is_label_name};
+use number::is_missing;
 use sheet::Sheet;
+pub(super) use spelling::folded;
 use values::Categories;
 
 use super::scaling::{self, Moments};
+use super::text::{self, Records};
 use super::{Part, Request, fault, limits, listed, quoted};
 use crate::data::{DataKind, DataSettings, Dataset, Examples, Labels, Layout, Scale, Scaling, Transform};
 use crate::{Result, Shape};
@@ -31,6 +35,14 @@ pub(super) fn read(request: Request) -> Result<Part> {
         None => columns::infer(request, &sheet)?,
     };
     let features = roles.schema.features();
+    if features == 0 {
+        let records = records_of(&sheet);
+        if records.has_prose() {
+            return text::read(request, records.into_corpus(request)?);
+        }
+        let (names, mend) = (listed(&sheet.names), "if its cells are split wrongly, set `data.delimiter`");
+        return Err(fault(request.path, format_args!("none of {names} holds numbers or categories; {mend}")));
+    }
     let shape = request.shape.unwrap_or(Shape::Features(features));
     if shape.values() != features {
         let names = listed(roles.schema.columns.iter().map(|column| &column.name));
@@ -51,6 +63,21 @@ pub(super) fn read(request: Request) -> Result<Part> {
     let headings = [roles.id, roles.label].map(|column| column.map(|column| sheet.names[column].clone()));
     let transform = Transform { kind: DataKind::Table, table: Some(roles.schema), ..scaled };
     Ok(Part { labels, names, headings, ..Part::new(Arc::new(examples), transform, notes) })
+}
+
+/// A table's cells as they stand.
+pub(super) fn records(request: Request) -> Result<Records> {
+    Sheet::read(request, None).map(|sheet| records_of(&sheet))
+}
+
+fn records_of(sheet: &Sheet) -> Records {
+    let mut records = Records::default();
+    records.notes.clone_from(&sheet.notes);
+    for row in &sheet.grid.rows {
+        let cells = sheet.names.iter().zip(sheet.grid.cells(row)).filter(|(_, cell)| !is_missing(cell, &sheet.missing));
+        records.push(cells.map(|(name, cell)| (name.clone(), cell.to_owned())));
+    }
+    records
 }
 
 /// The unscaled numbers of a table of codes, without its id and label.
@@ -124,11 +151,15 @@ fn stored_scale(stored: &Transform, feature: usize, width: usize, white: f64) ->
     Scale { offset: scale.offset * white, spread: scale.spread * white }
 }
 
-/// Small whole numbers are their own class numbers, as in a labels file.
 fn labels(sheet: &Sheet, column: usize, known: &[String]) -> Labels {
-    let mut cells = vec![""; sheet.grid.rows.len()];
-    let spellings = spelling::usual_spellings(sheet.filled(column).map(|(_, cell)| cell), known);
-    sheet.filled(column).for_each(|(row, cell)| cells[row] = spellings[cell]);
+    let cells = sheet.column(column).map(|cell| if is_missing(cell, &sheet.missing) { "" } else { cell });
+    labels_from(cells.collect(), known)
+}
+
+/// Small whole numbers are their own class numbers, as in a labels file.
+pub(super) fn labels_from<'a>(mut cells: Vec<&'a str>, known: &'a [String]) -> Labels {
+    let spellings = spelling::usual_spellings(cells.iter().copied(), known);
+    cells.iter_mut().for_each(|cell| *cell = spellings[*cell]);
     let whole = |cell: &&str| match cell.parse::<f32>() {
         Ok(number) => (number.fract() == 0.0 && (-1.0..1000.0).contains(&number)).then_some(number as i32),
         Err(_) => cell.is_empty().then_some(-1),

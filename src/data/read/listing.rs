@@ -1,18 +1,33 @@
-//! Finding the images in a folder.
+//! Finding the images or documents in a folder.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use super::{bytes, fault, listed};
 use crate::data::Labels;
-use crate::data::read::{fault, listed};
 use crate::{Error, Result};
 
-const EXTENSIONS: [&str; 9] = ["png", "jpg", "jpeg", "jpe", "jfif", "webp", "bmp", "tif", "tiff"];
+/// A kind of file.
+#[derive(Debug)]
+pub struct Wanted {
+    name: &'static str,
+    matches: fn(&Path) -> bool,
+}
+
+pub static IMAGES: Wanted = Wanted { name: "PNG, JPEG, WebP, BMP or TIFF", matches: has_image_extension };
+pub static DOCUMENTS: Wanted = Wanted { name: "plain text", matches: has_text_extension };
+
 /// What file browsers and archivers leave behind, besides hidden files.
 const LITTER: [&str; 4] = ["Thumbs.db", "desktop.ini", "__MACOSX", "@eaDir"];
 
 pub fn has_image_extension(path: &Path) -> bool {
-    path.extension().is_some_and(|found| EXTENSIONS.iter().any(|known| found.eq_ignore_ascii_case(known)))
+    let known = ["png", "jpg", "jpeg", "jpe", "jfif", "webp", "bmp", "tif", "tiff"];
+    path.extension().is_some_and(|found| known.iter().any(|known| found.eq_ignore_ascii_case(known)))
+}
+
+/// Mail and news archives give their files no extension.
+pub fn has_text_extension(path: &Path) -> bool {
+    ["", "txt", "text", "md", "markdown", "rst", "adoc", "org", "tex", "eml"].contains(&bytes::extension(path).as_str())
 }
 
 #[derive(Clone, Debug)]
@@ -22,25 +37,32 @@ pub struct Entry {
     pub name: String,
 }
 
-/// A folder's images in sorted path order, or a single image.
-#[derive(Clone, Debug, Default)]
+/// A folder's files of one kind in sorted path order, or a single file.
+#[derive(Clone, Debug)]
 pub struct Listing {
-    pub images: Vec<Entry>,
+    pub files: Vec<Entry>,
     others: Vec<String>,
+    wanted: &'static Wanted,
 }
 
 impl Listing {
-    pub fn new(path: &Path) -> Result<Self> {
-        let mut listing = Self::default();
+    /// The images, of which there must be one.
+    pub fn images(path: &Path) -> Result<Self> {
+        let listing = Self::all(path, &IMAGES)?;
+        if listing.files.is_empty() {
+            let others = if listing.others.is_empty() { "nothing".into() } else { listed(&listing.others) };
+            return Err(fault(path, format_args!("the folder has no {} file and no text, but {others}", IMAGES.name)));
+        }
+        Ok(listing)
+    }
+
+    pub fn all(path: &Path, wanted: &'static Wanted) -> Result<Self> {
+        let mut listing = Self { files: Vec::new(), others: Vec::new(), wanted };
         if path.metadata().map_err(Error::io(path))?.is_dir() {
             listing.walk(path, "", &mut Vec::new())?;
         } else {
             let name = path.file_name().unwrap_or_default().to_string_lossy().into();
-            listing.images.push(Entry { path: path.into(), name });
-        }
-        if listing.images.is_empty() {
-            let others = if listing.others.is_empty() { "nothing".into() } else { listed(&listing.others) };
-            return Err(fault(path, format_args!("the folder has no PNG, JPEG, WebP, BMP or TIFF file, but {others}")));
+            listing.files.push(Entry { path: path.into(), name });
         }
         Ok(listing)
     }
@@ -63,8 +85,8 @@ impl Listing {
             let name = format!("{prefix}{file}");
             if path.is_dir() {
                 self.walk(&path, &format!("{name}/"), above)?;
-            } else if has_image_extension(&path) {
-                self.images.push(Entry { path, name });
+            } else if (self.wanted.matches)(&path) {
+                self.files.push(Entry { path, name });
             } else {
                 self.others.push(name);
             }
@@ -74,14 +96,14 @@ impl Listing {
     }
 
     pub fn notes(&self) -> Vec<String> {
-        let note = || format!("Passed over as no PNG, JPEG, WebP, BMP or TIFF images: {}.", listed(&self.others));
+        let note = || format!("Passed over as no {} files: {}.", self.wanted.name, listed(&self.others));
         (!self.others.is_empty()).then(note).into_iter().collect()
     }
 
-    /// Each image's sub-folder as its class, less the outer folders that all share.
+    /// Each file's sub-folder as its class, less the outer folders that all share.
     pub fn labels(&self, known: &[String]) -> Option<Labels> {
         let mut folders: Vec<&str> =
-            self.images.iter().map(|image| image.name.rsplit_once('/').map_or("", |(folder, _)| folder)).collect();
+            self.files.iter().map(|file| file.name.rsplit_once('/').map_or("", |(folder, _)| folder)).collect();
         while let Some(inner) = without_shared_folder(&folders) {
             folders = inner;
         }
@@ -92,23 +114,23 @@ impl Listing {
     /// Puts these targets in the order of `inputs`, by name without the extension.
     pub fn match_to(&mut self, path: &Path, inputs: &Self) -> Result<()> {
         let same = |(a, b): (&Entry, &Entry)| a.name == b.name;
-        let equally_many = self.images.len() == inputs.images.len();
-        if equally_many && (!path.is_dir() || self.images.iter().zip(&inputs.images).all(same)) {
+        let equally_many = self.files.len() == inputs.files.len();
+        if equally_many && (!path.is_dir() || self.files.iter().zip(&inputs.files).all(same)) {
             return Ok(());
         }
         let key = |image: &Entry| image.name.rsplit_once('.').map_or("", |(stem, _)| stem).to_lowercase();
         let mut targets = HashMap::new();
-        for image in std::mem::take(&mut self.images) {
+        for image in std::mem::take(&mut self.files) {
             if let Some(twin) = targets.insert(key(&image), image.clone()) {
                 return Err(fault(path, format_args!("{} are targets for one name", listed([twin.name, image.name]))));
             }
         }
-        let lone = inputs.images.iter().filter(|image| !targets.contains_key(&key(image)));
+        let lone = inputs.files.iter().filter(|image| !targets.contains_key(&key(image)));
         let lone: Vec<&str> = lone.map(|image| image.name.as_str()).collect();
         if !lone.is_empty() {
             return Err(fault(path, format_args!("no target has the name of the input {}", listed(lone))));
         }
-        self.images = inputs.images.iter().map(|image| targets[&key(image)].clone()).collect();
+        self.files = inputs.files.iter().map(|image| targets[&key(image)].clone()).collect();
         Ok(())
     }
 }

@@ -1,0 +1,181 @@
+//! Codes to search, with the model that made them.
+
+use std::ops::Range;
+
+use super::distance::Space;
+use super::{Distance, Entries, Entry, Hit};
+use crate::data::{Dataset, Encoding, Examples, Labels};
+use crate::gpu::Gpu;
+use crate::model::Model;
+use crate::network::{Autoencoder, check_shape};
+use crate::{Error, Result, Shape};
+
+/// The codes of some examples. It holds its model, so queries are never encoded by another.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Index {
+    pub(super) model: Model,
+    pub(super) distance: Distance,
+    /// Under [`Distance::Hamming`], the values above which a bit is set: the mean of the first rows added.
+    pub(super) thresholds: Vec<f32>,
+    /// Each code as little-endian floats, or as bits from the lowest of each byte.
+    pub(super) codes: Vec<u8>,
+    /// How many rows each addition had, and what is known of them.
+    pub(super) parts: Vec<(usize, Entries)>,
+}
+
+impl Index {
+    /// An index with no rows yet.
+    pub fn new(model: Model, distance: Distance) -> Self {
+        Self { model, distance, thresholds: Vec::new(), codes: Vec::new(), parts: Vec::new() }
+    }
+
+    /// The model whose encoder makes the codes.
+    pub fn model(&self) -> &Model {
+        &self.model
+    }
+
+    /// How codes are compared.
+    pub fn distance(&self) -> Distance {
+        self.distance
+    }
+
+    /// The number of rows.
+    pub fn len(&self) -> usize {
+        self.codes.len() / self.row_bytes()
+    }
+
+    /// Whether there are no rows.
+    pub fn is_empty(&self) -> bool {
+        self.codes.is_empty()
+    }
+
+    /// Appends the codes of `examples`. After an error the index is unchanged.
+    pub fn add(&mut self, gpu: &Gpu, examples: &dyn Dataset, entries: Entries) -> Result<()> {
+        entries.check(examples.len())?;
+        let codes = self.encode(gpu, examples)?;
+        if self.distance == Distance::Hamming && self.is_empty() {
+            if codes.len() < 2 {
+                return Err(Error::Data(
+                    "binary codes are cut at the mean of the first rows, so give at least two".into(),
+                ));
+            }
+            self.thresholds = Space::around(&codes, self.distance)?.centre;
+        }
+        self.codes.extend(self.pack(&codes)?);
+        self.parts.push((examples.len(), entries));
+        Ok(())
+    }
+
+    /// Removes one of the [`parts`](Self::parts), and tells how many rows it had. Later rows move up.
+    pub fn remove(&mut self, part: usize) -> usize {
+        let (Some((rows, _)), bytes) = (self.parts().nth(part), self.row_bytes()) else { return 0 };
+        self.codes.drain(rows.start * bytes..rows.end * bytes);
+        self.parts.remove(part).0
+    }
+
+    /// For each of `queries`, which are examples, the `count` nearest rows, best first. An earlier row wins a tie.
+    pub fn search(&self, gpu: &Gpu, queries: &dyn Dataset, count: usize) -> Result<Vec<Vec<Hit>>> {
+        let packed = self.pack(&self.encode(gpu, queries)?)?;
+        self.nearest(gpu, &packed, count)
+    }
+
+    /// The `count` rows nearest to the index's own `row`, without that one.
+    pub fn search_like(&self, gpu: &Gpu, row: usize, count: usize) -> Result<Vec<Hit>> {
+        let code = self.codes.chunks(self.row_bytes()).nth(row);
+        let code = code.ok_or_else(|| Error::Data(format!("there is no row {row} among {}", self.len())))?;
+        let hits = self.nearest(gpu, code, if count == 0 { 0 } else { count.saturating_add(1) })?;
+        Ok(hits.into_iter().flatten().filter(|hit| hit.row != row).take(count).collect())
+    }
+
+    /// The rows of each addition, and what is known of them.
+    pub fn parts(&self) -> impl Iterator<Item = (Range<usize>, &Entries)> {
+        self.parts.iter().scan(0, |end, (rows, entries)| {
+            *end += rows;
+            Some((*end - rows..*end, entries))
+        })
+    }
+
+    /// What is known of `row`.
+    pub fn entry(&self, row: usize) -> Entry {
+        let part = self.parts().find(|(rows, _)| rows.contains(&row));
+        part.map(|(rows, entries)| entries.entry(row - rows.start)).unwrap_or_default()
+    }
+
+    /// The class of each row.
+    pub fn labels(&self) -> Labels {
+        let names = self.parts().flat_map(|(rows, entries)| {
+            (0..rows.len()).map(|row| entries.labels.as_ref().and_then(|labels| labels.name(row)).unwrap_or(""))
+        });
+        Labels::from_names(&Vec::from_iter(names), &[])
+    }
+
+    pub(super) fn width(&self) -> usize {
+        self.model.architecture().code().values()
+    }
+
+    pub(super) fn row_bytes(&self) -> usize {
+        if self.distance == Distance::Hamming { self.width().div_ceil(8) } else { 4 * self.width() }
+    }
+
+    fn encode(&self, gpu: &Gpu, examples: &dyn Dataset) -> Result<Examples> {
+        check_shape("examples", examples.shape(), self.model.architecture().input)?;
+        Examples::from_array(Autoencoder::new(gpu, &self.model)?.encode(examples)?)
+    }
+
+    fn pack(&self, codes: &Examples) -> Result<Vec<u8>> {
+        let mut bytes = Vec::with_capacity(codes.len() * self.row_bytes());
+        for row in 0..codes.len() {
+            let code = codes.values(row)?;
+            if self.distance == Distance::Hamming {
+                let byte = |(values, thresholds): (&[f32], &[f32])| {
+                    values.iter().zip(thresholds).rfold(0, |byte, (value, cut)| byte << 1 | u8::from(value > cut))
+                };
+                bytes.extend(code.chunks(8).zip(self.thresholds.chunks(8)).map(byte));
+            } else {
+                bytes.extend(code.iter().flat_map(|value| value.to_le_bytes()));
+            }
+        }
+        Ok(bytes)
+    }
+
+    fn nearest(&self, gpu: &Gpu, queries: &[u8], count: usize) -> Result<Vec<Vec<Hit>>> {
+        let [items, queries] = [&self.codes[..], queries].map(|bytes| Packed { index: self, bytes });
+        let space = match self.distance {
+            Distance::Hamming => Space { distance: self.distance, centre: vec![0.5; self.width()] },
+            distance => Space::around(&items, distance)?,
+        };
+        space.nearest(gpu, &items, &queries, count)
+    }
+}
+
+/// Codes in the form in which an index keeps them. A bit reads as 0 or 1.
+struct Packed<'a> {
+    index: &'a Index,
+    bytes: &'a [u8],
+}
+
+impl Dataset for Packed<'_> {
+    fn len(&self) -> usize {
+        self.bytes.len() / self.index.row_bytes()
+    }
+
+    fn shape(&self) -> Shape {
+        Shape::Features(self.index.width())
+    }
+
+    fn encoding(&self) -> Encoding {
+        Encoding::Float
+    }
+
+    fn read(&self, row: usize, _draw: u64, out: &mut [u8]) -> Result<()> {
+        let code = &self.bytes[row * self.index.row_bytes()..];
+        for (at, out) in out.as_chunks_mut().0.iter_mut().enumerate() {
+            let value = match self.index.distance {
+                Distance::Hamming => f32::from(code[at / 8] >> (at % 8) & 1),
+                _ => f32::from_le_bytes(code.as_chunks().0[at]),
+            };
+            *out = value.to_ne_bytes();
+        }
+        Ok(())
+    }
+}

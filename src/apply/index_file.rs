@@ -1,0 +1,61 @@
+//! The index file: the model file, the codes and the catalogue, in one container.
+
+use std::collections::BTreeMap;
+#[cfg(feature = "files")]
+use std::path::Path;
+
+use super::{Distance, Entries, Index};
+use crate::model::Model;
+use crate::model::container::Container;
+use crate::{Array, Error, Result};
+
+const KIND: &str = "index";
+
+impl Index {
+    /// The index as a safetensors file.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        let catalogue = serde_json::to_vec(&self.parts)
+            .map_err(|cause| Error::Data(format!("the index cannot be stored: {cause}")))?;
+        let metadata = BTreeMap::from([("distance".into(), self.distance.name().into())]);
+        let thresholds = Array::new([self.thresholds.len()], self.thresholds.clone())?;
+        let blobs = [("model", &self.model.to_bytes()[..]), ("codes", &self.codes), ("catalogue", &catalogue)];
+        Ok(Container::write(KIND, metadata, [(&"thresholds".to_owned(), &thresholds)], &blobs))
+    }
+
+    /// Reads what [`to_bytes`](Self::to_bytes) of this or any earlier release wrote.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        let damaged = |what: &str| Error::Model(format!("the index is damaged: its {what} cannot be read"));
+        let mut file = Container::read(bytes, KIND)?;
+        let mut blob = |name| file.blobs.remove(name).ok_or_else(|| damaged(name));
+        let (model, codes) = (Model::from_bytes(&blob("model")?)?, blob("codes")?);
+        let parts: Vec<(usize, Entries)> =
+            serde_json::from_slice(&blob("catalogue")?).map_err(|_| damaged("catalogue"))?;
+        parts.iter().try_for_each(|(rows, entries)| entries.check(*rows)).map_err(|_| damaged("catalogue"))?;
+        let thresholds = file.tensors.remove("thresholds").ok_or_else(|| damaged("thresholds"))?.into_values();
+        let index = Self { model, distance: file.text("distance")?.parse()?, thresholds, codes, parts };
+
+        let rows = index.parts.iter().fold(0usize, |sum, (rows, _)| sum.saturating_add(*rows));
+        let is_sound = match index.distance {
+            Distance::Hamming => {
+                index.thresholds.len() == index.width() && index.thresholds.iter().all(|cut| cut.is_finite())
+            }
+            _ => index.codes.as_chunks().0.iter().all(|&value| f32::from_le_bytes(value).is_finite()),
+        };
+        if rows.checked_mul(index.row_bytes()) != Some(index.codes.len()) || !(is_sound || rows == 0) {
+            return Err(damaged("codes"));
+        }
+        Ok(index)
+    }
+
+    /// Writes the index file. A file already at `path` is replaced only once the new one is complete.
+    #[cfg(feature = "files")]
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        crate::atomic::write(path.as_ref(), &self.to_bytes()?)
+    }
+
+    /// Reads an index file.
+    #[cfg(feature = "files")]
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        crate::model::container::load(path.as_ref(), Self::from_bytes)
+    }
+}

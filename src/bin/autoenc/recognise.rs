@@ -1,0 +1,73 @@
+//! The flags by which `classify` and `evaluate` tell classes apart from a few examples or from descriptions.
+
+use std::path::PathBuf;
+
+use autoenc::apply::{Distance, Episodes};
+use autoenc::run::{DataFiles, Recognisability, Recognition};
+use clap::Args;
+
+use crate::text::{columns, count, percent};
+
+#[derive(Args)]
+#[command(next_help_heading = "Few-shot and zero-shot options")]
+pub struct Prototypes {
+    /// Classify by the nearest class of these labelled examples, with any model; one of each class is enough
+    #[arg(long, value_name = "DATA", group = "recognition")]
+    examples: Option<PathBuf>,
+    /// An IDX or .npy file with the class of each example [default: sub-folders, file names, or a column]
+    #[arg(long, requires = "examples", value_name = "LABELS")]
+    example_labels: Option<PathBuf>,
+    /// Attributes or a text for each class, so that classes without examples are recognised too
+    #[arg(long, requires = "recognition", value_name = "DATA")]
+    descriptions: Option<PathBuf>,
+    /// The model that encodes descriptions in text [default: the model itself if it takes text, else TF-IDF]
+    #[arg(long, requires = "descriptions", value_name = "MODEL")]
+    text_model: Option<PathBuf>,
+    /// Choose only among the classes without examples
+    #[arg(long, requires = "descriptions")]
+    unseen_only: bool,
+    /// How codes are compared: centred (cosine about their mean), cosine, euclidean or hamming [default: centred]
+    #[arg(long, requires = "recognition")]
+    distance: Option<Distance>,
+}
+
+impl From<Prototypes> for Recognition {
+    fn from(flags: Prototypes) -> Self {
+        Self {
+            examples: flags.examples.map(|inputs| DataFiles { labels: flags.example_labels, ..DataFiles::new(inputs) }),
+            descriptions: flags.descriptions,
+            text_model: flags.text_model,
+            unseen_only: flags.unseen_only,
+            distance: flags.distance.unwrap_or_default(),
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct Draws {
+    /// Draw tasks from the data with so many examples of each class; 0 needs --descriptions
+    #[arg(long, value_name = "N", group = "recognition", group = "random")]
+    shots: Option<usize>,
+    /// The classes in each task
+    #[arg(long, requires = "shots", value_name = "N", default_value_t = 5)]
+    ways: usize,
+    /// How many tasks
+    #[arg(long, requires = "shots", value_name = "N", default_value_t = 200)]
+    episodes: usize,
+}
+
+impl Draws {
+    pub fn episodes(&self, seed: u64) -> Option<Episodes> {
+        self.shots.map(|shots| Episodes { ways: self.ways, shots, count: self.episodes, seed })
+    }
+}
+
+pub fn describe(found: &Recognisability) -> String {
+    let error = found.standard_error.map(|error| format!(", standard error {}", percent(error))).unwrap_or_default();
+    columns(&[
+        ["examples".into(), count(found.examples)],
+        ["accuracy".into(), percent(found.accuracy) + &error],
+        ["on the inputs themselves".into(), percent(found.accuracy_on_inputs)],
+        ["by chance".into(), percent(found.chance)],
+    ])
+}

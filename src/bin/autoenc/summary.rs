@@ -1,0 +1,79 @@
+//! What a run found, as text.
+
+use autoenc::run::{Comparison, Drift, Quality, Summary};
+
+use crate::text::{columns, count, counted, number, percent};
+
+pub fn describe(summary: &Summary) -> String {
+    let Summary { adapter, kernels, seconds, reports, .. } = summary;
+    let [epochs, examples] = [counted(summary.epochs.len(), "epoch"), counted(summary.training_examples, "example")];
+    let mut lines = vec![
+        format!("Trained {} for {epochs} on {examples}, in {seconds:.1} s.", counted(summary.parameters, "parameter")),
+        format!("Adapter: {adapter}, {kernels} kernels."),
+    ];
+    lines.extend(summary.notes.iter().cloned());
+    lines.extend(
+        summary.best_epoch.map(|epoch| format!("Kept the weights of epoch {epoch}, the best on held-out rows.")),
+    );
+    if summary.skipped_steps > 0 {
+        lines.push(format!(
+            "Skipped {} whose f16 gradient overflowed.",
+            counted(summary.skipped_steps as usize, "step")
+        ));
+    }
+    lines.extend(reports.classification.as_ref().map(|found| {
+        let which = which_rows(summary.held_out_examples > 0);
+        format!("\nAccuracy on {} {which}: {}", count(found.examples), percent(found.accuracy))
+    }));
+    lines.extend(reports.quality.as_ref().map(|quality| compare(quality, summary.code_values)));
+    lines.extend((!reports.comparisons.is_empty()).then(|| beside_alone(&reports.comparisons)));
+    lines.extend(reports.skipped.iter().cloned());
+    lines.push(format!("\nSaved {}, and beside it:", summary.model.display()));
+    lines.extend(reports.pictures.iter().chain(&summary.files).map(|path| format!("  {}", path.display())));
+    lines.join("\n")
+}
+
+fn which_rows(are_held_out: bool) -> &'static str {
+    if are_held_out { "held-out examples" } else { "training examples, as none are held out" }
+}
+
+fn compare(quality: &Quality, code_values: usize) -> String {
+    let errors = [
+        (format!("this model, with a code of {}", counted(code_values, "value")), Some(quality.model.squared_error)),
+        (format!("PCA with {}", counted(code_values, "component")), quality.squared_error_of_pca),
+        ("predicting the mean".into(), quality.squared_error_of_mean),
+    ];
+    let rows =
+        Vec::from_iter(errors.into_iter().filter_map(|(name, error)| Some([format!("  {name}"), number(error?)])));
+    let which = which_rows(quality.held_out);
+    let verdict = match quality.beats_mean {
+        Some(false) => "\nThe model is no better than predicting the mean. Try more epochs or another `learning_rate`.",
+        _ => "",
+    };
+    format!("\nSquared error on {} {which}:\n{}{verdict}", count(quality.model.examples), columns(&rows))
+}
+
+fn beside_alone(comparisons: &[Comparison]) -> String {
+    let line = |found: &Comparison| match found.accuracy.zip(found.accuracy_alone) {
+        Some((with, alone)) => [format!("  {}", found.name), "accuracy".into(), percent(with), percent(alone)],
+        None => [format!("  {}", found.name), "loss".into(), number(found.loss), number(found.loss_alone)],
+    };
+    let heading = ["", "", "this run", "trained alone"].map(String::from);
+    format!("\n{}", columns(&Vec::from_iter([heading].into_iter().chain(comparisons.iter().map(line)))))
+}
+
+pub fn describe_drift(drift: &Drift) -> String {
+    let shifts =
+        Vec::from_iter(drift.windows.iter().filter(|it| it.shift.is_some()).map(|it| it.rows.start.to_string()));
+    let mut lines = vec![match shifts.len() {
+        0 => format!("The error did not shift in {}.", counted(drift.windows.len(), "window")),
+        _ => format!("The error shifted in the windows from row {}.", shifts.join(", ")),
+    }];
+    lines.extend(drift.windows.last().map(|last| {
+        let (with, without) = (number(last.error), number(last.error_without_learning));
+        format!("In the last window it is {with}, and would be {without} without learning.")
+    }));
+    lines.push(format!("\nSaved {}, and beside it:", drift.model.display()));
+    lines.extend(drift.files.iter().map(|path| format!("  {}", path.display())));
+    lines.join("\n")
+}

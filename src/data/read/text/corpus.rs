@@ -1,0 +1,162 @@
+//! The forms in which documents come: folders, lines, JSON and tables.
+
+use std::io::Read;
+use std::path::Path;
+
+use serde_json::Value;
+use unicode_segmentation::UnicodeSegmentation;
+
+use super::records::Records;
+use crate::Result;
+use crate::data::read::bytes::{self, Format, unreadable};
+use crate::data::read::listing::{DOCUMENTS, IMAGES, Listing};
+use crate::data::read::{Request, fault, limits, table};
+use crate::data::{Documents, Labels};
+
+/// So much of a file's start decides its form.
+const SAMPLE_BYTES: u64 = 1 << 16;
+/// A folder of images may hold a caption for each, and a folder of documents a logo.
+const DOCUMENTS_PER_IMAGE: usize = 10;
+
+/// Documents, with what is known of them.
+#[derive(Default)]
+pub struct Corpus {
+    pub texts: Vec<String>,
+    pub names: Option<Vec<String>>,
+    pub labels: Option<Labels>,
+    pub headings: [Option<String>; 2],
+    pub notes: Vec<String>,
+    /// How later plain text files are to be read.
+    pub documents: Documents,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Form {
+    Folder,
+    Plain,
+    Json,
+    Table,
+}
+
+impl Form {
+    /// The form of the text that `request` names, if it is text.
+    pub fn of(request: Request) -> Result<Option<Self>> {
+        let Request { path, settings, stored, .. } = request;
+        let is_wanted = stored.map_or(settings.asks_for_text(), |stored| stored.vocabulary.is_some());
+        if path.is_dir() {
+            let (documents, images) = (Listing::all(path, &DOCUMENTS)?, Listing::all(path, &IMAGES)?);
+            let least = if is_wanted { 0 } else { DOCUMENTS_PER_IMAGE * images.files.len() };
+            return Ok((documents.files.len() > least).then_some(Self::Folder));
+        }
+        if Format::of(path)? != Format::Table || stored.is_some_and(|stored| stored.table.is_some()) {
+            return Ok(None);
+        }
+        let mut start = Vec::new();
+        bytes::decoded(path)?.reader.take(SAMPLE_BYTES).read_to_end(&mut start).map_err(unreadable(path))?;
+        let start = String::from_utf8_lossy(&start);
+        let extension = bytes::extension(path);
+        let is_told_table = settings.delimiter.is_some() || settings.header.is_some();
+        Ok(match extension.as_str() {
+            "json" | "jsonl" | "ndjson" => Some(Self::Json),
+            "csv" | "tsv" => is_wanted.then_some(Self::Table),
+            _ if start.trim_start().starts_with("{\"") => Some(Self::Json),
+            _ if settings.documents.is_some() => Some(Self::Plain),
+            _ if is_told_table || has_columns(&start) => is_wanted.then_some(Self::Table),
+            _ => (is_wanted || is_prose(&start)).then_some(Self::Plain),
+        })
+    }
+
+    pub fn read(self, request: Request) -> Result<Corpus> {
+        match self {
+            Self::Folder => folder(request),
+            Self::Plain => plain(request),
+            Self::Json => json(request.path)?.into_corpus(request),
+            Self::Table => table::records(request)?.into_corpus(request),
+        }
+    }
+}
+
+fn filled_lines(text: &str) -> Vec<&str> {
+    text.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty()).collect()
+}
+
+/// Whether nearly all lines have the same number of one delimiter. In prose, a space follows a comma.
+fn has_columns(text: &str) -> bool {
+    let lines = filled_lines(text);
+    ['\t', '|', ';', ','].into_iter().any(|delimiter| {
+        let is_tight = |after: &&str| lines.len() >= 20 || delimiter == '\t' || !after.starts_with(' ');
+        let mut counts =
+            Vec::from_iter(lines.iter().map(|line| line.split(delimiter).skip(1).filter(is_tight).count()));
+        counts.sort_unstable();
+        let agreeing = counts.chunk_by(usize::eq).filter(|same| same[0] > 0).map(<[usize]>::len).max().unwrap_or(0);
+        agreeing > 1 && 5 * agreeing >= 4 * lines.len()
+    })
+}
+
+/// Whether most lines have several words, and more letters than anything else.
+pub fn is_prose(text: &str) -> bool {
+    let lines = filled_lines(text);
+    let is_sentence = |line: &&&str| {
+        line.unicode_words().nth(1).is_some()
+            && 2 * line.chars().filter(|&letter| letter.is_alphabetic() || letter == ' ').count() > line.chars().count()
+    };
+    2 * lines.iter().filter(is_sentence).count() > lines.len() && !text.contains('\0')
+}
+
+fn folder(request: Request) -> Result<Corpus> {
+    let listing = Listing::all(request.path, &DOCUMENTS)?;
+    let (mut texts, mut bytes) = (Vec::new(), 0);
+    for file in &listing.files {
+        texts.push(bytes::text(&file.path, "UTF-8")?);
+        bytes += texts[texts.len() - 1].len() as u64;
+        limits::check(request.path, "bytes of text", bytes, limits::TEXT_BYTES)?;
+        (request.progress)(texts.len(), listing.files.len());
+    }
+    if request.settings.documents == Some(Documents::Lines) {
+        return Err(fault(request.path, "each file of a folder is one document; for its lines, name the file itself"));
+    }
+    let (labels, notes) = (listing.labels(request.classes), listing.notes());
+    let names = Some(listing.files.into_iter().map(|file| file.name).collect());
+    Ok(Corpus { texts, names, labels, notes, documents: Documents::Files, ..Corpus::default() })
+}
+
+fn plain(request: Request) -> Result<Corpus> {
+    let stored = request.stored.and_then(|stored| stored.vocabulary.as_ref()).map(|known| known.documents);
+    let (text, documents) = (bytes::text(request.path, "UTF-8")?, request.settings.documents.or(stored));
+    if documents == Some(Documents::Files) {
+        let name = request.path.file_name().unwrap_or_default().to_string_lossy().into();
+        return Ok(Corpus {
+            texts: vec![text],
+            names: Some(vec![name]),
+            documents: Documents::Files,
+            ..Corpus::default()
+        });
+    }
+    let lines = (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty());
+    let (names, texts) = lines.map(|(number, line): (u64, _)| (format!("line {number}"), line.to_owned())).unzip();
+    Ok(Corpus { texts, names: Some(names), notes: vec!["Each line is a document.".into()], ..Corpus::default() })
+}
+
+/// Objects or strings, one after another or in a list.
+fn json(path: &Path) -> Result<Records> {
+    let (text, mut records) = (bytes::text(path, "UTF-8")?, Records::default());
+    for value in serde_json::Deserializer::from_str(&text).into_iter() {
+        let items = match value.map_err(|cause| fault(path, format_args!("this is not valid JSON: {cause}")))? {
+            Value::Array(items) => items,
+            single => vec![single],
+        };
+        for item in items {
+            let fields = match item {
+                Value::Object(fields) => Vec::from_iter(fields),
+                text @ Value::String(_) => vec![("text".into(), text)],
+                _ => return Err(fault(path, format_args!("row {} is no object or string", records.len()))),
+            };
+            records.push(fields.into_iter().filter_map(|(name, value)| match value {
+                Value::String(text) => Some((name, text)),
+                Value::Number(_) | Value::Bool(_) => Some((name, value.to_string())),
+                _ => None,
+            }));
+        }
+    }
+    Ok(records)
+}

@@ -1,0 +1,96 @@
+//! Text as data.
+
+mod corpus;
+mod records;
+mod vectors;
+mod words;
+
+use std::sync::Arc;
+
+pub(super) use corpus::{Corpus, Form};
+pub(super) use records::Records;
+#[cfg(feature = "report")]
+pub(crate) use words::folded as folded_text;
+
+use super::{Part, Request, fault};
+use crate::data::{DataKind, Dataset, Transform, Unit, Vocabulary, Weighting};
+use crate::{Result, Shape};
+
+const SNIPPET_LETTERS: usize = 160;
+
+/// The examples of `corpus`, under the stored vocabulary or else its own.
+pub(super) fn read(request: Request, corpus: Corpus) -> Result<Part> {
+    let Corpus { texts, names, labels, headings, mut notes, documents } = corpus;
+    let stored = request.stored.map(|stored| {
+        let cause = "this is text, and the model was not trained on text";
+        stored.vocabulary.clone().ok_or_else(|| fault(request.path, cause))
+    });
+    let stored = stored.transpose()?;
+    if texts.iter().all(|text| text.trim().is_empty()) {
+        return Err(fault(request.path, "the corpus is empty: no document has any text"));
+    }
+    let vocabulary = match stored {
+        Some(stored) => stored,
+        None => Vocabulary { documents, ..learn(request, &texts, &mut notes)? },
+    };
+    let numbered = words::numbered(&texts, &vocabulary);
+    let blank = numbered.iter().filter(|words| words.is_empty()).count();
+    if blank == texts.len() {
+        return Err(fault(request.path, format_args!("it has none of the model's {} words", vocabulary.words.len())));
+    }
+    let (rows, names, labels, snippets, headings) = match vocabulary.unit {
+        Unit::Document => {
+            notes.extend((blank > 0).then(|| format!("Documents with none of the model's words: {blank}.")));
+            let snippets = Some(texts.iter().map(|text| snippet(text)).collect());
+            (vectors::of_documents(numbered, &vocabulary), names, labels, snippets, headings)
+        }
+        Unit::Word => {
+            let (words, rows) = vectors::of_words(&numbered, &vocabulary);
+            (rows, Some(words), None, None, [Some("word".into()), None])
+        }
+    };
+    if rows.is_empty() {
+        return Err(fault(
+            request.path,
+            "a model of words needs running text, and no known word here stands near another",
+        ));
+    }
+    let rows = Arc::new(rows);
+    let transform = Transform { kind: DataKind::Text, vocabulary: Some(vocabulary), ..Transform::default() };
+    Ok(Part { names, labels, snippets, headings, sparse: Some(rows.clone()), ..Part::new(rows, transform, notes) })
+}
+
+fn learn(request: Request, texts: &[String], notes: &mut Vec<String>) -> Result<Vocabulary> {
+    if request.settings.scaling.is_some() {
+        return Err(fault(request.path, "`data.scaling` is not for text; `data.weighting` is"));
+    }
+    let (vocabulary, found) = words::learn(texts, request.settings, request.shape.map(Shape::values));
+    let size = vocabulary.words.len();
+    if size == 0 {
+        return Err(fault(request.path, "the corpus has no words but numbers, single letters and `data.stop_words`"));
+    }
+    if let Some(shape) = request.shape.filter(|&shape| shape != Shape::Features(size)) {
+        let mend = "leave `model.input` out with `--set input=none`";
+        return Err(fault(request.path, format_args!("there are {size} words, but the model takes {shape}; {mend}")));
+    }
+    let values = match (vocabulary.unit, vocabulary.weighting) {
+        (Unit::Word, _) => "Each word is an example: the words that stand near it",
+        (_, Weighting::Counts) => "A document is its words' counts",
+        (_, Weighting::Binary) => "A document is the set of its words",
+        (_, Weighting::Tfidf) => "A document is its words' TF-IDF",
+    };
+    notes.push(format!(
+        "The vocabulary is the {size} commonest of {found} words in {} documents. {values}.",
+        texts.len()
+    ));
+    Ok(vocabulary)
+}
+
+/// The start of `text`, on one line.
+fn snippet(text: &str) -> String {
+    let words =
+        text.split(|letter: char| letter.is_whitespace() || letter.is_control()).filter(|word| !word.is_empty());
+    let mut letters = words.flat_map(|word| std::iter::once(' ').chain(word.chars())).skip(1);
+    let start: String = letters.by_ref().take(SNIPPET_LETTERS).collect();
+    if letters.next().is_some() { start + "…" } else { start }
+}

@@ -1,0 +1,91 @@
+//! Finding the text, the name and the label among the fields of JSON objects or the columns of a table.
+
+use super::corpus::{Corpus, is_prose};
+use crate::Result;
+use crate::data::read::table::{folded, is_id_name, is_label_name, labels_from};
+use crate::data::read::{Request, fault, listed, quoted};
+
+const TEXT_NAMES: [&str; 5] = ["text", "body", "content", "document", "description"];
+
+/// Rows of named texts.
+#[derive(Default)]
+pub struct Records {
+    /// Each field's name, and the rows that have it with their texts.
+    fields: Vec<(String, Vec<(usize, String)>)>,
+    len: usize,
+    pub notes: Vec<String>,
+}
+
+impl Records {
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn push(&mut self, fields: impl IntoIterator<Item = (String, String)>) {
+        for (name, text) in fields {
+            match self.fields.iter_mut().find(|(known, _)| *known == name) {
+                Some((_, cells)) => cells.push((self.len, text)),
+                None => self.fields.push((name, vec![(self.len, text)])),
+            }
+        }
+        self.len += 1;
+    }
+
+    /// Whether any field holds sentences.
+    pub fn has_prose(&self) -> bool {
+        let sample =
+            |cells: &[(usize, String)]| Vec::from_iter(cells.iter().take(200).map(|(_, text)| &**text)).join("\n");
+        self.fields.iter().any(|(_, cells)| is_prose(&sample(cells)))
+    }
+
+    pub fn into_corpus(mut self, request: Request) -> Result<Corpus> {
+        let Request { path, settings, stored, .. } = request;
+        if self.len == 0 {
+            return Ok(Corpus::default());
+        }
+        let all = listed(self.fields.iter().map(|(name, _)| name));
+        let missing = |key: &str, name: &str| {
+            fault(path, format_args!("`data.{key}` names {}, but there are {all}", quoted(name)))
+        };
+        let named_text = settings.text.as_ref().map(|name| self.named(name).ok_or_else(|| missing("text", name)));
+        let named_text = named_text.transpose()?;
+        let mut role = |key, asked: &Option<String>, is_usual: fn(&str) -> bool| match asked.as_deref() {
+            None => Ok(self.take(is_usual)),
+            Some("") => Ok(None),
+            // Later data need not have the names and labels that the training data had.
+            Some(name) => self.named(name).map(Some).or(stored.map(|_| None)).ok_or_else(|| missing(key, name)),
+        };
+        let (label, id) = (role("label", &settings.label, is_label_name)?, role("id", &settings.id, is_id_name)?);
+        let text =
+            named_text.or_else(|| TEXT_NAMES.iter().find_map(|name| self.named(name))).or_else(|| self.longest());
+        let (name, texts) = text.ok_or_else(|| fault(path, format_args!("none of {all} is text; set `data.text`")))?;
+
+        let mut notes = self.notes;
+        notes.push(format!("The documents are in {}.", quoted(&name)));
+        notes.extend(label.iter().map(|(name, _)| format!("Labels, which the model does not see: {}.", quoted(name))));
+        let unused = self.fields.iter().map(|(name, _)| name);
+        notes.extend((!self.fields.is_empty()).then(|| format!("Not used by the model: {}.", listed(unused))));
+        let headings = [&id, &label].map(|field| field.as_ref().map(|(name, _)| name.clone()));
+        let labels =
+            label.map(|(_, cells)| labels_from(cells.iter().map(|cell| cell.trim()).collect(), request.classes));
+        Ok(Corpus { texts, names: id.map(|(_, names)| names), labels, headings, notes, ..Corpus::default() })
+    }
+
+    fn named(&mut self, name: &str) -> Option<(String, Vec<String>)> {
+        self.take(|own| own == name).or_else(|| self.take(|own| folded(own) == folded(name)))
+    }
+
+    fn longest(&mut self) -> Option<(String, Vec<String>)> {
+        let bytes = |cells: &[(usize, String)]| cells.iter().map(|(_, text)| text.len()).sum::<usize>();
+        let name = self.fields.iter().max_by_key(|(_, cells)| bytes(cells))?.0.clone();
+        self.named(&name)
+    }
+
+    /// Removes the first field with such a name, and gives that name and every row's text.
+    fn take(&mut self, is_wanted: impl Fn(&str) -> bool) -> Option<(String, Vec<String>)> {
+        let (name, cells) = self.fields.remove(self.fields.iter().position(|(name, _)| is_wanted(name))?);
+        let mut texts = vec![String::new(); self.len];
+        cells.into_iter().for_each(|(row, text)| texts[row] = text);
+        Some((name, texts))
+    }
+}

@@ -1,0 +1,123 @@
+//! What is wrong with an anomaly, in the data's own terms.
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::pictures::{image_shape, in_own_units};
+use super::reports::values;
+use crate::apply::Anomaly;
+use crate::data::{Data, Dataset, Subset, Transform};
+use crate::network::Autoencoder;
+use crate::recipe::Loss;
+use crate::report::{Levels, Picture, image_rows};
+use crate::{Array, Error, Result, Shape};
+
+const IMAGES_SHOWN: usize = 12;
+
+/// A column, pixel or word that adds much to a row's score.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Fault {
+    /// The column's name, the word, the pixel as `x=3 y=4`, or the value's number.
+    pub part: String,
+    /// Its share of the score.
+    pub share: f32,
+    /// The number or category that the row has there, in the data's own units; for a pixel, the mean of its channels.
+    pub value: Value,
+    /// What the model gave for it. It is null under `cross_entropy`.
+    pub expected: Value,
+}
+
+pub(super) struct Faults<'a> {
+    pub network: &'a Autoencoder,
+    pub data: &'a Data,
+    pub found: &'a [Anomaly],
+}
+
+impl Faults<'_> {
+    fn output(&self) -> (Shape, &Transform) {
+        (self.network.model().architecture().output(), self.network.model().preprocessing().output())
+    }
+
+    fn image(&self) -> Option<Shape> {
+        image_shape(self.output().0, self.output().1)
+    }
+
+    fn gives_values(&self) -> bool {
+        self.network.model().recipe().train.loss != Loss::CrossEntropy
+    }
+
+    pub fn name(&self, part: usize) -> String {
+        let Transform { table, vocabulary, .. } = self.output().1;
+        match (table, vocabulary, self.image().and_then(Shape::size)) {
+            (Some(schema), ..) => schema.columns[part].name.clone(),
+            (_, Some(vocabulary), _) => vocabulary.words[part].clone(),
+            (.., Some([_, width])) => format!("x={} y={}", part % width, part / width),
+            _ => format!("value_{part}"),
+        }
+    }
+
+    /// The faults of each of `rows`.
+    pub fn explain(&self, rows: &[usize]) -> Result<Vec<Vec<Fault>>> {
+        let (mut all, (shape, transform)) = (Vec::new(), self.output());
+        if rows.is_empty() {
+            return Ok(all);
+        }
+        self.network.reconstruct_into(&Subset::new(self.data.examples.as_ref(), rows.into())?, |outputs| {
+            for output in outputs.rows() {
+                let row = rows[all.len()];
+                let mut both = [self.wanted().values(row)?, output.into()];
+                both.iter_mut().for_each(|values| transform.undo(shape, values));
+                let fault = |&(part, share): &(usize, f32)| {
+                    let [value, expected] = both.each_ref().map(|values| self.shown(values, part));
+                    Fault {
+                        part: self.name(part),
+                        share,
+                        value,
+                        expected: if self.gives_values() { expected } else { Value::Null },
+                    }
+                };
+                all.push(self.found[row].faults.iter().map(fault).collect());
+            }
+            Ok(())
+        })?;
+        Ok(all)
+    }
+
+    fn wanted(&self) -> &dyn Dataset {
+        self.data.targets.as_deref().unwrap_or(self.data.examples.as_ref())
+    }
+
+    fn shown(&self, values: &[f32], part: usize) -> Value {
+        // As text first, or 0.1 would come out as 0.10000000149.
+        let number = |value: f32| json!(value.to_string().parse::<f64>().ok());
+        let Some((column, span)) = self.output().1.table.as_ref().and_then(|schema| schema.spans().nth(part)) else {
+            let channels = self.image().map_or(1, Shape::channels);
+            return number(values[part..].iter().step_by(values.len() / channels).sum::<f32>() / channels as f32);
+        };
+        match column.categories.iter().zip(&values[span.clone()]).max_by(|a, b| a.1.total_cmp(b.1)) {
+            Some((category, &mark)) => json!(if mark == 0.0 { "(a new category)" } else { category }),
+            None => number(values[span.start]),
+        }
+    }
+
+    /// The first of `ranked` over their reconstructions and their errors.
+    pub fn sheet(&self, ranked: &[usize]) -> Result<Picture> {
+        let image = self.image().filter(|_| self.gives_values());
+        let image = image.ok_or_else(|| Error::Report("a sheet needs a model that gives images".into()))?;
+        let rows = &ranked[..ranked.len().min(IMAGES_SHOWN)];
+        let wanted = values(&Subset::new(self.wanted(), rows.into())?)?;
+        let outputs = self.network.reconstruct(&Subset::new(self.data.examples.as_ref(), rows.into())?)?.into_values();
+        let [wanted, outputs] = [wanted, outputs].map(|values| in_own_units(values, image, self.output().1));
+        let (wanted, outputs) = (wanted?, outputs?);
+        let black = wanted.values().iter().copied().fold(0.0, f32::min);
+        let errors =
+            wanted.values().iter().zip(outputs.values()).map(|(wanted, output)| black + (wanted - output).abs());
+        let errors = Array::new(wanted.dims(), errors.collect())?;
+        image_rows(
+            "The most unusual",
+            &[("image", &wanted), ("output", &outputs), ("error", &errors)],
+            Levels::FirstRow,
+        )
+    }
+}

@@ -1,0 +1,183 @@
+//! An index file, and searches in it.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use super::indexing::entries_of;
+use super::originals::Originals;
+use super::pictures::{image_shape, in_own_units};
+use super::{DataFiles, Monitor, Output, SavedModel};
+use crate::apply::{Distance, Entry, Hit, Index};
+use crate::data::{Data, DataSource, Dataset, Unit, folded_text};
+use crate::gpu::Gpu;
+use crate::report::{Levels, image_rows};
+use crate::{Error, Result};
+
+/// The most queries on a contact sheet, and the most hits of each.
+const SHEET: (usize, usize) = (24, 24);
+
+/// An index file, and the jobs that it does on other files.
+pub struct SavedIndex<'a> {
+    pub(super) index: Index,
+    /// The index's own model, under the index's path.
+    pub(super) model: SavedModel<'a>,
+}
+
+/// What is searched for.
+#[derive(Clone, Debug)]
+pub enum Query {
+    /// Each example of a file or folder.
+    Data(PathBuf),
+    /// A document; in an index of words, a word.
+    Text(String),
+    /// The indexed row with this name or, failing that, this number. It is left out of its own hits.
+    Like(String),
+}
+
+/// What a search found.
+#[derive(Clone, Serialize)]
+#[non_exhaustive]
+pub struct Found {
+    /// What the scores are.
+    pub distance: Distance,
+    /// What is known of each query.
+    pub queries: Vec<Entry>,
+    /// Each query's hits, best first. A document with none of the model's words has none.
+    pub results: Vec<Vec<Match>>,
+    #[serde(skip)]
+    asked: Asked,
+}
+
+#[derive(Clone)]
+enum Asked {
+    Data(Box<Data>),
+    Row(usize),
+}
+
+/// A hit, and what is known of its row.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Match {
+    /// Its row and score.
+    #[serde(flatten)]
+    pub hit: Hit,
+    /// Its name, label and snippet.
+    #[serde(flatten)]
+    pub entry: Entry,
+}
+
+impl<'a> SavedIndex<'a> {
+    /// Reads an index file. Its jobs report to `monitor`.
+    pub fn load(path: impl Into<PathBuf>, monitor: &'a dyn Monitor) -> Result<Self> {
+        let path = path.into();
+        let index = Index::load(&path)?;
+        Ok(Self { model: SavedModel::new(index.model().clone(), path, monitor), index })
+    }
+
+    /// As [`SavedModel::with_overrides`], for the files of queries.
+    pub fn with_overrides(self, overrides: &[String]) -> Result<Self> {
+        Ok(Self { model: self.model.with_overrides(overrides)?, ..self })
+    }
+
+    /// The `count` nearest rows to each query.
+    pub fn search(&self, gpu: &Gpu, query: &Query, count: usize) -> Result<Found> {
+        let (model, layers) = (self.index.model(), self.index.model().architecture());
+        let of_words = model.preprocessing().input.vocabulary.as_ref().is_some_and(|known| known.unit == Unit::Word);
+        let asked = match query {
+            Query::Text(word) | Query::Like(word) if of_words => Asked::Row(self.row_named(&folded_text(word.trim()))?),
+            Query::Like(name) => Asked::Row(self.row_named(name)?),
+            Query::Data(path) => Asked::Data(self.model.open(&DataFiles::new(path))?.into()),
+            Query::Text(text) => Asked::Data(
+                DataSource::texts([text]).open_as(model.preprocessing(), layers.input, layers.output())?.into(),
+            ),
+        };
+        let (queries, hits) = match &asked {
+            Asked::Row(row) => (vec![self.index.entry(*row)], vec![self.index.search_like(gpu, *row, count)?]),
+            Asked::Data(data) => {
+                let (entries, mut hits) = (entries_of(data), self.index.search(gpu, data.examples.as_ref(), count)?);
+                drop_blank_queries(data, &mut hits);
+                ((0..hits.len()).map(|row| entries.entry(row)).collect(), hits)
+            }
+        };
+        let matches =
+            |hits: Vec<Hit>| hits.into_iter().map(|hit| Match { hit, entry: self.index.entry(hit.row) }).collect();
+        Ok(Found { distance: self.index.distance(), queries, results: hits.into_iter().map(matches).collect(), asked })
+    }
+
+    /// Writes a table with a line for each hit, and a contact sheet of the first queries beside their hits.
+    ///
+    /// The sheet is drawn from the indexed files, which must still be as they were.
+    pub fn write(&self, found: &Found, table: Option<&Output>, sheet: Option<&Output>) -> Result<()> {
+        let destination = |out| {
+            let sources = self.index.parts().filter_map(|(_, entries)| entries.source.as_ref());
+            let destination = sources.fold(self.model.destination(out)?, |all, source| all.protect(source));
+            Result::Ok(if let Asked::Data(data) = &found.asked { destination.rows_of(data) } else { destination })
+        };
+        let [table, sheet] = [table, sheet].map(|out| out.map(|out| Result::Ok((out, destination(out)?))).transpose());
+        let (table, sheet) = (table?, sheet?);
+        table.iter().try_for_each(|(_, table)| table.check_table().map(drop))?;
+        if let Some((out, destination)) = sheet {
+            self.contact_sheet(found)?.save_to(&destination, out.force)?;
+        }
+        let Some((_, table)) = table else { return Ok(()) };
+        let mut lines = Vec::new();
+        for (number, (query, matches)) in found.queries.iter().zip(&found.results).enumerate() {
+            lines.extend(matches.iter().zip(1usize..).map(|(Match { hit, entry }, rank)| {
+                let [asked, name, label, snippet] = [&query.name, &entry.name, &entry.label, &entry.snippet]
+                    .map(|text| text.clone().unwrap_or_default());
+                [
+                    number.to_string(),
+                    asked,
+                    rank.to_string(),
+                    hit.row.to_string(),
+                    hit.score.to_string(),
+                    name,
+                    label,
+                    snippet,
+                ]
+            }));
+        }
+        table.records(["query", "query_name", "rank", "row", "score", "name", "label", "snippet"], &lines)
+    }
+
+    fn contact_sheet(&self, found: &Found) -> Result<crate::report::Picture> {
+        let transform = &self.index.model().preprocessing().input;
+        let image = image_shape(self.index.model().architecture().input, transform);
+        let image = image.ok_or_else(|| Error::Report("a contact sheet needs images, and these are none".into()))?;
+        let originals = Originals::open(self)?;
+        let mut lines = Vec::new();
+        for (number, (query, matches)) in found.queries.iter().zip(&found.results).enumerate().take(SHEET.0) {
+            let mut values = match &found.asked {
+                Asked::Data(data) => data.examples.values(number)?,
+                Asked::Row(row) => originals.values(*row)?,
+            };
+            for found in matches.iter().take(SHEET.1) {
+                values.extend(originals.values(found.hit.row)?);
+            }
+            lines.push((query.name.clone().unwrap_or_default(), in_own_units(values, image, transform)?));
+        }
+        let lines = Vec::from_iter(lines.iter().map(|(caption, images)| (caption.as_str(), images)));
+        image_rows("Each query, then its hits", &lines, Levels::FirstRow)
+    }
+
+    fn row_named(&self, name: &str) -> Result<usize> {
+        let named = self.index.parts().flat_map(|(rows, entries)| rows.zip(entries.names.iter().flatten()));
+        let mut rows = named.filter(|(_, own)| *own == name).map(|(row, _)| row);
+        match (rows.next(), rows.next()) {
+            (Some(first), Some(second)) => {
+                Err(format!("the rows {first} and {second} are both named {name:?}; give a number"))
+            }
+            (found, _) => {
+                found.or(name.parse().ok()).ok_or_else(|| format!("the index has no word or row named {name:?}"))
+            }
+        }
+        .map_err(Error::Data)
+    }
+}
+
+/// The code of a document without a known word says nothing about it.
+pub(super) fn drop_blank_queries(queries: &Data, hits: &mut [Vec<Hit>]) {
+    let documents = queries.sparse.iter().flat_map(|sparse| sparse.rows());
+    documents.zip(hits).filter(|(words, _)| words.is_empty()).for_each(|(_, hits)| hits.clear());
+}

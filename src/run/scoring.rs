@@ -1,0 +1,213 @@
+//! Ranking the rows of a file by how unusual they are.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use super::faults::{Fault, Faults};
+use super::indexing::entries_of;
+use super::{DataFiles, Output, SavedModel};
+use crate::apply::{Anomaly, Entry, anomalies, auroc, usual_errors};
+use crate::data::{Data, Labels, Subset};
+use crate::gpu::Gpu;
+use crate::network::Autoencoder;
+use crate::report::Pca;
+use crate::{Error, Result};
+
+/// The classes that count as normal unless others are named.
+const NORMAL_NAMES: [&str; 7] = ["0", "normal", "ok", "good", "false", "no", "benign"];
+
+/// What [`SavedModel::score`] is to do.
+#[derive(Clone, Debug)]
+pub struct Scoring {
+    /// The rows to score.
+    pub data: DataFiles,
+    /// Normal rows to set the threshold by, in place of those that the model's run held out.
+    pub reference: Option<DataFiles>,
+    /// The share of normal rows that may pass the threshold.
+    pub false_alarms: f64,
+    /// The classes that are normal. By default one named like `0` or `normal`, of two.
+    pub normal: Vec<String>,
+    /// The model's training data, for a PCA baseline.
+    pub baseline: Option<PathBuf>,
+    /// How many of the worst rows to describe.
+    pub top: usize,
+    /// A table of all rows from the worst, or an array of their scores in the data's order.
+    pub out: Option<Output>,
+    /// A picture of the worst images, their reconstructions and their errors.
+    pub sheet: Option<Output>,
+}
+
+impl Scoring {
+    /// The ten worst rows, with one false alarm in a hundred.
+    pub fn new(data: DataFiles) -> Self {
+        let (reference, normal, baseline, out, sheet) = Default::default();
+        Self { data, reference, false_alarms: 0.01, normal, baseline, top: 10, out, sheet }
+    }
+}
+
+/// How unusual the rows of a file are.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Scores {
+    /// Each row's [score](Anomaly::score), in the data's order.
+    pub scores: Vec<f32>,
+    /// The score above which a row is an anomaly, if there were held-out rows to set it by.
+    pub threshold: Option<f32>,
+    /// The share of normal rows that is expected to pass it.
+    pub false_alarms: Option<f64>,
+    /// How many rows pass it.
+    pub anomalies: Option<usize>,
+    /// The chance that a row of another class scores above a normal one, if there are both.
+    pub auroc: Option<f64>,
+    /// The same for PCA with as many components as the code has values.
+    pub auroc_of_pca: Option<f64>,
+    /// The worst rows, worst first.
+    pub worst: Vec<Scored>,
+}
+
+/// One of the worst rows.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Scored {
+    /// Its number, from 0.
+    pub row: usize,
+    /// Its score.
+    pub score: f32,
+    /// Its name, label and snippet.
+    #[serde(flatten)]
+    pub entry: Entry,
+    /// The columns, pixels or words that add most to its score.
+    pub faults: Vec<Fault>,
+}
+
+impl SavedModel<'_> {
+    /// Scores each row by its reconstruction error.
+    pub fn score(&self, gpu: &Gpu, job: &Scoring) -> Result<Scores> {
+        if !(job.false_alarms > 0.0 && job.false_alarms < 1.0) {
+            return Err(Error::Data(format!(
+                "`--false-alarms` is a share above 0 and under 1, not {}",
+                job.false_alarms
+            )));
+        }
+        self.model.architecture().require_decoder()?;
+        self.check_targets(&job.data)?;
+        let (data, network) = (self.open(&job.data)?, Autoencoder::new(gpu, &self.model)?);
+        let normal = self.normal_classes(job, data.labels.as_ref())?;
+        let found = anomalies(&network, data.examples.as_ref(), data.targets.as_deref())?;
+        let (threshold, false_alarms) = self.threshold(&network, job, &normal)?.unzip();
+        let scores = Vec::from_iter(found.iter().map(|anomaly| anomaly.score));
+        let mut ranked = Vec::from_iter(0..scores.len());
+        ranked.sort_by(|&a, &b| scores[b].total_cmp(&scores[a]));
+
+        let (worst, entries) = (&ranked[..job.top.min(ranked.len())], entries_of(&data));
+        let faults = Faults { network: &network, data: &data, found: &found };
+        let scored = |(&row, faults)| Scored { row, score: scores[row], entry: entries.entry(row), faults };
+        let worst = worst.iter().zip(faults.explain(worst)?).map(scored).collect();
+        let auroc = separation(&scores, data.labels.as_ref(), &normal)?;
+        let baseline = job.baseline.as_ref().map(|path| self.auroc_of_pca(&DataFiles::new(path), &data, &normal));
+        let auroc_of_pca = baseline.transpose()?.flatten();
+        self.write_scores(job, &faults, &ranked, threshold)?;
+        let anomalies = threshold.map(|threshold| scores.iter().filter(|&&score| score > threshold).count());
+        Ok(Scores { scores, threshold, false_alarms, anomalies, auroc, auroc_of_pca, worst })
+    }
+
+    fn normal_classes(&self, job: &Scoring, labels: Option<&Labels>) -> Result<Vec<String>> {
+        let Some(labels) = labels else {
+            let fault = Error::Data("`--normal` names a class, and the data has no labels; give `--labels`".into());
+            return if job.normal.is_empty() { Ok(Vec::new()) } else { Err(fault) };
+        };
+        if !job.normal.is_empty() {
+            return Ok(job.normal.clone());
+        }
+        let classes = Vec::from_iter(labels.rows_by_class().map(|(name, _)| name.to_owned()));
+        let usual = classes.iter().filter(|name| NORMAL_NAMES.contains(&name.to_lowercase().as_str()));
+        let usual = Vec::from_iter(usual.filter(|name| classes.len() == 2 || *name != "0").cloned());
+        self.note(&[match &usual[..] {
+            [] => "For the AUROC, name the normal classes with `--normal`.".into(),
+            usual => format!("Rows of the class {} count as normal.", usual.join(" or ")),
+        }]);
+        Ok(usual)
+    }
+
+    fn threshold(&self, network: &Autoencoder, job: &Scoring, normal: &[String]) -> Result<Option<(f32, f64)>> {
+        let measured = job.reference.as_ref().map(|files| {
+            self.check_targets(files)?;
+            let data = self.open(files)?;
+            let rows = normal_rows(&data, normal)?;
+            let targets = data.targets.map(|targets| Subset::new(targets, rows.clone())).transpose()?;
+            usual_errors(network, &Subset::new(data.examples, rows)?, targets.as_ref().map(|targets| targets as _))
+        });
+        let measured = measured.transpose()?;
+        let Some(usual) = measured.as_ref().or(self.model.usual_errors()) else {
+            self.note(&["The model holds no errors of held-out rows; for a threshold, give `--reference`.".into()]);
+            return Ok(None);
+        };
+        Ok(Some(usual.threshold(job.false_alarms)))
+    }
+
+    fn auroc_of_pca(&self, training: &DataFiles, data: &Data, normal: &[String]) -> Result<Option<f64>> {
+        if normal.is_empty() || data.targets.is_some() {
+            return Err(Error::Data(
+                "`--baseline` needs data with labels, a normal class and no separate targets".into(),
+            ));
+        }
+        let training = self.open(training)?;
+        let rows = Subset::new(training.examples.as_ref(), normal_rows(&training, normal)?)?;
+        match Pca::fit(&rows, self.model.architecture().code().values(), 0) {
+            Ok(pca) => {
+                let errors = pca.squared_errors(data.examples.as_ref())?.into_iter().map(|error| error as f32);
+                separation(&Vec::from_iter(errors), data.labels.as_ref(), normal)
+            }
+            Err(reason) => {
+                self.note(&[format!("The comparison with PCA is skipped: {reason}.")]);
+                Ok(None)
+            }
+        }
+    }
+
+    fn write_scores(&self, job: &Scoring, faults: &Faults, ranked: &[usize], threshold: Option<f32>) -> Result<()> {
+        let destination = |out| {
+            let others = job.reference.iter().flat_map(DataFiles::paths).chain(job.baseline.as_deref());
+            Result::Ok(others.fold(self.destination(out)?.rows_of(faults.data), |all, input| all.protect(input)))
+        };
+        let table = job.out.as_ref().map(destination).transpose()?;
+        table.iter().filter(|table| !table.takes_an_array()).try_for_each(|table| table.check_table().map(drop))?;
+        if let Some(out) = &job.sheet {
+            faults.sheet(ranked)?.save_to(&destination(out)?, out.force)?;
+        }
+        let Some(table) = table else { return Ok(()) };
+        if table.takes_an_array() {
+            let mut writer = table.codes(ranked.len(), 1)?;
+            writer.write(&Vec::from_iter(faults.found.iter().map(|anomaly| anomaly.score)))?;
+            return writer.finish();
+        }
+        let entries = entries_of(faults.data);
+        let line = |&row: &usize| {
+            let (Entry { name, label, snippet }, Anomaly { score, faults: parts }) =
+                (entries.entry(row), &faults.found[row]);
+            let verdict = threshold.map(|threshold| (*score > threshold).to_string());
+            let [first, second, third] = [0, 1, 2].map(|rank| parts.get(rank).map(|&(part, _)| faults.name(part)));
+            [Some(row.to_string()), name, label, Some(score.to_string()), verdict, first, second, third, snippet]
+                .map(Option::unwrap_or_default)
+        };
+        let header = ["row", "id", "label", "score", "anomaly", "fault_1", "fault_2", "fault_3", "snippet"];
+        table.records(header, &Vec::from_iter(ranked.iter().map(line)))
+    }
+}
+
+/// All rows, unless labels tell which are normal.
+fn normal_rows(data: &Data, normal: &[String]) -> Result<Vec<usize>> {
+    match data.labels.as_ref().filter(|_| !normal.is_empty()) {
+        Some(labels) => labels.rows_in(normal),
+        None => Ok((0..data.examples.len()).collect()),
+    }
+}
+
+fn separation(scores: &[f32], labels: Option<&Labels>, normal: &[String]) -> Result<Option<f64>> {
+    let Some(labels) = labels.filter(|_| !normal.is_empty()) else { return Ok(None) };
+    let usual = labels.rows_in(normal)?;
+    let unusual = Vec::from_iter(labels.labelled_rows()?.into_iter().filter(|row| usual.binary_search(row).is_err()));
+    let [usual, unusual] = [usual, unusual].map(|rows| Vec::from_iter(rows.into_iter().map(|row| scores[row])));
+    Ok(auroc(&usual, &unusual))
+}

@@ -1,0 +1,71 @@
+//! Taking the first layers of a trained encoder into a new model.
+
+use crate::data::{DataSettings, Transform};
+use crate::model::Model;
+use crate::recipe::{Recipe, Stage};
+use crate::{Error, Result};
+
+/// `fresh` with the weights of `source` in its first `count` `dense`, `conv` and `deconv` layers, and in any
+/// `batch_norm` after them.
+pub(super) fn keep_layers(fresh: &Model, source: &Model, count: usize) -> Result<Model> {
+    let [new, old] = [fresh, source].map(|model| model.architecture().encoder_layers());
+    let most = new.len().min(old.len());
+    if !(1..=most).contains(&count) {
+        return Err(Error::Recipe(format!(
+            "`--keep` must be from 1 to the {most} layers that both encoders have, not {count}"
+        )));
+    }
+    let weighted =
+        |stages: &[Stage]| Vec::from_iter(stages.iter().filter(|stage| stage.weight_dims().is_some()).cloned());
+    let mut weights = fresh.weights().clone();
+    for (new, old) in
+        new.into_iter().zip(old).take(count).flat_map(|(new, old)| weighted(new).into_iter().zip(weighted(old)))
+    {
+        if (new.operation.name(), new.weight_dims()) != (old.operation.name(), old.weight_dims()) {
+            let form =
+                |stage: &Stage| format!("{} of {:?}", stage.operation.name(), stage.weight_dims().unwrap_or_default());
+            return Err(Error::Model(format!(
+                "{} cannot be kept: it was a {}, and is to be a {}",
+                old.id,
+                form(&old),
+                form(&new)
+            )));
+        }
+        for (name, array) in &mut weights {
+            let part = name.strip_prefix(&format!("{}.", new.id));
+            if let Some(trained) = part.and_then(|part| source.weights().get(&format!("{}.{part}", old.id))) {
+                array.clone_from(trained);
+            }
+        }
+    }
+    fresh.with_weights(weights)
+}
+
+/// How the inputs of `recipe` must be read for layers of `lender` to understand them.
+pub(super) fn inputs_of(lender: &Model, recipe: &Recipe) -> Result<Transform> {
+    let (inputs, settings) = (&lender.preprocessing().input, &recipe.data);
+    check_label_is_unseen(inputs, settings)?;
+    Ok(if recipe.classifier.is_some() { whole_images(inputs, settings) } else { inputs.clone() })
+}
+
+/// A class belongs to a whole image, so those that a model cut up are fitted for a classifier.
+pub(super) fn whole_images(stored: &Transform, settings: &DataSettings) -> Transform {
+    let fit = if stored.patches { settings.fit.unwrap_or_default() } else { stored.fit };
+    Transform { patches: false, fit, ..stored.clone() }
+}
+
+/// Refuses a label column that the borrowed layers take as an input.
+fn check_label_is_unseen(inputs: &Transform, settings: &DataSettings) -> Result<()> {
+    let mut seen = inputs.table.iter().flat_map(|schema| &schema.columns);
+    let is_label = |name: &str| {
+        settings.label.as_ref().is_some_and(|label| label.trim().to_lowercase() == name.trim().to_lowercase())
+    };
+    match seen.find(|column| is_label(&column.name)) {
+        Some(column) => Err(Error::Data(format!(
+            "the column {:?} is one of the model's inputs, so a classifier would just read the answer from it; train \
+             the model again with `--set data.label=...` or `data.ignore`, which keep that column from it",
+            column.name
+        ))),
+        None => Ok(()),
+    }
+}
