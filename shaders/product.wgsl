@@ -114,14 +114,10 @@ fn store_depth_sums(part: u32, first: u32, sums: vec4f) {
 {% endif %}
 {% endfor %}
 
-fn add_outer_product(sums: mat4x4f, rows: vec4f, columns: vec4f) -> mat4x4f {
-    return mat4x4f(sums[0] + rows.x * columns, sums[1] + rows.y * columns, sums[2] + rows.z * columns, sums[3] + rows.w * columns);
-}
-
 // Takes sums[i][j], from place `a_first + i` of a and `b_first + j` of b, through `finish`.
 {% set rows, columns = ("b", "a") if swapped else ("a", "b") %}
 fn finish_block(split: u32, a_first: u32, b_first: u32, sums: mat4x4f) {
-    let row_ix = walk({{ rows }}_digits({{ rows }}_first), params.{{ rows }}_result) + split * params.split_size;
+    let row_ix = walk({{ rows }}_digits({{ rows }}_first), params.result_steps) + split * params.split_size;
     let block = {{ "transpose(sums)" if swapped else "sums" }};
     let is_inside = ({{ rows }}_first + QUAD < vec4(params.{{ rows }}_count)) & vec4({{ columns }}_first < params.{{ columns }}_count);
 {% if width == 4 %}

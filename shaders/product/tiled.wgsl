@@ -22,6 +22,10 @@ fn stage_{{ f.name }}(at: vec2u, block: mat4x4f) {
 }
 {% endfor %}
 
+fn add_outer_product(sums: mat4x4f, rows: vec4f, columns: vec4f) -> mat4x4f {
+    return mat4x4f(sums[0] + rows.x * columns, sums[1] + rows.y * columns, sums[2] + rows.z * columns, sums[3] + rows.w * columns);
+}
+
 @compute @workgroup_size(THREADS)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) local_ix: u32) {
     let tile = locate_tile(group);

@@ -21,6 +21,8 @@ const SURE: f64 = 4.0;
 const LEAST_EFFECT: f64 = 0.15;
 /// With fewer rows, not even a complete change would be sure.
 const LEAST_WINDOW: usize = 16;
+/// The order of all passes is held in memory.
+const MOST_ROWS: usize = 1 << 28;
 
 /// The way in which errors have moved.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -79,8 +81,8 @@ impl Stream {
                 "only a model that reconstructs its input, with no head, can follow a stream".into(),
             ));
         }
-        if settings.epochs == 0 || settings.epochs.saturating_mul(data.len()) > u32::MAX as usize {
-            return Err(Error::Limit(format!("`epochs` times the stream's rows must be from 1 to {}", u32::MAX)));
+        if settings.epochs == 0 || settings.epochs.saturating_mul(data.len()) > MOST_ROWS {
+            return Err(Error::Limit(format!("`epochs` times the stream's rows must be from 1 to {MOST_ROWS}")));
         }
         let batch_size = settings.batch_size.clamp(1, window.min(data.len()));
         let (count, mut random) = ((data.len() / window).max(1), Random::new(settings.seed, PASSES));

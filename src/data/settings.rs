@@ -125,6 +125,14 @@ impl DataSettings {
         .contains(&true)
     }
 
+    /// Whether any key is set that only a table has.
+    #[cfg(feature = "files")]
+    pub(super) fn asks_for_table(&self) -> bool {
+        let Self { delimiter, decimal, header, skip_lines, ignore, categorical, .. } = self;
+        let is_given = [delimiter.is_some(), decimal.is_some(), header.is_some(), skip_lines.is_some()].contains(&true);
+        is_given || !ignore.is_empty() || !categorical.is_empty()
+    }
+
     /// Refuses values that no data could satisfy.
     pub fn validate(&self) -> Result<()> {
         let empty = |size: Option<Pair>| size.is_some_and(|size| size.contains(&0));

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 #[serde(default)]
 #[non_exhaustive]
 pub struct Vocabulary {
-    /// The words, case-folded, from the one that most training documents have.
+    /// The words, case-folded, from the commonest.
     pub words: Vec<String>,
     /// Each word's inverse document frequency in the training corpus.
     pub rarities: Vec<f32>,
@@ -21,6 +21,8 @@ pub struct Vocabulary {
     pub window: usize,
     /// How a plain text file is read.
     pub documents: Documents,
+    /// The column or JSON field that the training documents were in.
+    pub field: Option<String>,
 }
 
 /// What a document's value for a word is.

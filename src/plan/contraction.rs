@@ -30,8 +30,6 @@ pub(super) struct Factor {
     pub depth: [Step; 3],
     /// The image's size, if steps can leave it.
     pub padded: Option<Pair>,
-    /// The step in the result for each digit, then the origin.
-    pub result: [isize; 4],
 }
 
 impl Factor {
@@ -46,6 +44,8 @@ impl Factor {
 pub(super) struct Contraction {
     pub factors: [Factor; 2],
     pub depth: Digits,
+    /// The step in the result for each digit of the first factor's axis, then the origin.
+    pub result: [isize; 4],
 }
 
 /// A batch of images with the channels last.
@@ -131,16 +131,14 @@ fn patches(input: usize, large: Images, window: &Window) -> Factor {
         own: large.pixel_steps(window.stride),
         depth: large.tap_steps(signed(window.dilation)),
         padded: (overhangs(0) || overhangs(1)).then_some(large.size),
-        ..Factor::default()
     }
 }
 
 impl Contraction {
     /// With a row-major result.
-    fn new(mut factors: [Factor; 2], depth: Digits) -> Self {
-        factors[0].result = result_steps(in_order(factors[0].extents, factors[1].count()), Step::default());
-        factors[1].result = result_steps(in_order(factors[1].extents, 1), Step::default());
-        Self { factors, depth }
+    fn new(factors: [Factor; 2], depth: Digits) -> Self {
+        let result = result_steps(in_order(factors[0].extents, factors[1].count()), Step::default());
+        Self { factors, depth, result }
     }
 
     pub fn depth_count(&self) -> usize {
@@ -205,17 +203,16 @@ impl Contraction {
                 own: small.pixel_steps([1, 1]),
                 depth: small.tap_steps([y.input_step, x.input_step]),
                 padded: Some(small.size),
-                result: result_steps(large.pixel_steps(window.stride), large.by(signed([y.at, x.at]))),
                 input: 0,
             };
             let weights = Factor {
                 origin: Step::values(y.first_tap * tap_values[0] + x.first_tap * tap_values[1]),
                 depth: [y.tap_step * tap_values[0], x.tap_step * tap_values[1], window.taps() * large.channels]
                     .map(Step::values),
-                result: [0, 0, 1, 0],
                 ..matrix(1, large.channels, [1; 3], true)
             };
-            Self { factors: [pixels, weights], depth: [y.taps, x.taps, small.channels] }
+            let result = result_steps(large.pixel_steps(window.stride), large.by(signed([y.at, x.at])));
+            Self { factors: [pixels, weights], depth: [y.taps, x.taps, small.channels], result }
         };
         phases(0).flat_map(|y| phases(1).map(move |x| phase_pair(y, x))).collect()
     }

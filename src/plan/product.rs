@@ -190,6 +190,7 @@ impl Phase<'_> {
             _ => DepthForm::General,
         };
         let grid = Product { rows: first.count(), ..*product }.tile_grid(tiling);
+        kernel.steps("result_steps", self.contraction.result);
         kernel.option("factors", options).option("depth_form", depth_form).option("swapped", tiling.swapped);
         kernel.option("tile_rows", tiling.rows).option("tile_columns", tiling.columns);
         kernel.option("inner_loop", target.inner_loop.name());
@@ -235,7 +236,7 @@ impl Phase<'_> {
         let width = widths[0].max(widths[1]);
 
         kernel.input(name, place, width);
-        kernel.param(&format!("{name}_count"), factor.count()).steps(&format!("{name}_result"), factor.result);
+        kernel.param(&format!("{name}_count"), factor.count());
         kernel
             .divisor(&format!("{name}_middle"), factor.extents[1])
             .divisor(&format!("{name}_inner"), factor.extents[2]);

@@ -68,7 +68,7 @@ impl Inspection {
         let is_model = name.is_file() && !name.extension().is_some_and(|found| found.eq_ignore_ascii_case("toml"));
         let mut recipe = if is_model { Model::load(name)?.recipe().clone() } else { load_recipe(name)? };
         recipe.set_all(overrides)?;
-        let settings = super::supervision::reading(&recipe);
+        let settings = super::sources::reading(&recipe);
         let open = |path| DataFiles::new(path).open(&settings, monitor, |source| source.open(recipe.model.input));
         let input = data.map(open).transpose()?.map(|data| data.examples.shape()).or(recipe.model.input);
         let layers = recipe.architecture(input.unwrap_or(SAMPLE_SHAPE))?;

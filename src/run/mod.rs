@@ -13,56 +13,27 @@
 //! # Ok::<(), autoenc::Error>(())
 //! ```
 
-mod checkpoint;
-mod classifying;
-mod comparison;
-mod faults;
 mod files;
-mod fine_tuning;
-mod history;
-mod indexing;
+mod images;
 mod inspection;
 mod lock;
 mod monitor;
-mod originals;
-mod phase;
-mod pictures;
-mod pretraining;
-mod recognising;
-mod reports;
-mod retrieval;
-mod sampling;
-mod saved_index;
-mod saved_model;
-mod scoring;
-mod setup;
+mod saved;
+mod search;
 mod sources;
-mod split;
-mod stacks;
-mod streaming;
-mod supervision;
-mod tasks;
 mod training;
-mod transfer;
 
-pub use classifying::{Classified, Findings};
-pub use comparison::Comparison;
-pub use faults::Fault;
-pub use history::Epoch;
-pub use indexing::Indexed;
 pub use inspection::{Inspection, LayerSummary};
 pub use monitor::{Event, Monitor};
-pub use recognising::{Recognisability, Recognised, Recognition};
-pub use reports::{Quality, Reports};
-pub use retrieval::{Precision, Retrieval};
-pub use saved_index::{Found, Match, Query, SavedIndex};
-pub use saved_model::{Output, SavedModel, Written};
-pub use scoring::{Scored, Scores, Scoring};
+pub use saved::{
+    Classified, Fault, Findings, Output, Plausibility, Recognisability, Recognised, Recognition, SavedModel, Scored,
+    Scores, Scoring, Written,
+};
+pub use search::{Found, Indexed, Match, Precision, Query, Retrieval, SavedIndex};
 pub use sources::{DataFiles, RecipeSource, load_recipe};
-pub use stacks::Plausibility;
-pub use streaming::{Drift, Streaming};
-pub use tasks::{Task, TaskList};
-pub use training::{Adaptation, Summary, Training};
+pub use training::{
+    Adaptation, Comparison, Drift, Epoch, Quality, Reports, Streaming, Summary, Task, TaskList, Training,
+};
 
 use std::path::{Path, PathBuf};
 

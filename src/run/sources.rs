@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use super::{Event, Monitor};
 use crate::Result;
-use crate::data::{Data, DataSettings, DataSource};
+use crate::apply::Entries;
+use crate::data::{Data, DataSettings, DataSource, Preprocessing, Transform};
 use crate::model::Model;
 use crate::recipe::Recipe;
 
@@ -95,14 +96,46 @@ impl DataFiles {
         let layers = model.architecture();
         self.open(settings, monitor, |source| source.open_as(model.preprocessing(), layers.input, layers.output()))
     }
+
+    /// As [`open_for`](Self::open_for), but with one example for each image, even if the model learnt from patches.
+    pub(super) fn open_whole(&self, model: &Model, settings: &DataSettings, monitor: &dyn Monitor) -> Result<Data> {
+        let (layers, stored) = (model.architecture(), model.preprocessing());
+        let whole = Preprocessing { input: whole_images(&stored.input, settings), ..stored.clone() };
+        self.open(settings, monitor, |source| source.open_as(&whole, layers.input, layers.output()))
+    }
+}
+
+/// A class or a hit is a whole image, so those that a model cut up are fitted instead.
+pub(super) fn whole_images(stored: &Transform, settings: &DataSettings) -> Transform {
+    let fit = if stored.patches { settings.fit.unwrap_or_default() } else { stored.fit };
+    Transform { patches: false, fit, ..stored.clone() }
 }
 
 /// The `[data]` keys that describe a file and not the model's view of it, so that they may change after training.
 pub(super) const FORM_KEYS: [&str; 10] =
     ["layout", "array", "header", "skip_lines", "delimiter", "decimal", "id", "label", "text", "documents"];
 
-/// The first difference between two recipes that is in none of the [`FORM_KEYS`].
-pub(super) fn settled_difference(trained: &Recipe, asked: &Recipe) -> Option<String> {
+/// The differences between two recipes that are in none of the [`FORM_KEYS`].
+pub(super) fn settled_differences(trained: &Recipe, asked: &Recipe) -> impl Iterator<Item = String> + use<> {
     let is_form = |difference: &str| FORM_KEYS.iter().any(|key| difference.starts_with(&format!("data.{key} ")));
-    trained.differences(asked).into_iter().find(|difference| !is_form(difference))
+    trained.differences(asked).into_iter().filter(move |difference| !is_form(difference))
+}
+
+pub(super) const NO_LABELS: &str = "a classifier needs labels, and this data has none; give `--labels`, put images in a \
+                                    sub-folder for each class, or name a table's column with `--set data.label=NAME`";
+
+/// How `recipe`'s training data is read. A class belongs to a whole image, so a classifier's are fitted, never cut up.
+pub(super) fn reading(recipe: &Recipe) -> DataSettings {
+    let fit = recipe.data.fit.or(recipe.classifier.as_ref().map(|_| Default::default()));
+    DataSettings { fit, ..recipe.data.clone() }
+}
+
+/// The names, snippets and labels of the data's rows.
+pub(super) fn entries_of(data: &Data) -> Entries {
+    Entries {
+        names: data.names.clone(),
+        snippets: data.snippets.clone(),
+        labels: data.labels.clone(),
+        ..Entries::default()
+    }
 }

@@ -18,6 +18,7 @@ mod embed;
 mod gradients;
 mod jobs;
 mod kernels;
+mod layering;
 mod methods_effects;
 mod methods_gradients;
 mod methods_runs;

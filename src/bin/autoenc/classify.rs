@@ -62,9 +62,9 @@ impl Classify {
             let rows = model.recognise(gpu, data, &how, out.as_ref())?;
             let text = match out {
                 Some(out) => format!("Wrote {} to {}.", counted(rows.len(), "prediction"), out.path.display()),
-                None => {
-                    columns(&Vec::from_iter(rows.iter().map(|it| line(it.row, &it.name, &it.class, number(it.score)))))
-                }
+                None => columns(&Vec::from_iter(
+                    rows.iter().map(|it| line(it.row, &it.name, it.class.as_deref().unwrap_or("-"), number(it.score))),
+                )),
             };
             return console.answer(&serde_json::json!({ "predictions": rows }), &text);
         }

@@ -4,6 +4,7 @@ use autoenc::apply::Entry;
 
 /// The letters of a snippet that fit on a line beside its name.
 const SNIPPET: usize = 80;
+const LONGEST_NAME: usize = 200;
 
 /// Four significant digits.
 pub fn number(value: impl Into<f64>) -> String {
@@ -35,7 +36,7 @@ pub fn columns<const N: usize>(rows: &[[String; N]]) -> String {
             .iter()
             .zip(widths)
             .filter(|&(_, width)| width > 0)
-            .map(|(cell, width)| format!("{cell:width$}  "))
+            .map(|(cell, width)| cell.clone() + &" ".repeat(width + 2 - cell.chars().count()))
             .collect();
         cells.trim_end().to_owned()
     };
@@ -47,9 +48,9 @@ pub fn percent(share: impl Into<f64>) -> String {
     format!("{:.2}%", 100.0 * share.into())
 }
 
-/// A user's text, without the characters that would steer a terminal.
+/// The start of a user's text, without the characters that would steer a terminal.
 pub fn printable(text: &str) -> String {
-    text.replace(char::is_control, " ")
+    text.chars().take(LONGEST_NAME).map(|letter| if letter.is_control() { ' ' } else { letter }).collect()
 }
 
 /// A row's name or else its number, its label, and its snippet.

@@ -41,6 +41,16 @@ struct Request<'a> {
     stored: Option<&'a Transform>,
     /// Class names that already have numbers.
     classes: &'a [String],
+    /// The rows to work out scales and words from, if not all.
+    fitted_rows: Option<&'a [usize]>,
+}
+
+impl Request<'_> {
+    /// Those of each row's `items` that scales and words are worked out from.
+    fn fitted<'i, T>(&self, items: &'i [T]) -> Vec<&'i T> {
+        self.fitted_rows
+            .map_or_else(|| items.iter().collect(), |rows| rows.iter().filter_map(|&row| items.get(row)).collect())
+    }
 }
 
 /// What a reader gives back.

@@ -66,7 +66,7 @@ pub fn rescale(request: Request, mut part: Part) -> Result<Part> {
         part.notes.extend((!stored.scales.is_empty()).then(|| STORED.to_owned()));
     } else if let Some(scaling @ (Scaling::Standardize | Scaling::MinMax)) = request.settings.scaling {
         let mut moments = vec![Moments::EMPTY; shape.channels()];
-        for row in 0..part.examples.len() {
+        for row in request.fitted_rows.map_or_else(|| (0..part.examples.len()).collect(), Vec::from) {
             let values = part.examples.values(row)?;
             for (moments, values) in moments.iter_mut().zip(values.chunks(shape.values() / shape.channels())) {
                 values.iter().for_each(|&value| moments.add(value.into()));

@@ -23,6 +23,7 @@ use crate::{Array, Result, Shape};
 pub struct DataSource<'a> {
     path: PathBuf,
     typed: Option<Vec<String>>,
+    fitted_classes: Vec<String>,
     targets: Option<PathBuf>,
     labels: Option<PathBuf>,
     settings: DataSettings,
@@ -62,7 +63,15 @@ impl<'a> DataSource<'a> {
     /// An IDX, `.npy` or `.npz` file, a table, a corpus, an image, or a folder of images or documents.
     pub fn new(path: impl Into<PathBuf>) -> Self {
         let settings = DataSettings::default();
-        Self { path: path.into(), typed: None, targets: None, labels: None, settings, progress: &|_, _| {} }
+        Self {
+            path: path.into(),
+            typed: None,
+            fitted_classes: Vec::new(),
+            targets: None,
+            labels: None,
+            settings,
+            progress: &|_, _| {},
+        }
     }
 
     /// Documents that are in no file.
@@ -85,6 +94,11 @@ impl<'a> DataSource<'a> {
         Self { settings: settings.clone(), ..self }
     }
 
+    /// Has [`open`](Self::open) work out scales and words from the rows of these classes alone, if any are named.
+    pub fn fitted_to(self, classes: &[String]) -> Self {
+        Self { fitted_classes: classes.into(), ..self }
+    }
+
     /// Has `progress` called with the items done and their total, from any thread, during long reads.
     pub fn progress(self, progress: &'a (dyn Fn(usize, usize) + Sync)) -> Self {
         Self { progress, ..self }
@@ -104,7 +118,15 @@ impl<'a> DataSource<'a> {
 
     /// Opens training data and works out its preprocessing. `input` is the recipe's input shape, if it has one.
     pub fn open(&self, input: Option<Shape>) -> Result<Data> {
-        self.read(None, [input, None])
+        let data = self.read(None, [input, None])?;
+        let is_fitted = !data.preprocessing.input.scales.is_empty() || data.kind == DataKind::Text;
+        let Some(labels) = data.labels.as_ref().filter(|_| is_fitted && !self.fitted_classes.is_empty()) else {
+            return Ok(data);
+        };
+        // The labels may be known only once all is read, so that is done twice.
+        let rows = labels.rows_in(&self.fitted_classes)?;
+        drop(data);
+        self.read_with(Request { fitted_rows: Some(&rows), ..self.request(None, input) }, None, None)
     }
 
     /// Opens training data for layers that were trained on inputs of this `transform` and shape. The classes and any
@@ -141,6 +163,7 @@ impl<'a> DataSource<'a> {
             shape,
             stored: stored.map(|stored| &stored.input),
             classes: stored.map_or(&[], |stored| &stored.classes),
+            fitted_rows: None,
         }
     }
 
@@ -155,7 +178,13 @@ impl<'a> DataSource<'a> {
             (Some(texts), None) => (text::read(request, Corpus { texts: texts.clone(), ..Corpus::default() })?, None),
             (None, None) => (read_one(request)?, None),
             (None, Some(path)) => {
-                let targets = Request { path, shape: output, stored: stored.map(Preprocessing::output), ..request };
+                let targets = Request {
+                    path,
+                    shape: output,
+                    stored: stored.map(Preprocessing::output),
+                    fitted_rows: None,
+                    ..request
+                };
                 read_pair(request, targets).map(|(inputs, targets)| (inputs, Some(targets)))?
             }
         };

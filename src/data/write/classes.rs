@@ -10,26 +10,27 @@ impl<'a> Destination<'a> {
     /// A table gets the columns `predicted` and `probability`. An array is a labels file: whole numbers, one a row,
     /// which are the classes' names if those are all whole numbers.
     pub fn predictions(&self, names: &[String], rows: &[(usize, f32)]) -> Result<()> {
-        self.classes(names, rows, "probability")
+        self.classes(names, &Vec::from_iter(rows.iter().map(|&(class, chance)| (Some(class), chance))), "probability")
     }
 
-    /// The same, with `measure` as the name of the number beside each class.
-    pub(crate) fn classes(&self, names: &[String], rows: &[(usize, f32)], measure: &str) -> Result<()> {
-        if let Some((class, _)) = rows.iter().find(|&&(class, _)| class >= names.len()) {
+    /// The same, with `measure` as the name of the number beside each class. A row may have no class.
+    pub(crate) fn classes(&self, names: &[String], rows: &[(Option<usize>, f32)], measure: &str) -> Result<()> {
+        if let Some(class) = rows.iter().filter_map(|&(class, _)| class).find(|&class| class >= names.len()) {
             return Err(self.fault(&format!("there is no class {class} among {}", names.len())));
         }
         if self.format()? == Format::Npy {
             let named: Option<Vec<i64>> = names.iter().map(|name| name.parse().ok()).collect();
-            let numbers = rows.iter().map(|&(class, _)| named.as_ref().map_or(class as i64, |named| named[class]));
+            let number = |class: usize| named.as_ref().map_or(class as i64, |named| named[class]);
+            let numbers = rows.iter().map(|&(class, _)| class.map_or(-1, number));
             let bytes: Vec<u8> =
                 npy::header("i8", &[rows.len()]).into_iter().chain(numbers.flat_map(i64::to_ne_bytes)).collect();
             self.make_way(true)?;
             return atomic::write(&self.path, &bytes);
         }
-        let predicted = Column { name: "predicted".into(), categories: names.into() };
+        let predicted = Column { name: "predicted".into(), categories: [names, &[String::new()]].concat() };
         let mut writer = self.table_of(rows.len(), vec![predicted, number_column(measure.into())])?;
         for &(class, probability) in rows {
-            let marks = (0..names.len()).map(|other| f32::from(other == class));
+            let marks = (0..=names.len()).map(|other| f32::from(other == class.unwrap_or(names.len())));
             writer.write(&Vec::from_iter(marks.chain([probability])))?;
         }
         writer.finish()

@@ -48,7 +48,7 @@ fn a_threshold_can_come_from_other_data() {
         (numbers(&found["worst"], "row"), folder.rows("scores.npy", 1)),
         (vec![2.0, 0.0, 1.0], vec![9.0, 1.0, 16.0])
     );
-    folder.fails("score m.safetensors new.csv --normal fine", 1, &["\"fine\"", "0, 1"]);
+    assert_eq!(folder.json("score m.safetensors new.csv --normal fine")["auroc"], json!(null));
     folder.fails("score m.safetensors new.csv --false-alarms 5", 1, &["under 1"]);
     folder.fails("score m.safetensors new.csv --out new.csv", 1, &["one of the inputs"]);
 }
@@ -63,7 +63,10 @@ fn the_odd_row_of_a_table_is_found_with_its_column() {
     folder.write("all.csv", table(training));
     folder.write("new.csv", table(new));
     folder.succeeds("train recipe.toml --data all.csv --only fine --out m.safetensors --no-reports");
-    assert_eq!(Model::load(folder.path("m.safetensors")).unwrap().usual_errors().unwrap().scores().len(), 20);
+    let model = Model::load(folder.path("m.safetensors")).unwrap();
+    assert_eq!(model.usual_errors().unwrap().scores().len(), 20);
+    // The rows that are left out do not widen the scale, or they would hide behind it.
+    assert!((model.preprocessing().input.scales[5].spread - 0.5).abs() < 0.1);
 
     let found = folder.json("score m.safetensors new.csv --normal fine --baseline all.csv --out ranked.csv");
     let (worst, fault) = (&found["worst"][0], &found["worst"][0]["faults"][0]);

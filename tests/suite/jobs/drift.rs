@@ -49,6 +49,8 @@ fn a_stream_is_learnt_and_its_changes_are_reported() {
     let again = "train --init a.safetensors --data same.npy --stream";
     folder.fails(&format!("{again} --out a.safetensors --force"), 1, &["one of the inputs"]);
     folder.fails(&format!("{again} --out b.safetensors"), 1, &["already exists"]);
+    folder.write("e.checkpoint", "an interrupted run");
+    folder.fails(&format!("{again} --out e.safetensors"), 1, &["e.checkpoint already exists"]);
     folder.fails(&format!("{again} --window 4"), 1, &["at least 16"]);
     folder.fails(&format!("{again} --set l1=1"), 1, &["train.l1", "cannot change"]);
 }

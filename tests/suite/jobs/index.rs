@@ -39,9 +39,9 @@ fn an_index_is_searched_and_added_to() {
     folder.write("a.csv", corners() + "south,0,-1,0,0,0,0\n");
     let grown = folder.json("index m.safetensors a.csv --out i --add");
     assert_eq!([&grown["replaced"], &grown["rows"]], [4, 6]);
-    // Other rows under the same name are more data, and what was indexed from there is kept.
     folder.write("a.csv", table([("west", vec![-1.0]), ("west", vec![-2.0])]));
-    assert_eq!(folder.json("index m.safetensors a.csv --out i --add")["rows"], 8);
+    folder.fails("index m.safetensors a.csv --out i --add", 1, &["a.csv", "lose or double"]);
+    folder.write("a.csv", corners());
     assert_has(&folder.succeeds("search i a.csv --evaluate"), &["skipped", "a.csv has changed"]);
 }
 
@@ -70,12 +70,13 @@ fn an_index_refuses_the_wrong_model_and_the_wrong_data() {
 #[test]
 fn hits_among_images_have_names_and_a_contact_sheet() {
     let folder = Folder::new();
-    let input = Transform { kind: DataKind::Images, pixels: true, ..Transform::default() };
+    // A model of patches takes each image whole here.
+    let input = Transform { kind: DataKind::Images, pixels: true, patches: true, ..Transform::default() };
     let model = first_two(Shape::image(1, 2, 3)).with_preprocessing(Preprocessing { input, ..Default::default() });
     model.unwrap().save(folder.path("m.safetensors")).unwrap();
     std::fs::create_dir(folder.path("pictures")).unwrap();
     let draw =
-        |level: u8| GrayImage::from_pixel(3, 2, Luma([level])).save(folder.path(&format!("pictures/{level}.png")));
+        |level: u8| GrayImage::from_pixel(9, 6, Luma([level])).save(folder.path(&format!("pictures/{level}.png")));
     [10, 120, 200].into_iter().try_for_each(draw).unwrap();
     folder.succeeds("index m.safetensors pictures --out i --distance euclidean");
     let hits = &folder.json("search i pictures/200.png --top 2 --sheet sheet.png")["results"][0];
@@ -88,7 +89,8 @@ fn hits_among_images_have_names_and_a_contact_sheet() {
     draw(130).unwrap();
     assert_eq!(folder.json("index m.safetensors pictures --out i --add")["rows"], 4);
     std::fs::remove_file(folder.path("pictures/10.png")).unwrap();
-    folder.fails("index m.safetensors pictures --out i --add", 1, &["no longer there"]);
+    folder.fails("index m.safetensors pictures --out i --add", 1, &["lose or double"]);
+    folder.fails("index m.safetensors pictures/120.png --out i --add", 1, &["lose or double"]);
 }
 
 #[test]

@@ -108,6 +108,9 @@ fn in_a_folder_without_sub_folders_file_names_are_the_classes() {
     std::fs::create_dir(folder.path("one")).unwrap();
     TOPICS.iter().for_each(|(topic, words)| folder.write(&format!("one/{topic}.txt"), words[..3].join(" ")));
     assert_eq!(folder.json("evaluate m.safetensors posts.jsonl --examples one")["accuracy"], 1.0);
+    folder.write("new.txt", "the comet\nthe zebra\n");
+    let found = &folder.json("classify m.safetensors new.txt --examples one")["predictions"];
+    assert_eq!([&found[0]["class"], &found[1]["class"]], [&json!("space"), &json!(null)]);
 }
 
 #[test]

@@ -76,6 +76,21 @@ fn text_is_told_from_tables_and_images() {
     assert_eq!(kind("c.txt", "Well, rain came\nLater, sun came\n"), DataKind::Text);
     let posts = String::from_iter((0..6).map(|post| format!("word{post} comes right here,a\n")));
     assert_eq!(kind("d.csv", &format!("post,label\n{posts}")), DataKind::Text);
+    assert_eq!(kind("e.txt", "The rocket weighs 1,000 tons.\nThe moon is 384,000 km away.\n"), DataKind::Text);
+    assert_eq!(open(files.file("f.txt", "After the long rain, the sun came out\n".repeat(40)), "").examples.len(), 40);
+    assert_eq!(
+        kind("g.txt", &format!("city,kind\n{}", "\"Paris, France\",big\nRome,big\nBern,small\n".repeat(3))),
+        DataKind::Table
+    );
+    let reviews = String::from_iter((0..40).map(|row| {
+        format!(
+            "ham\t{}review{row} of the film{}\n",
+            ["", "\""][usize::from(row == 5)],
+            ["", "\""][usize::from(row == 20)]
+        )
+    }));
+    let reviews = open(files.file("h.tsv", reviews), "");
+    assert_eq!((reviews.kind, reviews.examples.len()), (DataKind::Text, 40));
     files.file("captioned/1.txt", "a caption");
     files.image("captioned/1.png", image::GrayImage::new(2, 2));
     assert_eq!(open(files.path("captioned"), "").kind, DataKind::Images);
@@ -87,6 +102,28 @@ fn a_later_file_is_a_document_if_training_files_were() {
     let path = files.file("notes/a.txt", "keel and mast\nmast and tide\n");
     let rows = |training: &Data| open_later(&path, training).unwrap().examples.len();
     assert_eq!([rows(&open(files.path("notes"), "")), rows(&open(&path, ""))], [1, 2]);
+}
+
+#[test]
+fn json_may_nest_its_text_and_later_files_use_the_same_field() {
+    let files = Files::new();
+    let snippets = |data: Data| data.snippets.unwrap();
+    let nested = "{\"url\": \"a long address\", \"text\": [\"keel\", \"mast\"]}\n{\"text\": {\"plain\": \"tide\"}}";
+    assert_eq!(snippets(open(files.file("a.jsonl", nested), "")), ["keel mast", "tide"]);
+    assert_eq!(open(files.file("b.json", "{\"one\": \"keel\", \"two\": \"mast\"}"), "").names.unwrap(), ["one", "two"]);
+    let posts = |title: &str| json!([{ "title": title, "review": "keel and mast" }, { "review": "tide" }]).to_string();
+    let (training, later) =
+        (open(files.file("c.json", posts("oar")), ""), files.file("d.json", posts(&"tide ".repeat(9))));
+    assert_eq!(snippets(open_later(later, &training).unwrap()), ["keel and mast", "tide"]);
+}
+
+#[test]
+fn one_long_document_keeps_its_commonest_words() {
+    let files = Files::new();
+    assert_eq!(
+        words(&open(files.file("a.txt", "abbey rocket moon rocket abacus moon rocket"), "words = 2")),
+        ["rocket", "moon"]
+    );
 }
 
 #[test]
@@ -148,6 +185,11 @@ fn documents_are_found_by_topic_and_words_by_their_company() {
     assert!(precisions[0] > 0.99 && (0.5..0.95).contains(&precisions[1]) && precisions[2] > 0.99, "{precisions:?}");
     assert!(folder.path("curve.png").exists());
 
+    folder.fails(
+        "train --init m.safetensors --data posts.jsonl --set weighting=binary",
+        1,
+        &["data.weighting", "settled"],
+    );
     // Going on with other settings must not renumber the words under the weights.
     folder.write("few.txt", "tide and eclipse\n");
     folder.succeeds(
@@ -165,6 +207,7 @@ fn documents_are_found_by_topic_and_words_by_their_company() {
     near.push("orbit");
     assert!(TOPICS[2].1.iter().all(|word| near.contains(word)), "{near:?}");
     folder.fails("search words.index --text zebra", 1, &["no word", "zebra"]);
+    folder.fails("search words.index --text 3", 1, &["no word"]);
     folder.succeeds("encode w.safetensors posts.jsonl --out words.csv");
     assert_has(&folder.text("words.csv"), &["\"word\",\"code_0\"", "\"orbit\","]);
 }

@@ -48,7 +48,13 @@ impl Grid {
             (body, skipped, delimiter) = (&body[6..], skipped + 1, delimiter.or(Some(stated)));
         }
         let delimiter = delimiter.unwrap_or_else(|| likeliest_delimiter(body));
-        let grid = Self::split(body, delimiter, skipped, usize::MAX);
+        let mut grid = Self::split(body, delimiter, true, skipped, usize::MAX);
+        // Programs write tab-separated text without quoting it, so a quote in it must not swallow the lines below.
+        let lines = || body.lines().filter(|line| !line.trim().is_empty()).map(|line| line.matches('\t').count());
+        let is_unquoted = delimiter == b'\t' && lines().min() == lines().max() && grid.text.contains('\n');
+        if is_unquoted {
+            grid = Self::split(body, delimiter, false, skipped, usize::MAX);
+        }
         let Some(last) = grid.rows.last() else { return Err(fault(path, "the table has no rows")) };
         if grid.cells(last).any(|cell| cell.contains('\n')) && body.matches('"').count() % 2 == 1 {
             return Err(fault(path, format_args!("a quote opened on line {} is never closed", last.line)));
@@ -58,10 +64,15 @@ impl Grid {
         Ok(grid)
     }
 
-    fn split(body: &str, delimiter: u8, skipped: usize, most_rows: usize) -> Self {
+    fn split(body: &str, delimiter: u8, has_quoting: bool, skipped: usize, most_rows: usize) -> Self {
         let mut grid = Self { text: String::new(), bounds: vec![0], rows: Vec::new(), delimiter };
         let mut builder = csv::ReaderBuilder::new();
-        let mut reader = builder.has_headers(false).flexible(true).delimiter(delimiter).from_reader(body.as_bytes());
+        let mut reader = builder
+            .has_headers(false)
+            .flexible(true)
+            .quoting(has_quoting)
+            .delimiter(delimiter)
+            .from_reader(body.as_bytes());
         let mut record = csv::StringRecord::new();
         // Valid text in memory, split at an ASCII byte into rows of any length, gives no errors.
         while grid.rows.len() < most_rows && reader.read_record(&mut record).unwrap_or(false) {
@@ -90,7 +101,7 @@ impl Grid {
         if column < row.width() { &self.text[self.bounds[index] as usize..self.bounds[index + 1] as usize] } else { "" }
     }
 
-    pub fn cells<'a>(&'a self, row: &'a Row) -> impl Iterator<Item = &'a str> {
+    pub fn cells<'a>(&'a self, row: &'a Row) -> impl Iterator<Item = &'a str> + Clone {
         (0..row.width()).map(move |column| self.cell(row, column))
     }
 
@@ -107,9 +118,20 @@ impl Grid {
     }
 }
 
+/// Whether nearly all lines of `text` have the same several cells. Sentences have commas too, but longer cells.
+pub fn has_columns(text: &str) -> bool {
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    let grid = Grid::split(&text, likeliest_delimiter(&text), true, 0, SAMPLE_ROWS);
+    let ((agreeing, width), cells) = (grid.usual_width(), grid.rows.iter().flat_map(|row| grid.cells(row)));
+    let has_short_cells = cells.clone().map(|cell| cell.split_whitespace().count()).sum::<usize>() < 2 * cells.count();
+    let is_punctuation = text.matches(&format!("{} ", char::from(grid.delimiter))).count() >= agreeing && agreeing < 5;
+    let is_even = width > 1 && agreeing > 1 && 5 * agreeing >= 4 * grid.rows.len();
+    is_even && (grid.delimiter == b'\t' || (has_short_cells && !is_punctuation))
+}
+
 /// The delimiter that gives most rows one width. The comma loses a tie, since it may be the decimal mark.
 fn likeliest_delimiter(body: &str) -> u8 {
-    let agreement = |delimiter| match Grid::split(body, delimiter, 0, SAMPLE_ROWS).usual_width() {
+    let agreement = |delimiter| match Grid::split(body, delimiter, true, 0, SAMPLE_ROWS).usual_width() {
         (count, 2..) => Some((count, delimiter)),
         _ => None,
     };

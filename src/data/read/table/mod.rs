@@ -13,6 +13,7 @@ use std::sync::Arc;
 
 use columns::Roles;
 pub(super) use columns::{is_id_name, is_label_name};
+pub(super) use grid::has_columns;
 use number::is_missing;
 use sheet::Sheet;
 pub(super) use spelling::folded;
@@ -35,11 +36,10 @@ pub(super) fn read(request: Request) -> Result<Part> {
         None => columns::infer(request, &sheet)?,
     };
     let features = roles.schema.features();
+    if schema.is_none() && is_mostly_prose(request.settings, &sheet, &roles) {
+        return text::read(request, records_of(&sheet).into_corpus(request)?);
+    }
     if features == 0 {
-        let records = records_of(&sheet);
-        if records.has_prose() {
-            return text::read(request, records.into_corpus(request)?);
-        }
         let (names, mend) = (listed(&sheet.names), "if its cells are split wrongly, set `data.delimiter`");
         return Err(fault(request.path, format_args!("none of {names} holds numbers or categories; {mend}")));
     }
@@ -65,6 +65,15 @@ pub(super) fn read(request: Request) -> Result<Part> {
     Ok(Part { labels, names, headings, ..Part::new(Arc::new(examples), transform, notes) })
 }
 
+/// Whether a column of sentences is all that there is to learn from, or dwarfs the one or two others.
+fn is_mostly_prose(settings: &DataSettings, sheet: &Sheet, roles: &Roles) -> bool {
+    let sample = |column: usize| Vec::from_iter(sheet.column(column).take(grid::SAMPLE_ROWS)).join("\n");
+    let is_told = settings.id.is_some() || !settings.ignore.is_empty() || !settings.categorical.is_empty();
+    let is_open = roles.features.is_empty() || (roles.features.len() <= 2 && !is_told);
+    let others = || roles.features.iter().map(|&column| sample(column).len()).sum::<usize>();
+    is_open && (0..sheet.names.len()).map(sample).any(|text| text::is_prose(&text) && text.len() > 3 * others())
+}
+
 /// A table's cells as they stand.
 pub(super) fn records(request: Request) -> Result<Records> {
     Sheet::read(request, None).map(|sheet| records_of(&sheet))
@@ -75,7 +84,7 @@ fn records_of(sheet: &Sheet) -> Records {
     records.notes.clone_from(&sheet.notes);
     for row in &sheet.grid.rows {
         let cells = sheet.names.iter().zip(sheet.grid.cells(row)).filter(|(_, cell)| !is_missing(cell, &sheet.missing));
-        records.push(cells.map(|(name, cell)| (name.clone(), cell.to_owned())));
+        records.push(cells.map(|(name, cell)| (name.as_str(), cell.to_owned())));
     }
     records
 }
@@ -83,7 +92,15 @@ fn records_of(sheet: &Sheet) -> Records {
 /// The unscaled numbers of a table of codes, without its id and label.
 pub(super) fn read_codes(path: &Path, form: &DataSettings) -> Result<Arc<dyn Dataset>> {
     let settings = DataSettings { scaling: Some(Scaling::None), ..form.clone() };
-    let request = Request { path, settings: &settings, progress: &|_, _| {}, shape: None, stored: None, classes: &[] };
+    let request = Request {
+        path,
+        settings: &settings,
+        progress: &|_, _| {},
+        shape: None,
+        stored: None,
+        classes: &[],
+        fitted_rows: None,
+    };
     let mut ignore = Sheet::read(request, None)?.names;
     ignore.truncate(ignore.iter().position(|name| name == "code_0").unwrap_or(0));
     Ok(read(Request { settings: &DataSettings { ignore, ..settings.clone() }, ..request })?.examples)
@@ -110,8 +127,10 @@ fn encode(request: Request, sheet: &Sheet, roles: &Roles, notes: &mut Vec<String
         empty += rows - sheet.filled(at).count();
         if column.categories.is_empty() {
             let numbers = values::numbers(request, sheet, at, marks.next().unwrap_or('.'))?;
-            let scale =
-                request.stored.map_or_else(|| learn(&numbers, scaling), |old| stored_scale(old, first, width, white));
+            let scale = request.stored.map_or_else(
+                || learn(&request.fitted(&numbers), scaling),
+                |old| stored_scale(old, first, width, white),
+            );
             for (row, &number) in numbers.iter().enumerate() {
                 values[row * width + first] = scale.apply(number) as f32;
             }
@@ -139,9 +158,9 @@ fn encode(request: Request, sheet: &Sheet, roles: &Roles, notes: &mut Vec<String
     Ok((values, Transform { scales, range: all.range(), ..Transform::default() }))
 }
 
-fn learn(numbers: &[f64], scaling: Scaling) -> Scale {
+fn learn(numbers: &[&f64], scaling: Scaling) -> Scale {
     let mut moments = Moments::EMPTY;
-    numbers.iter().filter(|number| !number.is_nan()).for_each(|&number| moments.add(number));
+    numbers.iter().filter(|number| !number.is_nan()).for_each(|&&number| moments.add(number));
     moments.scale(scaling)
 }
 

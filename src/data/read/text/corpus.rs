@@ -1,12 +1,11 @@
 //! The forms in which documents come: folders, lines, JSON and tables.
 
 use std::io::Read;
-use std::path::Path;
 
 use serde_json::Value;
 use unicode_segmentation::UnicodeSegmentation;
 
-use super::records::Records;
+use super::records::{Records, is_text_name};
 use crate::Result;
 use crate::data::read::bytes::{self, Format, unreadable};
 use crate::data::read::listing::{DOCUMENTS, IMAGES, Listing};
@@ -28,6 +27,8 @@ pub struct Corpus {
     pub notes: Vec<String>,
     /// How later plain text files are to be read.
     pub documents: Documents,
+    /// The column or field that the texts are from.
+    pub field: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -55,13 +56,14 @@ impl Form {
         bytes::decoded(path)?.reader.take(SAMPLE_BYTES).read_to_end(&mut start).map_err(unreadable(path))?;
         let start = String::from_utf8_lossy(&start);
         let extension = bytes::extension(path);
-        let is_told_table = settings.delimiter.is_some() || settings.header.is_some();
+        let takes_files =
+            stored.and_then(|it| it.vocabulary.as_ref()).is_some_and(|it| it.documents == Documents::Files);
         Ok(match extension.as_str() {
             "json" | "jsonl" | "ndjson" => Some(Self::Json),
             "csv" | "tsv" => is_wanted.then_some(Self::Table),
             _ if start.trim_start().starts_with("{\"") => Some(Self::Json),
-            _ if settings.documents.is_some() => Some(Self::Plain),
-            _ if is_told_table || has_columns(&start) => is_wanted.then_some(Self::Table),
+            _ if settings.documents.is_some() || takes_files => Some(Self::Plain),
+            _ if settings.asks_for_table() || table::has_columns(&start) => is_wanted.then_some(Self::Table),
             _ => (is_wanted || is_prose(&start)).then_some(Self::Plain),
         })
     }
@@ -70,32 +72,15 @@ impl Form {
         match self {
             Self::Folder => folder(request),
             Self::Plain => plain(request),
-            Self::Json => json(request.path)?.into_corpus(request),
+            Self::Json => json(request),
             Self::Table => table::records(request)?.into_corpus(request),
         }
     }
 }
 
-fn filled_lines(text: &str) -> Vec<&str> {
-    text.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty()).collect()
-}
-
-/// Whether nearly all lines have the same number of one delimiter. In prose, a space follows a comma.
-fn has_columns(text: &str) -> bool {
-    let lines = filled_lines(text);
-    ['\t', '|', ';', ','].into_iter().any(|delimiter| {
-        let is_tight = |after: &&str| lines.len() >= 20 || delimiter == '\t' || !after.starts_with(' ');
-        let mut counts =
-            Vec::from_iter(lines.iter().map(|line| line.split(delimiter).skip(1).filter(is_tight).count()));
-        counts.sort_unstable();
-        let agreeing = counts.chunk_by(usize::eq).filter(|same| same[0] > 0).map(<[usize]>::len).max().unwrap_or(0);
-        agreeing > 1 && 5 * agreeing >= 4 * lines.len()
-    })
-}
-
 /// Whether most lines have several words, and more letters than anything else.
 pub fn is_prose(text: &str) -> bool {
-    let lines = filled_lines(text);
+    let lines = Vec::from_iter(text.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty()));
     let is_sentence = |line: &&&str| {
         line.unicode_words().nth(1).is_some()
             && 2 * line.chars().filter(|&letter| letter.is_alphabetic() || letter == ' ').count() > line.chars().count()
@@ -137,26 +122,36 @@ fn plain(request: Request) -> Result<Corpus> {
     Ok(Corpus { texts, names: Some(names), notes: vec!["Each line is a document.".into()], ..Corpus::default() })
 }
 
-/// Objects or strings, one after another or in a list.
-fn json(path: &Path) -> Result<Records> {
-    let (text, mut records) = (bytes::text(path, "UTF-8")?, Records::default());
+/// Objects or strings, one after another or in a list; or one object of names and their texts.
+fn json(request: Request) -> Result<Corpus> {
+    let (text, mut items) = (bytes::text(request.path, "UTF-8")?, Vec::new());
     for value in serde_json::Deserializer::from_str(&text).into_iter() {
-        let items = match value.map_err(|cause| fault(path, format_args!("this is not valid JSON: {cause}")))? {
-            Value::Array(items) => items,
-            single => vec![single],
-        };
-        for item in items {
-            let fields = match item {
-                Value::Object(fields) => Vec::from_iter(fields),
-                text @ Value::String(_) => vec![("text".into(), text)],
-                _ => return Err(fault(path, format_args!("row {} is no object or string", records.len()))),
-            };
-            records.push(fields.into_iter().filter_map(|(name, value)| match value {
-                Value::String(text) => Some((name, text)),
-                Value::Number(_) | Value::Bool(_) => Some((name, value.to_string())),
-                _ => None,
-            }));
+        match value.map_err(|cause| fault(request.path, format_args!("this is not valid JSON: {cause}")))? {
+            Value::Array(list) => items.extend(list),
+            single => items.push(single),
         }
     }
-    Ok(records)
+    let mut records = Records::default();
+    for (row, item) in items.iter().enumerate() {
+        match item {
+            Value::Object(fields) if items.len() == 1 && !fields.keys().any(|name| is_text_name(name, request)) => {
+                fields.iter().for_each(|(name, text)| records.push([("id", name.clone()), ("text", flattened(text))]));
+            }
+            Value::Object(fields) => records.push(fields.iter().map(|(name, value)| (name.as_str(), flattened(value)))),
+            Value::String(text) => records.push([("text", text.clone())]),
+            _ => return Err(fault(request.path, format_args!("row {row} is no object or string"))),
+        }
+    }
+    records.into_corpus(request)
+}
+
+/// All the text in `value`, such as a list of paragraphs.
+fn flattened(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
+        Value::Array(items) => Vec::from_iter(items.iter().map(flattened)).join("\n"),
+        Value::Object(fields) => Vec::from_iter(fields.values().map(flattened)).join("\n"),
+        scalar => scalar.to_string(),
+    }
 }

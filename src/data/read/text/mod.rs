@@ -7,7 +7,7 @@ mod words;
 
 use std::sync::Arc;
 
-pub(super) use corpus::{Corpus, Form};
+pub(super) use corpus::{Corpus, Form, is_prose};
 pub(super) use records::Records;
 #[cfg(feature = "report")]
 pub(crate) use words::folded as folded_text;
@@ -20,7 +20,7 @@ const SNIPPET_LETTERS: usize = 160;
 
 /// The examples of `corpus`, under the stored vocabulary or else its own.
 pub(super) fn read(request: Request, corpus: Corpus) -> Result<Part> {
-    let Corpus { texts, names, labels, headings, mut notes, documents } = corpus;
+    let Corpus { texts, names, labels, headings, mut notes, documents, field } = corpus;
     let stored = request.stored.map(|stored| {
         let cause = "this is text, and the model was not trained on text";
         stored.vocabulary.clone().ok_or_else(|| fault(request.path, cause))
@@ -31,7 +31,7 @@ pub(super) fn read(request: Request, corpus: Corpus) -> Result<Part> {
     }
     let vocabulary = match stored {
         Some(stored) => stored,
-        None => Vocabulary { documents, ..learn(request, &texts, &mut notes)? },
+        None => Vocabulary { documents, field, ..learn(request, &request.fitted(&texts), &mut notes)? },
     };
     let numbered = words::numbered(&texts, &vocabulary);
     let blank = numbered.iter().filter(|words| words.is_empty()).count();
@@ -60,7 +60,7 @@ pub(super) fn read(request: Request, corpus: Corpus) -> Result<Part> {
     Ok(Part { names, labels, snippets, headings, sparse: Some(rows.clone()), ..Part::new(rows, transform, notes) })
 }
 
-fn learn(request: Request, texts: &[String], notes: &mut Vec<String>) -> Result<Vocabulary> {
+fn learn(request: Request, texts: &[&String], notes: &mut Vec<String>) -> Result<Vocabulary> {
     if request.settings.scaling.is_some() {
         return Err(fault(request.path, "`data.scaling` is not for text; `data.weighting` is"));
     }

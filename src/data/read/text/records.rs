@@ -1,41 +1,47 @@
 //! Finding the text, the name and the label among the fields of JSON objects or the columns of a table.
 
-use super::corpus::{Corpus, is_prose};
+use std::collections::HashMap;
+
+use super::corpus::Corpus;
 use crate::Result;
 use crate::data::read::table::{folded, is_id_name, is_label_name, labels_from};
 use crate::data::read::{Request, fault, listed, quoted};
 
 const TEXT_NAMES: [&str; 5] = ["text", "body", "content", "document", "description"];
 
+/// The field that the model's training documents were in.
+fn stored_field(request: Request<'_>) -> Option<&str> {
+    request.stored?.vocabulary.as_ref()?.field.as_deref()
+}
+
+/// Whether a field of this name is known to hold documents.
+pub fn is_text_name(name: &str, request: Request) -> bool {
+    let mut known = TEXT_NAMES.into_iter().chain(request.settings.text.as_deref()).chain(stored_field(request));
+    known.any(|known| folded(known) == folded(name))
+}
+
 /// Rows of named texts.
 #[derive(Default)]
 pub struct Records {
     /// Each field's name, and the rows that have it with their texts.
     fields: Vec<(String, Vec<(usize, String)>)>,
+    /// Where each name is among the fields, while rows are pushed.
+    places: HashMap<String, usize>,
     len: usize,
     pub notes: Vec<String>,
 }
 
 impl Records {
-    pub fn len(&self) -> usize {
-        self.len
-    }
-
-    pub fn push(&mut self, fields: impl IntoIterator<Item = (String, String)>) {
+    pub fn push<'a>(&mut self, fields: impl IntoIterator<Item = (&'a str, String)>) {
         for (name, text) in fields {
-            match self.fields.iter_mut().find(|(known, _)| *known == name) {
-                Some((_, cells)) => cells.push((self.len, text)),
-                None => self.fields.push((name, vec![(self.len, text)])),
-            }
+            let place = self.places.get(name).copied().unwrap_or_else(|| {
+                self.places.insert(name.into(), self.fields.len());
+                self.fields.push((name.into(), Vec::new()));
+                self.fields.len() - 1
+            });
+            self.fields[place].1.push((self.len, text));
         }
         self.len += 1;
-    }
-
-    /// Whether any field holds sentences.
-    pub fn has_prose(&self) -> bool {
-        let sample =
-            |cells: &[(usize, String)]| Vec::from_iter(cells.iter().take(200).map(|(_, text)| &**text)).join("\n");
-        self.fields.iter().any(|(_, cells)| is_prose(&sample(cells)))
     }
 
     pub fn into_corpus(mut self, request: Request) -> Result<Corpus> {
@@ -48,7 +54,7 @@ impl Records {
             fault(path, format_args!("`data.{key}` names {}, but there are {all}", quoted(name)))
         };
         let named_text = settings.text.as_ref().map(|name| self.named(name).ok_or_else(|| missing("text", name)));
-        let named_text = named_text.transpose()?;
+        let named_text = named_text.transpose()?.or_else(|| self.named(stored_field(request)?));
         let mut role = |key, asked: &Option<String>, is_usual: fn(&str) -> bool| match asked.as_deref() {
             None => Ok(self.take(is_usual)),
             Some("") => Ok(None),
@@ -68,7 +74,15 @@ impl Records {
         let headings = [&id, &label].map(|field| field.as_ref().map(|(name, _)| name.clone()));
         let labels =
             label.map(|(_, cells)| labels_from(cells.iter().map(|cell| cell.trim()).collect(), request.classes));
-        Ok(Corpus { texts, names: id.map(|(_, names)| names), labels, headings, notes, ..Corpus::default() })
+        Ok(Corpus {
+            texts,
+            names: id.map(|(_, names)| names),
+            labels,
+            headings,
+            notes,
+            field: Some(name),
+            ..Corpus::default()
+        })
     }
 
     fn named(&mut self, name: &str) -> Option<(String, Vec<String>)> {

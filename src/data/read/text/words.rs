@@ -1,13 +1,13 @@
 //! From text to words, and from a corpus to its vocabulary.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use caseless::Caseless;
 use rayon::prelude::*;
 use unicode_normalization::UnicodeNormalization;
 use unicode_segmentation::UnicodeSegmentation;
 
-use crate::data::{DataSettings, StopWords, Vocabulary};
+use crate::data::{DataSettings, StopWords, Unit, Vocabulary};
 
 const ENGLISH: &str = include_str!("../../../../assets/stop-words.txt");
 const WORDS: usize = 10_000;
@@ -30,22 +30,24 @@ pub fn words(folded: &str) -> impl Iterator<Item = &str> {
 }
 
 /// The vocabulary that `settings` ask for, and how many words the corpus has to choose from.
-pub fn learn(texts: &[String], settings: &DataSettings, size: Option<usize>) -> (Vocabulary, usize) {
+pub fn learn(texts: &[&String], settings: &DataSettings, size: Option<usize>) -> (Vocabulary, usize) {
     let stop_words = match settings.stop_words.as_ref().unwrap_or(&StopWords::English) {
         StopWords::English => ENGLISH.into(),
         StopWords::None => String::new(),
         StopWords::Listed(list) => folded(&list.join(" ")),
     };
-    let mut frequencies = document_frequencies(texts);
+    let mut frequencies = frequencies(texts);
     for word in words(&stop_words) {
         frequencies.remove(word);
     }
     let mut ranked = Vec::from_iter(frequencies);
-    ranked.sort_unstable_by(|a, b| b.1.cmp(&a.1).then_with(|| a.0.cmp(&b.0)));
+    let of_words = settings.unit == Some(Unit::Word);
+    let rank = |[documents, occurrences]: [usize; 2]| (if of_words { 0 } else { documents }, occurrences);
+    ranked.sort_unstable_by(|a, b| rank(b.1).cmp(&rank(a.1)).then_with(|| a.0.cmp(&b.0)));
     let found = ranked.len();
     ranked.truncate(settings.words.or(size).unwrap_or(WORDS));
     let rarity = |documents: usize| (1.0 + ((1 + texts.len()) as f64 / (1 + documents) as f64).ln()) as f32;
-    let (words, rarities) = ranked.into_iter().map(|(word, documents)| (word, rarity(documents))).unzip();
+    let (words, rarities) = ranked.into_iter().map(|(word, [documents, _])| (word, rarity(documents))).unzip();
     let vocabulary = Vocabulary {
         words,
         rarities,
@@ -57,18 +59,19 @@ pub fn learn(texts: &[String], settings: &DataSettings, size: Option<usize>) -> 
     (vocabulary, found)
 }
 
-/// In how many of `texts` each word occurs.
-fn document_frequencies(texts: &[String]) -> HashMap<String, usize> {
-    let count = |mut counts: HashMap<String, usize>, text: &String| {
-        for word in HashSet::<&str>::from_iter(words(&folded(text))) {
-            *counts.entry(word.into()).or_default() += 1;
-        }
-        counts
-    };
-    texts.par_iter().fold(HashMap::new, count).reduce(HashMap::new, |mut all, part| {
-        part.into_iter().for_each(|(word, count)| *all.entry(word).or_default() += count);
+/// In how many of `texts` each word occurs, and how often in all.
+fn frequencies(texts: &[&String]) -> HashMap<String, [usize; 2]> {
+    let add = |mut all: HashMap<String, [usize; 2]>, (word, [documents, occurrences]): (String, [usize; 2])| {
+        let sums = all.entry(word).or_default();
+        *sums = [sums[0] + documents, sums[1] + occurrences];
         all
-    })
+    };
+    let count = |all, text: &&String| {
+        let (text, mut counts) = (folded(text), HashMap::new());
+        words(&text).for_each(|word| *counts.entry(word).or_default() += 1);
+        counts.into_iter().map(|(word, count)| (word.into(), [1, count])).fold(all, add)
+    };
+    texts.par_iter().fold(HashMap::new, count).reduce(HashMap::new, |all, part| part.into_iter().fold(all, add))
 }
 
 /// Each text's known words, in order, by their places in the vocabulary.

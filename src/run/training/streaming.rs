@@ -4,15 +4,15 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::files::{Beside, RunFiles, check_free};
-use super::sources::FORM_KEYS;
-use super::{DataFiles, Event, Monitor};
 use crate::apply::{Shift, Stream, Window};
 use crate::data::Destination;
 use crate::gpu::Gpu;
 use crate::model::Model;
 use crate::recipe::{Recipe, Schedule, TrainSettings};
 use crate::report::LinePlot;
+use crate::run::files::{Beside, RunFiles, check_free};
+use crate::run::sources::FORM_KEYS;
+use crate::run::{DataFiles, Event, Monitor};
 use crate::{Error, Result};
 
 /// A saved model, taken through new data in the order in which that arrived. See [`Stream`].
@@ -37,10 +37,10 @@ pub struct Streaming {
 #[non_exhaustive]
 pub struct Drift {
     /// The new model file.
-    #[serde(serialize_with = "super::lossy")]
+    #[serde(serialize_with = "crate::run::lossy")]
     pub model: PathBuf,
     /// The table and the plot of the windows.
-    #[serde(serialize_with = "super::all_lossy")]
+    #[serde(serialize_with = "crate::run::all_lossy")]
     pub files: Vec<PathBuf>,
     /// Every window.
     pub windows: Vec<Window>,
@@ -52,7 +52,7 @@ impl Streaming {
         let files = RunFiles::claim(self.out.as_deref(), false)?;
         files.protect([&*self.model, &self.data].into_iter(), None)?;
         if !self.force {
-            check_free(&files.model, None)?;
+            check_free(&files.model, None).and(check_free(&files.path(Beside::Checkpoint), None))?;
         }
         let model = Model::load(&self.model)?;
         let recipe = self.recipe(&model)?;

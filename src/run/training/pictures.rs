@@ -1,13 +1,13 @@
 //! The pictures that only some models have: filters, restored images, samples and walks.
 
-use super::files::Beside;
-use super::reports::values;
 use super::split::Rows;
-use crate::data::{Examples, Transform};
+use crate::data::Examples;
 use crate::model::Model;
 use crate::network::Autoencoder;
 use crate::recipe::{Loss, Noise};
 use crate::report::{Levels, Picture, filters, image_grid, image_rows};
+use crate::run::files::Beside;
+use crate::run::images::{image_shape, in_own_units, values};
 use crate::stack::{BeliefNetwork, Gibbs};
 use crate::train::corrupt;
 use crate::{Array, Result, Shape};
@@ -46,17 +46,6 @@ pub(super) fn of_images(
         }
     }
     pictures
-}
-
-/// The shape of examples as images, if they are images. A model may take those flattened.
-pub(super) fn image_shape(shape: Shape, transform: &Transform) -> Option<Shape> {
-    shape.size().map(|_| shape).or(transform.image)
-}
-
-/// A model's `values` as images in the data's own units.
-pub(super) fn in_own_units(mut values: Vec<f32>, image: Shape, transform: &Transform) -> Result<Array> {
-    transform.undo(image, &mut values);
-    Array::new([vec![values.len() / image.values()], image.dims()].concat(), values)
 }
 
 /// A model that takes and gives images of these shapes.

@@ -4,9 +4,10 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use super::{DataFiles, Event, Output, SavedModel, Written};
+use super::{Output, SavedModel, Written};
 use crate::Result;
 use crate::gpu::Gpu;
+use crate::run::{DataFiles, Event};
 use crate::stack::{Annealing, BeliefNetwork, Likelihood, SparseCoder};
 
 /// How probable an RBM or a deep belief network finds a data set.

@@ -4,11 +4,12 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::{DataFiles, Output, SavedModel};
-use crate::apply::{Distance, Episodes, Prototypes};
+use super::{Output, SavedModel};
+use crate::apply::{Distance, Episodes, Hit, Prototypes};
 use crate::data::{Data, DataKind, DataSettings, Dataset, Examples, Labels, Subset};
 use crate::gpu::Gpu;
 use crate::network::Autoencoder;
+use crate::run::DataFiles;
 use crate::{Error, Result};
 
 /// What tells a model's codes apart as classes.
@@ -36,8 +37,8 @@ pub struct Recognised {
     /// Its file name or id, if it has one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
-    /// The class of the nearest prototype.
-    pub class: String,
+    /// The class of the nearest prototype. A document with none of the model's words has none.
+    pub class: Option<String>,
     /// The cosine or the distance.
     pub score: f64,
 }
@@ -75,16 +76,24 @@ impl SavedModel<'_> {
     ) -> Result<Vec<Recognised>> {
         let ((examples, labels), descriptions) = (self.examples(how)?, self.descriptions(gpu, how)?);
         let prototypes = prototypes(&self.codes(gpu, &examples)?, &labels, descriptions.as_ref(), how)?;
-        let data = self.open(&DataFiles::new(data))?;
+        let data = self.open_whole(&DataFiles::new(data))?;
         let hits = prototypes.classify(gpu, &self.codes(gpu, &data)?)?;
+        let blank = Vec::from_iter(data.sparse.iter().flat_map(|sparse| sparse.rows()).map(<[_]>::is_empty));
+        let class = |(row, hit): (usize, &Hit)| {
+            if blank.get(row) == Some(&true) { (None, 0.0) } else { (Some(hit.row), hit.score) }
+        };
+        let classes = Vec::from_iter(hits.iter().enumerate().map(class));
         if let Some(out) = out {
             let inputs = how.examples.iter().flat_map(DataFiles::paths).chain(how.descriptions.as_deref());
             let destination = inputs.fold(self.destination(out)?.rows_of(&data), |all, input| all.protect(input));
-            let rows = Vec::from_iter(hits.iter().map(|hit| (hit.row, hit.score as f32)));
+            let rows = Vec::from_iter(classes.iter().map(|&(class, score)| (class, score as f32)));
             destination.classes(prototypes.classes(), &rows, "score")?;
         }
         let name = |row: usize| data.names.as_ref().and_then(|names| names.get(row).cloned());
-        let classes = hits.iter().map(|hit| (prototypes.classes()[hit.row].clone(), hit.score)).enumerate();
+        let classes = classes
+            .into_iter()
+            .map(|(class, score)| (class.map(|class| prototypes.classes()[class].clone()), score))
+            .enumerate();
         Ok(classes.map(|(row, (class, score))| Recognised { row, name: name(row), class, score }).collect())
     }
 
@@ -145,7 +154,7 @@ impl SavedModel<'_> {
     }
 
     fn labelled(&self, files: &DataFiles) -> Result<(Data, Labels)> {
-        let data = self.open(files)?;
+        let data = self.open_whole(files)?;
         let cause = "has no labels; give a labels file, a sub-folder for each class, or a column named `label`";
         let labels = data.labels.clone().ok_or_else(|| Error::Data(format!("{} {cause}", files.inputs.display())))?;
         Ok((data, labels))
@@ -159,7 +168,7 @@ impl SavedModel<'_> {
         if !files.inputs.is_dir() {
             return self.labelled(files);
         }
-        let data = self.open(files)?;
+        let data = self.open_whole(files)?;
         let labels = data.labels.clone().unwrap_or_else(|| Labels::from_names(&stems(&data), &[]));
         Ok((data, labels))
     }

@@ -5,13 +5,14 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use super::faults::{Fault, Faults};
-use super::indexing::entries_of;
-use super::{DataFiles, Output, SavedModel};
+use super::{Output, SavedModel};
 use crate::apply::{Anomaly, Entry, anomalies, auroc, usual_errors};
 use crate::data::{Data, Labels, Subset};
 use crate::gpu::Gpu;
 use crate::network::Autoencoder;
 use crate::report::Pca;
+use crate::run::DataFiles;
+use crate::run::sources::entries_of;
 use crate::{Error, Result};
 
 /// The classes that count as normal unless others are named.
@@ -118,6 +119,9 @@ impl SavedModel<'_> {
             return if job.normal.is_empty() { Ok(Vec::new()) } else { Err(fault) };
         };
         if !job.normal.is_empty() {
+            self.note(&Vec::from_iter(
+                labels.rows_in(&job.normal).err().map(|fault| format!("There is no AUROC: {fault}.")),
+            ));
             return Ok(job.normal.clone());
         }
         let classes = Vec::from_iter(labels.rows_by_class().map(|(name, _)| name.to_owned()));
@@ -206,7 +210,7 @@ fn normal_rows(data: &Data, normal: &[String]) -> Result<Vec<usize>> {
 
 fn separation(scores: &[f32], labels: Option<&Labels>, normal: &[String]) -> Result<Option<f64>> {
     let Some(labels) = labels.filter(|_| !normal.is_empty()) else { return Ok(None) };
-    let usual = labels.rows_in(normal)?;
+    let Ok(usual) = labels.rows_in(normal) else { return Ok(None) };
     let unusual = Vec::from_iter(labels.labelled_rows()?.into_iter().filter(|row| usual.binary_search(row).is_err()));
     let [usual, unusual] = [usual, unusual].map(|rows| Vec::from_iter(rows.into_iter().map(|row| scores[row])));
     Ok(auroc(&usual, &unusual))

@@ -4,14 +4,14 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::indexing::entries_of;
 use super::originals::Originals;
-use super::pictures::{image_shape, in_own_units};
-use super::{DataFiles, Monitor, Output, SavedModel};
 use crate::apply::{Distance, Entry, Hit, Index};
-use crate::data::{Data, DataSource, Dataset, Unit, folded_text};
+use crate::data::{Data, DataSource, Dataset, Destination, Unit, folded_text};
 use crate::gpu::Gpu;
 use crate::report::{Levels, image_rows};
+use crate::run::images::{image_shape, in_own_units};
+use crate::run::sources::entries_of;
+use crate::run::{DataFiles, Monitor, Output, SavedModel};
 use crate::{Error, Result};
 
 /// The most queries on a contact sheet, and the most hits of each.
@@ -85,9 +85,9 @@ impl<'a> SavedIndex<'a> {
         let (model, layers) = (self.index.model(), self.index.model().architecture());
         let of_words = model.preprocessing().input.vocabulary.as_ref().is_some_and(|known| known.unit == Unit::Word);
         let asked = match query {
-            Query::Text(word) | Query::Like(word) if of_words => Asked::Row(self.row_named(&folded_text(word.trim()))?),
-            Query::Like(name) => Asked::Row(self.row_named(name)?),
-            Query::Data(path) => Asked::Data(self.model.open(&DataFiles::new(path))?.into()),
+            Query::Text(word) if of_words => Asked::Row(self.row_named(&folded_text(word.trim()), None)?),
+            Query::Like(name) => Asked::Row(self.row_named(name, name.parse().ok())?),
+            Query::Data(path) => Asked::Data(self.model.open_whole(&DataFiles::new(path))?.into()),
             Query::Text(text) => Asked::Data(
                 DataSource::texts([text]).open_as(model.preprocessing(), layers.input, layers.output())?.into(),
             ),
@@ -109,11 +109,8 @@ impl<'a> SavedIndex<'a> {
     ///
     /// The sheet is drawn from the indexed files, which must still be as they were.
     pub fn write(&self, found: &Found, table: Option<&Output>, sheet: Option<&Output>) -> Result<()> {
-        let destination = |out| {
-            let sources = self.index.parts().filter_map(|(_, entries)| entries.source.as_ref());
-            let destination = sources.fold(self.model.destination(out)?, |all, source| all.protect(source));
-            Result::Ok(if let Asked::Data(data) = &found.asked { destination.rows_of(data) } else { destination })
-        };
+        let queries = if let Asked::Data(data) = &found.asked { Some(&**data) } else { None };
+        let destination = |out| self.destination(out, queries);
         let [table, sheet] = [table, sheet].map(|out| out.map(|out| Result::Ok((out, destination(out)?))).transpose());
         let (table, sheet) = (table?, sheet?);
         table.iter().try_for_each(|(_, table)| table.check_table().map(drop))?;
@@ -141,6 +138,13 @@ impl<'a> SavedIndex<'a> {
         table.records(["query", "query_name", "rank", "row", "score", "name", "label", "snippet"], &lines)
     }
 
+    /// One that may replace neither the indexed files nor the queries.
+    pub(super) fn destination<'d>(&self, out: &Output, queries: Option<&'d Data>) -> Result<Destination<'d>> {
+        let sources = self.index.parts().filter_map(|(_, entries)| entries.source.as_ref());
+        let destination = sources.fold(self.model.destination(out)?, Destination::protect);
+        Ok(queries.into_iter().fold(destination, Destination::rows_of))
+    }
+
     fn contact_sheet(&self, found: &Found) -> Result<crate::report::Picture> {
         let transform = &self.index.model().preprocessing().input;
         let image = image_shape(self.index.model().architecture().input, transform);
@@ -161,16 +165,14 @@ impl<'a> SavedIndex<'a> {
         image_rows("Each query, then its hits", &lines, Levels::FirstRow)
     }
 
-    fn row_named(&self, name: &str) -> Result<usize> {
+    fn row_named(&self, name: &str, fallback: Option<usize>) -> Result<usize> {
         let named = self.index.parts().flat_map(|(rows, entries)| rows.zip(entries.names.iter().flatten()));
         let mut rows = named.filter(|(_, own)| *own == name).map(|(row, _)| row);
         match (rows.next(), rows.next()) {
             (Some(first), Some(second)) => {
                 Err(format!("the rows {first} and {second} are both named {name:?}; give a number"))
             }
-            (found, _) => {
-                found.or(name.parse().ok()).ok_or_else(|| format!("the index has no word or row named {name:?}"))
-            }
+            (found, _) => found.or(fallback).ok_or_else(|| format!("the index has no word or row named {name:?}")),
         }
         .map_err(Error::Data)
     }

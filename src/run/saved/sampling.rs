@@ -1,10 +1,10 @@
 //! New examples from a model file.
 
-use super::pictures::{image_shape, in_own_units};
 use super::{Output, SavedModel, Written};
 use crate::gpu::Gpu;
 use crate::network::Autoencoder;
 use crate::report::{Levels, image_grid};
+use crate::run::images::{image_shape, in_own_units};
 use crate::stack::{BeliefNetwork, Gibbs};
 use crate::{Array, Error, Result};
 

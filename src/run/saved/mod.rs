@@ -1,17 +1,29 @@
 //! A model file, applied to data files.
 
+mod classifying;
+mod faults;
+mod recognising;
+mod sampling;
+mod scoring;
+mod stacks;
+
 use std::path::{Path, PathBuf};
 
+pub use classifying::{Classified, Findings};
+pub use faults::Fault;
+pub use recognising::{Recognisability, Recognised, Recognition};
+pub use scoring::{Scored, Scores, Scoring};
 use serde::Serialize;
+pub use stacks::Plausibility;
 
-use super::files::{check_free, check_not_input};
-use super::sources::{FORM_KEYS, settled_difference};
-use super::{DataFiles, Event, Monitor};
 use crate::data::{Data, DataKind, DataSettings, DataSource, Destination, Examples, ImageFiles, RowWriter, Transform};
 use crate::gpu::Gpu;
 use crate::model::{Model, Part};
 use crate::network::{Autoencoder, Evaluation};
 use crate::recipe::Recipe;
+use crate::run::files::{check_free, check_not_input};
+use crate::run::sources::{FORM_KEYS, settled_differences};
+use crate::run::{DataFiles, Event, Monitor};
 use crate::{Array, Error, Result, Shape, atomic};
 
 /// Images of one size go through the device together, up to about this many values.
@@ -20,11 +32,11 @@ const VALUES_AT_ONCE: usize = 1 << 22;
 /// A model file, and the jobs that it does on other files. A job that fails writes nothing.
 pub struct SavedModel<'a> {
     path: PathBuf,
-    pub(super) model: Model,
+    pub(in crate::run) model: Model,
     /// How data files are read, and how codes are, which owe nothing to the training file's form.
-    pub(super) settings: DataSettings,
+    pub(in crate::run) settings: DataSettings,
     code_settings: DataSettings,
-    pub(super) monitor: &'a dyn Monitor,
+    pub(in crate::run) monitor: &'a dyn Monitor,
 }
 
 /// Where a job's result goes. [`Destination`] tells how the name decides the format.
@@ -41,7 +53,7 @@ pub struct Output {
 #[non_exhaustive]
 pub struct Written {
     /// The file or folder.
-    #[serde(serialize_with = "super::lossy")]
+    #[serde(serialize_with = "crate::run::lossy")]
     pub out: PathBuf,
     /// The rows or images in it; none for an exported model.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -55,7 +67,7 @@ impl<'a> SavedModel<'a> {
         Ok(Self::new(Model::load(&path)?, path, monitor))
     }
 
-    pub(super) fn new(model: Model, path: PathBuf, monitor: &'a dyn Monitor) -> Self {
+    pub(in crate::run) fn new(model: Model, path: PathBuf, monitor: &'a dyn Monitor) -> Self {
         Self { path, settings: model.recipe().data.clone(), code_settings: DataSettings::default(), model, monitor }
     }
 
@@ -63,7 +75,7 @@ impl<'a> SavedModel<'a> {
     pub fn with_overrides(self, overrides: &[String]) -> Result<Self> {
         let mut changed = self.model.recipe().clone();
         changed.set_all(overrides)?;
-        if let Some(key) = settled_difference(self.model.recipe(), &changed) {
+        if let Some(key) = settled_differences(self.model.recipe(), &changed).next() {
             let open = FORM_KEYS.join("`, `");
             return Err(Error::Recipe(format!("{key} was settled in training; only `{open}` can be set now")));
         }
@@ -120,7 +132,7 @@ impl<'a> SavedModel<'a> {
     }
 
     /// Refuses data without targets where the outputs cannot be compared with the inputs.
-    pub(super) fn check_targets(&self, files: &DataFiles) -> Result<()> {
+    pub(in crate::run) fn check_targets(&self, files: &DataFiles) -> Result<()> {
         let preprocessing = self.model.preprocessing();
         let scaled_alike = preprocessing.output().scales == preprocessing.input.scales;
         if files.targets.is_none() && preprocessing.target.is_some() {
@@ -144,25 +156,29 @@ impl<'a> SavedModel<'a> {
         Ok(Written { out: out.path.clone(), examples: None })
     }
 
-    pub(super) fn open(&self, files: &DataFiles) -> Result<Data> {
+    pub(in crate::run) fn open(&self, files: &DataFiles) -> Result<Data> {
         files.open_for(&self.model, &self.settings, self.monitor).inspect(|data| self.note(&data.notes))
     }
 
-    pub(super) fn note(&self, notes: &[String]) {
+    pub(in crate::run) fn open_whole(&self, files: &DataFiles) -> Result<Data> {
+        files.open_whole(&self.model, &self.settings, self.monitor).inspect(|data| self.note(&data.notes))
+    }
+
+    pub(in crate::run) fn note(&self, notes: &[String]) {
         notes.iter().for_each(|note| self.monitor.event(Event::Note(note)));
     }
 
-    pub(super) fn destination<'d>(&self, out: &Output) -> Result<Destination<'d>> {
+    pub(in crate::run) fn destination<'d>(&self, out: &Output) -> Result<Destination<'d>> {
         self.check_stop()?;
         Ok(Destination::new(&out.path).protect(&self.path).overwrite(out.force))
     }
 
-    pub(super) fn check_stop(&self) -> Result<()> {
+    pub(in crate::run) fn check_stop(&self) -> Result<()> {
         if self.monitor.wants_stop() { Err(Error::Interrupted) } else { Ok(()) }
     }
 
     /// Writes the `total` rows that `run` gives its sink.
-    pub(super) fn stream(
+    pub(in crate::run) fn stream(
         &self,
         mut writer: RowWriter,
         total: usize,

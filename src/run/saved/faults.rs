@@ -3,13 +3,12 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::pictures::{image_shape, in_own_units};
-use super::reports::values;
 use crate::apply::Anomaly;
 use crate::data::{Data, Dataset, Subset, Transform};
 use crate::network::Autoencoder;
 use crate::recipe::Loss;
 use crate::report::{Levels, Picture, image_rows};
+use crate::run::images::{image_shape, in_own_units, values};
 use crate::{Array, Error, Result, Shape};
 
 const IMAGES_SHOWN: usize = 12;

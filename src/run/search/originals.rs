@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
-use super::{DataFiles, SavedIndex};
+use super::SavedIndex;
 use crate::data::{Data, Dataset, Encoding, SparseRows, fingerprint};
+use crate::run::DataFiles;
 use crate::{Error, Result, Shape};
 
 pub(super) struct Originals {
@@ -18,7 +19,7 @@ impl Originals {
         for (rows, entries) in saved.index.parts() {
             let source =
                 entries.source.as_ref().ok_or_else(|| Error::Report("the index does not name its data".into()))?;
-            let data = DataFiles::new(source).open_for(model, &entries.settings, saved.model.monitor);
+            let data = DataFiles::new(source).open_whole(model, &entries.settings, saved.model.monitor);
             let data =
                 data.map_err(|cause| Error::Report(format!("the indexed data cannot be read again: {cause}")))?;
             if data.examples.len() != rows.len() || fingerprint(data.examples.as_ref())? != entries.fingerprint {

@@ -7,11 +7,11 @@ use serde::Serialize;
 use super::phase::judge;
 use super::setup::Setup;
 use super::split::Rows;
-use super::{Event, Monitor};
 use crate::gpu::Gpu;
 use crate::model::Model;
 use crate::network::DeviceWeights;
 use crate::recipe::TrainSettings;
+use crate::run::{Event, Monitor};
 use crate::{Error, Result};
 
 /// A model beside its twin, which had the same start and settings but only its own task's source data.

@@ -4,19 +4,19 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::files::{Beside, RunFiles};
 use super::history::History;
-use super::pictures::{self, image_shape, in_own_units};
+use super::pictures;
 use super::setup::Setup;
 use super::split::Rows;
 use super::{Comparison, Epoch, pretraining, supervision};
 use crate::apply::usual_errors;
-use crate::data::Dataset;
 use crate::gpu::Gpu;
 use crate::model::Model;
 use crate::network::{Accuracy, Autoencoder, Evaluation};
 use crate::recipe::Loss;
 use crate::report::{Levels, Pca, Picture, code_map, error_of_mean, image_rows, loss_curve, reconstructions};
+use crate::run::files::{Beside, RunFiles};
+use crate::run::images::{image_shape, in_own_units, values};
 use crate::{Array, Error, Result};
 
 /// The most rows and values that the model and its baselines are compared on.
@@ -40,7 +40,7 @@ pub struct Reports {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub comparisons: Vec<Comparison>,
     /// The PNG files.
-    #[serde(serialize_with = "super::all_lossy")]
+    #[serde(serialize_with = "crate::run::all_lossy")]
     pub pictures: Vec<PathBuf>,
     /// A sentence for each report that was left out.
     pub skipped: Vec<String>,
@@ -179,10 +179,6 @@ fn outputs(network: &Autoencoder, model: &Model, rows: &Rows) -> Result<Picture>
         }
         None => reconstructions(&wanted, &output),
     }
-}
-
-pub(super) fn values(data: &dyn Dataset) -> Result<Vec<f32>> {
-    Ok((0..data.len()).map(|row| data.values(row)).collect::<Result<Vec<_>>>()?.concat())
 }
 
 fn curve(model: &Model, epochs: &[Epoch], pca: Option<f64>) -> Result<Picture> {

@@ -2,13 +2,14 @@
 
 use serde::Serialize;
 
+use super::SavedIndex;
 use super::originals::Originals;
 use super::saved_index::drop_blank_queries;
-use super::{DataFiles, Output, SavedIndex};
 use crate::apply::{Distance, Hit, nearest, precision_curve};
 use crate::data::{Data, Examples, Weighting, fingerprint};
 use crate::gpu::Gpu;
 use crate::report::{Corpus, LinePlot, Pca};
+use crate::run::{DataFiles, Output};
 use crate::{Array, Error, Result};
 
 /// The precision of an index and of its baselines, on the same queries.
@@ -52,7 +53,7 @@ impl SavedIndex<'_> {
         components: Option<usize>,
         plot: Option<&Output>,
     ) -> Result<Retrieval> {
-        let (data, classes) = (self.model.open(queries)?, self.index.labels());
+        let (data, classes) = (self.model.open_whole(queries)?, self.index.labels());
         let needs = |what: &str| Error::Data(format!("precision needs labels, and {what} none; give `--labels`"));
         classes.labelled_rows().map_err(|_| needs("the index was made with"))?;
         let labels = data.labels.as_ref().ok_or_else(|| needs("the queries have"))?;
@@ -91,10 +92,7 @@ impl SavedIndex<'_> {
             let curve = |method: &Precision| Vec::from_iter((1..).map(f64::from).zip(method.curve.iter().copied()));
             let empty = LinePlot::new("Hits of the query's class", "hits", "precision");
             let plot = methods.iter().fold(empty, |plot, method| plot.line(&method.name, curve(method)));
-            let sources = self.index.parts().filter_map(|(_, entries)| entries.source.as_ref());
-            let destination =
-                sources.fold(self.model.destination(out)?.rows_of(&data), |all, source| all.protect(source));
-            plot.draw()?.save_to(&destination, out.force)?;
+            plot.draw()?.save_to(&self.destination(out, Some(&data))?, out.force)?;
         }
         Ok(Retrieval { queries: labelled.len(), top: count, distance: self.index.distance(), methods, skipped })
     }

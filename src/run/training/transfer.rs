@@ -3,6 +3,7 @@
 use crate::data::{DataSettings, Transform};
 use crate::model::Model;
 use crate::recipe::{Recipe, Stage};
+use crate::run::sources::{settled_differences, whole_images};
 use crate::{Error, Result};
 
 /// `fresh` with the weights of `source` in its first `count` `dense`, `conv` and `deconv` layers, and in any
@@ -45,13 +46,15 @@ pub(super) fn keep_layers(fresh: &Model, source: &Model, count: usize) -> Result
 pub(super) fn inputs_of(lender: &Model, recipe: &Recipe) -> Result<Transform> {
     let (inputs, settings) = (&lender.preprocessing().input, &recipe.data);
     check_label_is_unseen(inputs, settings)?;
+    let unit = inputs.vocabulary.as_ref().map(|known| known.unit);
+    let fit = if inputs.patches { settings.fit } else { lender.recipe().data.fit };
+    let settled = Recipe { data: DataSettings { unit, fit, ..lender.recipe().data.clone() }, ..recipe.clone() };
+    if let Some(key) = settled_differences(&settled, recipe).find(|key| !key.ends_with(" against none)")) {
+        return Err(Error::Recipe(format!(
+            "{key} was settled when the model was trained, and its encoder depends on it"
+        )));
+    }
     Ok(if recipe.classifier.is_some() { whole_images(inputs, settings) } else { inputs.clone() })
-}
-
-/// A class belongs to a whole image, so those that a model cut up are fitted for a classifier.
-pub(super) fn whole_images(stored: &Transform, settings: &DataSettings) -> Transform {
-    let fit = if stored.patches { settings.fit.unwrap_or_default() } else { stored.fit };
-    Transform { patches: false, fit, ..stored.clone() }
 }
 
 /// Refuses a label column that the borrowed layers take as an input.

@@ -1,21 +1,13 @@
 //! What a `[classifier]` table adds to a run: classes from the labels, and accuracy.
 
 use super::split::Rows;
-use crate::data::{DataSettings, Labels, Preprocessing};
+use crate::data::{Labels, Preprocessing};
 use crate::model::Model;
 use crate::network::{Accuracy, Classifier, DeviceWeights};
 use crate::recipe::{Recipe, limits};
+use crate::run::sources::NO_LABELS;
 use crate::train::epoch_rows;
 use crate::{Error, Result};
-
-pub(super) const NO_LABELS: &str = "a classifier needs labels, and this data has none; give `--labels`, put images in a \
-                                    sub-folder for each class, or name a table's column with `--set data.label=NAME`";
-
-/// How `recipe`'s training data is read. A class belongs to a whole image, so a classifier's are fitted, never cut up.
-pub(super) fn reading(recipe: &Recipe) -> DataSettings {
-    let fit = recipe.data.fit.or(recipe.classifier.as_ref().map(|_| Default::default()));
-    DataSettings { fit, ..recipe.data.clone() }
-}
 
 pub(super) fn labels_of(rows: &Rows) -> Result<&Labels> {
     rows.labels.as_ref().ok_or_else(|| Error::Data(NO_LABELS.into()))

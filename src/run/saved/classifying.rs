@@ -4,10 +4,11 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use super::supervision::NO_LABELS;
-use super::{DataFiles, Output, SavedModel, Written};
+use super::{Output, SavedModel, Written};
 use crate::gpu::Gpu;
 use crate::network::{Accuracy, Autoencoder, Classifier, Evaluation};
+use crate::run::DataFiles;
+use crate::run::sources::NO_LABELS;
 use crate::{Error, Result};
 
 /// The class of one row.

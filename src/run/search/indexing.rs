@@ -1,15 +1,16 @@
 //! Making an index file, and adding to one.
 
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::files::{check_free, lock_for};
-use super::{DataFiles, Output, SavedModel};
 use crate::apply::{Distance, Entries, Index};
 use crate::data::{Data, Subset, fingerprint};
 use crate::gpu::Gpu;
+use crate::run::files::{check_free, lock_for};
+use crate::run::sources::entries_of;
+use crate::run::{DataFiles, Output, SavedModel};
 use crate::{Error, Result};
 
 /// What [`SavedModel::index`] wrote.
@@ -17,7 +18,7 @@ use crate::{Error, Result};
 #[non_exhaustive]
 pub struct Indexed {
     /// The index file.
-    #[serde(serialize_with = "super::lossy")]
+    #[serde(serialize_with = "crate::run::lossy")]
     pub out: PathBuf,
     /// The rows that were encoded.
     pub examples: usize,
@@ -47,7 +48,7 @@ impl SavedModel<'_> {
             check_free(&out.path, None)
                 .map_err(|fault| Error::Conflict(format!("{fault}, or add to it with `--add`")))?;
         }
-        let data = self.open(files)?;
+        let data = self.open_whole(files)?;
         destination.make_way(true)?;
         let _lock = lock_for(&out.path)?;
         let fresh = || Index::new(self.model.clone(), distance.unwrap_or_default());
@@ -61,10 +62,8 @@ impl SavedModel<'_> {
             source: source.to_str().map(PathBuf::from),
             ..entries_of(&data)
         };
-        let replaced = match earlier_part(&index, &entries, &data)? {
-            Some(part) => index.remove(part),
-            None => 0,
-        };
+        let replaced =
+            superseded_parts(&index, &entries, &data)?.into_iter().rev().map(|part| index.remove(part)).sum();
         index.add(gpu, data.examples.as_ref(), entries)?;
         self.check_stop()?;
         index.save(&out.path)?;
@@ -92,37 +91,35 @@ impl SavedModel<'_> {
     }
 }
 
-pub(super) fn entries_of(data: &Data) -> Entries {
-    Entries {
-        names: data.names.clone(),
-        snippets: data.snippets.clone(),
-        labels: data.labels.clone(),
-        ..Entries::default()
+/// The parts of `index` that came from the same files, in order. All their rows must be in the new data.
+fn superseded_parts(index: &Index, new: &Entries, data: &Data) -> Result<Vec<usize>> {
+    let Some(source) = &new.source else { return Ok(Vec::new()) };
+    let files: HashSet<_> = files_of(new, source).collect();
+    let mut superseded = Vec::new();
+    for (part, (rows, old)) in index.parts().enumerate() {
+        let Some(earlier) = &old.source else { continue };
+        let kept = Vec::from_iter(files_of(old, earlier).map(|file| files.contains(&file)));
+        if earlier != source && !kept.contains(&true) {
+            continue;
+        }
+        let start =
+            || Subset::new(data.examples.as_ref(), (0..rows.len()).collect()).and_then(|rows| fingerprint(&rows));
+        let is_unchanged = source.is_dir() || start().ok() == Some(old.fingerprint);
+        if kept.contains(&false) || !is_unchanged {
+            return Err(Error::Conflict(format!(
+                "the index has rows from {} that are not in this data as they were, so adding it would either lose or \
+                 double some; index anew with `--force`, or add only new rows, from another file",
+                earlier.display()
+            )));
+        }
+        superseded.push(part);
     }
+    Ok(superseded)
 }
 
-/// The part of `index` that came from the same path and is wholly in the new data.
-fn earlier_part(index: &Index, new: &Entries, data: &Data) -> Result<Option<usize>> {
-    let Some(source) = &new.source else { return Ok(None) };
-    let names: HashSet<_> = new.names.iter().flatten().collect();
-    for (part, (rows, old)) in index.parts().enumerate().filter(|(_, (_, old))| old.source == new.source) {
-        let is_contained = if source.is_dir() {
-            let kept = old.names.iter().flatten().filter(|name| names.contains(name)).count();
-            if (1..rows.len()).contains(&kept) {
-                let (gone, folder) = (rows.len() - kept, source.display());
-                let mend = "index it anew with `--force`, without `--add`";
-                return Err(Error::Conflict(format!(
-                    "{gone} of the rows that came from {folder} are no longer there; {mend}"
-                )));
-            }
-            kept > 0
-        } else {
-            let start = Subset::new(data.examples.as_ref(), (0..rows.len()).collect());
-            start.and_then(|start| fingerprint(&start)).is_ok_and(|found| found == old.fingerprint)
-        };
-        if is_contained {
-            return Ok(Some(part));
-        }
+fn files_of<'a>(entries: &'a Entries, source: &'a Path) -> Box<dyn Iterator<Item = PathBuf> + 'a> {
+    match source.is_dir() {
+        true => Box::new(entries.names.iter().flatten().map(|name| source.join(name))),
+        false => Box::new(std::iter::once(source.into())),
     }
-    Ok(None)
 }

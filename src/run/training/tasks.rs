@@ -5,13 +5,14 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
+use super::Training;
 use super::phase::{Judgement, Phase, judge};
 use super::setup::Setup;
-use super::{DataFiles, RecipeSource, Training};
 use crate::gpu::Gpu;
 use crate::model::Model;
 use crate::network::DeviceWeights;
 use crate::recipe::{TrainSettings, read_toml};
+use crate::run::{DataFiles, RecipeSource};
 use crate::train::{Sharing, Tasks, Trainer};
 use crate::{Error, Random, Result, atomic};
 

@@ -5,10 +5,12 @@ use std::path::Path;
 
 use super::checkpoint::Checkpoint;
 use super::split::Rows;
-use super::{Adaptation, Event, Monitor, RecipeSource, Training, fine_tuning, pretraining, supervision, transfer};
+use super::{Adaptation, Training, fine_tuning, pretraining, supervision, transfer};
 use crate::data::{DataSettings, Examples, Preprocessing, Transform, check_unit_range, fingerprint};
 use crate::model::{Model, load_weights};
 use crate::recipe::{Layer, Loss, Recipe};
+use crate::run::sources::reading;
+use crate::run::{Event, Monitor, RecipeSource};
 use crate::{Error, Result, Shape, Weights, sample};
 
 pub(super) struct Setup {
@@ -203,14 +205,14 @@ fn open(
     monitor: &dyn Monitor,
 ) -> Result<Opened> {
     let Some(files) = &job.data else { return open_sample(recipe) };
-    let settings = supervision::reading(recipe);
+    let settings = reading(recipe);
     let data = match (continued.filter(|model| model.recipe().data == recipe.data), lender) {
         (Some(model), _) => files.open_for(model, &recipe.data, monitor)?,
         (_, Some(lender)) => {
             let inputs = &transfer::inputs_of(lender, recipe)?;
             files.open(&settings, monitor, |source| source.open_like(inputs, lender.architecture().input))?
         }
-        _ => files.open(&settings, monitor, |source| source.open(recipe.model.input))?,
+        _ => files.open(&settings, monitor, |source| source.clone().fitted_to(&job.only).open(recipe.model.input))?,
     };
     let (groups, preprocessing, notes) = (data.groups.clone(), data.preprocessing.clone(), data.notes.clone());
     Ok(Opened { rows: data.into(), groups, preprocessing, notes })

@@ -3,12 +3,13 @@
 use std::path::Path;
 
 use super::setup::{Opened, open_sample};
-use super::sources::settled_difference;
 use super::supervision::{labels_of, settle_classes};
-use super::{Monitor, Training, transfer};
+use super::{Training, transfer};
 use crate::data::{DataSettings, Labels, Preprocessing};
 use crate::model::Model;
 use crate::recipe::{ClassifierSettings, Recipe, Schedule, TrainSettings};
+use crate::run::Monitor;
+use crate::run::sources::whole_images;
 use crate::train::epoch_rows;
 use crate::{Error, Result};
 
@@ -112,27 +113,12 @@ fn fit_to_labels(train: &mut TrainSettings, settings: Option<&ClassifierSettings
 /// Reads the data as the model's own was, since its encoder understands nothing else. The classes are the new data's.
 fn open(job: &Training, source: &Model, recipe: &Recipe, monitor: &dyn Monitor) -> Result<Opened> {
     let Some(files) = &job.data else { return open_sample(recipe) };
-    check_reading(source, recipe)?;
     let (layers, stored) = (source.architecture(), source.preprocessing());
     let target = stored.target.as_ref().filter(|_| files.targets.is_some());
-    let target = target.map(|stored| transfer::whole_images(stored, &recipe.data));
+    let target = target.map(|stored| whole_images(stored, &recipe.data));
     let preprocessing = Preprocessing { input: transfer::inputs_of(source, recipe)?, target, classes: Vec::new() };
     let data = files.open(&recipe.data, monitor, |data| data.open_as(&preprocessing, layers.input, layers.output()))?;
     Ok(Opened { groups: data.groups.clone(), preprocessing, notes: data.notes.clone(), rows: data.into() })
-}
-
-fn check_reading(source: &Model, recipe: &Recipe) -> Result<()> {
-    let mut data = without_patches(source);
-    if source.preprocessing().input.patches {
-        // Its images were never fitted, so the way to do that is still open.
-        data.fit = recipe.data.fit;
-    }
-    if let Some(key) = settled_difference(&Recipe { data, ..recipe.clone() }, recipe) {
-        return Err(Error::Recipe(format!(
-            "{key} was settled when the model was trained, and its encoder depends on it"
-        )));
-    }
-    Ok(())
 }
 
 /// `fresh` with each tensor of `source` that fits, and the names of the layers' tensors that none fits.

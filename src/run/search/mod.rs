@@ -1,0 +1,10 @@
+//! Index files: making them, searching them, and measuring the search.
+
+mod indexing;
+mod originals;
+mod retrieval;
+mod saved_index;
+
+pub use indexing::Indexed;
+pub use retrieval::{Precision, Retrieval};
+pub use saved_index::{Found, Match, Query, SavedIndex};
