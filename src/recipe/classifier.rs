@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::hybrid::expert_tensors;
-use super::regularisers::{Range, first_fault};
+use super::regularisers::{Range, first_fault, is_default};
 use super::{Architecture, ClassifierMethod, HybridSettings, Initial, TensorSpec, limits};
 use crate::{Error, Result};
 
@@ -19,6 +19,9 @@ pub struct ClassifierSettings {
     pub reconstruction: f32,
     /// The share of the code's values that are zeroed on their way to the head while training.
     pub dropout: f32,
+    /// The share of each label that is spread evenly over all the classes.
+    #[serde(skip_serializing_if = "is_default")]
+    pub label_smoothing: f32,
     /// How many of the encoder's `dense`, `conv` and `deconv` layers, from the input up, stay as they are.
     pub freeze: usize,
     /// What the learning rate is multiplied by in the whole encoder.
@@ -62,6 +65,7 @@ impl Default for ClassifierSettings {
             classes: None,
             reconstruction: 0.0,
             dropout: 0.0,
+            label_smoothing: 0.0,
             freeze: 0,
             encoder_rate: 1.0,
             layer_rates: Vec::new(),
@@ -108,6 +112,7 @@ impl ClassifierSettings {
         let rules = [
             ("classifier.reconstruction", self.reconstruction, Range::NotNegative),
             ("classifier.dropout", self.dropout, Range::Share),
+            ("classifier.label_smoothing", self.label_smoothing, Range::Share),
             ("classifier.encoder_rate", self.encoder_rate, Range::NotNegative),
             ("classifier.labelled_share", self.labelled_share, Range::Share),
             ("classifier.pseudo_labels.weight", weight, Range::NotNegative),

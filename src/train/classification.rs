@@ -69,6 +69,14 @@ pub fn one_hot(labels: Batch<'_>, classes: usize) -> Tensor<'_> {
     (numbers - numbers.graph().indices(numbers.dims(), classes).to_float()).select(0.0, 1.0)
 }
 
+/// `wanted` with the share `smoothing` of each row's sum spread evenly over the row, as PyTorch does.
+pub(super) fn smoothed(wanted: Tensor<'_>, smoothing: f32) -> Tensor<'_> {
+    if smoothing == 0.0 {
+        return wanted;
+    }
+    wanted * (1.0 - smoothing) + wanted.sum_each_row().stretch(wanted.columns()) * (smoothing / wanted.columns() as f32)
+}
+
 /// A softmax head's cross-entropy, with the autoencoder's objective and pseudo-labels where the recipe has them.
 ///
 /// The feeds are the input, any separate target, and each row's class number. The labelled rows' mean cross-entropy is
@@ -119,7 +127,7 @@ impl Encodes for Classification {
             let guessed = clean.log_softmax().greater(pseudo.threshold.ln()) * pseudo.weight;
             wanted = labels.values(Shape::Features(1)).stretch(classes).greater(-0.5).select(given, guessed);
         }
-        let loss = wanted * surprise;
+        let loss = smoothed(wanted, self.settings.label_smoothing) * surprise;
         let minimised = further.map_or(loss, |further| loss.sum() + further);
         Ok((Cost { minimised, reported: given * surprise }, code))
     }

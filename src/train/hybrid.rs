@@ -1,6 +1,7 @@
 //! The hybrid discriminative RBM (Larochelle and Bengio, 2008), and a stack of them that is trained together (after
 //! Ororbia, Giles and Reitter, 2015).
 
+use super::classification::smoothed;
 use super::lesson::Encodes;
 use super::{Cost, Objective, corrupt, one_hot};
 use crate::graph::Tensor;
@@ -88,7 +89,8 @@ impl Encodes for HybridRbms {
         if discriminative > 0.0 {
             // A threshold of at least a half lets one class through at most.
             let guessed = self.settings.pseudo_labels.map(|own| predicted.greater(own.threshold.ln()) * own.weight);
-            let wanted = guessed.map_or(given, |guessed| is_labelled.select(given, guessed)) * -discriminative;
+            let wanted = guessed.map_or(given, |guessed| is_labelled.select(given, guessed));
+            let wanted = smoothed(wanted, self.settings.label_smoothing) * -discriminative;
             terms.extend(log_chances.iter().map(|&log_chances| (wanted * log_chances).sum()));
         }
         if generative > 0.0 {

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use autoenc::data::{Dataset, Labels};
+use autoenc::data::{Dataset, Examples, Labels};
 use autoenc::model::Model;
 use autoenc::network::{Autoencoder, Classifier};
-use autoenc::recipe::Noise;
+use autoenc::recipe::{Noise, Recipe};
 use autoenc::train::{Classification, Trainer, corrupt};
 use autoenc::{Shape, Weights};
 
@@ -144,4 +144,18 @@ fn labels_are_kept_evenly_and_matched_by_name() {
     assert_mentions(numbers.matched_to(&names(&["1", "5", "7"]), 3).unwrap_err(), &["row 0", "\"2\"", "1, 5, 7"]);
     let folders = Labels::from_names(&["cat", "Unlabelled", "ant"], &[]);
     assert_eq!(folders.matched_to(&names(&["cat", "bee", "ant"]), 3).unwrap().classes, [0, -1, 2]);
+}
+
+#[test]
+fn a_smoothed_label_is_what_a_classifier_settles_on() {
+    let mut recipe =
+        Recipe::from_toml("model.encoder = [{ type = 'dense', units = 2 }]\nclassifier.classes = 2").unwrap();
+    recipe.set_all(["label_smoothing=0.2", "learning_rate=0.05", "schedule=cosine", "epochs=200"]).unwrap();
+    let examples = Arc::new(Examples::from_floats(Shape::Features(1), vec![-1.0, 1.0, 0.5]).unwrap());
+    let model = Model::new(recipe, Shape::Features(1)).unwrap();
+    let mut trainer =
+        Trainer::for_classifier(&gpu(), &model, examples.clone(), None, &Labels::from_numbers([0, 1, -1])).unwrap();
+    trainer.finish().unwrap();
+    let found = Classifier::with_weights(&model, trainer.weights()).unwrap().predict(examples.as_ref()).unwrap();
+    assert!(found[..2].iter().all(|found| (found.probability - 0.9).abs() < 0.005), "{found:?}");
 }

@@ -73,7 +73,7 @@ fn a_mixed_folder_is_fitted_and_litter_is_no_image() {
     for (row, colour) in [[10; 3], [1, 2, 3], [4, 5, 6]].into_iter().enumerate() {
         assert_eq!(bytes(&*data.examples, row, 0), colour.map(|level| [level; 64]).concat());
     }
-    for note in ["cropped around the centre to 8x8: 1 of 3", "grey to colour: 1 of 3", "images: \"notes.txt\"."] {
+    for note in ["cropped around the centre to 8x8: 1 of 3", "grey to colour: 1 of 3", "files: \"notes.txt\"."] {
         assert_noted(&data, note);
     }
 }

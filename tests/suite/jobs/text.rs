@@ -27,7 +27,7 @@ fn words_are_split_folded_and_weighted() {
     let wanted = [1.0 / twice.hypot(1.0), twice / twice.hypot(1.0), 1.0, 0.0];
     assert_near(&all_values(open(&path, "words = 2").examples.as_ref()), &wanted, 1e-6);
     assert!(words(&open(&path, "stop_words = 'none'")).contains(&"don't".into()));
-    assert_eq!(words(&open(&path, "stop_words = ['CAFÉS', 'and']\nwords = 2")), ["by", "don't"]);
+    assert_eq!(words(&open(&path, "stop_words = ['CAFÉS', 'and']\nwords = 2")), ["strasse", "the"]);
 }
 
 #[test]

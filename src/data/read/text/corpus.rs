@@ -5,7 +5,7 @@ use std::io::Read;
 use serde_json::Value;
 use unicode_segmentation::UnicodeSegmentation;
 
-use super::records::{Records, is_text_name};
+use super::records::{Records, is_role_name};
 use crate::Result;
 use crate::data::read::bytes::{self, Format, unreadable};
 use crate::data::read::listing::{DOCUMENTS, IMAGES, Listing};
@@ -134,7 +134,7 @@ fn json(request: Request) -> Result<Corpus> {
     let mut records = Records::default();
     for (row, item) in items.iter().enumerate() {
         match item {
-            Value::Object(fields) if items.len() == 1 && !fields.keys().any(|name| is_text_name(name, request)) => {
+            Value::Object(fields) if items.len() == 1 && !fields.keys().any(|name| is_role_name(name, request)) => {
                 fields.iter().for_each(|(name, text)| records.push([("id", name.clone()), ("text", flattened(text))]));
             }
             Value::Object(fields) => records.push(fields.iter().map(|(name, value)| (name.as_str(), flattened(value)))),

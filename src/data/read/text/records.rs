@@ -14,10 +14,13 @@ fn stored_field(request: Request<'_>) -> Option<&str> {
     request.stored?.vocabulary.as_ref()?.field.as_deref()
 }
 
-/// Whether a field of this name is known to hold documents.
-pub fn is_text_name(name: &str, request: Request) -> bool {
-    let mut known = TEXT_NAMES.into_iter().chain(request.settings.text.as_deref()).chain(stored_field(request));
-    known.any(|known| folded(known) == folded(name))
+/// Whether a field of this name tells that its object is one document.
+pub fn is_role_name(name: &str, request: Request) -> bool {
+    let mut texts = TEXT_NAMES.into_iter().chain(stored_field(request));
+    request.settings.text.is_some()
+        || is_id_name(name)
+        || is_label_name(name)
+        || texts.any(|it| folded(it) == folded(name))
 }
 
 /// Rows of named texts.
