@@ -1,6 +1,6 @@
 //! The recipe for data that comes without one.
 
-use super::{Activation, Layer, Operation, Recipe, Schedule};
+use super::{Activation, Layer, Loss, Operation, Recipe, Schedule};
 use crate::data::{DataSettings, Dataset, Preprocessing, Unit, check_unit_range};
 use crate::{Error, Pair, Result, Shape};
 
@@ -42,6 +42,10 @@ impl Recipe {
             (Some(size), None) => convolutional(input, size).with_output(output),
             (None, None) => dense(input.values()).with_output(output),
         };
+        if preprocessing.input.table.is_some() && input.size().is_none() && targets.is_none() {
+            // Under squared error, the model would learn a table's few odd rows by heart, and so hide them.
+            recipe.train.loss = Loss::L1;
+        }
         recipe.model.input = Some(input);
         // Left unset, it can still follow a loss or a pre-training method that is chosen later.
         recipe.model.output.take_if(|output| *output == Activation::Linear);

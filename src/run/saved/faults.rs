@@ -76,7 +76,8 @@ impl Faults<'_> {
                         expected: if self.gives_values() { expected } else { Value::Null },
                     }
                 };
-                all.push(self.found[row].faults.iter().map(fault).collect());
+                // A category can be in doubt and yet be the likeliest.
+                all.push(self.found[row].faults.iter().map(fault).filter(|it| it.value != it.expected).collect());
             }
             Ok(())
         })?;

@@ -82,3 +82,15 @@ fn the_odd_row_of_a_table_is_found_with_its_column() {
     assert_has(folder.text("ranked.csv").lines().nth(1).unwrap(), &["7,\"broken\",", "\"true\",\"f\""]);
     assert_has(&folder.succeeds("score m.safetensors new.csv"), &["* ", "row 7", "f is 103.0 (not "]);
 }
+
+#[test]
+fn by_default_a_table_does_not_hide_the_odd_rows_that_it_was_trained_on() {
+    let folder = Folder::new();
+    let mut rows = Vec::from_iter(plane(200, 0.0, 0).chunks(6).map(|row| ("", row.to_vec())));
+    [(20, 0), (90, 2), (150, 5)].into_iter().for_each(|(row, column)| rows[row].1[column] += 8.0);
+    folder.write("sheet.csv", table(rows));
+    folder.succeeds("train --data sheet.csv --out m.safetensors --set validation_split=0 --no-reports");
+    let mut worst = numbers(&folder.json("score m.safetensors sheet.csv --top 3")["worst"], "row");
+    worst.sort_by(f64::total_cmp);
+    assert_eq!(worst, [20.0, 90.0, 150.0]);
+}
