@@ -122,7 +122,7 @@ fn every_link_leads_to_a_file_and_a_heading() {
         String::from_iter(kept).trim().to_lowercase().replace(' ', "-")
     };
     for page in pages() {
-        let text = fs::read_to_string(&page).unwrap();
+        let text = String::from_iter(fs::read_to_string(&page).unwrap().split("```").step_by(2));
         let links = text.split("](").skip(1).filter_map(|rest| Some(rest.split_once(')')?.0));
         for link in links.filter(|link| !link.starts_with("https://")) {
             let (file, heading) = link.split_once('#').unwrap_or((link, ""));

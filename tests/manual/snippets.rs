@@ -129,9 +129,11 @@ fn embedding() -> Outcome {
         sample_count: 1,
         dimension: wgpu::TextureDimension::D2,
         format: wgpu::TextureFormat::Rgba8Unorm,
-        usage: wgpu::TextureUsages::TEXTURE_BINDING | wgpu::TextureUsages::RENDER_ATTACHMENT,
+        usage: wgpu::TextureUsages::TEXTURE_BINDING | wgpu::TextureUsages::RENDER_ATTACHMENT | wgpu::TextureUsages::COPY_DST,
         view_formats: &[],
     }));
+    let layout = wgpu::TexelCopyBufferLayout { bytes_per_row: Some(4 * 24), ..Default::default() };
+    queue.write_texture(target.as_image_copy(), &[200; 4 * 24 * 20], layout, target.size());
     let mut encoder = device.create_command_encoder(&Default::default());
     use autoenc::{embed::Budget, gpu::Gpu, model::Model, network::Autoencoder};
 
