@@ -1,5 +1,6 @@
 //! What an index knows of its rows besides their codes.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -17,6 +18,8 @@ pub struct Entries {
     pub snippets: Option<Vec<String>>,
     /// Each row's class.
     pub labels: Option<Labels>,
+    /// The rows that are never hits, such as documents with none of the model's words.
+    pub hidden: BTreeSet<usize>,
     /// The file or folder that they were read from.
     pub source: Option<PathBuf>,
     /// How it was read.

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::distance::Space;
 use super::{Distance, Entries, Entry, Hit};
-use crate::data::{Dataset, Encoding, Examples, Labels};
+use crate::data::{Dataset, Encoding, Examples, Labels, Subset};
 use crate::gpu::Gpu;
 use crate::model::Model;
 use crate::network::{Autoencoder, check_shape};
@@ -140,11 +140,16 @@ impl Index {
 
     fn nearest(&self, gpu: &Gpu, queries: &[u8], count: usize) -> Result<Vec<Vec<Hit>>> {
         let [items, queries] = [&self.codes[..], queries].map(|bytes| Packed { index: self, bytes });
+        let shown =
+            self.parts().flat_map(|(rows, entries)| rows.enumerate().filter(|(own, _)| !entries.hidden.contains(own)));
+        let items = Subset::new(&items, shown.map(|(_, row)| row).collect())?;
         let space = match self.distance {
             Distance::Hamming => Space { distance: self.distance, centre: vec![0.5; self.width()] },
             distance => Space::around(&items, distance)?,
         };
-        space.nearest(gpu, &items, &queries, count)
+        let mut hits = space.nearest(gpu, &items, &queries, count)?;
+        hits.iter_mut().flatten().for_each(|hit| hit.row = items.rows()[hit.row]);
+        Ok(hits)
     }
 }
 

@@ -59,8 +59,8 @@ impl Labels {
     }
 
     /// The labels of these `rows`, in this order.
-    #[must_use]
-    pub fn of_rows(&self, rows: &[usize]) -> Self {
+    #[cfg(feature = "report")]
+    pub(crate) fn of_rows(&self, rows: &[usize]) -> Self {
         let classes = rows.iter().map(|&row| self.classes.get(row).copied().unwrap_or(-1)).collect();
         Self { classes, names: self.names.clone() }
     }

@@ -24,7 +24,6 @@ impl SparseRows {
         all
     }
 
-    #[cfg(feature = "report")]
     pub fn rows(&self) -> impl ExactSizeIterator<Item = &[(u32, f32)]> {
         self.bounds.windows(2).map(|bounds| &self.entries[bounds[0]..bounds[1]])
     }

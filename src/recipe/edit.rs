@@ -1,6 +1,7 @@
 //! Changing and comparing recipes key by key.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
@@ -10,6 +11,20 @@ use super::read::{parse, tables};
 use super::{Decoder, Layer, Recipe};
 use crate::data::DataSettings;
 use crate::{Error, Result};
+
+/// A dotted key, and its TOML text in two recipes.
+pub(crate) struct Difference {
+    pub key: String,
+    pub old: Option<String>,
+    pub new: Option<String>,
+}
+
+impl fmt::Display for Difference {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [old, new] = [&self.old, &self.new].map(|text| text.as_deref().unwrap_or("none"));
+        write!(f, "{} ({old} against {new})", self.key)
+    }
+}
 
 impl Recipe {
     /// Overrides one key, as in `train.epochs=3`, `loss=bce` or `model.encoder.0.channels=8`.
@@ -44,15 +59,16 @@ impl Recipe {
     ///
     /// An `input` that one of them leaves to the data is no difference.
     pub fn differences(&self, other: &Self) -> Vec<String> {
+        self.changes_to(other).iter().map(Difference::to_string).collect()
+    }
+
+    pub(crate) fn changes_to(&self, other: &Self) -> Vec<Difference> {
         let [ours, theirs] = [self, other].map(Self::entries);
         let both_state_input = self.model.input.is_some() && other.model.input.is_some();
         let keys: BTreeSet<_> = ours.keys().chain(theirs.keys()).collect();
         keys.into_iter()
             .filter(|&key| ours.get(key) != theirs.get(key) && (key != "model.input" || both_state_input))
-            .map(|key| {
-                let [ours, theirs] = [&ours, &theirs].map(|entries| entries.get(key).map_or("none", String::as_str));
-                format!("{key} ({ours} against {theirs})")
-            })
+            .map(|key| Difference { key: key.clone(), old: ours.get(key).cloned(), new: theirs.get(key).cloned() })
             .collect()
     }
 

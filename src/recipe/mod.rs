@@ -35,6 +35,8 @@ mod write;
 
 pub use architecture::{Architecture, Operation, Source, Stage};
 pub use classifier::{ClassifierSettings, Head, PseudoLabels};
+#[cfg(feature = "report")]
+pub(crate) use edit::Difference;
 pub use hybrid::HybridSettings;
 pub(crate) use hybrid::expert_tensor_names;
 pub use layer::{Convolution, Layer, LayerKind, Padding, PerAxis};

@@ -71,7 +71,7 @@ impl Pca {
     }
 
     /// The error of reconstructing each row of `data`.
-    pub fn squared_errors(&self, data: &dyn Dataset) -> Result<Vec<f64>> {
+    pub(crate) fn squared_errors(&self, data: &dyn Dataset) -> Result<Vec<f64>> {
         check_held_out(data, self.mean.len())?;
         let (decoder, mut errors) = (self.directions.transpose(), Vec::new());
         self.for_each_chunk(data.len(), &|row| data.values(row), |examples| {
@@ -87,7 +87,7 @@ impl Pca {
     }
 
     /// The code of each row of `data`, as `[rows, components]`.
-    pub fn project(&self, data: &dyn Dataset) -> Result<Array> {
+    pub(crate) fn project(&self, data: &dyn Dataset) -> Result<Array> {
         check_width(data, self.mean.len())?;
         self.project_rows(data.len(), &|row| data.values(row))
     }

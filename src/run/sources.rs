@@ -7,7 +7,7 @@ use crate::Result;
 use crate::apply::Entries;
 use crate::data::{Data, DataSettings, DataSource, Preprocessing, Transform};
 use crate::model::Model;
-use crate::recipe::Recipe;
+use crate::recipe::{Difference, Recipe};
 
 /// The recipe of a run.
 #[derive(Clone, Debug, Default)]
@@ -61,7 +61,7 @@ pub fn load_recipe(name: &Path) -> Result<Recipe> {
 /// A data set on disk.
 #[derive(Clone, Debug)]
 pub struct DataFiles {
-    /// An array, a table, an image or a folder of images.
+    /// An array, a table, a corpus, an image, or a folder of images or documents.
     pub inputs: PathBuf,
     /// What the model should give for them, if not the inputs themselves.
     pub targets: Option<PathBuf>,
@@ -116,9 +116,9 @@ pub(super) const FORM_KEYS: [&str; 10] =
     ["layout", "array", "header", "skip_lines", "delimiter", "decimal", "id", "label", "text", "documents"];
 
 /// The differences between two recipes that are in none of the [`FORM_KEYS`].
-pub(super) fn settled_differences(trained: &Recipe, asked: &Recipe) -> impl Iterator<Item = String> + use<> {
-    let is_form = |difference: &str| FORM_KEYS.iter().any(|key| difference.starts_with(&format!("data.{key} ")));
-    trained.differences(asked).into_iter().filter(move |difference| !is_form(difference))
+pub(super) fn settled_differences(trained: &Recipe, asked: &Recipe) -> impl Iterator<Item = Difference> + use<> {
+    let is_form = |key: &str| key.strip_prefix("data.").is_some_and(|key| FORM_KEYS.contains(&key));
+    trained.changes_to(asked).into_iter().filter(move |difference| !is_form(&difference.key))
 }
 
 pub(super) const NO_LABELS: &str = "a classifier needs labels, and this data has none; give `--labels`, put images in a \
@@ -136,6 +136,7 @@ pub(super) fn entries_of(data: &Data) -> Entries {
         names: data.names.clone(),
         snippets: data.snippets.clone(),
         labels: data.labels.clone(),
+        hidden: data.blank_rows().collect(),
         ..Entries::default()
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::lesson::{Encodes, check_reconstruction};
 use super::{Cost, Lesson, Objective};
-use crate::data::{Cycled, Dataset, Labels};
+use crate::data::{Dataset, Labels};
 use crate::graph::Tensor;
 use crate::model::Model;
 use crate::network::{Batch, Pass, check_shape};
@@ -40,10 +40,10 @@ impl Lesson {
             check_reconstruction(model, target.as_ref(), None)?;
         }
         let no_labels = classifier.map(|_| Labels::from_numbers([-1]).to_examples()).transpose()?;
-        let len = self.data[0].len().max(target.len());
+        let len = self.rows().max(target.len());
         let all = self.data.into_iter().chain([target]).chain(no_labels.map(|labels| Arc::new(labels) as _));
-        let data = all.map(|whole| Arc::new(Cycled { whole, len }) as _).collect();
-        Ok(Self { objective: Arc::new(Adaptation { each: self.objective, alignment }), data, tensors: self.tensors })
+        let objective = Arc::new(Adaptation { each: self.objective, alignment });
+        Ok(Self { objective, data: all.collect(), tensors: self.tensors }.repeated_to(len))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Cost, Objective, Reconstruction, Trainer};
-use crate::data::{Dataset, check_unit_range};
+use crate::data::{Cycled, Dataset, check_unit_range};
 use crate::gpu::Gpu;
 use crate::graph::Tensor;
 use crate::model::Model;
@@ -37,6 +37,15 @@ impl Lesson {
         Feed::of_all(&Vec::from_iter(data.iter().map(Arc::as_ref)))?;
         let objective = Arc::new(Reconstruction::new(architecture, &model.recipe().train));
         Ok(Self { objective, data, tensors: architecture.tensors() })
+    }
+
+    pub(crate) fn rows(&self) -> usize {
+        self.data[0].len()
+    }
+
+    /// The same with its data over and over, to `len` rows an epoch.
+    pub(crate) fn repeated_to(self, len: usize) -> Self {
+        Self { data: self.data.into_iter().map(|whole| Arc::new(Cycled { whole, len }) as _).collect(), ..self }
     }
 
     /// A trainer that starts from `weights`.

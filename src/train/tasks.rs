@@ -6,7 +6,6 @@ use std::sync::Arc;
 use serde::Deserialize;
 
 use super::{Cost, Lesson, Objective, Trainer};
-use crate::data::Cycled;
 use crate::gpu::Gpu;
 use crate::model::Model;
 use crate::network::{Batch, DeviceWeights, Pass};
@@ -123,7 +122,7 @@ impl Trainer {
         settings: &TrainSettings,
     ) -> Result<Self> {
         let misfit = || Error::Recipe("each task needs the lesson of its own model, with a weight above 0".into());
-        let len = lessons.iter().map(|(lesson, _)| lesson.data[0].len()).max().unwrap_or(0);
+        let len = lessons.iter().map(|(lesson, _)| lesson.rows()).max().unwrap_or(0);
         let (mut tensors, mut data) = (Vec::<TensorSpec>::new(), Vec::new());
         if lessons.len() != tasks.names.len() || !lessons.iter().all(|&(_, weight)| weight > 0.0 && weight.is_finite())
         {
@@ -136,7 +135,7 @@ impl Trainer {
                     tensors.push(TensorSpec { name, ..tensor.clone() });
                 }
             }
-            data.extend(lesson.data.iter().map(|whole| Arc::new(Cycled { whole: whole.clone(), len }) as _));
+            data.extend(lesson.clone().repeated_to(len).data);
         }
         let objective = Arc::new(Joint(lessons.into_iter().zip(tasks.names.clone()).collect()));
         Self::with_objective(&DeviceWeights::new(gpu, &tensors, weights)?, objective, data, settings)

@@ -32,7 +32,7 @@ pub struct Score {
     /// An IDX or .npy file with the class of each row, for the AUROC [default: sub-folders, or a column]
     #[arg(long)]
     labels: Option<PathBuf>,
-    /// The classes that are normal [default: one named 0 or normal]
+    /// The classes that are normal [default: one named normal, ok, good, benign, no or false, or 0 of two]
     #[arg(long, value_name = "CLASSES", value_delimiter = ',')]
     normal: Vec<String>,
     /// The model's training data, to give the AUROC of PCA too

@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::bytes::Format;
+use super::table::Contents;
 use super::text::{self, Corpus, Form};
 use super::{ImageFiles, Part, Progress, Request, array, fault, images, read_labels, table};
-use crate::data::{DataKind, DataSettings, Dataset, Labels, Preprocessing, SparseRows, Subset, Transform};
+use crate::data::{DataKind, DataSettings, Dataset, Labels, Preprocessing, SparseRows, Subset};
 use crate::{Array, Result, Shape};
 
 /// Data on disk, and how to read it.
@@ -53,10 +54,21 @@ pub struct Data {
     /// Sentences for a summary: the scaling used, how images were fitted, what was passed over.
     pub notes: Vec<String>,
     /// The examples again, if they are text.
-    #[cfg_attr(not(feature = "report"), expect(dead_code))]
     pub(crate) sparse: Option<Arc<SparseRows>>,
     pub(in crate::data) headings: [Option<String>; 2],
     pub(in crate::data) paths: Vec<PathBuf>,
+}
+
+impl Data {
+    /// The documents that have none of the model's words. Their codes say nothing about them.
+    pub fn blank_rows(&self) -> impl Iterator<Item = usize> {
+        self.sparse
+            .iter()
+            .flat_map(|sparse| sparse.rows())
+            .enumerate()
+            .filter(|(_, words)| words.is_empty())
+            .map(|(row, _)| row)
+    }
 }
 
 impl<'a> DataSource<'a> {
@@ -95,7 +107,8 @@ impl<'a> DataSource<'a> {
     }
 
     /// Has [`open`](Self::open) work out scales and words from the rows of these classes alone, if any are named.
-    pub fn fitted_to(self, classes: &[String]) -> Self {
+    #[cfg(feature = "report")]
+    pub(crate) fn fitted_to(self, classes: &[String]) -> Self {
         Self { fitted_classes: classes.into(), ..self }
     }
 
@@ -131,7 +144,8 @@ impl<'a> DataSource<'a> {
 
     /// Opens training data for layers that were trained on inputs of this `transform` and shape. The classes and any
     /// targets are the data's own.
-    pub fn open_like(&self, transform: &Transform, input: Shape) -> Result<Data> {
+    #[cfg(feature = "report")]
+    pub(crate) fn open_like(&self, transform: &crate::data::Transform, input: Shape) -> Result<Data> {
         transform.validate(input)?;
         let mut data =
             self.read_with(Request { stored: Some(transform), ..self.request(None, Some(input)) }, None, None)?;
@@ -230,7 +244,18 @@ fn read_one(request: Request) -> Result<Part> {
             Err(fault(request.path, "the model was trained on text, and there is none here"))
         }
         Format::Images => images::read(request),
-        Format::Table => table::read(request),
+        Format::Table => match table::read(request)? {
+            Contents::Values(part) => Ok(*part),
+            Contents::Prose(column) => {
+                let request =
+                    Request { settings: &DataSettings { text: Some(column), ..request.settings.clone() }, ..request };
+                let mut part = text::read(request, Form::Table.read(request)?)?;
+                part.notes.push(
+                    "The table is mostly text; to learn from its other columns, name that in `data.ignore`.".into(),
+                );
+                Ok(part)
+            }
+        },
         Format::Idx | Format::Npy | Format::Npz => array::read(request),
     }
 }

@@ -120,12 +120,14 @@ impl<'a> Destination<'a> {
     }
 
     /// Whether the path names a `.npy` file.
-    pub fn takes_an_array(&self) -> bool {
+    #[cfg(feature = "report")]
+    pub(crate) fn takes_an_array(&self) -> bool {
         matches!(self.format(), Ok(Format::Npy))
     }
 
     /// The file or folder.
-    pub fn path(&self) -> &Path {
+    #[cfg(feature = "report")]
+    pub(crate) fn path(&self) -> &Path {
         &self.path
     }
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::{Output, SavedModel};
-use crate::apply::{Distance, Episodes, Hit, Prototypes};
+use crate::apply::{Distance, Episodes, Prototypes};
 use crate::data::{Data, DataKind, DataSettings, Dataset, Examples, Labels, Subset};
 use crate::gpu::Gpu;
 use crate::network::Autoencoder;
@@ -78,11 +78,8 @@ impl SavedModel<'_> {
         let prototypes = prototypes(&self.codes(gpu, &examples)?, &labels, descriptions.as_ref(), how)?;
         let data = self.open_whole(&DataFiles::new(data))?;
         let hits = prototypes.classify(gpu, &self.codes(gpu, &data)?)?;
-        let blank = Vec::from_iter(data.sparse.iter().flat_map(|sparse| sparse.rows()).map(<[_]>::is_empty));
-        let class = |(row, hit): (usize, &Hit)| {
-            if blank.get(row) == Some(&true) { (None, 0.0) } else { (Some(hit.row), hit.score) }
-        };
-        let classes = Vec::from_iter(hits.iter().enumerate().map(class));
+        let mut classes = Vec::from_iter(hits.iter().map(|hit| (Some(hit.row), hit.score)));
+        data.blank_rows().for_each(|row| classes[row] = (None, 0.0));
         if let Some(out) = out {
             let inputs = how.examples.iter().flat_map(DataFiles::paths).chain(how.descriptions.as_deref());
             let destination = inputs.fold(self.destination(out)?.rows_of(&data), |all, input| all.protect(input));
@@ -194,7 +191,7 @@ impl SavedModel<'_> {
             (_, Some(names)) => names[row].clone(),
             _ => row.to_string(),
         };
-        if let Some(blank) = data.sparse.as_ref().and_then(|sparse| sparse.rows().position(<[_]>::is_empty)) {
+        if let Some(blank) = data.blank_rows().next() {
             return Err(Error::Data(format!("the description of {:?} has no word that is known", name(blank))));
         }
         Ok(Some(Descriptions { names: (0..data.examples.len()).map(name).collect(), vectors }))

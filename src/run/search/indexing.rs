@@ -108,7 +108,7 @@ fn superseded_parts(index: &Index, new: &Entries, data: &Data) -> Result<Vec<usi
         if kept.contains(&false) || !is_unchanged {
             return Err(Error::Conflict(format!(
                 "the index has rows from {} that are not in this data as they were, so adding it would either lose or \
-                 double some; index anew with `--force`, or add only new rows, from another file",
+                 double some; index anew with `--force` in place of `--add`, or add only new rows, from another file",
                 earlier.display()
             )));
         }

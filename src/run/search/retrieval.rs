@@ -4,7 +4,6 @@ use serde::Serialize;
 
 use super::SavedIndex;
 use super::originals::Originals;
-use super::saved_index::drop_blank_queries;
 use crate::apply::{Distance, Hit, nearest, precision_curve};
 use crate::data::{Data, Examples, Weighting, fingerprint};
 use crate::gpu::Gpu;
@@ -66,7 +65,7 @@ impl SavedIndex<'_> {
         let count = top.min(self.index.len() - usize::from(first_own.is_some()));
         let asked = if count == 0 { 0 } else { count + 1 };
         let measure = |name: String, mut hits: Vec<Vec<Hit>>| {
-            drop_blank_queries(&data, &mut hits);
+            data.blank_rows().for_each(|row| hits[row].clear());
             for (row, hits) in first_own.into_iter().flat_map(|first| first..).zip(&mut hits) {
                 hits.retain(|hit| hit.row != row);
             }

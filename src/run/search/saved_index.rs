@@ -96,7 +96,7 @@ impl<'a> SavedIndex<'a> {
             Asked::Row(row) => (vec![self.index.entry(*row)], vec![self.index.search_like(gpu, *row, count)?]),
             Asked::Data(data) => {
                 let (entries, mut hits) = (entries_of(data), self.index.search(gpu, data.examples.as_ref(), count)?);
-                drop_blank_queries(data, &mut hits);
+                data.blank_rows().for_each(|row| hits[row].clear());
                 ((0..hits.len()).map(|row| entries.entry(row)).collect(), hits)
             }
         };
@@ -176,10 +176,4 @@ impl<'a> SavedIndex<'a> {
         }
         .map_err(Error::Data)
     }
-}
-
-/// The code of a document without a known word says nothing about it.
-pub(super) fn drop_blank_queries(queries: &Data, hits: &mut [Vec<Hit>]) {
-    let documents = queries.sparse.iter().flat_map(|sparse| sparse.rows());
-    documents.zip(hits).filter(|(words, _)| words.is_empty()).for_each(|(_, hits)| hits.clear());
 }

@@ -1,6 +1,7 @@
 //! A whole training run.
 
 mod checkpoint;
+mod claim;
 mod comparison;
 mod fine_tuning;
 mod history;

@@ -9,7 +9,6 @@ use super::pictures;
 use super::setup::Setup;
 use super::split::Rows;
 use super::{Comparison, Epoch, pretraining, supervision};
-use crate::apply::usual_errors;
 use crate::gpu::Gpu;
 use crate::model::Model;
 use crate::network::{Accuracy, Autoencoder, Evaluation};
@@ -21,8 +20,6 @@ use crate::{Array, Error, Result};
 
 /// The most rows and values that the model and its baselines are compared on.
 const JUDGED: (usize, usize) = (10_000, 1 << 26);
-/// The most that the usual errors are taken from.
-const USUAL: (usize, usize) = (2000, 1 << 26);
 /// The most codes and code values in the map.
 const MAPPED: (usize, usize) = (3000, 1 << 22);
 const IMAGES_SHOWN: usize = 12;
@@ -109,12 +106,7 @@ impl Reports {
         reports
     }
 
-    pub(super) fn compare(&mut self, name: &str, comparison: Result<Comparison>) {
-        let comparison = self.attempt(&format!("The comparison for {name}"), comparison);
-        self.comparisons.extend(comparison);
-    }
-
-    fn attempt<T>(&mut self, what: &str, result: Result<T>) -> Option<T> {
+    pub(super) fn attempt<T>(&mut self, what: &str, result: Result<T>) -> Option<T> {
         result.map_err(|reason| self.skipped.push(format!("{what} is skipped: {reason}."))).ok()
     }
 
@@ -145,16 +137,8 @@ impl Reports {
     }
 }
 
-/// `model`, remembering its errors on the held-out rows if it has a decoder and there are any.
-pub(super) fn with_usual_errors(gpu: &Gpu, model: &Model, setup: &Setup) -> Result<Model> {
-    let Some(rows) = setup.held_out.as_ref().filter(|_| model.recipe().has_decoder()) else { return Ok(model.clone()) };
-    let rows = rows.spread(within(USUAL, model.architecture().output().values()))?;
-    let usual = usual_errors(&Autoencoder::new(gpu, model)?, rows.inputs.as_ref(), rows.targets.as_deref())?;
-    Ok(model.clone().with_usual_errors(Some(usual)))
-}
-
 /// How many rows of `width` values stay within a limit on rows and one on values.
-fn within((rows, values): (usize, usize), width: usize) -> usize {
+pub(super) fn within((rows, values): (usize, usize), width: usize) -> usize {
     rows.min(values / width)
 }
 

@@ -11,7 +11,7 @@ use crate::model::Model;
 use crate::recipe::{Recipe, Schedule, TrainSettings};
 use crate::report::LinePlot;
 use crate::run::files::{Beside, RunFiles, check_free};
-use crate::run::sources::FORM_KEYS;
+use crate::run::sources::settled_differences;
 use crate::run::{DataFiles, Event, Monitor};
 use crate::{Error, Result};
 
@@ -123,10 +123,8 @@ impl Streaming {
             "seed",
             "precision",
         ];
-        let open = Vec::from_iter(
-            steps.map(|key| format!("train.{key} ")).into_iter().chain(FORM_KEYS.map(|key| format!("data.{key} "))),
-        );
-        match gentle.differences(&recipe).iter().find(|key| !open.iter().any(|open| key.starts_with(open))) {
+        let is_open = |key: &str| key.strip_prefix("train.").is_some_and(|key| steps.contains(&key));
+        match settled_differences(&gentle, &recipe).find(|difference| !is_open(&difference.key)) {
             Some(key) => {
                 Err(Error::Recipe(format!("{key} cannot change in a stream; only `{}` can", steps.join("`, `"))))
             }

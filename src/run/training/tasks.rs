@@ -69,6 +69,10 @@ impl TaskList {
         let faults = [
             (self.tasks.len() < 2, "there must be at least two tasks"),
             (run.data.is_some() || run.validation.is_some() || run.adaptation.is_some(), "tasks name their own data"),
+            (
+                run.recipe.model().is_some() && self.tasks.iter().any(|task| task.recipe.is_some()),
+                "in fine-tuning every task starts from the model, so it takes no `recipe`; change keys with `set`",
+            ),
             (has_extension, "each task gets a model file, so `--out` must be a folder"),
         ];
         faults.iter().find(|(found, _)| *found).map_or(Ok(()), |(_, fault)| Err(Error::Recipe((*fault).into())))?;

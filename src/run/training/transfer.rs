@@ -49,7 +49,7 @@ pub(super) fn inputs_of(lender: &Model, recipe: &Recipe) -> Result<Transform> {
     let unit = inputs.vocabulary.as_ref().map(|known| known.unit);
     let fit = if inputs.patches { settings.fit } else { lender.recipe().data.fit };
     let settled = Recipe { data: DataSettings { unit, fit, ..lender.recipe().data.clone() }, ..recipe.clone() };
-    if let Some(key) = settled_differences(&settled, recipe).find(|key| !key.ends_with(" against none)")) {
+    if let Some(key) = settled_differences(&settled, recipe).find(|difference| difference.new.is_some()) {
         return Err(Error::Recipe(format!(
             "{key} was settled when the model was trained, and its encoder depends on it"
         )));

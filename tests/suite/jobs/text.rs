@@ -91,6 +91,11 @@ fn text_is_told_from_tables_and_images() {
     }));
     let reviews = open(files.file("h.tsv", reviews), "");
     assert_eq!((reviews.kind, reviews.examples.len()), (DataKind::Text, 40));
+    let ledger = String::from_iter((0..30).map(|row| format!("Card payment to the shop in street{row},{row}\n")));
+    assert_eq!(kind("i.csv", &format!("description,amount\n{ledger}")), DataKind::Table);
+    let rated = files.file("j.csv", format!("review,content\n{}", posts.replace(",a", ",dvd")));
+    assert_eq!(open(&rated, "").snippets.unwrap()[0], "word0 comes right here");
+    assert_eq!(open(&rated, "header = true").kind, DataKind::Table);
     files.file("captioned/1.txt", "a caption");
     files.image("captioned/1.png", image::GrayImage::new(2, 2));
     assert_eq!(open(files.path("captioned"), "").kind, DataKind::Images);
@@ -111,6 +116,9 @@ fn json_may_nest_its_text_and_later_files_use_the_same_field() {
     let nested = "{\"url\": \"a long address\", \"text\": [\"keel\", \"mast\"]}\n{\"text\": {\"plain\": \"tide\"}}";
     assert_eq!(snippets(open(files.file("a.jsonl", nested), "")), ["keel mast", "tide"]);
     assert_eq!(open(files.file("b.json", "{\"one\": \"keel\", \"two\": \"mast\"}"), "").names.unwrap(), ["one", "two"]);
+    let authored =
+        json!([{ "author_id": 7, "post_id": 1, "text": "keel" }, { "author_id": 7, "post_id": 2, "text": "mast" }]);
+    assert_eq!(open(files.file("e.json", authored.to_string()), "").names.unwrap(), ["1", "2"]);
     let posts = |title: &str| json!([{ "title": title, "review": "keel and mast" }, { "review": "tide" }]).to_string();
     let (training, later) =
         (open(files.file("c.json", posts("oar")), ""), files.file("d.json", posts(&"tide ".repeat(9))));
@@ -178,6 +186,9 @@ fn documents_are_found_by_topic_and_words_by_their_company() {
     assert!(hits.as_array().unwrap().iter().any(|hit| !hit["snippet"].as_str().unwrap().contains("rudder")));
     folder.fails("search posts.index --text zebra", 1, &["typed text", "none of the model's 18 words"]);
     assert_eq!(folder.json("search posts.index new.jsonl")["results"][30], json!([]));
+
+    folder.succeeds("index m.safetensors new.jsonl --out new.index");
+    assert_eq!(numbers(&folder.json("search new.index --text keel --top 99")["results"][0], "row").len(), 30);
 
     let found = folder.json("search posts.index new.jsonl --evaluate --top 30 --components 3 --plot curve.png");
     let (names, precisions) = (["codes-4", "TF-IDF", "LSA-3"], numbers(&found["methods"], "precision"));

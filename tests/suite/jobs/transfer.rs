@@ -156,3 +156,18 @@ fn alignment_carries_source_labels_to_a_shifted_target() {
     let found = &folder.json(&format!("{adapt} --alignment 0 --out c.safetensors"))["comparisons"][0];
     assert!(found["loss"].as_f64().unwrap() < 0.5 * found["loss_alone"].as_f64().unwrap(), "{found}");
 }
+
+#[test]
+fn a_small_task_is_compared_with_a_twin_of_as_many_steps() {
+    let folder = Folder::new();
+    folder.write("recipe.toml", TWO_LAYERS);
+    folder.write_rows("large.npy", &plane(2000, 0.0, 0));
+    folder.write_rows("small.npy", &plane(25, 0.0, 1));
+    let tasks = "[[task]]\nname = 'a'\ndata = 'large.npy'\n[[task]]\nname = 'b'\ndata = 'small.npy'\n";
+    folder.write("tasks.toml", tasks);
+    // Its own two steps would leave the loss above 1.
+    let small = &folder.json("train recipe.toml --tasks tasks.toml --set epochs=2 --out both")["comparisons"][1];
+    assert!(small["loss_alone"].as_f64().unwrap() < 0.1, "{small}");
+    folder.write("tasks.toml", format!("{tasks}recipe = 'recipe.toml'"));
+    folder.fails("finetune both/a.safetensors --tasks tasks.toml", 1, &["takes no `recipe`"]);
+}

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::Path;
 
+use unicode_segmentation::UnicodeSegmentation;
+
 use super::FORMULA_STARTS;
 use crate::Result;
 use crate::data::DataSettings;
@@ -140,4 +142,14 @@ fn likeliest_delimiter(body: &str) -> u8 {
     let last = body.trim_end().lines().next_back().unwrap_or_default();
     let spaced = last.contains(' ') && last.split(' ').all(|cell| cell.parse::<f64>().is_ok());
     best.map_or(if spaced { b' ' } else { b',' }, |(_, delimiter)| delimiter)
+}
+
+/// Whether most lines have several words, and more letters than anything else.
+pub fn is_prose(text: &str) -> bool {
+    let lines = Vec::from_iter(text.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty()));
+    let is_sentence = |line: &&&str| {
+        line.unicode_words().nth(1).is_some()
+            && 2 * line.chars().filter(|&letter| letter.is_alphabetic() || letter == ' ').count() > line.chars().count()
+    };
+    2 * lines.iter().filter(is_sentence).count() > lines.len() && !text.contains('\0')
 }

@@ -13,22 +13,30 @@ use std::sync::Arc;
 
 use columns::Roles;
 pub(super) use columns::{is_id_name, is_label_name};
-pub(super) use grid::has_columns;
+pub(super) use grid::{has_columns, is_prose};
 use number::is_missing;
 use sheet::Sheet;
 pub(super) use spelling::folded;
 use values::Categories;
 
 use super::scaling::{self, Moments};
-use super::text::{self, Records};
 use super::{Part, Request, fault, limits, listed, quoted};
-use crate::data::{DataKind, DataSettings, Dataset, Examples, Labels, Layout, Scale, Scaling, Transform};
+use crate::data::{Column, DataKind, DataSettings, Dataset, Examples, Labels, Layout, Scale, Scaling, Transform};
 use crate::{Result, Shape};
 
+/// A column with no more different numbers than this may be a review's stars.
+const MOST_RATINGS: usize = 11;
 /// A spreadsheet takes text that begins with one of these for a formula.
 pub const FORMULA_STARTS: [char; 4] = ['=', '+', '-', '@'];
 
-pub(super) fn read(request: Request) -> Result<Part> {
+/// What a table turns out to hold.
+pub(super) enum Contents {
+    Values(Box<Part>),
+    /// Little but sentences, in the column of this name.
+    Prose(String),
+}
+
+pub(super) fn read(request: Request) -> Result<Contents> {
     let schema = request.stored.and_then(|stored| stored.table.as_ref());
     let mut sheet = Sheet::read(request, schema)?;
     let roles = match schema {
@@ -36,8 +44,8 @@ pub(super) fn read(request: Request) -> Result<Part> {
         None => columns::infer(request, &sheet)?,
     };
     let features = roles.schema.features();
-    if schema.is_none() && is_mostly_prose(request.settings, &sheet, &roles) {
-        return text::read(request, records_of(&sheet).into_corpus(request)?);
+    if let Some(column) = schema.is_none().then(|| prose_column(request.settings, &sheet, &roles)).flatten() {
+        return Ok(Contents::Prose(sheet.names[column].clone()));
     }
     if features == 0 {
         let (names, mend) = (listed(&sheet.names), "if its cells are split wrongly, set `data.delimiter`");
@@ -62,31 +70,40 @@ pub(super) fn read(request: Request) -> Result<Part> {
     let names = roles.id.map(|column| sheet.column(column).map(str::to_owned).collect());
     let headings = [roles.id, roles.label].map(|column| column.map(|column| sheet.names[column].clone()));
     let transform = Transform { kind: DataKind::Table, table: Some(roles.schema), ..scaled };
-    Ok(Part { labels, names, headings, ..Part::new(Arc::new(examples), transform, notes) })
+    Ok(Contents::Values(Part { labels, names, headings, ..Part::new(Arc::new(examples), transform, notes) }.into()))
 }
 
-/// Whether a column of sentences is all that there is to learn from, or dwarfs the one or two others.
-fn is_mostly_prose(settings: &DataSettings, sheet: &Sheet, roles: &Roles) -> bool {
+/// A column of sentences that is all there is to learn from, or that dwarfs one or two categories or ratings.
+fn prose_column(settings: &DataSettings, sheet: &Sheet, roles: &Roles) -> Option<usize> {
     let sample = |column: usize| Vec::from_iter(sheet.column(column).take(grid::SAMPLE_ROWS)).join("\n");
-    let is_told = settings.id.is_some() || !settings.ignore.is_empty() || !settings.categorical.is_empty();
-    let is_open = roles.features.is_empty() || (roles.features.len() <= 2 && !is_told);
-    let others = || roles.features.iter().map(|&column| sample(column).len()).sum::<usize>();
-    is_open && (0..sheet.names.len()).map(sample).any(|text| text::is_prose(&text) && text.len() > 3 * others())
-}
-
-/// A table's cells as they stand.
-pub(super) fn records(request: Request) -> Result<Records> {
-    Sheet::read(request, None).map(|sheet| records_of(&sheet))
-}
-
-fn records_of(sheet: &Sheet) -> Records {
-    let mut records = Records::default();
-    records.notes.clone_from(&sheet.notes);
-    for row in &sheet.grid.rows {
-        let cells = sheet.names.iter().zip(sheet.grid.cells(row)).filter(|(_, cell)| !is_missing(cell, &sheet.missing));
-        records.push(cells.map(|(name, cell)| (name.as_str(), cell.to_owned())));
+    let is_measurement = |(column, &at): (&Column, &usize)| {
+        column.categories.is_empty() && BTreeSet::from_iter(sheet.column(at)).len() > MOST_RATINGS
+    };
+    let has_measurements = || roles.schema.columns.iter().zip(&roles.features).any(is_measurement);
+    let is_told = settings.id.is_some() || settings.asks_for_table();
+    if !roles.features.is_empty() && (is_told || roles.features.len() > 2 || has_measurements()) {
+        return None;
     }
-    records
+    let others: usize = roles.features.iter().map(|&column| sample(column).len()).sum();
+    let prose = (0..sheet.names.len()).map(|column| (sample(column), column)).filter(|(text, _)| is_prose(text));
+    prose
+        .map(|(text, column)| (text.len(), column))
+        .max()
+        .filter(|&(len, _)| len > 3 * others)
+        .map(|(_, column)| column)
+}
+
+/// Hands `take` each row's filled cells, each after its column's name. It gives the notes on the file's form.
+pub(super) fn for_each_row(
+    request: Request,
+    mut take: impl FnMut(&mut dyn Iterator<Item = (&str, &str)>),
+) -> Result<Vec<String>> {
+    let sheet = Sheet::read(request, None)?;
+    for row in &sheet.grid.rows {
+        let cells = sheet.names.iter().map(String::as_str).zip(sheet.grid.cells(row));
+        take(&mut cells.filter(|(_, cell)| !is_missing(cell, &sheet.missing)));
+    }
+    Ok(sheet.notes)
 }
 
 /// The unscaled numbers of a table of codes, without its id and label.
@@ -103,7 +120,10 @@ pub(super) fn read_codes(path: &Path, form: &DataSettings) -> Result<Arc<dyn Dat
     };
     let mut ignore = Sheet::read(request, None)?.names;
     ignore.truncate(ignore.iter().position(|name| name == "code_0").unwrap_or(0));
-    Ok(read(Request { settings: &DataSettings { ignore, ..settings.clone() }, ..request })?.examples)
+    match read(Request { settings: &DataSettings { ignore, ..settings.clone() }, ..request })? {
+        Contents::Values(part) => Ok(part.examples),
+        Contents::Prose(_) => Err(fault(path, "this is text, and codes are numbers")),
+    }
 }
 
 /// The model's values, row by row, and a transform with their scales and range.

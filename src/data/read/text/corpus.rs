@@ -3,7 +3,6 @@
 use std::io::Read;
 
 use serde_json::Value;
-use unicode_segmentation::UnicodeSegmentation;
 
 use super::records::{Records, is_role_name};
 use crate::Result;
@@ -64,7 +63,7 @@ impl Form {
             _ if start.trim_start().starts_with("{\"") => Some(Self::Json),
             _ if settings.documents.is_some() || takes_files => Some(Self::Plain),
             _ if settings.asks_for_table() || table::has_columns(&start) => is_wanted.then_some(Self::Table),
-            _ => (is_wanted || is_prose(&start)).then_some(Self::Plain),
+            _ => (is_wanted || table::is_prose(&start)).then_some(Self::Plain),
         })
     }
 
@@ -73,19 +72,9 @@ impl Form {
             Self::Folder => folder(request),
             Self::Plain => plain(request),
             Self::Json => json(request),
-            Self::Table => table::records(request)?.into_corpus(request),
+            Self::Table => cells(request),
         }
     }
-}
-
-/// Whether most lines have several words, and more letters than anything else.
-pub fn is_prose(text: &str) -> bool {
-    let lines = Vec::from_iter(text.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty()));
-    let is_sentence = |line: &&&str| {
-        line.unicode_words().nth(1).is_some()
-            && 2 * line.chars().filter(|&letter| letter.is_alphabetic() || letter == ' ').count() > line.chars().count()
-    };
-    2 * lines.iter().filter(is_sentence).count() > lines.len() && !text.contains('\0')
 }
 
 fn folder(request: Request) -> Result<Corpus> {
@@ -120,6 +109,12 @@ fn plain(request: Request) -> Result<Corpus> {
     let lines = (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty());
     let (names, texts) = lines.map(|(number, line): (u64, _)| (format!("line {number}"), line.to_owned())).unzip();
     Ok(Corpus { texts, names: Some(names), notes: vec!["Each line is a document.".into()], ..Corpus::default() })
+}
+
+fn cells(request: Request) -> Result<Corpus> {
+    let mut records = Records::default();
+    records.notes = table::for_each_row(request, |cells| records.push(cells.map(|(name, cell)| (name, cell.into()))))?;
+    records.into_corpus(request)
 }
 
 /// Objects or strings, one after another or in a list; or one object of names and their texts.

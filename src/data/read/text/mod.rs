@@ -7,8 +7,7 @@ mod words;
 
 use std::sync::Arc;
 
-pub(super) use corpus::{Corpus, Form, is_prose};
-pub(super) use records::Records;
+pub(super) use corpus::{Corpus, Form};
 #[cfg(feature = "report")]
 pub(crate) use words::folded as folded_text;
 

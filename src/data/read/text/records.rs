@@ -1,6 +1,6 @@
 //! Finding the text, the name and the label among the fields of JSON objects or the columns of a table.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::corpus::Corpus;
 use crate::Result;
@@ -58,13 +58,20 @@ impl Records {
         };
         let named_text = settings.text.as_ref().map(|name| self.named(name).ok_or_else(|| missing("text", name)));
         let named_text = named_text.transpose()?.or_else(|| self.named(stored_field(request)?));
-        let mut role = |key, asked: &Option<String>, is_usual: fn(&str) -> bool| match asked.as_deref() {
-            None => Ok(self.take(is_usual)),
+        let names = || self.fields.iter().map(|(name, _)| name);
+        let is_unique =
+            |cells: &[(usize, String)]| HashSet::<_>::from_iter(cells.iter().map(|(_, text)| text)).len() == self.len;
+        let unique_id =
+            || self.fields.iter().find(|(name, cells)| is_id_name(name) && is_unique(cells)).map(|(name, _)| name);
+        let usual_id = names().find(|name| folded(name) == "id").or_else(unique_id).cloned();
+        let usual_label = names().find(|name| is_label_name(name)).cloned();
+        let mut role = |key, asked: &Option<String>, usual: Option<String>| match asked.as_deref() {
+            None => Ok(usual.and_then(|name| self.named(&name))),
             Some("") => Ok(None),
             // Later data need not have the names and labels that the training data had.
             Some(name) => self.named(name).map(Some).or(stored.map(|_| None)).ok_or_else(|| missing(key, name)),
         };
-        let (label, id) = (role("label", &settings.label, is_label_name)?, role("id", &settings.id, is_id_name)?);
+        let (label, id) = (role("label", &settings.label, usual_label)?, role("id", &settings.id, usual_id)?);
         let text =
             named_text.or_else(|| TEXT_NAMES.iter().find_map(|name| self.named(name))).or_else(|| self.longest());
         let (name, texts) = text.ok_or_else(|| fault(path, format_args!("none of {all} is text; set `data.text`")))?;
