@@ -53,6 +53,12 @@ pub struct DataSettings {
     /// The decimal mark: `.` or `,`.
     pub decimal: Option<char>,
 
+    /// The encoding of text files, as a WHATWG label such as `"windows-1252"`; UTF-8 by default.
+    pub encoding: Option<String>,
+    /// The sheet to take from a workbook.
+    pub sheet: Option<String>,
+    /// Whether the files of a folder that cannot be read are passed over, and not refused.
+    pub skip_unreadable: Option<bool>,
     /// The column or JSON field that holds the documents.
     pub text: Option<String>,
     /// Whether a plain text file is one document, or has one on each line.

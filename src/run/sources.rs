@@ -112,8 +112,21 @@ pub(super) fn whole_images(stored: &Transform, settings: &DataSettings) -> Trans
 }
 
 /// The `[data]` keys that describe a file and not the model's view of it, so that they may change after training.
-pub(super) const FORM_KEYS: [&str; 10] =
-    ["layout", "array", "header", "skip_lines", "delimiter", "decimal", "id", "label", "text", "documents"];
+pub(super) const FORM_KEYS: [&str; 13] = [
+    "layout",
+    "array",
+    "sheet",
+    "encoding",
+    "header",
+    "skip_lines",
+    "delimiter",
+    "decimal",
+    "id",
+    "label",
+    "text",
+    "documents",
+    "skip_unreadable",
+];
 
 /// The differences between two recipes that are in none of the [`FORM_KEYS`].
 pub(super) fn settled_differences(trained: &Recipe, asked: &Recipe) -> impl Iterator<Item = Difference> + use<> {

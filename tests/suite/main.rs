@@ -2,6 +2,7 @@
 
 mod allocation;
 mod bench;
+mod cases;
 mod classify_commands;
 mod classify_training;
 #[cfg(unix)]

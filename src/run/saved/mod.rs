@@ -2,6 +2,7 @@
 
 mod classifying;
 mod faults;
+mod own_size;
 mod recognising;
 mod sampling;
 mod scoring;
@@ -16,7 +17,7 @@ pub use scoring::{Scored, Scores, Scoring};
 use serde::Serialize;
 pub use stacks::Plausibility;
 
-use crate::data::{Data, DataKind, DataSettings, DataSource, Destination, Examples, ImageFiles, RowWriter, Transform};
+use crate::data::{Data, DataKind, DataSettings, DataSource, Destination, Examples, RowWriter};
 use crate::gpu::Gpu;
 use crate::model::{Model, Part};
 use crate::network::{Autoencoder, Evaluation};
@@ -24,10 +25,7 @@ use crate::recipe::Recipe;
 use crate::run::files::{check_free, check_not_input};
 use crate::run::sources::{FORM_KEYS, settled_differences};
 use crate::run::{DataFiles, Event, Monitor};
-use crate::{Array, Error, Result, Shape, atomic};
-
-/// Images of one size go through the device together, up to about this many values.
-const VALUES_AT_ONCE: usize = 1 << 22;
+use crate::{Array, Error, Result, atomic};
 
 /// A model file, and the jobs that it does on other files. A job that fails writes nothing.
 pub struct SavedModel<'a> {
@@ -195,56 +193,4 @@ impl<'a> SavedModel<'a> {
         writer.finish()?;
         Ok(Written { out: out.path.clone(), examples: Some(total) })
     }
-
-    fn reconstruct_images(
-        &self,
-        network: &Autoencoder,
-        images: &ImageFiles,
-        destination: &Destination,
-        out: &Output,
-    ) -> Result<Written> {
-        let names = Vec::from_iter(images.names());
-        let transform = &Transform { image: None, ..self.model.preprocessing().output().clone() };
-        let mut pictures = destination.takes_images().then(|| destination.images(transform)).transpose()?;
-        let mut array: Option<(RowWriter, Shape)> = None;
-        let (mut done, total) = (0, names.len());
-        while done < total {
-            let outputs = network.reconstruct(&Examples::from_array(read_alike(images, done)?)?)?;
-            let shape = Shape::try_from(outputs.dims()[1..].to_vec()).map_err(Error::Data)?;
-            if pictures.is_none() && array.is_none() {
-                array = Some((destination.examples(total, shape, transform)?, shape));
-            }
-            for (values, name) in outputs.rows().zip(&names[done..]) {
-                match (&mut pictures, &mut array) {
-                    (Some(writer), _) => writer.write(name, shape, values)?,
-                    (_, Some((writer, first))) if *first == shape => writer.write(values)?,
-                    _ => {
-                        let cause = format!("{name} differs in size from {}, so no array can hold both", names[0]);
-                        return Err(Error::Data(format!("{cause}; write to a folder instead")));
-                    }
-                }
-            }
-            done += outputs.dims()[0];
-            self.monitor.event(Event::Applying { done, total });
-            self.check_stop()?;
-        }
-        pictures.map(|writer| writer.finish()).or(array.map(|(writer, _)| writer.finish())).transpose()?;
-        Ok(Written { out: out.path.clone(), examples: Some(total) })
-    }
-}
-
-/// Image `first` and some that follow it with the same size, as `[N, C, H, W]`.
-fn read_alike(images: &ImageFiles, first: usize) -> Result<Array> {
-    let image = images.read(first)?;
-    let (dims, most) = (image.dims().to_vec(), VALUES_AT_ONCE / image.values().len());
-    let (mut count, mut values) = (1, image.into_values());
-    for index in first + 1..images.names().len().min(first + most) {
-        let next = images.read(index)?;
-        if next.dims() != dims {
-            break;
-        }
-        values.extend_from_slice(next.values());
-        count += 1;
-    }
-    Array::new([vec![count], dims].concat(), values)
 }

@@ -1,0 +1,1 @@
+//! What a command may write, and what it must keep.

@@ -1,0 +1,1 @@
+//! Tables and text as they are published.
