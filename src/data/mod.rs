@@ -7,6 +7,7 @@ mod labels;
 mod preprocessing;
 #[cfg(feature = "files")]
 mod read;
+mod schema;
 mod settings;
 #[cfg(feature = "files")]
 mod sparse;
@@ -20,11 +21,12 @@ pub use dataset::{Dataset, Encoding};
 pub(crate) use examples::Cycled;
 pub use examples::{Examples, Subset};
 pub use labels::Labels;
-pub use preprocessing::{Column, DataKind, Preprocessing, Scale, Schema, Transform};
+pub use preprocessing::{DataKind, Preprocessing, Scale, Transform};
 #[cfg(feature = "report")]
 pub(crate) use read::folded_text;
 #[cfg(feature = "files")]
 pub use read::{Data, DataSource, ImageFiles, read_codes, read_labels};
+pub use schema::{Column, Schema};
 pub use settings::{DataSettings, Fit, Layout, Scaling};
 #[cfg(feature = "files")]
 pub(crate) use sparse::SparseRows;

@@ -6,7 +6,7 @@ use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Fit, Layout, Scaling, Vocabulary};
+use super::{Fit, Layout, Scaling, Schema, Vocabulary};
 use crate::{Error, Result, Shape};
 
 /// Everything needed to treat later data as the training data was treated.
@@ -75,32 +75,6 @@ pub struct Scale {
     pub offset: f64,
     /// The divisor; above zero.
     pub spread: f64,
-}
-
-/// The columns of a training table.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Schema {
-    /// The columns that the model sees, in the order of its features.
-    pub columns: Vec<Column>,
-    /// The names of all columns in the file's order, for later files that have no header.
-    pub order: Vec<String>,
-    /// The column that names each row.
-    pub id: Option<String>,
-    /// The column that holds each row's class.
-    pub label: Option<String>,
-    /// Further texts that mark an empty cell.
-    pub missing: Vec<String>,
-}
-
-/// A column that the model sees.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Column {
-    /// Its name in the header, or `column_1` and so on.
-    pub name: String,
-    /// Its categories, one feature each; none if it holds numbers.
-    pub categories: Vec<String>,
 }
 
 impl Preprocessing {
@@ -198,27 +172,5 @@ impl Scale {
 
     pub(super) fn undo(self, value: f64) -> f64 {
         value * self.spread + self.offset
-    }
-}
-
-impl Schema {
-    /// How many values a row gives the model.
-    pub fn features(&self) -> usize {
-        self.columns.iter().map(Column::features).sum()
-    }
-
-    /// Each column, and where its values lie in a row.
-    pub(crate) fn spans(&self) -> impl Iterator<Item = (&Column, std::ops::Range<usize>)> {
-        self.columns.iter().scan(0, |end, column| {
-            *end += column.features();
-            Some((column, *end - column.features()..*end))
-        })
-    }
-}
-
-impl Column {
-    /// How many values it gives the model.
-    pub fn features(&self) -> usize {
-        self.categories.len().max(1)
     }
 }

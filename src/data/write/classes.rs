@@ -27,7 +27,7 @@ impl<'a> Destination<'a> {
             self.make_way(true)?;
             return atomic::write(&self.path, &bytes);
         }
-        let predicted = Column { name: "predicted".into(), categories: [names, &[String::new()]].concat() };
+        let predicted = Column::new("predicted", [names, &[String::new()]].concat());
         let mut writer = self.table_of(rows.len(), vec![predicted, number_column(measure.into())])?;
         for &(class, probability) in rows {
             let marks = (0..=names.len()).map(|other| f32::from(other == class.unwrap_or(names.len())));
@@ -52,5 +52,5 @@ impl<'a> Destination<'a> {
 }
 
 fn number_column(name: String) -> Column {
-    Column { name, categories: Vec::new() }
+    Column::new(name, Vec::new())
 }

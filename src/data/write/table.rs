@@ -28,8 +28,8 @@ impl<'a> TableFile<'a> {
         transform: &Transform,
         prefix: &str,
     ) -> Result<Self> {
-        let numbered = |index| Column { name: format!("{prefix}_{index}"), categories: Vec::new() };
-        let word = |word: &String| Column { name: word.clone(), categories: Vec::new() };
+        let numbered = |index| Column::new(format!("{prefix}_{index}"), Vec::new());
+        let word = |word: &String| Column::new(word.clone(), Vec::new());
         let columns: Vec<Column> = match (&transform.table, &transform.vocabulary) {
             (Some(schema), _) => schema.columns.clone(),
             (_, Some(vocabulary)) => vocabulary.words.iter().map(word).collect(),
