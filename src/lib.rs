@@ -61,8 +61,6 @@
 
 pub mod apply;
 mod array;
-#[cfg(feature = "files")]
-mod atomic;
 pub mod bench;
 pub mod data;
 pub mod embed;
@@ -71,6 +69,8 @@ pub mod gpu;
 pub mod graph;
 pub mod model;
 pub mod network;
+#[cfg(feature = "files")]
+mod output;
 pub mod plan;
 mod random;
 pub mod recipe;

@@ -50,7 +50,7 @@ impl Index {
     /// Writes the index file. A file already at `path` is replaced only once the new one is complete.
     #[cfg(feature = "files")]
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        crate::atomic::write(path.as_ref(), &self.to_bytes()?)
+        crate::output::save(path.as_ref(), &self.to_bytes()?)
     }
 
     /// Reads an index file.

@@ -6,7 +6,8 @@ use std::path::Path;
 use serde::de::DeserializeOwned;
 
 use super::{Results, Tuning};
-use crate::{Error, Result, atomic};
+use crate::output::{Door, Place};
+use crate::{Error, Result};
 
 fn read_json<T: DeserializeOwned>(path: &Path, what: &str) -> Result<T> {
     // A shell may have saved standard output as UTF-16, or with a byte-order mark.
@@ -33,7 +34,18 @@ impl Tuning {
 
     /// Writes the file atomically, making its folder if need be.
     pub fn save(&self, path: &Path) -> Result<()> {
-        std::fs::create_dir_all(atomic::parent(path)).map_err(Error::io(path))?;
-        atomic::write(path, &serde_json::to_vec_pretty(self).map_err(|error| Error::io(path)(error.into()))?)
+        self.write(&Door::new([], true).claim(path)?)
+    }
+
+    /// Reads the file, applies `change` and writes it back. Nobody else can write it meanwhile.
+    pub fn update<T>(path: &Path, change: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let place = Door::new([], true).claim(path)?;
+        let mut tuning = Self::load(place.real())?;
+        let result = change(&mut tuning)?;
+        tuning.write(&place).map(|()| result)
+    }
+
+    fn write(&self, place: &Place) -> Result<()> {
+        place.write(&serde_json::to_vec_pretty(self).map_err(|error| Error::io(place.real())(error.into()))?)
     }
 }

@@ -10,6 +10,7 @@ use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
 use crate::data::Destination;
+use crate::output::NewFile;
 use crate::{Error, Result};
 
 /// Pictures are drawn this many times too large and then shrunk, since plotters smooths neither lines nor spacing.
@@ -32,18 +33,27 @@ pub struct Picture(pub(super) RgbImage);
 impl Picture {
     /// Writes a PNG file. `path` holds either what it held before or the whole picture, whatever happens.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        let mut png = Vec::new();
-        self.0.write_with_encoder(PngEncoder::new(&mut png)).map_err(failed)?;
-        crate::atomic::write(path.as_ref(), &png)
+        crate::output::save(path.as_ref(), &self.png()?)
     }
 
-    /// Saves it where a user asked, if that is a PNG file that may be written.
-    pub(crate) fn save_to(&self, destination: &Destination, overwrite: bool) -> Result<()> {
-        if !destination.takes_one_image() {
-            return Err(Error::Data(format!("{}: a picture is written as .png", destination.path().display())));
+    pub(crate) fn png(&self) -> Result<Vec<u8>> {
+        let mut png = Vec::new();
+        self.0.write_with_encoder(PngEncoder::new(&mut png)).map_err(failed)?;
+        Ok(png)
+    }
+
+    /// Refuses a destination that is no PNG file.
+    pub(crate) fn check_name(destination: &Destination) -> Result<()> {
+        match destination.takes_one_image() {
+            true => Ok(()),
+            false => Err(Error::Data(format!("{}: a picture is written as .png", destination.path().display()))),
         }
-        destination.make_way(overwrite)?;
-        self.save(destination.path())
+    }
+
+    /// Has it ready to be put where a user asked.
+    pub(crate) fn stage(&self, destination: &Destination) -> Result<NewFile> {
+        Self::check_name(destination)?;
+        destination.claim()?.stage(&self.png()?)
     }
 
     /// Runs `draw` on a white canvas. Lengths on it go through [`px`].

@@ -3,16 +3,17 @@
 use std::ffi::OsString;
 use std::fs;
 use std::io::ErrorKind;
-use std::path::{Path, PathBuf, is_separator};
+use std::path::{Path, PathBuf};
 
-use super::lock::Lock;
-use crate::{Error, Result, atomic};
+use crate::data::files_read;
+use crate::output::{Door, Place, names_folder, parent, resolve};
+use crate::{Error, Result};
 
 const RUNS: &str = "runs";
-const MODEL: &str = "model.safetensors";
+pub(super) const MODEL: &str = "model.safetensors";
 
 /// What a run writes beside its model.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) enum Beside {
     Checkpoint,
     Metrics,
@@ -30,7 +31,8 @@ pub(super) enum Beside {
 }
 
 impl Beside {
-    const PICTURES: [Self; 9] = [
+    /// Those that tell of a finished model, and so would mislead beside another.
+    pub const REPORTS: [Self; 10] = [
         Self::Reconstructions,
         Self::Loss,
         Self::Pretraining,
@@ -40,6 +42,7 @@ impl Beside {
         Self::Walks,
         Self::Samples,
         Self::Drift,
+        Self::DriftTable,
     ];
 
     fn suffix(self) -> &'static str {
@@ -61,158 +64,127 @@ impl Beside {
     }
 }
 
+/// What a run asks for on disk.
+#[derive(Clone, Copy)]
+pub(super) struct Request<'a> {
+    /// The model file or a folder for it. Without one a numbered folder: the latest if `resume`, or else a new one.
+    pub out: Option<&'a Path>,
+    /// The name of a model that goes into a folder.
+    pub name: &'a str,
+    /// Those that it may write or delete.
+    pub beside: &'a [Beside],
+    pub inputs: &'a [PathBuf],
+    pub resume: bool,
+    pub force: bool,
+}
+
 /// A run's place on disk, locked for as long as this lives.
 pub(super) struct RunFiles {
     pub model: PathBuf,
-    // Dropped before the folders, so that they can be empty.
-    lock: Lock,
-    _folders: NewFolders,
-}
-
-/// Folders made for a run, innermost first. They go again if it leaves nothing in them.
-struct NewFolders(Vec<PathBuf>);
-
-impl Drop for NewFolders {
-    fn drop(&mut self) {
-        let _ = self.0.iter().try_for_each(fs::remove_dir);
-    }
+    door: Door,
+    /// The checkpoint, and the others that were there at the start. The rest are locked when they are written.
+    held: Vec<(Beside, Place)>,
+    // These two are dropped last, since they remove new folders that have stayed empty.
+    pub model_place: Place,
+    _numbered: NumberedFolder,
 }
 
 impl RunFiles {
-    /// Locks `out`, or without one a numbered folder: the latest if `resume`, and otherwise a new one.
-    pub fn claim(out: Option<&Path>, resume: bool) -> Result<Self> {
-        Self::claim_as(MODEL, out, resume)
-    }
-
-    /// The same, with `name` for a model that goes into a folder.
-    pub fn claim_as(name: &str, out: Option<&Path>, resume: bool) -> Result<Self> {
-        let missing = |folder: &Path| -> Vec<_> {
-            let is_missing = |folder: &&Path| !folder.as_os_str().is_empty() && !folder.exists();
-            folder.ancestors().take_while(is_missing).map(PathBuf::from).collect()
-        };
-        let mut folders = NewFolders(Vec::new());
+    /// Refuses what could not be written even under `force`. [`check_free`](Self::check_free) refuses the rest.
+    pub fn lock(Request { out, name, beside, inputs, resume, force }: Request) -> Result<Self> {
+        let mut numbered = NumberedFolder::default();
         let model = match out {
-            Some(out) if out.is_dir() || out.to_string_lossy().ends_with(is_separator) => out.join(name),
+            Some(out) if names_folder(out) => out.join(name),
             Some(out) => out.to_owned(),
-            None => {
-                folders.0 = missing(Path::new(RUNS));
-                folders.0.insert(0, numbered_folder(resume)?);
-                folders.0[0].join(name)
-            }
+            None => numbered.make(resume)?.join(name),
         };
-        let folder = atomic::parent(&model);
-        folders.0.extend(missing(folder));
-        fs::create_dir_all(folder).map_err(Error::io(folder))?;
-        let files = Self { lock: lock_for(&model)?, model, _folders: folders };
-        files.remove_temporaries()?;
-        // Finds an output that cannot be written now, and not after hours of training.
-        [&files.model, &files.path(Beside::Checkpoint)]
-            .into_iter()
-            .try_for_each(|path| atomic::open(path).map(drop))?;
+        let folder = resolve(parent(&model)).map_err(Error::io(&model))?;
+        if let Some(input) = inputs.iter().find(|input| input.canonicalize().is_ok_and(|it| folder.starts_with(it))) {
+            return Err(Error::Conflict(format!(
+                "{} lies in the data folder {}, where the run's pictures would become data; choose an `--out` \
+                 outside it",
+                model.display(),
+                input.display()
+            )));
+        }
+        let door = Door::new(files_read(inputs.into()), force);
+        let model_place = door.lock(&model)?;
+        // A path such as `new/../model` leads nowhere as it stands.
+        let model = if parent(&model).exists() { model } else { folder.join(model.file_name().unwrap_or_default()) };
+        let mut files = Self { model, door, held: Vec::new(), model_place, _numbered: numbered };
+        for &file in beside {
+            let place = files.door.lock(&files.path(file))?;
+            if file == Beside::Checkpoint || place.real().exists() {
+                files.held.push((file, place));
+            }
+        }
         Ok(files)
     }
 
+    /// The model's name without `.safetensors`, and then the file's suffix.
     pub fn path(&self, file: Beside) -> PathBuf {
-        sibling(&self.model, "", file.suffix())
+        let is_usual = self.model.extension().is_some_and(|extension| extension == "safetensors");
+        let stem = if is_usual { self.model.file_stem() } else { self.model.file_name() };
+        self.model.with_file_name(OsString::from_iter([stem.unwrap_or_default(), file.suffix().as_ref()]))
     }
 
-    fn all(&self) -> impl Iterator<Item = PathBuf> {
-        [Beside::Checkpoint, Beside::Metrics, Beside::Recipe, Beside::DriftTable]
-            .into_iter()
-            .chain(Beside::PICTURES)
-            .map(|file| self.path(file))
-            .chain([self.model.clone()])
+    pub fn place(&self, file: Beside) -> Result<Place> {
+        self.held(&[file]).next().cloned().map_or_else(|| self.door.claim(&self.path(file)), Ok)
     }
 
-    /// Refuses to write over one of `inputs`, or into a folder of images. A `recipe` file is never written anew.
-    pub fn protect<'a>(&self, inputs: impl Iterator<Item = &'a Path>, recipe: Option<&Path>) -> Result<()> {
-        let folder = atomic::parent(&self.model).canonicalize().map_err(Error::io(&self.model))?;
-        let recipe = recipe.filter(|recipe| !is_same_file(recipe, &self.path(Beside::Recipe)));
-        inputs.map(PathBuf::from).chain(recipe.map(PathBuf::from)).try_for_each(|input| {
-            if input.canonicalize().is_ok_and(|input| folder.starts_with(input)) {
-                return Err(Error::Conflict(format!(
-                    "{} lies in the data folder {}, where the run's pictures would become data; choose an `--out` \
-                     outside it",
-                    self.model.display(),
-                    input.display()
-                )));
-            }
-            self.all().try_for_each(|output| check_not_input(&output, &input))
-        })
+    /// Those of `files` that are locked.
+    fn held(&self, files: &[Beside]) -> impl Iterator<Item = &Place> {
+        self.held.iter().filter(|(file, _)| files.contains(file)).map(|(_, place)| place)
+    }
+
+    /// Takes these `files` for the run's own.
+    pub fn adopt(&self, files: &[Beside]) {
+        self.held(files).for_each(Place::adopt);
+    }
+
+    /// Refuses a file that is there and may not be replaced. The recipe waits until the text to compare it with is known.
+    pub fn check_free(&self) -> Result<()> {
+        self.model_place.check()?;
+        self.held.iter().filter(|(file, _)| *file != Beside::Recipe).try_for_each(|(_, place)| place.check())
     }
 
     /// Removes what would pass for this run's, but is an earlier one's. The model stays until the new one is ready.
     pub fn clear(&self) -> Result<()> {
-        let paths = Beside::PICTURES.into_iter().chain([Beside::Checkpoint]).map(|file| self.path(file));
-        paths.filter(|path| path.is_file()).try_for_each(|path| fs::remove_file(&path).map_err(Error::io(path)))
+        self.held(&Beside::REPORTS).chain(self.held(&[Beside::Checkpoint])).try_for_each(Place::remove)
     }
+}
 
-    /// A killed run leaves its lock file, and perhaps a younger `.NAME.` with six random letters after it.
-    fn remove_temporaries(&self) -> Result<()> {
-        let folder = atomic::parent(&self.model);
-        let prefixes: Vec<_> =
-            self.all().filter_map(|path| Some(format!(".{}.", path.file_name()?.to_string_lossy()))).collect();
-        for entry in fs::read_dir(folder).map_err(Error::io(folder))?.flatten() {
-            let name = entry.file_name().to_string_lossy().into_owned();
-            let mut tails = prefixes.iter().filter_map(|prefix| name.strip_prefix(prefix));
-            if tails.any(|tail| tail.len() == 6 && tail.bytes().all(|byte| byte.is_ascii_alphanumeric()))
-                && entry.metadata().and_then(|found| found.modified()).is_ok_and(|time| time >= self.lock.since)
-            {
-                fs::remove_file(entry.path()).map_err(Error::io(entry.path()))?;
+/// The folders made for a run without a name, outermost first. They go again if it leaves nothing in them.
+#[derive(Default)]
+struct NumberedFolder(Vec<PathBuf>);
+
+impl NumberedFolder {
+    fn make(&mut self, resume: bool) -> Result<PathBuf> {
+        self.0.extend((!Path::new(RUNS).exists()).then(|| RUNS.into()));
+        let entries = fs::create_dir_all(RUNS).and_then(|()| fs::read_dir(RUNS)).map_err(Error::io(RUNS))?;
+        let numbered =
+            entries.flatten().filter_map(|it| Some((it.file_name().to_str()?.parse::<u32>().ok()?, it.path())));
+        let mut number = match numbered.max() {
+            Some((_, latest)) if resume => return Ok(latest),
+            latest => latest.map_or(0, |(number, _)| u64::from(number)),
+        };
+        loop {
+            number += 1;
+            let folder = Path::new(RUNS).join(format!("{number:03}"));
+            match fs::create_dir(&folder) {
+                Err(cause) if cause.kind() == ErrorKind::AlreadyExists => {}
+                Err(cause) => return Err(Error::io(folder)(cause)),
+                Ok(()) => {
+                    self.0.push(folder.clone());
+                    return Ok(folder);
+                }
             }
         }
-        Ok(())
     }
 }
 
-pub(super) fn lock_for(output: &Path) -> Result<Lock> {
-    Lock::take(&sibling(output, ".", ".lock"), output)
-}
-
-/// The model's name without `.safetensors`, between `prefix` and `suffix`.
-fn sibling(model: &Path, prefix: &str, suffix: &str) -> PathBuf {
-    let is_usual = model.extension().is_some_and(|extension| extension == "safetensors");
-    let stem = if is_usual { model.file_stem() } else { model.file_name() };
-    model.with_file_name(OsString::from_iter([prefix.as_ref(), stem.unwrap_or_default(), suffix.as_ref()]))
-}
-
-fn numbered_folder(resume: bool) -> Result<PathBuf> {
-    let entries = fs::create_dir_all(RUNS).and_then(|()| fs::read_dir(RUNS)).map_err(Error::io(RUNS))?;
-    let numbered =
-        entries.flatten().filter_map(|entry| Some((entry.file_name().to_str()?.parse::<u32>().ok()?, entry.path())));
-    let mut number = match numbered.max() {
-        Some((_, latest)) if resume => return Ok(latest),
-        latest => latest.map_or(0, |(number, _)| u64::from(number)),
-    };
-    loop {
-        number += 1;
-        let folder = Path::new(RUNS).join(format!("{number:03}"));
-        match fs::create_dir(&folder) {
-            Err(cause) if cause.kind() == ErrorKind::AlreadyExists => {}
-            made => return made.map_err(Error::io(&folder)).map(|()| folder.clone()),
-        }
+impl Drop for NumberedFolder {
+    fn drop(&mut self) {
+        let _ = self.0.iter().rev().try_for_each(fs::remove_dir);
     }
-}
-
-fn is_same_file(a: &Path, b: &Path) -> bool {
-    a.canonicalize().is_ok_and(|a| b.canonicalize().is_ok_and(|b| a == b))
-}
-
-pub(super) fn check_not_input(output: &Path, input: &Path) -> Result<()> {
-    if is_same_file(output, input) {
-        return Err(Error::Conflict(format!("{} is one of the inputs; choose another `--out`", output.display())));
-    }
-    Ok(())
-}
-
-/// Refuses to replace an existing file, unless it holds the very `bytes` that would be written.
-pub(super) fn check_free(path: &Path, bytes: Option<&[u8]>) -> Result<()> {
-    let Ok(found) = path.metadata() else { return Ok(()) };
-    if bytes.is_some_and(|bytes| found.len() == bytes.len() as u64 && fs::read(path).is_ok_and(|old| old == bytes)) {
-        return Ok(());
-    }
-    Err(Error::Conflict(format!(
-        "{} already exists; choose another `--out`, or replace it with `--force`",
-        path.display()
-    )))
 }

@@ -16,7 +16,6 @@
 mod files;
 mod images;
 mod inspection;
-mod lock;
 mod monitor;
 mod saved;
 mod search;

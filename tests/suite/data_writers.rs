@@ -20,12 +20,13 @@ fn write_back(data: &Data, destination: Destination) -> Result<()> {
 fn an_array_appears_whole_or_not_at_all() {
     let folder = Folder::new();
     let path = folder.file("codes.npy", "old");
-    let mut unfinished = Destination::new(&path).codes(2, 2).unwrap();
+    assert_refused(Destination::new(&path).codes(2, 2), &["codes.npy already exists"]);
+    let mut unfinished = Destination::new(&path).overwrite(true).codes(2, 2).unwrap();
     unfinished.write(&[1.0, 2.0]).unwrap();
     assert_refused(unfinished.finish(), &["1 of 2"]);
     assert_eq!((folder.names(""), fs::read(&path).unwrap()), (vec!["codes.npy".into()], b"old".into()));
 
-    let mut writer = Destination::new(&path).codes(2, 2).unwrap();
+    let mut writer = Destination::new(&path).overwrite(true).codes(2, 2).unwrap();
     writer.write(&[1.0, 2.0, 3.0, 4.0]).unwrap();
     writer.finish().unwrap();
     let file = npyz::NpyFile::new(fs::File::open(&path).unwrap()).unwrap();

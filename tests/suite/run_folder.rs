@@ -62,7 +62,7 @@ impl Folder {
     }
 
     pub fn write_rows(&self, name: &str, values: &[f32]) {
-        let destination = Destination::new(self.path(name));
+        let destination = Destination::new(self.path(name)).overwrite(true);
         let mut file =
             destination.examples(values.len() / WIDTH, Shape::Features(WIDTH), &Transform::default()).unwrap();
         file.write(values).unwrap();

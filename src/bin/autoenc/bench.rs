@@ -164,12 +164,11 @@ impl Tune {
     pub fn run(self, globals: &Globals, console: &Console) -> Result<()> {
         let no_home = || Error::Data("there is no home folder to keep the tuning in; name a file with --tuning".into());
         let (path, gpu) = (globals.tuning_file().ok_or_else(no_home)?, globals.gpu()?);
-        let (mut tuning, mut found) = (Tuning::load(&path)?, Vec::new());
+        let mut found = Vec::new();
         let names = if self.recipes.is_empty() { STANDARD_WORKLOADS.map(String::from).into() } else { self.recipes };
         for name in &names {
             let progress = |done, rounds| console.say(format_args!("{name}: round {done} of {rounds}"));
-            found.extend(tuning.tune(&gpu, &self.shaping.workload(name)?, progress)?);
-            tuning.save(&path)?;
+            found.extend(Tuning::update(&path, |tuning| tuning.tune(&gpu, &self.shaping.workload(name)?, progress))?);
         }
         let mut rows = vec![["product", "by rule, ms", "tuned, ms", "tile"].map(String::from)];
         rows.extend(found.iter().map(|tuned| {

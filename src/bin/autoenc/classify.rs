@@ -47,6 +47,9 @@ pub struct Classify {
     /// Write the probability of every class instead
     #[arg(long, requires = "out", conflicts_with = "examples")]
     probabilities: bool,
+    /// Replace an existing file
+    #[arg(long)]
+    force: bool,
     #[command(flatten)]
     overrides: Overrides,
     #[command(flatten)]
@@ -57,7 +60,7 @@ impl Classify {
     pub fn run(self, globals: &Globals, console: &Console) -> Result<()> {
         let model = SavedModel::load(self.classifier, console)?.with_overrides(&self.overrides.assignments())?;
         let (gpu, data) = (&globals.gpu()?, &self.data);
-        let (out, how) = (self.out.map(|path| Output { path, force: false }), Recognition::from(self.prototypes));
+        let (out, how) = (self.out.map(|path| Output { path, force: self.force }), Recognition::from(self.prototypes));
         if how.examples.is_some() {
             let rows = model.recognise(gpu, data, &how, out.as_ref())?;
             let text = match out {

@@ -66,7 +66,7 @@ pub struct Out {
     /// A .npy, .csv or .tsv file; for images also a folder, or a .png file for one
     #[arg(long, short, value_name = "PATH")]
     out: PathBuf,
-    /// Replace existing images
+    /// Replace existing files
     #[arg(long)]
     force: bool,
 }

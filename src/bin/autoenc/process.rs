@@ -26,7 +26,7 @@ pub unsafe fn prepare() {
     }
 }
 
-/// Whether Ctrl-C or a request to terminate has come. Until this is first asked, either ends the process at once.
+/// Whether Ctrl-C, a hang-up or a request to terminate has come. Until this is first asked, each ends the process at once.
 pub fn stop_requested() -> bool {
     static CATCH: Once = Once::new();
     CATCH.call_once(|| {
@@ -34,8 +34,27 @@ pub fn stop_requested() -> bool {
             // SAFETY: the handler only stores to an atomic and calls `signal`, both of which a handler may do.
             unsafe { libc::signal(signal, request_stop as extern "C" fn(_) as libc::sighandler_t) };
         }
+        #[cfg(unix)]
+        catch_hang_up();
     });
     STOP.load(Ordering::Relaxed)
+}
+
+/// A closing terminal may hang up twice, so the second time is no more urgent. Under `nohup` it stays ignored.
+#[cfg(unix)]
+fn catch_hang_up() {
+    extern "C" fn hang_up(_: libc::c_int) {
+        STOP.store(true, Ordering::Relaxed);
+    }
+
+    // SAFETY: zeros are a valid `sigaction`, which the first call only fills in. The handler only stores to an atomic.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(libc::SIGHUP, std::ptr::null(), &mut action);
+        if action.sa_sigaction != libc::SIG_IGN {
+            libc::signal(libc::SIGHUP, hang_up as extern "C" fn(_) as libc::sighandler_t);
+        }
+    }
 }
 
 extern "C" fn request_stop(signal: libc::c_int) {

@@ -44,7 +44,7 @@ pub struct Score {
     /// Draw the worst images and their errors to a .png file
     #[arg(long, value_name = "FILE")]
     sheet: Option<PathBuf>,
-    /// Replace an existing picture
+    /// Replace existing files
     #[arg(long)]
     force: bool,
     #[command(flatten)]

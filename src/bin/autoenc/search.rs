@@ -84,7 +84,7 @@ pub struct Search {
     /// Draw the precision against the number of hits to a .png file
     #[arg(long, requires = "evaluate", value_name = "FILE")]
     plot: Option<PathBuf>,
-    /// Replace an existing picture
+    /// Replace existing files
     #[arg(long)]
     force: bool,
     #[command(flatten)]
@@ -102,8 +102,9 @@ impl Search {
             return console.answer(&found, &describe_precision(&found));
         }
         let query = self.queries.map(Query::Data).or(self.text.map(Query::Text)).or(self.like.map(Query::Like));
-        let found =
-            index.search(&globals.gpu()?, &query.ok_or_else(|| Error::Data("give a query".into()))?, self.top)?;
+        let query = query.ok_or_else(|| Error::Data("give a query".into()))?;
+        index.check_outputs(&query, table.as_ref(), sheet.as_ref())?;
+        let found = index.search(&globals.gpu()?, &query, self.top)?;
         index.write(&found, table.as_ref(), sheet.as_ref())?;
         let text = match &table {
             Some(table) => format!("Wrote the hits to {}.", table.path.display()),

@@ -73,7 +73,7 @@ pub struct RunOptions {
     /// Go on from the checkpoint, if there is one
     #[arg(long)]
     resume: bool,
-    /// Replace an earlier run's model and checkpoint
+    /// Replace an existing model and the files beside it
     #[arg(long)]
     force: bool,
     /// The time between checkpoints; 0 writes one after every step

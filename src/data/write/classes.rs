@@ -2,7 +2,7 @@
 
 use super::{Destination, Format, RowWriter, npy};
 use crate::data::{Column, Schema, Transform};
-use crate::{Result, Shape, atomic};
+use crate::{Result, Shape};
 
 impl<'a> Destination<'a> {
     /// Writes each row's class, given as its number among `names` and its probability.
@@ -24,8 +24,7 @@ impl<'a> Destination<'a> {
             let numbers = rows.iter().map(|&(class, _)| class.map_or(-1, number));
             let bytes: Vec<u8> =
                 npy::header("i8", &[rows.len()]).into_iter().chain(numbers.flat_map(i64::to_ne_bytes)).collect();
-            self.make_way(true)?;
-            return atomic::write(&self.path, &bytes);
+            return self.claim()?.write(&bytes);
         }
         let predicted = Column::new("predicted", [names, &[String::new()]].concat());
         let mut writer = self.table_of(rows.len(), vec![predicted, number_column(measure.into())])?;
@@ -41,10 +40,16 @@ impl<'a> Destination<'a> {
         self.table_of(rows, names.iter().map(|name| number_column(format!("p_{name}"))).collect())
     }
 
-    fn table_of(&self, rows: usize, columns: Vec<Column>) -> Result<RowWriter<'a>> {
-        if self.takes_images() {
-            return Err(self.fault("classes are written as .npy, .csv or .tsv"));
+    /// Refuses a path that cannot take classes.
+    pub(crate) fn check_classes(&self) -> Result<()> {
+        match self.format() {
+            Ok(Format::Npy | Format::Table { .. }) => Ok(()),
+            _ => Err(self.fault("classes are written as .npy, .csv or .tsv")),
         }
+    }
+
+    fn table_of(&self, rows: usize, columns: Vec<Column>) -> Result<RowWriter<'a>> {
+        self.check_classes()?;
         let schema = Schema { columns, ..Schema::default() };
         let shape = Shape::Features(schema.features());
         self.start(rows, shape, &Transform { table: Some(schema), ..Transform::default() }, "")

@@ -5,20 +5,19 @@ mod npy;
 mod png;
 mod table;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use npy::NpyFile;
 pub use png::ImageWriter;
 use table::TableFile;
 
-use super::read::{has_image_extension, has_text_extension};
-use super::{Data, Transform};
-use crate::atomic::parent;
+use super::{Data, Transform, files_read};
+use crate::output::{Door, NewFile, Place, names_folder};
 use crate::{Error, Result, Shape};
 
 /// Where results go. The extension chooses the format: `.npy`, `.csv`, `.tsv`, `.png`, or none for a folder of images.
 ///
-/// An existing array or table of that name is replaced, unless it is one of the inputs.
+/// An existing file is replaced only under [`overwrite`](Self::overwrite), and an input never.
 #[derive(Clone)]
 pub struct Destination<'a> {
     path: PathBuf,
@@ -53,7 +52,7 @@ impl<'a> Destination<'a> {
         self
     }
 
-    /// Allows existing images to be replaced, inputs excepted.
+    /// Allows existing files to be replaced, inputs excepted.
     pub fn overwrite(self, overwrite: bool) -> Self {
         Self { overwrite, ..self }
     }
@@ -81,10 +80,8 @@ impl<'a> Destination<'a> {
     pub fn images(&self, transform: &Transform) -> Result<ImageWriter> {
         match self.format()? {
             Format::Npy | Format::Table { .. } => Err(self.fault("images are written to a folder or a .png file")),
-            format => {
-                let guard = Guard { inputs: self.real_inputs(), overwrite: self.overwrite };
-                ImageWriter::new(&self.path, format == Format::Png, transform, guard)
-            }
+            Format::Png => Ok(ImageWriter::single(&self.path, self.claim()?, transform)),
+            Format::Folder => Ok(ImageWriter::folder(&self.path, self.door().claim_folder(&self.path)?, transform)),
         }
     }
 
@@ -98,18 +95,14 @@ impl<'a> Destination<'a> {
                 let image = if shape.size().is_some() { shape } else { transform.image.unwrap_or(shape) };
                 png::check_shape(image)?;
                 let names = self.data.and_then(|data| data.names.as_deref());
-                Sink::Images { writer: self.images(transform)?, image, names }
+                let writer = self.images(transform)?;
+                writer.check((0..rows).map(|row| image_name(names, row, rows)))?;
+                Sink::Images { writer, image, names }
             }
-            format => {
-                self.make_way(true)?;
-                match format {
-                    Format::Table { delimiter } => {
-                        let file = TableFile::new(&self.path, delimiter, self.data, shape, transform, prefix)?;
-                        Sink::Table(Box::new(file))
-                    }
-                    _ => Sink::Npy(NpyFile::new(&self.path, rows, shape, transform)?),
-                }
+            Format::Table { delimiter } => {
+                Sink::Table(Box::new(TableFile::new(self, delimiter, shape, transform, prefix)?))
             }
+            Format::Npy => Sink::Npy(NpyFile::new(&self.path, self.begin()?, rows, shape, transform)?),
         };
         Ok(RowWriter { sink, width: shape.values(), rows, written: 0 })
     }
@@ -127,19 +120,34 @@ impl<'a> Destination<'a> {
 
     /// The file or folder.
     #[cfg(feature = "report")]
-    pub(crate) fn path(&self) -> &Path {
+    pub(crate) fn path(&self) -> &std::path::Path {
         &self.path
     }
 
-    /// Checks that a file may be written at the path, and makes its folder.
-    pub(crate) fn make_way(&self, overwrite: bool) -> Result<()> {
-        Guard { inputs: self.real_inputs(), overwrite }.check(&self.path)?;
-        let parent = parent(&self.path);
-        std::fs::create_dir_all(parent).map_err(Error::io(parent))
+    /// Refuses now what would be refused once the results are there.
+    #[cfg(feature = "report")]
+    pub(crate) fn check(&self) -> Result<()> {
+        match self.format() {
+            Ok(Format::Folder) => self.door().claim_folder(&self.path).map(drop),
+            _ => self.claim().map(drop),
+        }
+    }
+
+    /// Locks the path as one file.
+    pub(crate) fn claim(&self) -> Result<Place> {
+        self.door().claim(&self.path)
+    }
+
+    fn begin(&self) -> Result<NewFile> {
+        self.claim()?.begin()
+    }
+
+    pub(crate) fn door(&self) -> Door {
+        Door::new(files_read(self.inputs.clone()), self.overwrite)
     }
 
     fn format(&self) -> Result<Format> {
-        if self.path.is_dir() || self.path.to_string_lossy().ends_with(std::path::is_separator) {
+        if names_folder(&self.path) {
             return Ok(Format::Folder);
         }
         match self.path.extension().map(|extension| extension.to_string_lossy().to_lowercase()).as_deref() {
@@ -152,35 +160,14 @@ impl<'a> Destination<'a> {
         }
     }
 
-    fn real_inputs(&self) -> Vec<PathBuf> {
-        self.inputs.iter().filter_map(|input| input.canonicalize().ok()).collect()
-    }
-
     fn fault(&self, cause: &str) -> Error {
         Error::Data(format!("{}: {cause}", self.path.display()))
     }
 }
 
-/// Decides which existing files may be replaced.
-struct Guard {
-    inputs: Vec<PathBuf>,
-    overwrite: bool,
-}
-
-impl Guard {
-    fn check(&self, path: &Path) -> Result<()> {
-        let Ok(real) = path.canonicalize() else { return Ok(()) };
-        // Of the files in an input folder, only images and documents are inputs.
-        let is_data = has_image_extension(&real) || (has_text_extension(&real) && real.is_file());
-        let cause = if self.inputs.iter().any(|input| real == *input || (is_data && real.starts_with(input))) {
-            "is one of the inputs; write somewhere else"
-        } else if !self.overwrite || real.is_dir() {
-            "already exists; write somewhere else, or ask for it to be overwritten"
-        } else {
-            return Ok(());
-        };
-        Err(Error::Data(format!("{} {cause}", path.display())))
-    }
+/// A row's own name, or else its number with as many digits as the count of `rows` has.
+fn image_name(names: Option<&[String]>, row: usize, rows: usize) -> String {
+    names.and_then(|names| names.get(row).cloned()).unwrap_or_else(|| format!("{row:00$}", rows.to_string().len()))
 }
 
 /// Takes a model's results a batch at a time. Dropped unfinished, it leaves nothing behind.
@@ -209,10 +196,9 @@ impl RowWriter<'_> {
             match &mut self.sink {
                 Sink::Npy(file) => file.write(values)?,
                 Sink::Table(file) => file.write(row, values)?,
-                Sink::Images { writer, image, names } => match names.and_then(|names| names.get(row)) {
-                    Some(name) => writer.write(name, *image, values)?,
-                    None => writer.write(&format!("{row:00$}", self.rows.to_string().len()), *image, values)?,
-                },
+                Sink::Images { writer, image, names } => {
+                    writer.write(&image_name(*names, row, self.rows), *image, values)?;
+                }
             }
             self.written += 1;
         }

@@ -4,19 +4,20 @@ use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use crate::data::Transform;
-use crate::{Error, Result, Shape, atomic};
+use crate::output::NewFile;
+use crate::{Error, Result, Shape};
 
 pub struct NpyFile {
-    file: BufWriter<atomic::File>,
+    file: BufWriter<NewFile>,
     path: PathBuf,
     shape: Shape,
     transform: Transform,
 }
 
 impl NpyFile {
-    pub fn new(path: &Path, rows: usize, shape: Shape, transform: &Transform) -> Result<Self> {
+    pub fn new(path: &Path, file: NewFile, rows: usize, shape: Shape, transform: &Transform) -> Result<Self> {
         let header = header("f4", &[vec![rows], shape.dims()].concat());
-        let mut file = BufWriter::with_capacity(1 << 18, atomic::open(path)?);
+        let mut file = BufWriter::with_capacity(1 << 18, file);
         file.write_all(&header).map_err(Error::io(path))?;
         Ok(Self { file, path: path.into(), shape, transform: transform.clone() })
     }
@@ -28,8 +29,7 @@ impl NpyFile {
     }
 
     pub fn finish(self) -> Result<()> {
-        let file = self.file.into_inner().map_err(|failure| failure.into_error());
-        file.and_then(atomic::commit).map_err(Error::io(&self.path))
+        self.file.into_inner().map_err(|failure| Error::io(&self.path)(failure.into_error()))?.commit()
     }
 }
 

@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 
 use super::Destination;
 use crate::data::read::FORMULA_STARTS;
-use crate::data::{Column, Data, Labels, Scale, Transform};
-use crate::{Error, Result, Shape, atomic};
+use crate::data::{Column, Labels, Scale, Transform};
+use crate::output::NewFile;
+use crate::{Error, Result, Shape};
 
 pub struct TableFile<'a> {
-    writer: csv::Writer<atomic::File>,
+    writer: csv::Writer<NewFile>,
     path: PathBuf,
     names: Option<&'a [String]>,
     labels: Option<&'a Labels>,
@@ -20,14 +21,8 @@ pub struct TableFile<'a> {
 
 impl<'a> TableFile<'a> {
     /// Values that came from no table are headed `{prefix}_0` and so on.
-    pub fn new(
-        path: &Path,
-        delimiter: u8,
-        data: Option<&'a Data>,
-        shape: Shape,
-        transform: &Transform,
-        prefix: &str,
-    ) -> Result<Self> {
+    pub fn new(to: &Destination<'a>, delimiter: u8, shape: Shape, transform: &Transform, prefix: &str) -> Result<Self> {
+        let (path, data) = (&to.path, to.data);
         let numbered = |index| Column::new(format!("{prefix}_{index}"), Vec::new());
         let word = |word: &String| Column::new(word.clone(), Vec::new());
         let columns: Vec<Column> = match (&transform.table, &transform.vocabulary) {
@@ -44,7 +39,7 @@ impl<'a> TableFile<'a> {
 
         let texts = names.into_iter().chain(labels.map(|labels| &labels.names[..]));
         let texts = texts.chain(columns.iter().map(|column| &column.categories[..])).flatten();
-        let writer = start(path, delimiter, &header, texts)?;
+        let writer = start(to.begin()?, path, delimiter, &header, texts)?;
         let scales = (0..shape.values()).map(scale).collect();
         Ok(Self { writer, path: path.into(), names, labels, columns, scales })
     }
@@ -73,12 +68,12 @@ impl<'a> TableFile<'a> {
 
 /// A file with its header written. `texts` are those that its cells may hold.
 fn start<'t>(
+    mut file: NewFile,
     path: &Path,
     delimiter: u8,
     header: &[&str],
     mut texts: impl Iterator<Item = &'t String>,
-) -> Result<csv::Writer<atomic::File>> {
-    let mut file = atomic::open(path)?;
+) -> Result<csv::Writer<NewFile>> {
     // Excel reads a file without the mark in the system's old encoding.
     if texts.any(|text| !text.is_ascii()) || header.iter().any(|text| !text.is_ascii()) {
         file.write_all("\u{feff}".as_bytes()).map_err(Error::io(path))?;
@@ -89,19 +84,29 @@ fn start<'t>(
     Ok(writer)
 }
 
-fn finish(writer: csv::Writer<atomic::File>, path: &Path) -> Result<()> {
-    writer.into_inner().map_err(|failure| failure.into_error()).and_then(atomic::commit).map_err(Error::io(path))
+fn finish(writer: csv::Writer<NewFile>, path: &Path) -> Result<()> {
+    writer.into_inner().map_err(|failure| Error::io(path)(failure.into_error()))?.commit()
 }
 
 impl Destination<'_> {
     /// Writes a table of texts, each row with a cell for each of `header`. Columns that stay empty are left out.
     #[cfg(feature = "report")]
     pub(crate) fn records<const N: usize>(&self, header: [&str; N], rows: &[[String; N]]) -> Result<()> {
+        self.records_at(&self.claim()?, header, rows)
+    }
+
+    /// The same, for a caller that holds the `place` already.
+    #[cfg(feature = "report")]
+    pub(crate) fn records_at<const N: usize>(
+        &self,
+        place: &crate::output::Place,
+        header: [&str; N],
+        rows: &[[String; N]],
+    ) -> Result<()> {
         let delimiter = self.check_table()?;
-        self.make_way(true)?;
         let used = Vec::from_iter((0..N).filter(|&at| rows.is_empty() || rows.iter().any(|row| !row[at].is_empty())));
         let header = Vec::from_iter(used.iter().map(|&at| header[at]));
-        let mut writer = start(&self.path, delimiter, &header, rows.iter().flatten())?;
+        let mut writer = start(place.begin()?, &self.path, delimiter, &header, rows.iter().flatten())?;
         for row in rows {
             let cells = used.iter().map(|&at| inert(&row[at]));
             writer.write_record(cells).map_err(|cause| Error::io(&self.path)(cause.into()))?;

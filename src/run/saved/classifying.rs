@@ -60,20 +60,22 @@ impl SavedModel<'_> {
 
     /// Writes the likeliest class of each example.
     pub fn write_classes(&self, gpu: &Gpu, data: &Path, out: &Output) -> Result<Written> {
-        let classifier = Classifier::new(gpu, &self.model)?;
+        let (classifier, destination) = (Classifier::new(gpu, &self.model)?, self.destination(out, [data])?);
+        destination.check_classes()?;
         let data = self.open(&DataFiles::new(data))?;
         let predictions = classifier.predict(data.examples.as_ref())?;
         let rows = Vec::from_iter(predictions.iter().map(|prediction| (prediction.class, prediction.probability)));
-        self.destination(out)?.rows_of(&data).predictions(classifier.classes(), &rows)?;
+        destination.rows_of(&data).predictions(classifier.classes(), &rows)?;
         Ok(Written { out: out.path.clone(), examples: Some(rows.len()) })
     }
 
     /// Writes each example's probability of every class.
     pub fn write_probabilities(&self, gpu: &Gpu, data: &Path, out: &Output) -> Result<Written> {
-        let classifier = Classifier::new(gpu, &self.model)?;
+        let (classifier, destination) = (Classifier::new(gpu, &self.model)?, self.destination(out, [data])?);
+        destination.check_classes()?;
         let data = self.open(&DataFiles::new(data))?;
         let rows = data.examples.len();
-        let writer = self.destination(out)?.rows_of(&data).probabilities(rows, classifier.classes())?;
+        let writer = destination.rows_of(&data).probabilities(rows, classifier.classes())?;
         self.stream(writer, rows, out, |sink| classifier.probabilities_into(data.examples.as_ref(), sink))
     }
 

@@ -22,10 +22,9 @@ use crate::gpu::Gpu;
 use crate::model::{Model, Part};
 use crate::network::{Autoencoder, Evaluation};
 use crate::recipe::Recipe;
-use crate::run::files::{check_free, check_not_input};
 use crate::run::sources::{FORM_KEYS, settled_differences};
 use crate::run::{DataFiles, Event, Monitor};
-use crate::{Array, Error, Result, atomic};
+use crate::{Array, Error, Result};
 
 /// A model file, and the jobs that it does on other files. A job that fails writes nothing.
 pub struct SavedModel<'a> {
@@ -42,7 +41,7 @@ pub struct SavedModel<'a> {
 pub struct Output {
     /// A file or folder.
     pub path: PathBuf,
-    /// Allows existing images and ONNX files to be replaced. Inputs never are.
+    /// Allows existing files to be replaced. Inputs never are.
     pub force: bool,
 }
 
@@ -84,9 +83,10 @@ impl<'a> SavedModel<'a> {
 
     /// Writes the code of each example.
     pub fn encode(&self, gpu: &Gpu, data: &Path, out: &Output) -> Result<Written> {
+        let destination = self.destination(out, [data])?;
         let (data, network) = (self.open(&DataFiles::new(data))?, Autoencoder::new(gpu, &self.model)?);
         let (rows, width) = (data.examples.len(), self.model.architecture().code().values());
-        let writer = self.destination(out)?.rows_of(&data).codes(rows, width)?;
+        let writer = destination.rows_of(&data).codes(rows, width)?;
         self.stream(writer, rows, out, |sink| network.encode_into(data.examples.as_ref(), sink))
     }
 
@@ -94,10 +94,11 @@ impl<'a> SavedModel<'a> {
     pub fn decode(&self, gpu: &Gpu, codes: &Path, out: &Output) -> Result<Written> {
         let (layers, network) = (self.model.architecture(), Autoencoder::new(gpu, &self.model)?);
         network.check_decodes()?;
+        let destination = self.destination(out, [codes])?;
         let values = DataSource::new(codes).settings(&self.code_settings).codes(layers.code().values())?;
         let (rows, transform) = (values.dims()[0], self.model.preprocessing().output());
         let examples = Examples::from_array(values)?;
-        let writer = self.destination(out)?.protect(codes).examples(rows, layers.output(), transform)?;
+        let writer = destination.examples(rows, layers.output(), transform)?;
         self.stream(writer, rows, out, |sink| network.decode_into(&examples, sink))
     }
 
@@ -107,18 +108,19 @@ impl<'a> SavedModel<'a> {
     pub fn reconstruct(&self, gpu: &Gpu, data: &Path, out: &Output) -> Result<Written> {
         let (layers, preprocessing) = (self.model.architecture(), self.model.preprocessing());
         layers.require_decoder()?;
+        let destination = self.destination(out, [data])?;
         let (network, source) = (Autoencoder::new(gpu, &self.model)?, DataSource::new(data));
         if layers.is_fully_convolutional()
-            && (preprocessing.input.patches || Destination::new(&out.path).takes_images())
+            && (preprocessing.input.patches || destination.takes_images())
             && source.kind()? == DataKind::Images
         {
             let images = source.images(preprocessing, layers.input.channels())?;
             self.note(&images.notes());
-            return self.reconstruct_images(&network, &images, &self.destination(out)?.protect(data), out);
+            return self.reconstruct_images(&network, &images, &destination, out);
         }
         let data = self.open(&DataFiles::new(data))?;
         let rows = data.examples.len();
-        let writer = self.destination(out)?.rows_of(&data).examples(rows, layers.output(), preprocessing.output())?;
+        let writer = destination.rows_of(&data).examples(rows, layers.output(), preprocessing.output())?;
         self.stream(writer, rows, out, |sink| network.reconstruct_into(data.examples.as_ref(), sink))
     }
 
@@ -144,13 +146,8 @@ impl<'a> SavedModel<'a> {
 
     /// Writes a part of the model as ONNX.
     pub fn export(&self, part: Part, out: &Output) -> Result<Written> {
-        let (bytes, folder) = (self.model.to_onnx(part)?, atomic::parent(&out.path));
-        check_not_input(&out.path, &self.path)?;
-        if !out.force {
-            check_free(&out.path, Some(&bytes))?;
-        }
-        std::fs::create_dir_all(folder).map_err(Error::io(folder))?;
-        atomic::write(&out.path, &bytes)?;
+        let place = self.unchecked_destination(out, []).claim()?;
+        place.write(&self.model.to_onnx(part)?)?;
         Ok(Written { out: out.path.clone(), examples: None })
     }
 
@@ -166,9 +163,24 @@ impl<'a> SavedModel<'a> {
         notes.iter().for_each(|note| self.monitor.event(Event::Note(note)));
     }
 
-    pub(in crate::run) fn destination<'d>(&self, out: &Output) -> Result<Destination<'d>> {
-        self.check_stop()?;
-        Ok(Destination::new(&out.path).protect(&self.path).overwrite(out.force))
+    /// Where a job writes that reads `inputs` besides the model. It asks first, so that a refusal costs no work.
+    pub(in crate::run) fn destination<'d, 'p>(
+        &self,
+        out: &Output,
+        inputs: impl IntoIterator<Item = &'p Path>,
+    ) -> Result<Destination<'d>> {
+        let destination = self.unchecked_destination(out, inputs);
+        destination.check().map(|()| destination)
+    }
+
+    /// The same, for a file whose name does not decide its format.
+    pub(in crate::run) fn unchecked_destination<'d, 'p>(
+        &self,
+        out: &Output,
+        inputs: impl IntoIterator<Item = &'p Path>,
+    ) -> Destination<'d> {
+        let destination = Destination::new(&out.path).protect(&self.path).overwrite(out.force);
+        inputs.into_iter().fold(destination, Destination::protect)
     }
 
     pub(in crate::run) fn check_stop(&self) -> Result<()> {
@@ -184,6 +196,7 @@ impl<'a> SavedModel<'a> {
         run: impl FnOnce(&mut dyn FnMut(Array) -> Result<()>) -> Result<()>,
     ) -> Result<Written> {
         let mut done = 0;
+        self.check_stop()?;
         run(&mut |rows| {
             writer.write(rows.values())?;
             done += rows.dims()[0];

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::{Output, SavedModel};
 use crate::apply::{Distance, Episodes, Prototypes};
-use crate::data::{Data, DataKind, DataSettings, Dataset, Examples, Labels, Subset};
+use crate::data::{Data, DataKind, DataSettings, Dataset, Destination, Examples, Labels, Subset};
 use crate::gpu::Gpu;
 use crate::network::Autoencoder;
 use crate::run::DataFiles;
@@ -26,6 +26,14 @@ pub struct Recognition {
     pub unseen_only: bool,
     /// How codes are compared with prototypes.
     pub distance: Distance,
+}
+
+impl Recognition {
+    /// Every field is named, so that a new one cannot be overlooked.
+    fn inputs(&self) -> impl Iterator<Item = &Path> {
+        let Self { examples, descriptions, text_model, unseen_only: _, distance: _ } = self;
+        examples.iter().flat_map(DataFiles::paths).chain(descriptions.as_deref()).chain(text_model.as_deref())
+    }
 }
 
 /// The class of one row.
@@ -74,17 +82,17 @@ impl SavedModel<'_> {
         how: &Recognition,
         out: Option<&Output>,
     ) -> Result<Vec<Recognised>> {
+        let destination = out.map(|out| self.destination(out, how.inputs().chain([data]))).transpose()?;
+        destination.iter().try_for_each(Destination::check_classes)?;
         let ((examples, labels), descriptions) = (self.examples(how)?, self.descriptions(gpu, how)?);
         let prototypes = prototypes(&self.codes(gpu, &examples)?, &labels, descriptions.as_ref(), how)?;
         let data = self.open_whole(&DataFiles::new(data))?;
         let hits = prototypes.classify(gpu, &self.codes(gpu, &data)?)?;
         let mut classes = Vec::from_iter(hits.iter().map(|hit| (Some(hit.row), hit.score)));
         data.blank_rows().for_each(|row| classes[row] = (None, 0.0));
-        if let Some(out) = out {
-            let inputs = how.examples.iter().flat_map(DataFiles::paths).chain(how.descriptions.as_deref());
-            let destination = inputs.fold(self.destination(out)?.rows_of(&data), |all, input| all.protect(input));
+        if let Some(destination) = destination {
             let rows = Vec::from_iter(classes.iter().map(|&(class, score)| (class, score as f32)));
-            destination.classes(prototypes.classes(), &rows, "score")?;
+            destination.rows_of(&data).classes(prototypes.classes(), &rows, "score")?;
         }
         let name = |row: usize| data.names.as_ref().and_then(|names| names.get(row).cloned());
         let classes = classes

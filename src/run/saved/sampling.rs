@@ -28,7 +28,7 @@ impl SavedModel<'_> {
             return Err(Error::Data("`--count` must be at least 1".into()));
         }
         let draw = self.sampler(gpu, gibbs_steps)?;
-        let destination = self.destination(out)?;
+        let destination = self.destination(out, [])?;
         let Some(image) = image_shape(shape, transform).filter(|_| count > 1 && destination.takes_one_image()) else {
             return self
                 .stream(destination.examples(count, shape, transform)?, count, out, |sink| draw(count, seed, sink));
@@ -42,7 +42,7 @@ impl SavedModel<'_> {
             Ok(())
         })?;
         let sheet = image_grid("Samples", &in_own_units(values, image, transform)?, Levels::FirstRow)?;
-        sheet.save_to(&destination, out.force)?;
+        sheet.stage(&destination)?.commit()?;
         Ok(Written { out: out.path.clone(), examples: Some(count) })
     }
 

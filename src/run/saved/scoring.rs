@@ -1,16 +1,17 @@
 //! Ranking the rows of a file by how unusual they are.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
 use super::faults::{Fault, Faults};
 use super::{Output, SavedModel};
 use crate::apply::{Anomaly, Entry, anomalies, auroc, usual_errors};
-use crate::data::{Data, Labels, Subset};
+use crate::data::{Data, Destination, Labels, Subset};
 use crate::gpu::Gpu;
 use crate::network::Autoencoder;
-use crate::report::Pca;
+use crate::output::NewFile;
+use crate::report::{Pca, Picture};
 use crate::run::DataFiles;
 use crate::run::sources::entries_of;
 use crate::{Error, Result};
@@ -44,6 +45,12 @@ impl Scoring {
     pub fn new(data: DataFiles) -> Self {
         let (reference, normal, baseline, out, sheet) = Default::default();
         Self { data, reference, false_alarms: 0.01, normal, baseline, top: 10, out, sheet }
+    }
+
+    /// Every field is named, so that a new one cannot be overlooked.
+    fn inputs(&self) -> impl Iterator<Item = &Path> {
+        let Self { data, reference, baseline, false_alarms: _, normal: _, top: _, out: _, sheet: _ } = self;
+        data.paths().chain(reference.iter().flat_map(DataFiles::paths)).chain(baseline.as_deref())
     }
 }
 
@@ -93,6 +100,11 @@ impl SavedModel<'_> {
         }
         self.model.architecture().require_decoder()?;
         self.check_targets(&job.data)?;
+        let destination =
+            |out: &Option<Output>| out.as_ref().map(|out| self.destination(out, job.inputs())).transpose();
+        let (table, sheet) = (destination(&job.out)?, destination(&job.sheet)?);
+        table.iter().filter(|table| !table.takes_an_array()).try_for_each(|table| table.check_table().map(drop))?;
+        sheet.iter().try_for_each(Picture::check_name)?;
         let (data, network) = (self.open(&job.data)?, Autoencoder::new(gpu, &self.model)?);
         let normal = self.normal_classes(job, data.labels.as_ref())?;
         let found = anomalies(&network, data.examples.as_ref(), data.targets.as_deref())?;
@@ -108,7 +120,9 @@ impl SavedModel<'_> {
         let auroc = separation(&scores, data.labels.as_ref(), &normal)?;
         let baseline = job.baseline.as_ref().map(|path| self.auroc_of_pca(&DataFiles::new(path), &data, &normal));
         let auroc_of_pca = baseline.transpose()?.flatten();
-        self.write_scores(job, &faults, &ranked, threshold)?;
+        let sheet = sheet.map(|sheet| faults.sheet(&ranked)?.stage(&sheet)).transpose()?;
+        table.map(|table| Self::write_scores(&table.rows_of(&data), &faults, &ranked, threshold)).transpose()?;
+        sheet.map(NewFile::commit).transpose()?;
         let anomalies = threshold.map(|threshold| scores.iter().filter(|&&score| score > threshold).count());
         Ok(Scores { scores, threshold, false_alarms, anomalies, auroc, auroc_of_pca, worst })
     }
@@ -170,17 +184,7 @@ impl SavedModel<'_> {
         }
     }
 
-    fn write_scores(&self, job: &Scoring, faults: &Faults, ranked: &[usize], threshold: Option<f32>) -> Result<()> {
-        let destination = |out| {
-            let others = job.reference.iter().flat_map(DataFiles::paths).chain(job.baseline.as_deref());
-            Result::Ok(others.fold(self.destination(out)?.rows_of(faults.data), |all, input| all.protect(input)))
-        };
-        let table = job.out.as_ref().map(destination).transpose()?;
-        table.iter().filter(|table| !table.takes_an_array()).try_for_each(|table| table.check_table().map(drop))?;
-        if let Some(out) = &job.sheet {
-            faults.sheet(ranked)?.save_to(&destination(out)?, out.force)?;
-        }
-        let Some(table) = table else { return Ok(()) };
+    fn write_scores(table: &Destination, faults: &Faults, ranked: &[usize], threshold: Option<f32>) -> Result<()> {
         if table.takes_an_array() {
             let mut writer = table.codes(ranked.len(), 1)?;
             writer.write(&Vec::from_iter(faults.found.iter().map(|anomaly| anomaly.score)))?;

@@ -36,9 +36,10 @@ impl SavedModel<'_> {
 
     /// Writes the sparse code of each example, as the search under the model's dictionary finds it.
     pub fn encode_by_search(&self, gpu: &Gpu, data: &Path, out: &Output) -> Result<Written> {
+        let destination = self.destination(out, [data])?;
         let (coder, data) = (SparseCoder::new(gpu, &self.model)?, self.open(&DataFiles::new(data))?);
         let (rows, width) = (data.examples.len(), self.model.architecture().code().values());
-        let writer = self.destination(out)?.rows_of(&data).codes(rows, width)?;
+        let writer = destination.rows_of(&data).codes(rows, width)?;
         self.stream(writer, rows, out, |sink| coder.encode_into(data.examples.as_ref(), sink))
     }
 

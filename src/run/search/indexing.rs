@@ -8,7 +8,7 @@ use serde::Serialize;
 use crate::apply::{Distance, Entries, Index};
 use crate::data::{Data, Subset, fingerprint};
 use crate::gpu::Gpu;
-use crate::run::files::{check_free, lock_for};
+use crate::output::Place;
 use crate::run::sources::entries_of;
 use crate::run::{DataFiles, Output, SavedModel};
 use crate::{Error, Result};
@@ -42,17 +42,14 @@ impl SavedModel<'_> {
         add: bool,
         out: &Output,
     ) -> Result<Indexed> {
-        let destination = files.paths().fold(self.destination(out)?, |destination, input| destination.protect(input));
-        let add = add && out.path.exists();
-        if !(add || out.force) {
-            check_free(&out.path, None)
-                .map_err(|fault| Error::Conflict(format!("{fault}, or add to it with `--add`")))?;
-        }
+        // Asked twice: so that a refusal costs no reading, and so that Ctrl-C during the reading leaves no lock.
+        self.claim_index(files, add, out)?;
         let data = self.open_whole(files)?;
-        destination.make_way(true)?;
-        let _lock = lock_for(&out.path)?;
+        self.check_stop()?;
+        let place = self.claim_index(files, add, out)?;
+        let add = add && place.real().exists();
         let fresh = || Index::new(self.model.clone(), distance.unwrap_or_default());
-        let mut index = if add { self.earlier_index(distance, out)? } else { fresh() };
+        let mut index = if add { self.earlier_index(distance, place.real())? } else { fresh() };
 
         let source = files.inputs.canonicalize().map_err(Error::io(&files.inputs))?;
         let entries = Entries {
@@ -66,7 +63,7 @@ impl SavedModel<'_> {
             superseded_parts(&index, &entries, &data)?.into_iter().rev().map(|part| index.remove(part)).sum();
         index.add(gpu, data.examples.as_ref(), entries)?;
         self.check_stop()?;
-        index.save(&out.path)?;
+        place.write(&index.to_bytes()?)?;
         Ok(Indexed {
             out: out.path.clone(),
             examples: data.examples.len(),
@@ -76,8 +73,17 @@ impl SavedModel<'_> {
         })
     }
 
-    fn earlier_index(&self, distance: Option<Distance>, out: &Output) -> Result<Index> {
-        let (index, path) = (Index::load(&out.path)?, out.path.display());
+    fn claim_index(&self, files: &DataFiles, add: bool, out: &Output) -> Result<Place> {
+        let place = self.unchecked_destination(out, files.paths()).door().lock(&out.path)?;
+        if add {
+            place.adopt();
+        }
+        place.check().map_err(|fault| Error::Conflict(format!("{fault}, or add to it with `--add`")))?;
+        Ok(place)
+    }
+
+    fn earlier_index(&self, distance: Option<Distance>, path: &Path) -> Result<Index> {
+        let (index, path) = (Index::load(path)?, path.display());
         if index.model().to_bytes() != self.model.to_bytes() {
             return Err(Error::Conflict(format!(
                 "{path} was made with another model, whose codes cannot be compared with this one's; use that model, or \

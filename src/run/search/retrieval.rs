@@ -7,7 +7,7 @@ use super::originals::Originals;
 use crate::apply::{Distance, Hit, nearest, precision_curve};
 use crate::data::{Data, Examples, Weighting, fingerprint};
 use crate::gpu::Gpu;
-use crate::report::{Corpus, LinePlot, Pca};
+use crate::report::{Corpus, LinePlot, Pca, Picture};
 use crate::run::{DataFiles, Output};
 use crate::{Array, Error, Result};
 
@@ -52,6 +52,8 @@ impl SavedIndex<'_> {
         components: Option<usize>,
         plot: Option<&Output>,
     ) -> Result<Retrieval> {
+        let plot = plot.map(|out| self.destination(out, queries.paths())).transpose()?;
+        plot.iter().try_for_each(Picture::check_name)?;
         let (data, classes) = (self.model.open_whole(queries)?, self.index.labels());
         let needs = |what: &str| Error::Data(format!("precision needs labels, and {what} none; give `--labels`"));
         classes.labelled_rows().map_err(|_| needs("the index was made with"))?;
@@ -87,11 +89,11 @@ impl SavedIndex<'_> {
                 Err(reason) => skipped.push(format!("A baseline is skipped: {reason}.")),
             }
         }
-        if let Some(out) = plot {
+        if let Some(destination) = plot {
             let curve = |method: &Precision| Vec::from_iter((1..).map(f64::from).zip(method.curve.iter().copied()));
             let empty = LinePlot::new("Hits of the query's class", "hits", "precision");
             let plot = methods.iter().fold(empty, |plot, method| plot.line(&method.name, curve(method)));
-            plot.draw()?.save_to(&self.destination(out, Some(&data))?, out.force)?;
+            plot.draw()?.stage(&destination)?.commit()?;
         }
         Ok(Retrieval { queries: labelled.len(), top: count, distance: self.index.distance(), methods, skipped })
     }

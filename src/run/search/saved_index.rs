@@ -1,6 +1,6 @@
 //! An index file, and searches in it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
@@ -8,7 +8,8 @@ use super::originals::Originals;
 use crate::apply::{Distance, Entry, Hit, Index};
 use crate::data::{Data, DataSource, Dataset, Destination, Unit, folded_text};
 use crate::gpu::Gpu;
-use crate::report::{Levels, image_rows};
+use crate::output::NewFile;
+use crate::report::{Levels, Picture, image_rows};
 use crate::run::images::{image_shape, in_own_units};
 use crate::run::sources::entries_of;
 use crate::run::{DataFiles, Monitor, Output, SavedModel};
@@ -47,6 +48,8 @@ pub struct Found {
     pub results: Vec<Vec<Match>>,
     #[serde(skip)]
     asked: Asked,
+    #[serde(skip)]
+    query: Query,
 }
 
 #[derive(Clone)]
@@ -102,22 +105,26 @@ impl<'a> SavedIndex<'a> {
         };
         let matches =
             |hits: Vec<Hit>| hits.into_iter().map(|hit| Match { hit, entry: self.index.entry(hit.row) }).collect();
-        Ok(Found { distance: self.index.distance(), queries, results: hits.into_iter().map(matches).collect(), asked })
+        let results = hits.into_iter().map(matches).collect();
+        Ok(Found { distance: self.index.distance(), queries, results, asked, query: query.clone() })
+    }
+
+    /// Refuses, before the search for `query`, what [`write`](Self::write) would refuse after it.
+    pub fn check_outputs(&self, query: &Query, table: Option<&Output>, sheet: Option<&Output>) -> Result<()> {
+        self.destinations(query, [table, sheet]).map(drop)
     }
 
     /// Writes a table with a line for each hit, and a contact sheet of the first queries beside their hits.
     ///
     /// The sheet is drawn from the indexed files, which must still be as they were.
     pub fn write(&self, found: &Found, table: Option<&Output>, sheet: Option<&Output>) -> Result<()> {
-        let queries = if let Asked::Data(data) = &found.asked { Some(&**data) } else { None };
-        let destination = |out| self.destination(out, queries);
-        let [table, sheet] = [table, sheet].map(|out| out.map(|out| Result::Ok((out, destination(out)?))).transpose());
-        let (table, sheet) = (table?, sheet?);
-        table.iter().try_for_each(|(_, table)| table.check_table().map(drop))?;
-        if let Some((out, destination)) = sheet {
-            self.contact_sheet(found)?.save_to(&destination, out.force)?;
-        }
-        let Some((_, table)) = table else { return Ok(()) };
+        let [table, sheet] = self.destinations(&found.query, [table, sheet])?;
+        let sheet = sheet.map(|sheet| self.contact_sheet(found)?.stage(&sheet)).transpose()?;
+        table.map(|table| Self::write_hits(found, &table)).transpose()?;
+        sheet.map_or(Ok(()), NewFile::commit)
+    }
+
+    fn write_hits(found: &Found, table: &Destination) -> Result<()> {
         let mut lines = Vec::new();
         for (number, (query, matches)) in found.queries.iter().zip(&found.results).enumerate() {
             lines.extend(matches.iter().zip(1usize..).map(|(Match { hit, entry }, rank)| {
@@ -138,14 +145,26 @@ impl<'a> SavedIndex<'a> {
         table.records(["query", "query_name", "rank", "row", "score", "name", "label", "snippet"], &lines)
     }
 
-    /// One that may replace neither the indexed files nor the queries.
-    pub(super) fn destination<'d>(&self, out: &Output, queries: Option<&'d Data>) -> Result<Destination<'d>> {
-        let sources = self.index.parts().filter_map(|(_, entries)| entries.source.as_ref());
-        let destination = sources.fold(self.model.destination(out)?, Destination::protect);
-        Ok(queries.into_iter().fold(destination, Destination::rows_of))
+    fn destinations(&self, query: &Query, outputs: [Option<&Output>; 2]) -> Result<[Option<Destination<'static>>; 2]> {
+        let queries = if let Query::Data(path) = query { Some(path.as_path()) } else { None };
+        let [table, sheet] = outputs.map(|out| out.map(|out| self.destination(out, queries)).transpose());
+        let (table, sheet) = (table?, sheet?);
+        table.iter().try_for_each(|table| table.check_table().map(drop))?;
+        sheet.iter().try_for_each(Picture::check_name)?;
+        Ok([table, sheet])
     }
 
-    fn contact_sheet(&self, found: &Found) -> Result<crate::report::Picture> {
+    /// One that may replace neither the indexed files nor the queries.
+    pub(super) fn destination<'p>(
+        &'p self,
+        out: &Output,
+        queries: impl IntoIterator<Item = &'p Path>,
+    ) -> Result<Destination<'static>> {
+        let sources = self.index.parts().filter_map(|(_, entries)| entries.source.as_deref());
+        self.model.destination(out, sources.chain(queries))
+    }
+
+    fn contact_sheet(&self, found: &Found) -> Result<Picture> {
         let transform = &self.index.model().preprocessing().input;
         let image = image_shape(self.index.model().architecture().input, transform);
         let image = image.ok_or_else(|| Error::Report("a contact sheet needs images, and these are none".into()))?;

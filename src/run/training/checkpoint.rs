@@ -8,8 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::history::History;
 use crate::model::Model;
 use crate::model::container::{self, Container};
+use crate::output::Place;
 use crate::train::TrainingState;
-use crate::{Error, Result, Weights, atomic};
+use crate::{Error, Result, Weights};
 
 const KIND: &str = "checkpoint";
 /// The model's tensors have their usual names, and all others one of these prefixes.
@@ -87,7 +88,7 @@ impl Checkpoint {
         found
     }
 
-    pub fn save(&self, path: &Path) -> Result<()> {
+    pub fn save(&self, place: &Place) -> Result<()> {
         let (mut metadata, history) = (self.model.metadata(), self.history.to_array()?);
         metadata.insert("progress".into(), serde_json::json!(self.progress).to_string());
         let own = self.model.weights();
@@ -103,7 +104,7 @@ impl Checkpoint {
             tensors.extend(extra.map(|(name, array)| (format!("{PHASE}{name}"), array)));
             tensors.extend(moments.iter().map(|(name, array)| (format!("{MOMENTS}{name}"), array)));
         }
-        atomic::write(path, &Container::write(KIND, metadata, tensors.iter().map(|(name, array)| (name, *array)), &[]))
+        place.write(&Container::write(KIND, metadata, tensors.iter().map(|(name, array)| (name, *array)), &[]))
     }
 
     pub fn load(path: &Path) -> Result<Self> {

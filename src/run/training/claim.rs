@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 
 use super::Training;
 use super::checkpoint::Checkpoint;
+use super::history::MetricsFile;
 use crate::model::Model;
 use crate::run::DataFiles;
-use crate::run::files::{Beside, RunFiles, check_free};
-use crate::{Error, Result, atomic};
+use crate::run::files::{Beside, MODEL, Request, RunFiles};
+use crate::{Error, Result};
 
 /// A run's tasks, of which most runs have one, and the locked place of each.
 pub(super) struct Claim {
@@ -21,23 +22,21 @@ pub(super) struct Claim {
 
 impl Claim {
     pub fn new(run: &Training) -> Result<Self> {
-        let claim = match &run.tasks {
-            None => {
-                let files = RunFiles::claim(run.out.as_deref(), run.resume)?;
-                Self { jobs: vec![run.clone()], further_files: Vec::new(), files }
-            }
-            Some(list) => {
-                let (jobs, names): (_, Vec<_>) = list.jobs(run)?.into_iter().unzip();
-                let files =
-                    RunFiles::claim_as(&names[0], run.out.as_ref().map(|out| out.join("")).as_deref(), run.resume)?;
-                let beside = |name| RunFiles::claim(Some(&files.model.with_file_name(name)), false);
-                Self { jobs, further_files: names[1..].iter().map(beside).collect::<Result<_>>()?, files }
-            }
+        let (jobs, names): (Vec<_>, Vec<_>) = match &run.tasks {
+            None => (vec![run.clone()], vec![MODEL.into()]),
+            Some(list) => list.jobs(run)?.into_iter().unzip(),
         };
-        for files in claim.all_files() {
-            claim.jobs.iter().try_for_each(|job| files.protect(inputs(job), job.recipe.file()))?;
-        }
-        Ok(claim)
+        let out = run.out.as_ref().map(|out| if run.tasks.is_some() { out.join("") } else { out.clone() });
+        let inputs = Vec::from_iter(jobs.iter().chain([run]).flat_map(inputs).map(PathBuf::from));
+        let mut beside = [&[Beside::Checkpoint, Beside::Metrics][..], &Beside::REPORTS].concat();
+        // A recipe that came from a file is not written out, so that file may well be the one beside the model.
+        beside.extend(jobs[0].recipe.file().is_none().then_some(Beside::Recipe));
+        let Training { resume, force, .. } = *run;
+        let request = Request { out: out.as_deref(), name: &names[0], beside: &beside, inputs: &inputs, resume, force };
+        let files = RunFiles::lock(request)?;
+        let further =
+            |name| RunFiles::lock(Request { out: Some(&files.model.with_file_name(name)), beside: &[], ..request });
+        Ok(Self { further_files: names[1..].iter().map(further).collect::<Result<_>>()?, jobs, files })
     }
 
     pub fn all_files(&self) -> impl Iterator<Item = &RunFiles> {
@@ -46,8 +45,11 @@ impl Claim {
 
     /// Refuses to replace the further tasks' model files, unless they hold this run's `finished` models.
     pub fn check_further(&self, finished: &[Model]) -> Result<()> {
-        let mut further = (1..).zip(&self.further_files).filter(|_| !self.jobs[0].force);
-        further.try_for_each(|(task, files)| check_replaceable(files, finished.get(task)))
+        for (task, files) in (1..).zip(&self.further_files) {
+            finished.get(task).inspect(|model| adopt_if_finished(files, model));
+            files.check_free()?;
+        }
+        Ok(())
     }
 
     /// The checkpoint to go on from. It is an error if running would destroy something unasked.
@@ -55,40 +57,61 @@ impl Claim {
         let (files, &Training { resume, force, .. }) = (&self.files, &self.jobs[0]);
         let path = files.path(Beside::Checkpoint);
         let earlier = (resume && path.exists()).then(|| Checkpoint::load(&path)).transpose()?;
-        if force {
-            return Ok(earlier);
+        if let Some(earlier) = &earlier {
+            files.adopt(&[Beside::Checkpoint]);
+            adopt_if_finished(files, &earlier.model);
         }
-        check_replaceable(files, earlier.as_ref().map(|earlier| &earlier.model))?;
-        if earlier.is_none() && path.exists() {
+        // A run that is killed before its first checkpoint leaves its metrics.
+        if resume && MetricsFile::is_at(&files.path(Beside::Metrics)) {
+            files.adopt(&[Beside::Metrics]);
+        }
+        files.model_place.check()?;
+        if earlier.is_none() && path.exists() && !force {
             return Err(Error::Conflict(format!(
                 "{} holds an earlier run's work; go on with `--resume`, or start again with `--force`",
                 path.display()
             )));
         }
-        Ok(earlier)
+        files.check_free().map(|()| earlier)
     }
 
     /// Writes the recipe out for editing. One that is there already may hold such edits.
     pub fn write_recipe(&self, model: &Model, is_resumed: bool) -> Result<PathBuf> {
         let (path, text) = (self.files.path(Beside::Recipe), model.recipe().to_toml());
-        if !(is_resumed && path.exists()) {
-            if !self.jobs[0].force {
-                check_free(&path, Some(text.as_bytes()))?;
-            }
-            atomic::write(&path, text.as_bytes())?;
+        if !std::fs::read(&path).is_ok_and(|old| is_resumed || old == text.as_bytes()) {
+            self.files.place(Beside::Recipe)?.write(text.as_bytes())?;
         }
         Ok(path)
     }
 }
 
-/// Refuses to replace a model file, unless it holds `own`, which this run made.
-fn check_replaceable(files: &RunFiles, own: Option<&Model>) -> Result<()> {
-    let holds =
-        |own: &Model| Model::load(&files.model).is_ok_and(|it| it.with_usual_errors(None).to_bytes() == own.to_bytes());
-    if own.is_some_and(holds) { Ok(()) } else { check_free(&files.model, None) }
+/// If the model file holds `own`, this run has written it, and then the reports beside it.
+fn adopt_if_finished(files: &RunFiles, own: &Model) {
+    if Model::load(&files.model).is_ok_and(|found| found.with_usual_errors(None).to_bytes() == own.to_bytes()) {
+        files.model_place.adopt();
+        files.adopt(&Beside::REPORTS);
+    }
 }
 
+/// Every field is named, so that a new one cannot be overlooked.
 fn inputs(job: &Training) -> impl Iterator<Item = &Path> {
-    let data = job.data.iter().chain(&job.validation).chain(job.adaptation.iter().map(|target| &target.data));
-    data.flat_map(DataFiles::paths).chain(job.init.as_deref()).chain(job.recipe.model())
+    let Training {
+        recipe,
+        data,
+        validation,
+        init,
+        adaptation,
+        tasks,
+        overrides: _,
+        keep: _,
+        only: _,
+        out: _,
+        resume: _,
+        force: _,
+        checkpoint_every: _,
+        reports: _,
+    } = job;
+    let data = data.iter().chain(validation).chain(adaptation.iter().map(|target| &target.data));
+    let list = tasks.as_ref().and_then(|list| list.file.as_deref());
+    data.flat_map(DataFiles::paths).chain([init.as_deref(), recipe.model(), recipe.file(), list].into_iter().flatten())
 }

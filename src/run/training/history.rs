@@ -1,13 +1,14 @@
 //! The losses of each epoch: their file, their form in a checkpoint, and what early stopping makes of them.
 
-use std::fs::{File, OpenOptions};
-use std::io::Write;
+use std::fs::File;
+use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
 use super::phase::Judgement;
-use crate::{Array, Error, Result, atomic};
+use crate::run::files::{Beside, RunFiles};
+use crate::{Array, Error, Result};
 
 /// The losses of one epoch, each summed over an example's values and averaged over examples.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -94,14 +95,21 @@ pub(super) struct MetricsFile {
 }
 
 impl MetricsFile {
+    const HEADER: &str = "phase,epoch,training_loss,held_out_loss,held_out_squared_error,held_out_accuracy\n";
+
+    /// Whether the file at `path` is one that a run wrote.
+    pub fn is_at(path: &Path) -> bool {
+        const START: &[u8] = b"phase,epoch,training_loss,held_out_loss,";
+        let mut start = [0; START.len()];
+        File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == START
+    }
+
     /// Writes the file anew, which drops the epochs that a broken run logged after its last checkpoint.
-    pub fn new(path: &Path, phase_names: Vec<String>, history: &History) -> Result<Self> {
-        let mut text =
-            String::from("phase,epoch,training_loss,held_out_loss,held_out_squared_error,held_out_accuracy\n");
+    pub fn new(files: &RunFiles, phase_names: Vec<String>, history: &History) -> Result<Self> {
+        let mut text = String::from(Self::HEADER);
         text.extend(history.0.iter().map(|epoch| line(&phase_names, epoch)));
-        atomic::write(path, text.as_bytes())?;
-        let file = OpenOptions::new().append(true).open(path).map_err(Error::io(path))?;
-        Ok(Self { path: path.into(), file, phase_names })
+        let file = files.place(Beside::Metrics)?.start_log(text.as_bytes())?;
+        Ok(Self { path: files.path(Beside::Metrics), file, phase_names })
     }
 
     pub fn append(&mut self, epoch: &Epoch) -> Result<()> {

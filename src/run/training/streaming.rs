@@ -10,7 +10,7 @@ use crate::gpu::Gpu;
 use crate::model::Model;
 use crate::recipe::{Recipe, Schedule, TrainSettings};
 use crate::report::LinePlot;
-use crate::run::files::{Beside, RunFiles, check_free};
+use crate::run::files::{Beside, MODEL, Request, RunFiles};
 use crate::run::sources::settled_differences;
 use crate::run::{DataFiles, Event, Monitor};
 use crate::{Error, Result};
@@ -28,7 +28,7 @@ pub struct Streaming {
     pub overrides: Vec<String>,
     /// The new model file, or a folder for it; by default a numbered folder in `runs`.
     pub out: Option<PathBuf>,
-    /// Allows an existing model to be replaced.
+    /// Allows an existing model and the files beside it to be replaced.
     pub force: bool,
 }
 
@@ -49,11 +49,15 @@ pub struct Drift {
 impl Streaming {
     /// Learns from the stream and saves the model. `monitor` hears of each shift when it is found.
     pub fn run(&self, gpu: &Gpu, monitor: &dyn Monitor) -> Result<Drift> {
-        let files = RunFiles::claim(self.out.as_deref(), false)?;
-        files.protect([&*self.model, &self.data].into_iter(), None)?;
-        if !self.force {
-            check_free(&files.model, None).and(check_free(&files.path(Beside::Checkpoint), None))?;
-        }
+        let files = RunFiles::lock(Request {
+            out: self.out.as_deref(),
+            name: MODEL,
+            beside: &[&[Beside::Checkpoint][..], &Beside::REPORTS].concat(),
+            inputs: &[self.model.clone(), self.data.clone()],
+            resume: false,
+            force: self.force,
+        })?;
+        files.check_free()?;
         let model = Model::load(&self.model)?;
         let recipe = self.recipe(&model)?;
         let data = DataFiles::new(&self.data).open_for(&model, &recipe.data, monitor)?;
@@ -71,7 +75,7 @@ impl Streaming {
             }
             windows.push(window);
         }
-        stream.model()?.save(&files.model)?;
+        files.model_place.write(&stream.model()?.to_bytes())?;
         files.clear()?;
         let written = [Beside::DriftTable, Beside::Drift].map(|file| files.path(file));
         let line = |window: &Window| {
@@ -86,14 +90,15 @@ impl Streaming {
             ]
         };
         let header = ["first_row", "rows", "error", "error_without_learning", "shift"];
-        Destination::new(&written[0]).records(header, &Vec::from_iter(windows.iter().map(line)))?;
+        let lines = Vec::from_iter(windows.iter().map(line));
+        Destination::new(&written[0]).records_at(&files.place(Beside::DriftTable)?, header, &lines)?;
         let curve =
             |error: fn(&Window) -> f64| windows.iter().map(move |window| (window.rows.end as f64, error(window)));
-        LinePlot::new("Error on rows not yet learnt", "rows", "mean score")
+        let plot = LinePlot::new("Error on rows not yet learnt", "rows", "mean score")
             .line("learning", curve(|window| window.error))
             .line("without learning", curve(|window| window.error_without_learning))
-            .draw()?
-            .save(&written[1])?;
+            .draw()?;
+        files.place(Beside::Drift)?.write(&plot.png()?)?;
         Ok(Drift { model: files.model.clone(), files: written.into(), windows })
     }
 

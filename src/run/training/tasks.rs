@@ -14,7 +14,7 @@ use crate::network::DeviceWeights;
 use crate::recipe::{TrainSettings, read_toml};
 use crate::run::{DataFiles, RecipeSource};
 use crate::train::{Sharing, Tasks, Trainer};
-use crate::{Error, Random, Result, atomic};
+use crate::{Error, Random, Result, output};
 
 /// Tasks to train at once. Each becomes a model file of its own, and the shared layers are the same in all.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -28,6 +28,9 @@ pub struct TaskList {
     /// The tasks. The first one's optimiser, schedule, batch size and epochs hold for all.
     #[serde(rename = "task")]
     pub tasks: Vec<Task>,
+    /// The file that it was read from, which the run will not write over.
+    #[serde(skip)]
+    pub file: Option<PathBuf>,
 }
 
 /// One of several tasks.
@@ -54,13 +57,13 @@ pub struct Task {
 impl TaskList {
     /// Reads a TOML file. Its paths count from its own folder.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        let (mut list, folder): (Self, _) = (read_toml(path.as_ref())?, atomic::parent(path.as_ref()));
+        let (mut list, folder): (Self, _) = (read_toml(path.as_ref())?, output::parent(path.as_ref()));
         for task in &mut list.tasks {
             let recipe = task.recipe.as_mut().filter(|recipe| recipe.extension().is_some());
             let paths = [&mut task.data].into_iter().chain(&mut task.targets).chain(&mut task.labels).chain(recipe);
             paths.for_each(|path| *path = folder.join(&path));
         }
-        Ok(list)
+        Ok(Self { file: Some(path.as_ref().into()), ..list })
     }
 
     /// What `run` would be for each task alone, and the name of that task's model file.
