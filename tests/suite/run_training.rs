@@ -225,10 +225,9 @@ fn files_in_the_way_are_found_before_training() {
 fn only_a_killed_run_s_temporary_files_are_removed() {
     let folder = Folder::new();
     folder.write(".a.safetensors.backup", "the user's");
-    let backup = std::fs::File::options().write(true).open(folder.path(".a.safetensors.backup")).unwrap();
-    backup.set_modified(std::time::UNIX_EPOCH).unwrap();
-    folder.write(".a.lock", "");
-    folder.write(".a.checkpoint.x7Yq2Z", "half a checkpoint");
+    folder.write(".a.checkpoint.autoenc-lock", "");
+    folder.write(".a.checkpoint.autoenc-part", "half a checkpoint");
+    folder.write(".a.loss.png.autoenc-part", "half a picture");
     run(&folder.training("a", &[]));
     assert_eq!(Vec::from_iter(folder.list(".").iter().filter(|name| name.starts_with('.'))), [".a.safetensors.backup"]);
 }

@@ -2,6 +2,7 @@
 
 mod array;
 mod bytes;
+mod files;
 mod images;
 mod limits;
 mod listing;
@@ -16,8 +17,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub use array::{read_codes, read_labels};
+pub(crate) use files::files_read;
 pub use images::ImageFiles;
-pub(super) use listing::{has_image_extension, has_text_extension};
+pub(super) use listing::has_image_extension;
 pub use source::{Data, DataSource};
 pub(super) use table::FORMULA_STARTS;
 #[cfg(feature = "report")]

@@ -20,6 +20,8 @@ impl SavedModel<'_> {
         let names = Vec::from_iter(images.names());
         let transform = &Transform { image: None, ..self.model.preprocessing().output().clone() };
         let mut pictures = destination.takes_images().then(|| destination.images(transform)).transpose()?;
+        pictures.iter().try_for_each(|writer| writer.check(names.iter()))?;
+        self.check_stop()?;
         let mut array: Option<(RowWriter, Shape)> = None;
         let (mut done, total) = (0, names.len());
         while done < total {

@@ -104,6 +104,7 @@ impl Phase for &Setup {
 pub(super) struct Runner<'a> {
     pub state: Checkpoint,
     pub path: PathBuf,
+    pub place: crate::output::Place,
     /// The time between checkpoints.
     pub interval: Duration,
     /// The step that the file holds of the current phase, if there is a file.
@@ -216,7 +217,7 @@ impl Runner<'_> {
     }
 
     fn save(&mut self) -> Result<()> {
-        self.state.save(&self.path)?;
+        self.state.save(&self.place)?;
         self.saved_step = Some(self.state.step());
         self.state.trainer = None;
         Ok(())

@@ -99,7 +99,7 @@ impl Reports {
         pictures.extend(pictures::of_images(&network, model, rows));
         for (what, file, picture) in pictures {
             let path = files.path(file);
-            if reports.attempt(what, picture.and_then(|picture| picture.save(&path))).is_some() {
+            if reports.attempt(what, picture.and_then(|picture| files.place(file)?.write(&picture.png()?))).is_some() {
                 reports.pictures.push(path);
             }
         }

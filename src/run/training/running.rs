@@ -136,10 +136,11 @@ impl Course<'_> {
             files.clear()?;
         }
         let names = phases.iter().map(|phase| phase.name()).collect();
-        let metrics = MetricsFile::new(&files.path(Beside::Metrics), names, &state.history)?;
+        let metrics = MetricsFile::new(files, names, &state.history)?;
         let (path, interval, saved_step) =
             (files.path(Beside::Checkpoint), jobs[0].checkpoint_every, is_resumed.then(|| state.step()));
-        let mut runner = Runner { state, path, interval, saved_step, metrics, monitor };
+        let mut runner =
+            Runner { state, path, place: files.place(Beside::Checkpoint)?, interval, saved_step, metrics, monitor };
         while let Some(phase) = phases.get(runner.state.progress.phase) {
             let trainer = first.take().map_or_else(|| phase.trainer(gpu, &runner.state.model), Ok)?;
             runner.run(phase.as_ref(), trainer)?;
@@ -159,7 +160,7 @@ impl Course<'_> {
             let measured = with_usual_errors(self.gpu, model, setup);
             let measured =
                 measured.inspect_err(|fault| self.note(format!("The held-out errors are not stored: {fault}.")));
-            measured.as_ref().unwrap_or(model).save(&files.model)?;
+            files.model_place.write(&measured.as_ref().unwrap_or(model).to_bytes())?;
         }
         Ok(())
     }

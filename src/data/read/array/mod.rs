@@ -6,7 +6,7 @@ mod header;
 mod load;
 mod rows;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use axes::Axes;
@@ -124,13 +124,19 @@ pub(super) const LABELS_FOUND: &str = "Labels come from";
 /// The labels that go with an array by the naming of MNIST's files or of Keras's archives.
 fn labels_beside(path: &Path, name: Option<&str>, names: &[String]) -> Option<(Labels, String)> {
     let Some(name) = name else {
-        let file = path.file_name()?.to_str()?;
-        let sibling = file.replace("images", "labels").replace("idx3", "idx1");
-        return (sibling != file).then(|| Some((read_labels(path.with_file_name(&sibling)).ok()?, sibling)))?;
+        let sibling = labels_file_beside(path)?;
+        return Some((read_labels(&sibling).ok()?, sibling.file_name()?.to_str()?.into()));
     };
     let guesses = [name.replacen(['x', 'X'], "y", 1), name.replace("images", "labels"), "labels".into(), "y".into()];
     let found = guesses.into_iter().find(|guess| guess != name && names.contains(guess))?;
     Some((labels(path, Some(&found)).ok()?, found))
+}
+
+/// Where MNIST's naming puts the labels of an array.
+pub(super) fn labels_file_beside(path: &Path) -> Option<PathBuf> {
+    let file = path.file_name()?.to_str()?;
+    let sibling = file.replace("images", "labels").replace("idx3", "idx1");
+    (sibling != file).then(|| path.with_file_name(sibling))
 }
 
 /// Reads an IDX, `.npy` or `.npz` file of whole numbers, one a row. -1 marks a row with no label.
