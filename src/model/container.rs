@@ -1,4 +1,4 @@
-//! The safetensors container that models, checkpoints and indexes share: named tensors, text metadata, a kind and a version.
+//! The safetensors container that models, checkpoints and indexes share: named tensors, metadata, a kind and a version.
 
 use std::collections::BTreeMap;
 
@@ -7,6 +7,7 @@ use safetensors::Dtype;
 use safetensors::tensor::{Metadata, TensorInfo};
 use serde_json::json;
 
+use super::checksum::{self, Stored, checksum};
 use crate::{Array, Error, Result, Weights};
 
 /// The newest format that this release reads, and the one that it writes.
@@ -34,32 +35,47 @@ impl Container {
     ) -> Vec<u8> {
         metadata.insert("kind".into(), kind.into());
         metadata.insert("format_version".into(), FORMAT_VERSION.to_string());
-        // The safetensors crate writes metadata in hash order, so equal models would give different files.
-        let tensors: BTreeMap<_, _> = tensors.into_iter().collect();
-        let mut header = json!({ "__metadata__": metadata });
+        let arrays: BTreeMap<_, _> = tensors.into_iter().collect();
+        let lengths = Vec::from_iter(blobs.iter().map(|(_, blob)| [blob.len()]));
+        let floats =
+            arrays.iter().map(|(name, array)| (name.as_str(), "F32", array.dims(), size_of_val(array.values())));
+        let others = blobs.iter().zip(&lengths).map(|(&(name, blob), shape)| (name, "U8", &shape[..], blob.len()));
         let mut end = 0;
-        for (name, array) in &tensors {
-            let start = end;
-            end += size_of_val(array.values());
-            header[name.as_str()] = json!({ "data_offsets": [start, end], "dtype": "F32", "shape": array.dims() });
-        }
-        for &(name, blob) in blobs {
-            end += blob.len();
-            header[name] = json!({ "data_offsets": [end - blob.len(), end], "dtype": "U8", "shape": [blob.len()] });
-        }
-        let mut header = header.to_string().into_bytes();
-        header.resize(header.len().next_multiple_of(LENGTH_BYTES), b' ');
+        let layout = Vec::from_iter(floats.chain(others).map(|(name, dtype, shape, length)| {
+            end += length;
+            (name, dtype, shape, [end - length, end])
+        }));
+        // The safetensors crate writes metadata in hash order, so equal models would give different files.
+        let header = |sum: String| {
+            let mut header = json!({ "__metadata__": metadata });
+            header["__metadata__"][checksum::KEY] = sum.into();
+            for (name, dtype, shape, offsets) in &layout {
+                header[name] = json!({ "data_offsets": offsets, "dtype": dtype, "shape": shape });
+            }
+            let mut header = header.to_string().into_bytes();
+            header.resize(header.len().next_multiple_of(LENGTH_BYTES), b' ');
+            [&(header.len() as u64).to_le_bytes()[..], &header].concat()
+        };
 
-        let mut bytes = Vec::with_capacity(LENGTH_BYTES + header.len() + end);
-        bytes.extend((header.len() as u64).to_le_bytes());
-        bytes.extend(header);
-        bytes.extend(tensors.values().flat_map(|array| array.values()).flat_map(|value| value.to_le_bytes()));
+        // All checksums are equally long, so the true one can take this one's place once the data is there.
+        let mut bytes = header(checksum(&BTreeMap::new(), Vec::new()));
+        let start = bytes.len();
+        bytes.reserve_exact(end);
+        bytes.extend(arrays.values().flat_map(|array| array.values()).flat_map(|value| value.to_le_bytes()));
         blobs.iter().for_each(|(_, blob)| bytes.extend_from_slice(blob));
+        let stored = layout.iter().map(|&(name, dtype, shape, [from, to])| Stored {
+            name: name.into(),
+            dtype: dtype.into(),
+            shape,
+            bytes: &bytes[start + from..start + to],
+        });
+        let header = header(checksum(&metadata, stored.collect()));
+        bytes[..start].copy_from_slice(&header);
         bytes
     }
 
-    /// Reads a file that must be of this `kind`, and in a format that this release knows.
-    pub fn read(bytes: &[u8], kind: &str) -> Result<Self> {
+    /// Reads a file that must be of this `kind` or one of its `stand_ins`, and in a format that this release knows.
+    pub fn read(bytes: &[u8], kind: &str, stand_ins: &[&str]) -> Result<Self> {
         let (header, data) = split(bytes)?;
         let metadata = metadata(&header);
         let (Some(version), Some(found)) = (metadata.get("format_version"), metadata.get("kind")) else {
@@ -69,7 +85,8 @@ impl Container {
             )));
         };
         check_version(version)?;
-        if found != kind {
+        verify(&metadata, &header, data)?;
+        if found != kind && !stand_ins.contains(&found.as_str()) {
             let article = if kind.starts_with('i') { "an" } else { "a" };
             return Err(Error::Model(format!("this file's kind is \"{found}\", but {article} {kind} is needed")));
         }
@@ -88,6 +105,7 @@ impl Container {
         let metadata = metadata(&header);
         if let (Some(version), true) = (metadata.get("format_version"), metadata.contains_key("recipe")) {
             check_version(version)?;
+            verify(&metadata, &header, data)?;
         }
         tensors(header.tensors().into_iter().collect(), data)
     }
@@ -151,6 +169,15 @@ fn split(bytes: &[u8]) -> Result<(Metadata, &[u8])> {
 
 fn metadata(header: &Metadata) -> BTreeMap<String, String> {
     header.metadata().iter().flatten().map(|(key, text)| (key.clone(), text.clone())).collect()
+}
+
+fn verify(metadata: &BTreeMap<String, String>, header: &Metadata, data: &[u8]) -> Result<()> {
+    let mut stored = Vec::new();
+    for (name, info) in header.tensors() {
+        let bytes = place(&name, info, data)?;
+        stored.push(Stored { name, dtype: info.dtype.to_string(), shape: &info.shape, bytes });
+    }
+    checksum::verify(metadata, stored)
 }
 
 fn check_version(version: &str) -> Result<()> {

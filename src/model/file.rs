@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::container::Container;
-use super::{Model, check_weights};
+use super::{Model, check_weights, checkpoint};
 use crate::recipe::Recipe;
 use crate::{Error, Result, Weights};
 
@@ -17,9 +17,10 @@ impl Model {
         Container::write(KIND, self.metadata(), &self.weights, &[])
     }
 
-    /// Reads what [`to_bytes`](Self::to_bytes) of this or any earlier release wrote.
+    /// Reads what [`to_bytes`](Self::to_bytes) of this or any earlier release wrote, or the model in a checkpoint.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        Self::from_container(Container::read(bytes, KIND)?)
+        let file = Container::read(bytes, KIND, &[checkpoint::KIND])?;
+        if file.text("kind")? == KIND { Self::from_container(file) } else { Self::from_checkpoint(file) }
     }
 
     /// Writes the model file. A file already at `path` is replaced only once the new one is complete.
@@ -28,7 +29,7 @@ impl Model {
         crate::output::save(path.as_ref(), &self.to_bytes())
     }
 
-    /// Reads a model file.
+    /// Reads a model file or a checkpoint.
     #[cfg(feature = "files")]
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         super::container::load(path.as_ref(), Self::from_bytes)

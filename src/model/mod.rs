@@ -1,5 +1,7 @@
 //! A trained model and its file.
 
+pub(crate) mod checkpoint;
+mod checksum;
 pub(crate) mod container;
 mod file;
 #[cfg(feature = "files")]

@@ -216,7 +216,7 @@ fn failures_name_their_cause_and_leave_nothing_behind() {
         ("train --adapter abacus", 1, &["no adapter matches `abacus`"]),
         ("train recipe.toml --data data.npy --init v1.safetensors", 1, &["v1.safetensors", "encoder.1.weight"]),
         ("encode data.npy m.safetensors --out c.npy", 1, &["data.npy", "no safetensors file"]),
-        ("encode m.checkpoint data.npy --out c.npy", 1, &["checkpoint", "model is needed"]),
+        ("search m.checkpoint data.npy", 1, &["checkpoint", "index is needed"]),
         ("encode m.safetensors data.npy --out data.npy --force", 1, &["one of the inputs"]),
         ("evaluate v1.safetensors data.npy", 1, &["[2, 6, 8]"]),
         ("decode m.safetensors data.npy --out o.npy", 1, &["data.npy", "2"]),

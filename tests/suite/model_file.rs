@@ -18,9 +18,10 @@ fn model() -> Model {
     Model::new(Recipe::from_toml(EVERY_LAYER).unwrap(), Shape::image(2, 6, 8)).unwrap()
 }
 
-/// The file with one piece of metadata changed, as the safetensors crate writes it.
+/// The file with one piece of metadata changed, as the safetensors crate writes it, and without its checksum.
 fn with_metadata(bytes: &[u8], key: &str, change: impl Fn(&str) -> String) -> Vec<u8> {
     let mut metadata = SafeTensors::read_metadata(bytes).unwrap().1.metadata().clone().unwrap();
+    metadata.remove("checksum");
     metadata.insert(key.into(), change(&metadata[key]));
     safetensors::serialize(SafeTensors::deserialize(bytes).unwrap().tensors(), Some(metadata)).unwrap()
 }
@@ -96,7 +97,7 @@ fn wrong_files_name_the_cause() {
         ([&u64::MAX.to_le_bytes()[..], b"{}"].concat(), "limit"),
         (bare, "--init"),
         (with_metadata(&bytes, "format_version", |_| "2".into()), "format version 2"),
-        (with_metadata(&bytes, "kind", |_| "checkpoint".into()), "checkpoint"),
+        (with_metadata(&bytes, "kind", |_| "index".into()), "a model is needed"),
         (with_metadata(&bytes, "preprocessing", |text| text[1..].into()), "preprocessing"),
         (with_metadata(&bytes, "recipe", |text| text.replace("units = 4", "units = 4000000")), "encoder.5.weight"),
     ] {

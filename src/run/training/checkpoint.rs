@@ -7,16 +7,15 @@ use serde::{Deserialize, Serialize};
 
 use super::history::History;
 use crate::model::Model;
+use crate::model::checkpoint::{BEST, KIND, PROGRESS};
 use crate::model::container::{self, Container};
 use crate::output::Place;
 use crate::train::TrainingState;
 use crate::{Error, Result, Weights};
 
-const KIND: &str = "checkpoint";
-/// The model's tensors have their usual names, and all others one of these prefixes.
+/// The model's tensors have their usual names, and all others one of these prefixes, or [`BEST`].
 const PHASE: &str = "run/phase/";
 const MOMENTS: &str = "run/optimizer/";
-const BEST: &str = "run/best/";
 const TASKS: &str = "run/tasks/";
 const HISTORY: &str = "run/history";
 
@@ -90,7 +89,7 @@ impl Checkpoint {
 
     pub fn save(&self, place: &Place) -> Result<()> {
         let (mut metadata, history) = (self.model.metadata(), self.history.to_array()?);
-        metadata.insert("progress".into(), serde_json::json!(self.progress).to_string());
+        metadata.insert(PROGRESS.into(), serde_json::json!(self.progress).to_string());
         let own = self.model.weights();
         let mut tensors = vec![(HISTORY.to_owned(), &history)];
         tensors.extend(own.iter().map(|(name, array)| (name.clone(), array)));
@@ -108,12 +107,12 @@ impl Checkpoint {
     }
 
     pub fn load(path: &Path) -> Result<Self> {
-        container::load(path, |bytes| Self::from_container(Container::read(bytes, KIND)?))
+        container::load(path, |bytes| Self::from_container(Container::read(bytes, KIND, &[])?))
     }
 
     fn from_container(mut file: Container) -> Result<Self> {
         let damaged = |what: &str| Error::Model(format!("the checkpoint is damaged: its {what} cannot be read"));
-        let progress = serde_json::from_str(file.text("progress")?).map_err(|_| damaged("progress"))?;
+        let progress = serde_json::from_str(file.text(PROGRESS)?).map_err(|_| damaged("progress"))?;
         let counters = file.metadata.get("counters").map(|text| serde_json::from_str::<Counters>(text));
         let counters = counters.transpose().map_err(|_| damaged("counters"))?;
         let history = file.tensors.remove(HISTORY).as_ref().and_then(History::from_array);
