@@ -160,11 +160,11 @@ struct Start {
 impl Start {
     /// Reads a model file, a checkpoint or a bare safetensors file.
     fn load(path: &Path) -> Result<Self> {
-        let (model, is_pretraining) = if let Ok(model) = Model::load(path) {
-            (model, false)
-        } else if let Ok(Checkpoint { model, progress, .. }) = Checkpoint::load(path) {
+        let (model, is_pretraining) = if let Ok(Checkpoint { model, progress, .. }) = Checkpoint::load(path) {
             let layers = model.recipe().pretraining(model.architecture())?.len();
             (model, progress.phase < layers)
+        } else if let Ok(model) = Model::load(path) {
+            (model, false)
         } else {
             return Ok(Self { weights: Some(load_weights(path)?), ..Self::default() });
         };
