@@ -20,7 +20,7 @@ pub struct Entries {
     pub labels: Option<Labels>,
     /// The rows that are never hits, such as documents with none of the model's words.
     pub hidden: BTreeSet<usize>,
-    /// The file or folder that they were read from.
+    /// The file or folder that they were read from. [`Index::save`](super::Index) stores it relative to the index.
     pub source: Option<PathBuf>,
     /// How it was read.
     pub settings: DataSettings,

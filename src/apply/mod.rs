@@ -20,6 +20,8 @@ mod drift;
 mod episodes;
 mod index;
 mod index_file;
+#[cfg(feature = "files")]
+mod index_sources;
 mod neighbours;
 mod prototypes;
 #[cfg(feature = "report")]

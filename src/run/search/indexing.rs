@@ -51,19 +51,17 @@ impl SavedModel<'_> {
         let fresh = || Index::new(self.model.clone(), distance.unwrap_or_default());
         let mut index = if add { self.earlier_index(distance, place.real())? } else { fresh() };
 
-        let source = files.inputs.canonicalize().map_err(Error::io(&files.inputs))?;
         let entries = Entries {
             fingerprint: fingerprint(data.examples.as_ref())?,
             settings: self.settings.clone(),
-            // JSON holds no other path.
-            source: source.to_str().map(PathBuf::from),
+            source: Some(files.inputs.clone()),
             ..entries_of(&data)
         };
         let replaced =
             superseded_parts(&index, &entries, &data)?.into_iter().rev().map(|part| index.remove(part)).sum();
         index.add(gpu, data.examples.as_ref(), entries)?;
         self.check_stop()?;
-        place.write(&index.to_bytes()?)?;
+        place.write(&index.to_bytes_at(place.real())?)?;
         Ok(Indexed {
             out: out.path.clone(),
             examples: data.examples.len(),
@@ -84,7 +82,9 @@ impl SavedModel<'_> {
 
     fn earlier_index(&self, distance: Option<Distance>, path: &Path) -> Result<Index> {
         let (index, path) = (Index::load(path)?, path.display());
-        if index.model().to_bytes() != self.model.to_bytes() {
+        // A model's checkpoint lacks its usual errors, and gives the same codes.
+        let [theirs, ours] = [index.model(), &self.model].map(|model| model.clone().with_usual_errors(None).to_bytes());
+        if theirs != ours {
             return Err(Error::Conflict(format!(
                 "{path} was made with another model, whose codes cannot be compared with this one's; use that model, or \
                  index all the data anew"
@@ -99,11 +99,12 @@ impl SavedModel<'_> {
 
 /// The parts of `index` that came from the same files, in order. All their rows must be in the new data.
 fn superseded_parts(index: &Index, new: &Entries, data: &Data) -> Result<Vec<usize>> {
-    let Some(source) = &new.source else { return Ok(Vec::new()) };
+    let real = |entries: &Entries| entries.source.as_ref()?.canonicalize().ok();
+    let Some(source) = &real(new) else { return Ok(Vec::new()) };
     let files: HashSet<_> = files_of(new, source).collect();
     let mut superseded = Vec::new();
     for (part, (rows, old)) in index.parts().enumerate() {
-        let Some(earlier) = &old.source else { continue };
+        let Some(earlier) = &real(old).or_else(|| old.source.clone()) else { continue };
         let kept = Vec::from_iter(files_of(old, earlier).map(|file| files.contains(&file)));
         if earlier != source && !kept.contains(&true) {
             continue;
