@@ -65,9 +65,9 @@ impl Classify {
             let rows = model.recognise(gpu, data, &how, out.as_ref())?;
             let text = match out {
                 Some(out) => format!("Wrote {} to {}.", counted(rows.len(), "prediction"), out.path.display()),
-                None => columns(&Vec::from_iter(
-                    rows.iter().map(|it| line(it.row, &it.name, it.class.as_deref().unwrap_or("-"), number(it.score))),
-                )),
+                None => {
+                    columns(&Vec::from_iter(rows.iter().map(|it| line(it.row, &it.name, &it.class, number(it.score)))))
+                }
             };
             return console.answer(&serde_json::json!({ "predictions": rows }), &text);
         }
@@ -87,8 +87,8 @@ impl Classify {
     }
 }
 
-fn line(row: usize, name: &Option<String>, class: &str, measure: String) -> [String; 3] {
-    [name.as_deref().map_or_else(|| row.to_string(), printable), printable(class), measure]
+fn line(row: usize, name: &Option<String>, class: &Option<String>, measure: String) -> [String; 3] {
+    [name.as_deref().map_or_else(|| row.to_string(), printable), printable(class.as_deref().unwrap_or("-")), measure]
 }
 
 /// The figures, and the confusion matrix.
@@ -118,7 +118,7 @@ fn confusion(found: &Accuracy) -> String {
     for (class, (name, row)) in found.classes.iter().zip(&found.confusion).enumerate() {
         let (total, name) = (row.iter().sum::<u32>(), if *name == class.to_string() { "" } else { name });
         let right = if total > 0 { percent(f64::from(row[class]) / f64::from(total)) } else { String::new() };
-        lines.push([class.to_string(), name.into(), cells(row), right]);
+        lines.push([class.to_string(), printable(name), cells(row), right]);
     }
     columns(&lines)
 }

@@ -1,4 +1,6 @@
 //! All that is printed: the result on standard output, and progress and messages on standard error.
+//!
+//! Names and values come from files, so every control character in them is shown as text.
 
 use std::fmt::Display;
 use std::io::{self, ErrorKind, Write};
@@ -12,7 +14,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
 use crate::options::Globals;
-use crate::text::{count, number, percent};
+use crate::text::{count, escaped, number, percent};
 
 /// Quick epochs get a line no more often than this.
 const LINE_INTERVAL: Duration = Duration::from_secs(1);
@@ -73,9 +75,8 @@ impl Console {
     /// Prints a command's result: `value` under `--json`, and otherwise `text`.
     pub fn answer(&self, value: &impl Serialize, text: &str) -> Result<()> {
         self.state().clear_bar();
-        let mut out = io::stdout().lock();
         let line = if self.json { serde_json::to_string(value).map_err(io::Error::from) } else { Ok(text.to_owned()) };
-        match line.and_then(|line| writeln!(out, "{line}")).and_then(|()| out.flush()) {
+        match line.and_then(|line| print(io::stdout().lock(), line)) {
             // A reader such as `head` has seen enough.
             Err(cause) if cause.kind() == ErrorKind::BrokenPipe => Ok(()),
             result => result.map_err(Error::io("standard output")),
@@ -104,6 +105,12 @@ impl Console {
             _ => "Add `--resume` to the same command to go on.",
         };
         state.kept.iter().for_each(|kept| to_stderr(format_args!("{kept} {mend}")));
+    }
+
+    /// Reports a panic.
+    pub fn crash(&self, message: &str) {
+        self.state().clear_bar();
+        to_stderr(format_args!("error: {message}"));
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -211,10 +218,21 @@ fn bar(doing: &str, length: u64, tail: &str) -> ProgressBar {
     let style = ProgressStyle::with_template(&format!("{{prefix}} {{bar:22}} {tail}"));
     ProgressBar::new(length)
         .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
-        .with_prefix(doing.to_owned())
+        .with_prefix(escaped(doing))
+}
+
+/// Prints the help, the version, or what is wrong with the command line.
+pub fn usage(usage: &clap::Error) {
+    let text = usage.render().ansi().to_string();
+    if usage.use_stderr() { to_stderr(text.trim_end()) } else { drop(print(io::stdout(), text.trim_end())) }
 }
 
 /// Unlike `eprintln!`, this does not panic when nobody is listening.
 fn to_stderr(message: impl Display) {
-    let _ = io::stderr().write_all(format!("{message}\n").as_bytes());
+    let _ = print(io::stderr(), message);
+}
+
+fn print(mut stream: impl Write, line: impl Display) -> io::Result<()> {
+    stream.write_all(escaped(&format!("{line}\n")).as_bytes())?;
+    stream.flush()
 }

@@ -7,6 +7,7 @@ mod console;
 mod devices;
 mod inspect;
 mod options;
+mod panics;
 mod process;
 mod recognise;
 mod score;
@@ -18,12 +19,15 @@ mod train;
 use std::process::ExitCode;
 
 use autoenc::{Error, Result};
+use clap::builder::Styles;
 use clap::{CommandFactory, Parser, Subcommand};
 use console::Console;
 use options::Globals;
 
 /// Trains deep autoencoders on any GPU, and puts them to work.
 #[derive(Parser)]
+// Clap's own colours could not be told from escape sequences in the arguments that it quotes.
+#[command(styles = Styles::plain())]
 #[command(version, after_help = "Start with `autoenc train`, which needs no data of your own.")]
 struct Arguments {
     #[command(subcommand)]
@@ -76,11 +80,26 @@ enum Command {
 fn main() -> ExitCode {
     // SAFETY: no other thread has started yet.
     unsafe { process::prepare() };
-    let Arguments { command, globals } = Arguments::parse();
+    panics::silence();
+    let Arguments { command, globals } = match Arguments::try_parse() {
+        Ok(arguments) => arguments,
+        Err(usage) => {
+            console::usage(&usage);
+            return ExitCode::from(usage.exit_code() as u8);
+        }
+    };
     let console = Console::new(&globals);
-    let Err(error) = run(command, &globals, &console) else { return ExitCode::SUCCESS };
-    console.fail(&error);
-    ExitCode::from(if matches!(error, Error::Interrupted) { process::INTERRUPTED } else { 1 })
+    match panics::catch(|| run(command, &globals, &console)) {
+        Ok(Ok(())) => return ExitCode::SUCCESS,
+        Ok(Err(error)) => {
+            console.fail(&error);
+            if matches!(error, Error::Interrupted) {
+                return ExitCode::from(process::INTERRUPTED);
+            }
+        }
+        Err(message) => console.crash(&message),
+    }
+    ExitCode::FAILURE
 }
 
 fn run(command: Command, globals: &Globals, console: &Console) -> Result<()> {

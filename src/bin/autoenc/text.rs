@@ -48,9 +48,22 @@ pub fn percent(share: impl Into<f64>) -> String {
     format!("{:.2}%", 100.0 * share.into())
 }
 
-/// The start of a user's text, without the characters that would steer a terminal.
+/// `text` with the characters that would steer a terminal spelt out, in the way of both JSON and TOML.
+pub fn escaped(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for letter in text.chars() {
+        match letter.is_control() && !matches!(letter, '\n' | '\t') {
+            true => shown += &format!("\\u{:04x}", u32::from(letter)),
+            false => shown.push(letter),
+        }
+    }
+    shown
+}
+
+/// The start of a user's text, on one line and as wide as it will be printed.
 pub fn printable(text: &str) -> String {
-    text.chars().take(LONGEST_NAME).map(|letter| if letter.is_control() { ' ' } else { letter }).collect()
+    let on_one_line = |letter: char| if letter.is_ascii_whitespace() { ' ' } else { letter };
+    escaped(&String::from_iter(text.chars().take(LONGEST_NAME).map(on_one_line)))
 }
 
 /// A row's name or else its number, its label, and its snippet.
