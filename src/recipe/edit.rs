@@ -6,7 +6,7 @@ use std::fmt;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::fields::{Text, Value, unknown};
+use super::fields::{Text, Value, nearest};
 use super::read::{parse, tables};
 use super::{Decoder, Layer, Recipe};
 use crate::data::DataSettings;
@@ -40,14 +40,16 @@ impl Recipe {
         let assignments: Vec<String> = assignments.into_iter().map(|text| text.as_ref().to_owned()).collect();
         let refuse = |what: &str, fault: String| Error::Recipe(format!("cannot set `{what}`: {fault}"));
         let text = self.to_toml();
-        let mut document = parse(&text)?;
-        let mut same_layers = true;
-        for assignment in &assignments {
-            let path = assign(&mut document, assignment).map_err(|fault| refuse(assignment, fault))?;
+        let original = parse(&text)?;
+        let (mut document, mut same_layers) = (original.clone(), true);
+        for (number, assignment) in assignments.iter().enumerate() {
+            let path = assign(&mut document, assignment, number).map_err(|fault| refuse(assignment, fault))?;
             same_layers &= !matches!(path[..], ["model"] | ["model", "encoder" | "decoder"] | ["model", _, _]);
         }
-        let mut changed = Self::from_document(Text(None), &document)
-            .map_err(|error| refuse(&assignments.join("`, `"), error.to_string()))?;
+        let mut changed = Self::from_document(Text(None), &document).map_err(|error| {
+            let fault = error.to_string();
+            refuse(&to_blame(&original, &assignments, &fault).join("`, `"), fault)
+        })?;
         if same_layers {
             changed.layers_mut().zip(self.layers_mut()).for_each(|(new, old)| new.line = old.line);
         }
@@ -92,6 +94,23 @@ impl Recipe {
     }
 }
 
+/// Those of the `assignments` without which the recipe in `document` would not have this very `fault`.
+fn to_blame<'a>(document: &Value<'a>, assignments: &'a [String], fault: &str) -> Vec<&'a str> {
+    let has_fault = |assignments: &[&'a str]| {
+        let mut document = document.clone();
+        assignments.iter().zip(0..).all(|(assignment, number)| assign(&mut document, assignment, number).is_ok())
+            && Recipe::from_document(Text(None), &document).is_err_and(|error| error.to_string() == fault)
+    };
+    let mut blamed = Vec::from_iter(assignments.iter().map(String::as_str));
+    for at in (0..blamed.len()).rev() {
+        let others = [&blamed[..at], &blamed[at + 1..]].concat();
+        if !others.is_empty() && has_fault(&others) {
+            blamed = others;
+        }
+    }
+    blamed
+}
+
 fn flatten(text: &str, path: &str, value: &Value<'_>, entries: &mut BTreeMap<String, String>) {
     let mut descend = |key: &str, item| flatten(text, format!("{path}.{key}").trim_start_matches('.'), item, entries);
     match value.get_ref() {
@@ -103,17 +122,19 @@ fn flatten(text: &str, path: &str, value: &Value<'_>, entries: &mut BTreeMap<Str
     }
 }
 
-/// Applies one `key=value` to the document, and returns the key's full path.
-fn assign<'a>(document: &mut Value<'a>, assignment: &'a str) -> Result<Vec<&'a str>, String> {
+/// Applies the `key=value` of this `number` to the document, and returns the key's full path.
+fn assign<'a>(document: &mut Value<'a>, assignment: &'a str, number: usize) -> Result<Vec<&'a str>, String> {
     let (key, text) = assignment.split_once('=').ok_or("write it as key=value, such as epochs=3")?;
     let path = full_path(key.trim())?;
     let text = text.trim();
     let value = match DeValue::parse(text) {
-        Ok(value) if value.get_ref().is_str() || !takes_text(&path, text) => Some(value),
+        Ok(value) if value.get_ref().is_str() || !takes_text(&path, text) => Some(value.into_inner()),
         _ if text == "none" && !takes_text(&path, text) => None,
-        _ => Some(Spanned::new(0..0, DeValue::String(text.into()))),
+        _ => Some(DeValue::String(text.into())),
     };
-    put(document, &path, value)?;
+    // An error finds its key by the value's place in the text, so each of these gets a place that no other has.
+    let place = usize::MAX - number;
+    put(document, &path, value.map(|value| Spanned::new(place..place, value)))?;
     Ok(path)
 }
 
@@ -138,7 +159,7 @@ fn full_path(key: &str) -> Result<Vec<&str>, String> {
         [home] | [home @ "train", "pretrain"] => path.insert(0, home),
         [] => {
             let valid: Vec<_> = tables.iter().flat_map(|(name, keys)| keys.iter().copied().chain([*name])).collect();
-            return Err(unknown("key", path[0], &valid));
+            return Err(nearest("key", path[0], &valid));
         }
         _ => return Err(format!("`{}` is a key of {}; put the table's name before it", path[0], homes.join(" and "))),
     }

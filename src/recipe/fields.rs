@@ -103,14 +103,20 @@ impl<'a> Fields<'a> {
     }
 }
 
-/// Says that `name` is no valid `what`, and which of the `valid` names is nearest.
+/// Says that `name` is no valid `what`, which of the `valid` names is nearest, and what they all are.
 pub(super) fn unknown(what: &str, name: &str, valid: &[&str]) -> String {
+    let list = if valid.is_empty() { String::new() } else { format!(" (valid: {})", valid.join(", ")) };
+    nearest(what, name, valid) + &list
+}
+
+/// The same without the list, where that would be too long to read.
+pub(super) fn nearest(what: &str, name: &str, valid: &[&str]) -> String {
     let shown: String = name.chars().take(80).collect();
     let typed = shown.trim().to_lowercase();
     let likeness =
         |name: &str| strsim::jaro_winkler(&typed, name) + strsim::normalized_damerau_levenshtein(&typed, name);
     match valid.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
-        Some(nearest) => format!("unknown {what} `{shown}`; did you mean `{nearest}`? (valid: {})", valid.join(", ")),
+        Some(nearest) => format!("unknown {what} `{shown}`; did you mean `{nearest}`?"),
         None => format!("unknown {what} `{shown}`"),
     }
 }
