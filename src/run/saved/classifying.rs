@@ -1,10 +1,12 @@
 //! The jobs of a model file that is a classifier.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use serde::Serialize;
 
 use super::{Output, SavedModel, Written};
+use crate::data::{Data, Labels};
 use crate::gpu::Gpu;
 use crate::network::{Accuracy, Autoencoder, Classifier, Evaluation};
 use crate::run::DataFiles;
@@ -20,9 +22,9 @@ pub struct Classified {
     /// Its file name or id, if it has one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
-    /// The name of its likeliest class.
-    pub class: String,
-    /// That class's probability.
+    /// The name of its likeliest class. A document with none of the model's words has none.
+    pub class: Option<String>,
+    /// That class's probability, or 0.
     pub probability: f32,
 }
 
@@ -48,13 +50,13 @@ impl SavedModel<'_> {
     pub fn classify(&self, gpu: &Gpu, data: &Path) -> Result<Vec<Classified>> {
         let classifier = Classifier::new(gpu, &self.model)?;
         let data = self.open(&DataFiles::new(data))?;
-        let predictions = classifier.predict(data.examples.as_ref())?.into_iter().enumerate();
-        let classified = predictions.map(|(row, prediction)| Classified {
-            row,
-            name: data.names.as_ref().and_then(|names| names.get(row).cloned()),
-            class: classifier.classes()[prediction.class].clone(),
-            probability: prediction.probability,
-        });
+        let classified =
+            classes(&classifier, &data)?.into_iter().enumerate().map(|(row, (class, probability))| Classified {
+                row,
+                name: data.names.as_ref().and_then(|names| names.get(row).cloned()),
+                class: class.map(|class| classifier.classes()[class].clone()),
+                probability,
+            });
         Ok(classified.collect())
     }
 
@@ -63,20 +65,26 @@ impl SavedModel<'_> {
         let (classifier, destination) = (Classifier::new(gpu, &self.model)?, self.destination(out, [data])?);
         destination.check_classes()?;
         let data = self.open(&DataFiles::new(data))?;
-        let predictions = classifier.predict(data.examples.as_ref())?;
-        let rows = Vec::from_iter(predictions.iter().map(|prediction| (prediction.class, prediction.probability)));
-        destination.rows_of(&data).predictions(classifier.classes(), &rows)?;
+        let rows = classes(&classifier, &data)?;
+        destination.rows_of(&data).classes(classifier.classes(), &rows, "probability")?;
         Ok(Written { out: out.path.clone(), examples: Some(rows.len()) })
     }
 
-    /// Writes each example's probability of every class.
+    /// Writes each example's probability of every class. A document with none of the model's words gets zeros.
     pub fn write_probabilities(&self, gpu: &Gpu, data: &Path, out: &Output) -> Result<Written> {
         let (classifier, destination) = (Classifier::new(gpu, &self.model)?, self.destination(out, [data])?);
         destination.check_classes()?;
         let data = self.open(&DataFiles::new(data))?;
         let rows = data.examples.len();
         let writer = destination.rows_of(&data).probabilities(rows, classifier.classes())?;
-        self.stream(writer, rows, out, |sink| classifier.probabilities_into(data.examples.as_ref(), sink))
+        let (blank, mut numbers) = (HashSet::<usize>::from_iter(data.blank_rows()), 0..);
+        self.stream(writer, rows, out, |sink| {
+            classifier.probabilities_into(data.examples.as_ref(), |mut batch| {
+                let rows = batch.values_mut().chunks_mut(classifier.classes().len()).zip(&mut numbers);
+                rows.filter(|(_, number)| blank.contains(number)).for_each(|(row, _)| row.fill(0.0));
+                sink(batch)
+            })
+        })
     }
 
     /// A classifier's accuracy, or as [`evaluate`](Self::evaluate) the errors of any other model.
@@ -91,9 +99,26 @@ impl SavedModel<'_> {
         let errors = || Autoencoder::new(gpu, &self.model)?.evaluate(data.examples.as_ref(), data.targets.as_deref());
         match (&data.labels, decodes.then(errors).transpose()?) {
             (Some(labels), reconstruction) => {
-                Ok(Findings::Classes { accuracy: classifier.evaluate(data.examples.as_ref(), labels)?, reconstruction })
+                let found = classifier.evaluate(data.examples.as_ref(), &without_blank_rows(labels, &data))?;
+                let unlabelled = labels.classes.len() - labels.labelled_rows()?.len();
+                Ok(Findings::Classes { accuracy: Accuracy { unlabelled, ..found }, reconstruction })
             }
             (None, errors) => errors.map(Findings::Errors).ok_or_else(|| Error::Data(NO_LABELS.into())),
         }
     }
+}
+
+/// Each row's likeliest class and its probability.
+fn classes(classifier: &Classifier, data: &Data) -> Result<Vec<(Option<usize>, f32)>> {
+    let predictions = classifier.predict(data.examples.as_ref())?;
+    let mut classes = Vec::from_iter(predictions.iter().map(|found| (Some(found.class), found.probability)));
+    data.blank_rows().for_each(|row| classes[row] = (None, 0.0));
+    Ok(classes)
+}
+
+/// A document with none of the model's words gets no class, so it is neither judged nor taken as an example of one.
+pub(super) fn without_blank_rows(labels: &Labels, data: &Data) -> Labels {
+    let mut labels = labels.clone();
+    data.blank_rows().for_each(|row| labels.classes[row] = -1);
+    labels
 }

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
+use super::classifying::without_blank_rows;
 use super::{Output, SavedModel};
 use crate::apply::{Distance, Episodes, Prototypes};
 use crate::data::{Data, DataKind, DataSettings, Dataset, Destination, Examples, Labels, Subset};
@@ -55,7 +56,7 @@ pub struct Recognised {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Recognisability {
-    /// The labelled rows that were classified, over all episodes.
+    /// The labelled rows that were classified, over all episodes. Documents with none of the model's words are not.
     pub examples: usize,
     /// The share that is right.
     pub accuracy: f64,
@@ -160,8 +161,7 @@ impl SavedModel<'_> {
 
     fn labelled(&self, files: &DataFiles) -> Result<(Data, Labels)> {
         let data = self.open_whole(files)?;
-        let cause = "has no labels; give a labels file, a sub-folder for each class, or a column named `label`";
-        let labels = data.labels.clone().ok_or_else(|| Error::Data(format!("{} {cause}", files.inputs.display())))?;
+        let labels = without_blank_rows(labels_of(&data, files)?, &data);
         Ok((data, labels))
     }
 
@@ -170,11 +170,16 @@ impl SavedModel<'_> {
             .examples
             .as_ref()
             .ok_or_else(|| Error::Data("give examples of the classes with `--examples`".into()))?;
-        if !files.inputs.is_dir() {
-            return self.labelled(files);
-        }
         let data = self.open_whole(files)?;
-        let labels = data.labels.clone().unwrap_or_else(|| Labels::from_names(&stems(&data), &[]));
+        let given = match data.labels.is_none() && files.inputs.is_dir() {
+            true => Labels::from_names(&stems(&data), &[]),
+            false => labels_of(&data, files)?.clone(),
+        };
+        let labels = without_blank_rows(&given, &data);
+        let is_lost = |rows: &[usize]| rows.iter().all(|&row| labels.name(row).is_none());
+        if let Some((class, _)) = given.rows_by_class().find(|(_, rows)| is_lost(rows)) {
+            return Err(Error::Data(format!("the examples of {class:?} have no word that is known")));
+        }
         Ok((data, labels))
     }
 
@@ -228,6 +233,11 @@ fn prototypes(
         Some(Descriptions { names, vectors }) => seen.described(names, vectors.as_ref(), how.unseen_only),
         None => Ok(seen),
     }
+}
+
+fn labels_of<'a>(data: &'a Data, files: &DataFiles) -> Result<&'a Labels> {
+    let cause = "has no labels; give a labels file, a sub-folder for each class, or a column named `label`";
+    data.labels.as_ref().ok_or_else(|| Error::Data(format!("{} {cause}", files.inputs.display())))
 }
 
 fn stems(data: &Data) -> Vec<&str> {
