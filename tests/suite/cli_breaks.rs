@@ -1,7 +1,7 @@
 //! Real runs that are killed, interrupted or short of disk space, and then resumed.
 
-use std::os::unix::process::ExitStatusExt;
-use std::process::{Child, Output, Stdio};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Child, Command, Output, Stdio};
 use std::thread::sleep;
 use std::time::Duration;
 
@@ -17,13 +17,25 @@ fn with_unbroken_run() -> Folder {
     folder
 }
 
+/// The tests themselves may run under `nohup`, which a command would inherit.
+pub fn on_hang_up(command: &mut Command, action: libc::sighandler_t) -> &mut Command {
+    // SAFETY: `signal` may be called between `fork` and `exec`, and the default and ignoring run no code.
+    unsafe {
+        command.pre_exec(move || {
+            libc::signal(libc::SIGHUP, action);
+            Ok(())
+        })
+    }
+}
+
 /// Resumes the run, and calls `disturb` once it has saved `checkpoints` more. A run that outpaces that is begun again.
 fn disturbed(folder: &Folder, checkpoints: usize, mut disturb: impl FnMut(&mut Child)) -> Output {
     for _ in 0..20 {
         let read = || std::fs::read(folder.path("broken.checkpoint")).ok();
         let (mut last, mut seen) = (read(), 0);
         let mut command = folder.command(&format!("{TRAIN} --out broken.safetensors --resume --checkpoint-every 0"));
-        let mut child = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut child =
+            on_hang_up(&mut command, libc::SIG_DFL).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
         while child.try_wait().unwrap().is_none() {
             if seen == checkpoints {
                 disturb(&mut child);
@@ -66,15 +78,19 @@ fn a_run_killed_at_twelve_moments_ends_with_the_same_bits() {
     assert_resumes(&folder);
 }
 
+pub fn send(child: &Child, signal: libc::c_int) {
+    // SAFETY: the call touches no memory, and the child has not been waited for, so the id is still its own.
+    assert_eq!(unsafe { libc::kill(child.id() as libc::pid_t, signal) }, 0);
+}
+
 #[test]
-fn ctrl_c_leaves_a_checkpoint_and_says_how_to_go_on() {
+fn ctrl_c_or_a_hang_up_leaves_a_checkpoint_and_says_how_to_go_on() {
     let folder = with_unbroken_run();
-    let output = disturbed(&folder, 2, |child| {
-        // SAFETY: the call touches no memory, and the child has not been waited for, so the id is still its own.
-        assert_eq!(unsafe { libc::kill(child.id() as libc::pid_t, libc::SIGINT) }, 0);
-    });
-    assert_eq!(output.status.code(), Some(130));
-    assert_has(&String::from_utf8_lossy(&output.stderr), &["Interrupted", "broken.checkpoint holds", "--resume"]);
+    for signal in [libc::SIGINT, libc::SIGHUP] {
+        let output = disturbed(&folder, 2, |child| send(child, signal));
+        assert_eq!(output.status.code(), Some(130));
+        assert_has(&String::from_utf8_lossy(&output.stderr), &["Interrupted", "broken.checkpoint holds", "--resume"]);
+    }
     assert_resumes(&folder);
 }
 

@@ -19,7 +19,7 @@ pub struct ImageWriter {
 
 enum Target {
     Single { image: Option<NewFile>, place: Place },
-    Folder { folder: NewFolder, names: FileNames },
+    Folder { folder: Box<NewFolder>, names: FileNames },
 }
 
 pub(super) fn check_shape(shape: Shape) -> Result<(ExtendedColorType, [usize; 2])> {
@@ -37,7 +37,7 @@ impl ImageWriter {
     }
 
     pub(super) fn folder(path: &Path, folder: NewFolder, transform: &Transform) -> Self {
-        let target = Target::Folder { folder, names: FileNames::default() };
+        let target = Target::Folder { folder: folder.into(), names: FileNames::default() };
         Self { path: path.into(), transform: transform.for_pixels(), target }
     }
 
