@@ -57,7 +57,7 @@ fn overflow_mend(step: u64) -> &'static str {
     if step > 1 {
         return "lower `learning_rate` or set `clip_norm`";
     }
-    "so early, the data's scale is most likely too large for 32-bit floats: set `data.scaling = \"standardize\"`"
+    "so early, the data's scale is most likely too large for 32-bit floats: set `data.scaling = \"auto\"`"
 }
 
 impl Error {

@@ -69,6 +69,7 @@ pub mod embed;
 mod error;
 pub mod gpu;
 pub mod graph;
+mod memory;
 pub mod model;
 pub mod network;
 pub mod plan;

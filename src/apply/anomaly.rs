@@ -10,13 +10,16 @@ use crate::recipe::Loss;
 
 /// How many parts of an example are named as most at fault.
 const FAULTS: usize = 3;
+/// No category counts as less likely than this.
+const LEAST_CHANCE: f64 = 1e-9;
 
 /// How unusual one example is.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Anomaly {
-    /// Its squared error in the model's units, scaled up for any missing values. Under `cross_entropy`, the loss for
-    /// each unit of its target. An example that overflows the model has the largest finite number.
+    /// Its squared error in the model's units, scaled up for any missing values. A table's category adds twice
+    /// the negative log of its chance. Under `cross_entropy`, the score is the loss for each unit of its target.
+    /// An example that overflows the model has the largest finite number.
     pub score: f32,
     /// The parts that add most to it, worst first, each with its share. A part is a table's column, an image's pixel
     /// counted row by row, or else one value.
@@ -32,9 +35,12 @@ pub fn anomalies(network: &Autoencoder, inputs: &dyn Dataset, targets: Option<&d
     check_shape("targets", wanted.shape(), layers.output())?;
     let parts = Parts::of(model.preprocessing().output(), layers.output());
     let mut found = Vec::with_capacity(inputs.len());
-    network.reconstruct_into(inputs, |outputs| {
+    let wanted = model.preprocessing().output().scaled(wanted);
+    network.clone().in_model_units().reconstruct_into(inputs, |outputs| {
         for output in outputs.rows() {
-            let (terms, factor) = terms(loss, output, &wanted.values(found.len())?);
+            let target = wanted.values(found.len())?;
+            let (mut terms, factor) = terms(loss, output, &target);
+            score_categories(&layers.columns, output, &target, &mut terms);
             found.push(parts.blame(&terms, factor));
         }
         Ok(())
@@ -75,6 +81,21 @@ fn terms(loss: Loss, output: &[f32], target: &[f32]) -> (Vec<f64>, f64) {
         // A document without a known word is as strange as one whose words are drawn at random.
         0.0 => (each(&|logit, _| log_total - logit), 1.0 / output.len() as f64),
         mass => (each(&|logit, target| target * (log_total - logit)), 1.0 / mass),
+    }
+}
+
+/// Gives each category column twice the negative log of its category's chance, which is on the scale of a squared
+/// error in standard deviations. A category that training never saw has the least chance.
+fn score_categories(columns: &[Option<usize>], chances: &[f32], target: &[f32], terms: &mut [f64]) {
+    let mut end = 0;
+    for column in columns {
+        let span = end..end + column.unwrap_or(1);
+        end = span.end;
+        if column.is_some() && !target[span.start].is_nan() {
+            let chance: f64 = span.clone().map(|at| f64::from(chances[at] * target[at])).sum();
+            terms[span.clone()].fill(0.0);
+            terms[span.start] = -2.0 * chance.clamp(LEAST_CHANCE, 1.0).ln();
+        }
     }
 }
 

@@ -103,7 +103,7 @@ impl Stream {
         let once =
             TrainSettings { batch_size, epochs: 1, shuffle: false, schedule: Schedule::Constant, ..settings.clone() };
         let lesson = Lesson::reconstruction(model, data.clone(), None)?;
-        let lesson = Lesson { data: vec![Arc::new(Subset::new(data.clone(), order)?)], ..lesson };
+        let lesson = Lesson { data: vec![Arc::new(Subset::new(lesson.data[0].clone(), order)?)], ..lesson };
         let usual = model.usual_errors().map_or_else(Vec::new, |usual| usual.scores().into());
         let (start, trainer) = (Autoencoder::new(gpu, model)?, lesson.trainer(gpu, model.weights(), &once)?);
         Ok(Self { start, trainer, data, windows, level: usual.clone(), latest: usual })

@@ -18,12 +18,20 @@ pub(crate) fn check_unit_range_or(data: &dyn Dataset, needed_by: &str, other_men
         data.read(row, 0, bytemuck::cast_slice_mut(&mut values))?;
         if let Some(value) = values.iter().find(|value| !value.is_nan() && !(0.0..=1.0).contains(*value)) {
             return Err(Error::Data(format!(
-                "{needed_by} needs values in [0, 1], but row {row} holds {value}; set `data.scaling` to \"min_max\" \
-                 (or to \"pixels\" for values up to 255), or {other_mend}"
+                "{needed_by} needs values in [0, 1], but row {row} holds {value}; set `data.scaling` to \"auto\" or \
+                 \"min_max\", or {other_mend}"
             )));
         }
     }
     Ok(())
+}
+
+/// Whether every value lies in [0, 1].
+pub(crate) fn is_in_unit_range(data: &dyn Dataset) -> Result<bool> {
+    match check_unit_range(data, "a sigmoid") {
+        Err(Error::Data(_)) => Ok(false),
+        other => other.map(|()| true),
+    }
 }
 
 /// A hash of the shape and of every value in order, which tells other data apart. It is no defence against forgery.

@@ -1,5 +1,6 @@
 //! The one way in which the engine reads examples.
 
+use super::Scale;
 use crate::{Result, Shape};
 
 /// How a [`Dataset`] hands over its values.
@@ -21,7 +22,10 @@ impl Encoding {
     }
 }
 
-/// Examples of one shape, ready for a model, that can be read in any order.
+/// Examples of one shape that can be read in any order.
+///
+/// Values are in the data's own units, with pixels in [0, 1], unless [`scales`](Self::scales) says otherwise. Whatever
+/// takes a model and a data set brings the values to that model's units.
 ///
 /// The engine reads a batch at a time, so the data need not fit in the host's memory or the device's.
 pub trait Dataset: Send + Sync {
@@ -44,13 +48,23 @@ pub trait Dataset: Send + Sync {
         false
     }
 
+    /// The scaling that its values have been through already: one for each channel or value, one for all, or none.
+    fn scales(&self) -> &[Scale] {
+        &[]
+    }
+
     /// Writes example `row` to `out` in channel, height, width order. `out` has exactly its size, at any alignment.
     ///
     /// A data set that varies its examples, such as random patches, must depend on `row` and `draw` alone. Training
     /// passes a new `draw` each epoch, the same to inputs and targets; everything else passes 0.
     fn read(&self, row: usize, draw: u64, out: &mut [u8]) -> Result<()>;
 
-    /// Example `row` as the numbers that the model gets, with NaN for a missing one.
+    /// The same as [`read`](Self::read), with all the digits that the source has. Scaling starts from these.
+    fn read_f64(&self, row: usize, draw: u64, out: &mut [f64]) -> Result<()> {
+        widen(self, row, draw, out)
+    }
+
+    /// Example `row` as numbers, with NaN for a missing one.
     fn values(&self, row: usize) -> Result<Vec<f32>> {
         let mut bytes = vec![0; self.shape().values() * self.encoding().bytes()];
         self.read(row, 0, &mut bytes)?;
@@ -59,4 +73,17 @@ pub trait Dataset: Send + Sync {
             Encoding::Float => bytemuck::pod_collect_to_vec(&bytes),
         })
     }
+}
+
+/// What [`Dataset::read`] gives, as `f64`.
+pub(super) fn widen(data: &(impl Dataset + ?Sized), row: usize, draw: u64, out: &mut [f64]) -> Result<()> {
+    let mut bytes = vec![0; out.len() * data.encoding().bytes()];
+    data.read(row, draw, &mut bytes)?;
+    match data.encoding() {
+        Encoding::Byte => out.iter_mut().zip(bytes).for_each(|(to, byte)| *to = (f32::from(byte) / 255.0).into()),
+        Encoding::Float => {
+            out.iter_mut().zip(bytes.as_chunks().0).for_each(|(to, &value)| *to = f32::from_ne_bytes(value).into());
+        }
+    }
+    Ok(())
 }

@@ -3,7 +3,7 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
-use super::{Dataset, Encoding};
+use super::{Dataset, Encoding, Scale};
 use crate::{Array, Error, Result, Shape};
 
 /// Examples held in memory.
@@ -22,7 +22,7 @@ enum Values {
 }
 
 impl Examples {
-    /// Whole examples of `shape`, one after another, used as they are. They must be finite.
+    /// Whole examples of `shape`, one after another, in the data's own units. They must be finite.
     pub fn from_floats(shape: Shape, values: Vec<f32>) -> Result<Self> {
         Self::floats(shape, values, |value| !value.is_finite())
     }
@@ -128,6 +128,10 @@ impl<D: Deref<Target: Dataset>> Subset<D> {
     pub fn rows(&self) -> &[usize] {
         &self.rows
     }
+
+    fn place(&self, row: usize) -> Result<usize> {
+        self.rows.get(row).copied().ok_or_else(|| no_row(row, self.rows.len()))
+    }
 }
 
 fn no_row(row: usize, len: usize) -> Error {
@@ -151,8 +155,16 @@ impl<D: Deref<Target: Dataset> + Send + Sync> Dataset for Subset<D> {
         self.whole.has_missing()
     }
 
+    fn scales(&self) -> &[Scale] {
+        self.whole.scales()
+    }
+
     fn read(&self, row: usize, draw: u64, out: &mut [u8]) -> Result<()> {
-        self.whole.read(*self.rows.get(row).ok_or_else(|| no_row(row, self.len()))?, draw, out)
+        self.whole.read(self.place(row)?, draw, out)
+    }
+
+    fn read_f64(&self, row: usize, draw: u64, out: &mut [f64]) -> Result<()> {
+        self.whole.read_f64(self.place(row)?, draw, out)
     }
 }
 
@@ -177,6 +189,10 @@ impl Dataset for Cycled {
 
     fn has_missing(&self) -> bool {
         self.whole.has_missing()
+    }
+
+    fn scales(&self) -> &[Scale] {
+        self.whole.scales()
     }
 
     fn read(&self, row: usize, draw: u64, out: &mut [u8]) -> Result<()> {

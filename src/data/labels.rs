@@ -59,7 +59,6 @@ impl Labels {
     }
 
     /// The labels of these `rows`, in this order.
-    #[cfg(feature = "report")]
     pub(crate) fn of_rows(&self, rows: &[usize]) -> Self {
         let classes = rows.iter().map(|&row| self.classes.get(row).copied().unwrap_or(-1)).collect();
         Self { classes, names: self.names.clone() }

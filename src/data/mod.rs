@@ -3,10 +3,13 @@
 mod checks;
 mod dataset;
 mod examples;
+mod fitting;
+mod holdout;
 mod labels;
 mod preprocessing;
 #[cfg(feature = "files")]
 mod read;
+mod scaled;
 mod schema;
 mod settings;
 #[cfg(feature = "files")]
@@ -15,17 +18,21 @@ mod vocabulary;
 #[cfg(feature = "files")]
 mod write;
 
-pub(crate) use checks::check_unit_range_or;
 pub use checks::{check_unit_range, fingerprint};
+pub(crate) use checks::{check_unit_range_or, is_in_unit_range};
 pub use dataset::{Dataset, Encoding};
 pub(crate) use examples::Cycled;
 pub use examples::{Examples, Subset};
+#[cfg(feature = "report")]
+pub(crate) use fitting::Needs;
+pub(crate) use holdout::hold_out;
 pub use labels::Labels;
 pub use preprocessing::{DataKind, Preprocessing, Scale, Transform};
 #[cfg(feature = "report")]
 pub(crate) use read::folded_text;
 #[cfg(feature = "files")]
 pub use read::{Data, DataSource, ImageFiles, read_codes, read_labels};
+pub use scaled::Scaled;
 pub use schema::{Column, Schema};
 pub use settings::{DataSettings, Fit, Layout, Scaling};
 #[cfg(feature = "files")]

@@ -9,6 +9,9 @@ use serde::{Deserialize, Serialize};
 use super::{Fit, Layout, Scaling, Schema, Vocabulary};
 use crate::{Error, Result, Shape};
 
+/// The most that two neighbouring `f32` values may differ by, in the model's units.
+const COARSEST_STEP: f64 = 0.01;
+
 /// Everything needed to treat later data as the training data was treated.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -27,14 +30,23 @@ pub struct Preprocessing {
 pub struct Transform {
     /// What the training data was.
     pub kind: DataKind,
-    /// The scaling that the recipe asked for, if any.
+    /// The scaling that was asked for or chosen, if any.
     pub scaling: Option<Scaling>,
     /// Whether the training values were pixels, brought to [0, 1] before `scales`.
     pub pixels: bool,
-    /// The least and the greatest training value before `scales`, unless they were pixels.
+    /// The least and the greatest training value before `scales`.
     pub range: Option<[f32; 2]>,
-    /// One for each feature or channel, or none.
+    /// Whether all those values were whole numbers.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub whole: bool,
+    /// One for each feature or channel, one for all, or none.
     pub scales: Vec<Scale>,
+    /// Whether `scales` apply before values are narrowed to `f32`. In models of release 0.2 they apply after.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub in_f64: bool,
+    /// Whether the model gives a softmax for each of a table's category columns.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub softmax: bool,
     /// Where the training array had its channel axis.
     pub layout: Option<Layout>,
     /// The shape of the examples as images, if they were images; the model may take them flattened.
@@ -114,9 +126,34 @@ impl Transform {
         Self { scales, pixels: true, range: None, ..self.clone() }
     }
 
+    /// Whether errors are stated in the data's own units, although the model has others. That is so where nobody
+    /// asked for a particular scaling. A table's columns have no common unit.
+    pub(crate) fn is_transparent(&self) -> bool {
+        self.scaling == Some(Scaling::Auto) && self.table.is_none()
+    }
+
+    /// What takes a squared error from the model's units to those in which it is stated, if one factor does.
+    pub(crate) fn error_unit(&self) -> Option<f64> {
+        let Some(first) = self.scales.first().filter(|_| self.is_transparent()) else { return Some(1.0) };
+        self.scales.iter().all(|scale| scale.spread == first.spread).then(|| first.spread.powi(2))
+    }
+
+    /// Refuses scales that would magnify the rounding of an `f32` value into a wrong result. `what` holds such values.
+    pub(crate) fn check_fits_f32(&self, what: &str) -> Result<()> {
+        let is_coarse = |scale: &Scale| scale.offset.abs() * f64::from(f32::EPSILON) > COARSEST_STEP * scale.spread;
+        let Some(at) = self.scales.iter().position(is_coarse) else { return Ok(()) };
+        let column = self.table.iter().flat_map(Schema::spans).find(|(_, span)| span.contains(&at));
+        let name = column.map_or_else(|| format!("value {at}"), |(column, _)| format!("the column {:?}", column.name));
+        let Scale { offset, spread } = self.scales[at];
+        Err(Error::Model(format!(
+            "{what} hold 32-bit floats, which are too coarse for {name}: it varies by {spread:.3e} about {offset:.3e}. \
+             Subtract that level from the data, and train again"
+        )))
+    }
+
     /// The usual levels that the training values filled, give or take a little overshoot, or else their own range.
     fn black_and_white(&self) -> Option<[f64; 2]> {
-        let [least, most] = self.range?.map(f64::from);
+        let [least, most] = self.range.filter(|_| !self.pixels)?.map(f64::from);
         let fills = |&(dimmest, white): &(f64, f64)| {
             (-0.1 * white..=white).contains(&least) && (dimmest..=1.1 * white).contains(&most)
         };
@@ -125,8 +162,7 @@ impl Transform {
     }
 
     fn map(&self, shape: Shape, values: &mut [f32], map: impl Fn(Scale, f64) -> f64) {
-        let run = (shape.values() / self.scales.len().max(1)).max(1);
-        for (values, &scale) in values.chunks_mut(run).zip(self.scales.iter().cycle()) {
+        for (values, scale) in Scale::runs(&self.scales, shape.values(), values) {
             values.iter_mut().for_each(|value| *value = map(scale, f64::from(*value)) as f32);
         }
     }
@@ -134,7 +170,7 @@ impl Transform {
     /// Checks that this can describe examples of `shape`.
     pub fn validate(&self, shape: Shape) -> Result<()> {
         let damaged = |fault: String| Err(Error::Model(format!("the stored preprocessing is damaged: {fault}")));
-        if ![0, shape.channels(), shape.values()].contains(&self.scales.len()) {
+        if ![0, 1, shape.channels(), shape.values()].contains(&self.scales.len()) {
             return damaged(format!("it has {} scales for the shape {shape}", self.scales.len()));
         }
         let sound = |scale: &Scale| scale.offset.is_finite() && scale.spread.is_finite() && scale.spread > 0.0;
@@ -165,6 +201,15 @@ impl Transform {
 impl Scale {
     /// Leaves values as they are.
     pub const IDENTITY: Self = Self { offset: 0.0, spread: 1.0 };
+
+    /// Cuts whole examples of `width` values into the runs that each of `scales` is for.
+    pub(super) fn runs<'a, T>(
+        scales: &'a [Self],
+        width: usize,
+        values: &'a mut [T],
+    ) -> impl Iterator<Item = (&'a mut [T], Self)> {
+        values.chunks_mut((width / scales.len().max(1)).max(1)).zip(scales.iter().copied().cycle())
+    }
 
     pub(super) fn apply(self, value: f64) -> f64 {
         (value - self.offset) / self.spread

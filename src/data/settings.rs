@@ -11,6 +11,8 @@ use crate::{Error, Pair, Result};
 pub struct DataSettings {
     /// How values are scaled. By default pixels go to [0, 1], tables are standardised and other arrays are kept.
     pub scaling: Option<Scaling>,
+    /// The value that stands for white in this file, where its type of number leaves that open.
+    pub white: Option<f64>,
     /// Where an array of images has its channel axis.
     pub layout: Option<Layout>,
     /// The array to take from a `.npz` file.
@@ -79,6 +81,8 @@ pub struct DataSettings {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Scaling {
+    /// Values are centred and scaled so that the model does not depend on their offset or unit.
+    Auto,
     /// Values are used as they are, even 8-bit and 16-bit ones.
     None,
     /// Values are pixels: divided by 65,535 if they have 16 unsigned bits, and otherwise by 255.
@@ -148,6 +152,10 @@ impl DataSettings {
             (empty(self.patch), "`data.patch` must be at least 1"),
             (self.size.is_some() && self.patch.is_some(), "set `data.size` or `data.patch`, not both"),
             (self.patches_per_image == Some(0), "`data.patches_per_image` must be at least 1"),
+            (
+                self.white.is_some_and(|white| !(white as f32).is_normal() || white < 0.0),
+                "`data.white` must be above 0",
+            ),
             (self.words == Some(0), "`data.words` must be at least 1"),
             (!matches!(self.window, None | Some(1..=1000)), "`data.window` must be from 1 to 1,000"),
             (self.window.is_some() && !of_words, "`data.window` would have no effect without `unit = \"word\"`"),

@@ -15,7 +15,7 @@ pub(super) struct Port<'a> {
     pub shape: Shape,
     /// Whether an image lies with its channels last. Otherwise they come first.
     pub channels_last: bool,
-    /// What the training data was scaled by: one for each channel or value, or none.
+    /// What the training data was scaled by: one for each channel or value, one for all, or none.
     pub scales: &'a [Scale],
 }
 
@@ -108,7 +108,8 @@ impl<'a> Side<'a> {
         let strides = if is_interleaved { [channels, width * channels, 1, values] } else { planar };
         let scale_strides = match port.scales.len() as u32 {
             count if count == values => [planar[0], planar[1], planar[2], 0],
-            count if count == 0 || count == channels => [0, 0, 1, 0],
+            0 | 1 => [0; 4],
+            count if count == channels => [0, 0, 1, 0],
             _ => {
                 let fault = "the model scales each pixel on its own, so it takes neither other sizes nor tiles";
                 return Err(Error::Model(fault.to_owned()));

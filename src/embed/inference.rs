@@ -95,6 +95,8 @@ impl Inference {
             Section::Decoder => (["code", "output"], [&[], output_scales]),
             Section::Whole => (["input", "output"], [input_scales, output_scales]),
         };
+        let sides = [(&model.preprocessing().input, scales[0]), (model.preprocessing().output(), scales[1])];
+        sides.iter().filter(|(_, used)| !used.is_empty()).try_for_each(|(side, _)| side.check_fits_f32("frames"))?;
         let own_ends = section.ends(model.architecture());
         let (input, output) = (input.view(roles[0], own_ends[0])?, output.view(roles[1], own_ends[1])?);
 

@@ -9,7 +9,7 @@ use super::readback::IN_FLIGHT;
 use super::{Budget, Frame, Readback};
 use crate::network::{Autoencoder, Feed, zoom};
 use crate::recipe::{Architecture, Loss, Schedule};
-use crate::train::{Reconstruction, Slice, StepOptions, StepOutcome, Stepper};
+use crate::train::{Reconstruction, Slice, StepOptions, StepOutcome, Stepper, check_pretrained};
 use crate::{Error, Pair, Random, Result, Shape};
 
 /// Sets the patches' places apart from every other use of the seed.
@@ -69,6 +69,7 @@ impl Autoencoder {
         if layers.head.is_some() {
             return Err(Error::Recipe("a classifier needs labels, so it cannot train on frames".to_owned()));
         }
+        check_pretrained(self.model())?;
         let mut settings = self.model().recipe().train.clone();
         if options.total_steps.is_none() {
             settings.schedule = Schedule::Constant;
@@ -126,6 +127,7 @@ fn gathers(
         Conversion::gather(network.weights().gpu(), view, &port, Some(Patches { progress, saturates }), &launches)
     };
     let preprocessing = network.model().preprocessing();
+    [&preprocessing.input, preprocessing.output()].into_iter().try_for_each(|side| side.check_fits_f32("frames"))?;
     Ok([
         gather(0, &input, &preprocessing.input.scales, [1; 2], false)?,
         gather(1, &target, &preprocessing.output().scales, zoom, settings.loss == Loss::Bce)?,

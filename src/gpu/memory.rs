@@ -70,7 +70,9 @@ impl Memory {
     /// Only plans that come straight from [`Plan::new`] are accepted, since their shaders run without bounds checks.
     pub(crate) fn load(&mut self, plan: Plan) -> Result<Program> {
         for (name, &len) in &plan.variables {
+            let table = plan.tables.get(name).filter(|_| !self.variables.contains_key(name));
             self.declare(name, len)?;
+            table.map_or(Ok(()), |words| self.write(name, words))?;
         }
         let scratch = self.claim_scratch(&plan.scratch)?;
         let bound = plan.dispatches.iter().map(|dispatch| {

@@ -250,6 +250,10 @@ impl Gpu {
                 "`{label}` needs {size} bytes, more than one buffer of this adapter holds"
             )));
         }
+        if self.target().is_software {
+            // Such a driver does not survive an allocation that fails.
+            crate::memory::check(&format!("the buffer `{label}`"), size)?;
+        }
         let descriptor = wgpu::BufferDescriptor { label: Some(label), size, usage, mapped_at_creation: false };
         self.guarded(&format!("allocating {size} bytes"), || self.device().create_buffer(&descriptor))
     }

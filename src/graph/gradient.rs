@@ -121,7 +121,9 @@ fn input_gradient<'g>(result: Tensor<'g>, index: usize, upstream: Tensor<'g>) ->
 
         Op::Reduce(Reduction::Sum) => spread(upstream, x),
         Op::Reduce(Reduction::SumOfSquares) => spread(upstream, x) * x * 2.0,
-        Op::Reduce(Reduction::Max) => return None,
+        Op::Reduce(Reduction::Max) | Op::SegmentReduce(Reduction::Max) => return None,
+        Op::SegmentReduce(_) => upstream.apply(Op::SegmentSpread, &[other()], x.dims()),
+        Op::SegmentSpread => upstream.apply(Op::SegmentReduce(Reduction::Sum), &[other()], x.dims()),
         Op::Transpose => upstream.transpose(),
         Op::Concat => upstream.slice_columns(if index == 0 { 0 } else { other().columns() as isize }, x.columns()),
         Op::Columns { shift } => upstream.slice_columns(shift.saturating_neg(), x.columns()),

@@ -2,6 +2,9 @@
 
 use super::{Binary, Element, Op, Reduction, Tensor};
 
+/// One thread walks a segment, and some drivers end a loop after so many turns.
+const LONGEST_SEGMENT: usize = 65_535;
+
 impl<'g> Tensor<'g> {
     /// `[m, k]` times `[k, n]`.
     pub fn matmul(self, other: Self) -> Self {
@@ -56,6 +59,26 @@ impl<'g> Tensor<'g> {
         let rows = self.flatten();
         let shifted = rows - rows.max_each_row().stretch(rows.columns());
         (shifted - shifted.exp().sum_each_row().ln().stretch(rows.columns())).reshape(self.dims())
+    }
+
+    /// The logarithm of the softmax within each segment of a matrix's rows. The segments have these `lengths`.
+    pub fn segment_log_softmax(self, lengths: &[usize]) -> Self {
+        let fits = lengths.iter().all(|length| (1..=LONGEST_SEGMENT).contains(length));
+        if !fits || self.dims() != [self.rows(), lengths.iter().sum()] {
+            return self
+                .graph
+                .fail(format!("segments of 1 to {LONGEST_SEGMENT} values must fill the rows of {self:?}"));
+        }
+        let ends = lengths.iter().scan(0, |end, &length| {
+            *end += length as u32;
+            Some(*end)
+        });
+        let owners = (0..).zip(lengths).flat_map(|(segment, &length)| std::iter::repeat_n(segment, length));
+        let table = self.graph.table([0].into_iter().chain(ends).chain(owners).collect(), Element::Word);
+        let reduce = |x: Self, how| x.apply(Op::SegmentReduce(how), &[table], [self.rows(), lengths.len()]);
+        let spread = |x: Self| x.apply(Op::SegmentSpread, &[table], self.dims());
+        let shifted = self - spread(reduce(self, Reduction::Max));
+        shifted - spread(reduce(shifted.exp(), Reduction::Sum).ln())
     }
 
     pub(super) fn reduce(self, reduction: Reduction, [outer, len, inner]: [usize; 3]) -> Self {

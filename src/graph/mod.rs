@@ -21,8 +21,9 @@ mod matrix;
 mod op;
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fmt;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 pub use elementwise::Operand;
 pub use image::Switches;
@@ -42,6 +43,8 @@ pub struct Graph(RefCell<Contents>);
 pub(crate) struct Contents {
     pub nodes: Vec<Node>,
     pub assignments: Vec<Assignment>,
+    /// The buffers that are constants, by name.
+    pub tables: BTreeMap<String, Vec<u32>>,
     /// Equal nodes are made once, so common subexpressions are shared.
     known: HashMap<Node, NodeId>,
     fault: Option<String>,
@@ -86,6 +89,19 @@ impl Graph {
     /// `value` in every place.
     pub fn constant(&self, value: f32, dims: impl Into<Vec<usize>>) -> Tensor<'_> {
         self.add(Op::Constant(value.to_bits()), &[], dims.into(), Element::Float)
+    }
+
+    /// A vector of constants.
+    pub fn constants(&self, values: impl IntoIterator<Item = f32>) -> Tensor<'_> {
+        self.table(values.into_iter().map(f32::to_bits).collect(), Element::Float)
+    }
+
+    /// A buffer that is named after its contents, so that programs which share a memory share it too.
+    fn table(&self, words: Vec<u32>, element: Element) -> Tensor<'_> {
+        let name = format!("table.{:x}", BuildHasherDefault::<DefaultHasher>::new().hash_one(&words));
+        let variable = self.add(Op::Variable(name.as_str().into()), &[], vec![words.len()], element);
+        self.0.borrow_mut().tables.insert(name, words);
+        variable
     }
 
     /// One constant word.

@@ -81,6 +81,11 @@ pub(crate) enum Op {
         shift: isize,
     },
 
+    /// Inputs: a matrix and a table of segments. Reduces each segment of each row.
+    SegmentReduce(Reduction),
+    /// The adjoint of a `SegmentReduce` that sums.
+    SegmentSpread,
+
     /// The flags say which of the two matrices are stored transposed.
     MatMul([bool; 2]),
     /// Inputs: the large image, and weights `[small channels, kh, kw, large channels]`.

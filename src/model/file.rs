@@ -14,7 +14,7 @@ const KIND: &str = "model";
 impl Model {
     /// The model as a safetensors file. Equal models give equal bytes.
     pub fn to_bytes(&self) -> Vec<u8> {
-        Container::write(KIND, self.metadata(), &self.weights, &[])
+        Container::write(KIND, self.metadata(), self.weights(), &[])
     }
 
     /// Reads what [`to_bytes`](Self::to_bytes) of this or any earlier release wrote.
@@ -54,7 +54,7 @@ impl Model {
         check_weights(&model.architecture.tensors(), &container.tensors).map_err(Error::Model)?;
         let usual_errors = container.metadata.get("usual_errors").map(|text| serde_json::from_str(text));
         let usual_errors = usual_errors.transpose().map_err(|error| unreadable("list of usual errors", &error))?;
-        Self { weights: container.tensors, usual_errors, ..model }.with_preprocessing(preprocessing)
+        Self { weights: container.tensors.into(), usual_errors, ..model }.with_preprocessing(preprocessing)
     }
 }
 

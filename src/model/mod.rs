@@ -4,6 +4,7 @@ pub(crate) mod container;
 mod file;
 #[cfg(feature = "files")]
 mod onnx;
+mod start;
 mod usual_errors;
 
 #[cfg(feature = "files")]
@@ -13,32 +14,42 @@ pub use file::weights_from_bytes;
 pub use onnx::Part;
 pub use usual_errors::UsualErrors;
 
-use crate::data::Preprocessing;
-use crate::recipe::{Architecture, ClassifierSettings, Recipe, TensorSpec, limits};
-use crate::{Error, Pair, Random, Result, Shape, Weights};
+use std::sync::Arc;
+
+use crate::data::{Preprocessing, Transform};
+use crate::recipe::{Activation, Architecture, ClassifierSettings, Loss, Recipe, TensorSpec, limits};
+use crate::{Error, Pair, Random, Result, Shape, Weights, memory};
 
 /// Sets the initial weights' random numbers apart from every other use of the seed.
 const INITIAL_WEIGHTS: u64 = u64::from_be_bytes(*b"weights\0");
 
 /// A recipe with weights that fit it. It lives on the host, and needs no device.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct Model {
     recipe: Recipe,
     architecture: Architecture,
-    weights: Weights,
+    weights: Arc<Weights>,
     preprocessing: Preprocessing,
     usual_errors: Option<UsualErrors>,
+}
+
+/// Models are equal if their files are, whichever defaults their recipes leave out.
+impl PartialEq for Model {
+    fn eq(&self, other: &Self) -> bool {
+        self.weights == other.weights && self.metadata() == other.metadata()
+    }
 }
 
 impl Model {
     /// An untrained model for examples of shape `input`. The recipe's seed decides its weights.
     pub fn new(recipe: Recipe, input: Shape) -> Result<Self> {
-        let mut model = Self::without_weights(recipe, input)?;
+        let model = Self::without_weights(recipe, input)?;
+        let (parameters, bytes) = (model.architecture.parameter_count(), model.architecture.weight_bytes());
+        memory::check(&format!("a model of {parameters} parameters"), bytes)?;
         let mut random = Random::new(model.recipe.train.seed, INITIAL_WEIGHTS);
-        for tensor in model.recipe.starting_tensors(&model.architecture)? {
-            model.weights.insert(tensor.name.clone(), tensor.draw(&mut random));
-        }
-        Ok(model)
+        let tensors = model.recipe.starting_tensors(&model.architecture)?;
+        let weights = tensors.iter().map(|tensor| (tensor.name.clone(), tensor.draw(&mut random))).collect();
+        Ok(Self { weights: Arc::new(weights), ..model })
     }
 
     fn without_weights(mut recipe: Recipe, input: Shape) -> Result<Self> {
@@ -56,7 +67,7 @@ impl Model {
         Ok(Self {
             recipe,
             architecture,
-            weights: Weights::new(),
+            weights: Arc::default(),
             preprocessing: Preprocessing::default(),
             usual_errors: None,
         })
@@ -66,8 +77,7 @@ impl Model {
     pub fn with_weights(&self, mut weights: Weights) -> Result<Self> {
         weights.retain(|name, _| !is_batch_counter(name));
         check_weights(&self.architecture.tensors(), &weights).map_err(Error::Model)?;
-        let (recipe, architecture) = (self.recipe.clone(), self.architecture.clone());
-        Ok(Self { recipe, architecture, weights, preprocessing: self.preprocessing.clone(), usual_errors: None })
+        Ok(Self { weights: Arc::new(weights), usual_errors: None, ..self.clone() })
     }
 
     /// The same model, with those of its tensors that `trained` has taken from there.
@@ -79,7 +89,8 @@ impl Model {
     /// The same model, remembering how its training data was prepared.
     pub fn with_preprocessing(self, preprocessing: Preprocessing) -> Result<Self> {
         preprocessing.validate(self.architecture.input, self.architecture.output())?;
-        let model = Self { preprocessing, ..self };
+        let columns = self.softmax_columns(preprocessing.output());
+        let model = Self { preprocessing, architecture: Architecture { columns, ..self.architecture }, ..self };
         // A model that could be saved but not loaded is refused now, before any training is spent on it.
         let limit = container::HEADER_BYTES / 4 * 3;
         if serde_json::json!(model.metadata()).to_string().len() > limit {
@@ -88,6 +99,18 @@ impl Model {
             )));
         }
         Ok(model)
+    }
+
+    /// The table's columns, if their categories get a softmax. It takes an output that is trained, flat and unbounded.
+    fn softmax_columns(&self, output: &Transform) -> Vec<Option<usize>> {
+        let (recipe, layers) = (&self.recipe, &self.architecture);
+        let suits = matches!(recipe.train.loss, Loss::Mse | Loss::L1)
+            && layers.output_activation() == Some(Activation::Linear)
+            && layers.output().size().is_none()
+            && (recipe.pretrain.is_none() || recipe.train.epochs > 0);
+        let columns = output.table.iter().flat_map(|schema| &schema.columns).filter(|_| suits && output.softmax);
+        let columns = Vec::from_iter(columns.map(|column| Some(column.categories.len()).filter(|&count| count > 0)));
+        if columns.iter().any(Option::is_some) { columns } else { Vec::new() }
     }
 
     /// The same model, remembering its errors on held-out rows. They are forgotten when its weights change.

@@ -1,35 +1,24 @@
 //! A model on a device, applied to data sets.
 
-use serde::Serialize;
-
 use super::slicing::is_modest;
-use super::{DeviceWeights, Fitted, Forward, Section, Tiles, check_shape, loss_terms, mosaic};
+use super::{DeviceWeights, Fitted, Forward, Section, Tiles, check_shape, mosaic};
 use crate::data::Dataset;
 use crate::gpu::Gpu;
 use crate::model::Model;
-use crate::recipe::{Architecture, Loss};
+use crate::recipe::Architecture;
 use crate::{Array, Error, Result, Shape};
 
 /// A model whose weights are on a device. Its calls block, and stream data of any size.
+///
+/// Examples and outputs are in the data's own units, with pixels in [0, 1] and a table's categories as one value each.
 ///
 /// A fully convolutional model takes images of other sizes too. The `bind_` methods are for [`embed`](crate::embed).
 #[derive(Clone, Debug)]
 pub struct Autoencoder {
     pub(super) model: Model,
     weights: DeviceWeights,
-}
-
-/// How well a model reconstructs a data set. Missing values are left out.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-pub struct Evaluation {
-    /// The number of examples.
-    pub examples: usize,
-    /// The mean squared error of a value.
-    pub mse: f64,
-    /// The squared error summed over an example's values, averaged over examples.
-    pub squared_error: f64,
-    /// The recipe's loss, summed and averaged likewise.
-    pub loss: f64,
+    /// Whether outputs and errors stay in the model's units.
+    pub(super) gives_model_units: bool,
 }
 
 impl Autoencoder {
@@ -40,7 +29,12 @@ impl Autoencoder {
 
     /// `model`'s layers with weights that are on the device already, such as a trainer's live ones.
     pub fn with_weights(model: &Model, weights: &DeviceWeights) -> Self {
-        Self { model: model.clone(), weights: weights.clone() }
+        Self { model: model.clone(), weights: weights.clone(), gives_model_units: false }
+    }
+
+    /// The same, giving outputs and errors in the model's units. Turning those back in `f64` loses no digits.
+    pub(crate) fn in_model_units(self) -> Self {
+        Self { gives_model_units: true, ..self }
     }
 
     /// Its layers and preprocessing. The weights in it are those that it started with.
@@ -77,7 +71,7 @@ impl Autoencoder {
     pub fn encode_into(&self, data: &dyn Dataset, sink: impl FnMut(Array) -> Result<()>) -> Result<()> {
         let layers = &self.architecture_for(data.shape())?;
         self.weights.map_rows(
-            &[data],
+            &[&self.model.preprocessing().input.scaled(data)],
             0,
             |pass, batches| {
                 Ok(Forward::new(layers).encode(pass, batches[0].values(layers.input))?.channels_first().flatten())
@@ -95,12 +89,13 @@ impl Autoencoder {
             &[codes],
             0,
             |pass, batches| Forward::new(layers).decode(pass, batches[0].values(layers.code())),
-            sink,
+            self.unscaling(sink),
         )
     }
 
     /// As [`reconstruct`](Self::reconstruct), handing `sink` some rows at a time.
     pub fn reconstruct_into(&self, data: &dyn Dataset, sink: impl FnMut(Array) -> Result<()>) -> Result<()> {
+        let (data, sink) = (&self.model.preprocessing().input.scaled(data), self.unscaling(sink));
         if let Some((tiles, output)) = self.tiles_for(data.shape())? {
             return mosaic::reconstruct(&self.weights, data, &tiles, output, sink);
         }
@@ -113,40 +108,15 @@ impl Autoencoder {
         )
     }
 
-    /// Compares the outputs with `targets`, or without those with the inputs.
-    pub fn evaluate(&self, inputs: &dyn Dataset, targets: Option<&dyn Dataset>) -> Result<Evaluation> {
-        let layers = &self.architecture_for(inputs.shape())?;
-        layers.require_decoder()?;
-        check_shape(
-            if targets.is_some() { "targets" } else { "examples, as their own targets," },
-            targets.unwrap_or(inputs).shape(),
-            layers.output(),
-        )?;
-        let data: Vec<_> = std::iter::once(inputs).chain(targets).collect();
-        let mut totals = [0f64; 3];
-        self.weights.map_rows(
-            &data,
-            0,
-            |pass, batches| {
-                let (mut forward, wanted) = (Forward::new(layers), batches[batches.len() - 1]);
-                let output = forward.reconstruct(pass, batches[0].values(layers.input))?;
-                let (target, mask) = (wanted.values(layers.output()), wanted.mask(layers.output()));
-                let terms = |loss| loss_terms(loss, output, forward.logits(), target, mask);
-                let sums =
-                    [terms(Loss::Mse)?, terms(self.model.recipe().train.loss)?].map(|terms| terms.sum_each_row());
-                let values = layers.output().values() as f32;
-                let present = mask.map_or(pass.graph().constant(values, [output.rows()]), |mask| mask.sum_each_row());
-                let [squared_error, loss, present] = [sums[0], sums[1], present].map(|column| column.flatten());
-                Ok(squared_error.concat(loss).concat(present))
-            },
-            |rows| {
-                rows.values().iter().enumerate().for_each(|(at, &value)| totals[at % 3] += f64::from(value));
-                Ok(())
-            },
-        )?;
-        let ([squared_error, loss, present], examples) = (totals, inputs.len() as f64);
-        let mse = squared_error / present.max(1.0);
-        Ok(Evaluation { examples: inputs.len(), mse, squared_error: squared_error / examples, loss: loss / examples })
+    /// Hands `sink` outputs in the data's own units.
+    fn unscaling(&self, mut sink: impl FnMut(Array) -> Result<()>) -> impl FnMut(Array) -> Result<()> {
+        move |mut rows| {
+            if !self.gives_model_units {
+                let width = rows.dims()[1..].iter().product();
+                self.model.preprocessing().output().undo(Shape::Features(width), rows.values_mut());
+            }
+            sink(rows)
+        }
     }
 
     /// Refuses a decoder that needs more than the code.
@@ -188,7 +158,7 @@ impl Autoencoder {
         Ok((tiles.layers.input != shape || tiles.tiles.len() > 1).then_some((tiles, fitted.output)))
     }
 
-    fn architecture_for(&self, shape: Shape) -> Result<Architecture> {
+    pub(super) fn architecture_for(&self, shape: Shape) -> Result<Architecture> {
         let own = self.model.architecture();
         match shape.size() {
             Some(size) if own.is_fully_convolutional() && shape.channels() == own.input.channels() => {

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::experts::{Expert, predict};
 use super::{DeviceWeights, Forward, Pass, check_shape};
-use crate::data::{Dataset, Labels, Subset};
+use crate::data::{Dataset, Labels, Subset, Transform};
 use crate::gpu::Gpu;
 use crate::graph::Tensor;
 use crate::model::Model;
@@ -18,6 +18,7 @@ pub struct Classifier {
     head: Head,
     classes: Vec<String>,
     weights: DeviceWeights,
+    transform: Transform,
 }
 
 /// The likeliest class of one example.
@@ -61,6 +62,7 @@ impl Classifier {
             architecture,
             classes: model.classes(),
             weights: weights.clone(),
+            transform: model.preprocessing().input.clone(),
         })
     }
 
@@ -116,7 +118,7 @@ impl Classifier {
         let layers = &self.architecture;
         check_shape("examples", data.shape(), layers.input)?;
         self.weights.map_rows(
-            &[data],
+            &[&self.transform.scaled(data)],
             0,
             |pass, batches| Ok(class_scores(layers, pass, batches[0].values(layers.input))?.log_softmax()),
             |rows| match rows.values().iter().any(|value| value.is_nan()) {

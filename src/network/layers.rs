@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use super::Pass;
+use super::{Pass, loss_terms};
 use crate::graph::{Switches, Tensor};
-use crate::recipe::{Activation, Architecture, Operation, Source, Stage};
+use crate::recipe::{Activation, Architecture, Loss, Operation, Source, Stage};
 use crate::{Error, Result, Shape};
 
 /// PyTorch's defaults for batch normalisation.
@@ -20,12 +20,14 @@ pub struct Forward<'a, 'g> {
     switches: HashMap<usize, Switches<'g>>,
     /// The latest stage's result, and the activation applied to it.
     latest: Option<(Tensor<'g>, Activation)>,
+    /// For a table's output: 1 for each value of a category column, and the logarithms of their chances.
+    categories: Option<[Tensor<'g>; 2]>,
 }
 
 impl<'a, 'g> Forward<'a, 'g> {
     /// Nothing run yet.
     pub fn new(architecture: &'a Architecture) -> Self {
-        Self { architecture, values: HashMap::new(), switches: HashMap::new(), latest: None }
+        Self { architecture, values: HashMap::new(), switches: HashMap::new(), latest: None, categories: None }
     }
 
     /// The layers.
@@ -41,13 +43,43 @@ impl<'a, 'g> Forward<'a, 'g> {
     /// From the code to the output.
     pub fn decode(&mut self, pass: &mut Pass<'g>, code: Tensor<'g>) -> Result<Tensor<'g>> {
         self.architecture.require_decoder()?;
-        self.run(pass, self.architecture.encoder_len..self.architecture.stages.len(), code)
+        let output = self.run(pass, self.architecture.encoder_len..self.architecture.stages.len(), code)?;
+        Ok(self.with_softmax(output))
     }
 
     /// From the input to the output.
     pub fn reconstruct(&mut self, pass: &mut Pass<'g>, input: Tensor<'g>) -> Result<Tensor<'g>> {
         self.architecture.require_decoder()?;
-        self.run(pass, 0..self.architecture.stages.len(), input)
+        let output = self.run(pass, 0..self.architecture.stages.len(), input)?;
+        Ok(self.with_softmax(output))
+    }
+
+    /// Turns the scores of each category column into chances.
+    fn with_softmax(&mut self, output: Tensor<'g>) -> Tensor<'g> {
+        let columns = &self.architecture.columns;
+        if columns.is_empty() {
+            return output;
+        }
+        let lengths = Vec::from_iter(columns.iter().map(|categories| categories.unwrap_or(1)));
+        let marks =
+            columns.iter().zip(&lengths).flat_map(|(column, &length)| vec![f32::from(column.is_some()); length]);
+        let (is_category, logarithms) = (output.graph().constants(marks), output.segment_log_softmax(&lengths));
+        self.categories = Some([is_category, logarithms]);
+        is_category.broadcast(output.dims()).select(logarithms.exp(), output)
+    }
+
+    /// [`loss_terms`] for the decoder's `output`, with the cross-entropy in place of `loss` for a table's categories.
+    pub fn loss_terms(
+        &self,
+        loss: Loss,
+        output: Tensor<'g>,
+        target: Tensor<'g>,
+        mask: Option<Tensor<'g>>,
+    ) -> Result<Tensor<'g>> {
+        let terms = loss_terms(loss, output, self.logits(), target, mask)?;
+        let Some([is_category, logarithms]) = self.categories else { return Ok(terms) };
+        let wanted = mask.map_or(target, |mask| mask.select(target * mask, 0.0));
+        Ok(is_category.broadcast(output.dims()).select(-wanted * logarithms, terms))
     }
 
     /// Takes `x` through the stages with these indices.
@@ -106,9 +138,7 @@ impl<'a, 'g> Forward<'a, 'g> {
             Operation::Concat(source) => x.concat(earlier(source)?),
             Operation::Add(source) => x + earlier(source)?,
             Operation::BatchNorm => normalise(pass, stage, x)? * pass.weight(&format!("{}.weight", stage.id))?,
-            Operation::Dropout { rate } if pass.is_training() && rate > 0.0 => {
-                pass.uniform(x.dims()).greater(rate).select(x * (1.0 / (1.0 - rate)).min(f32::MAX), 0.0)
-            }
+            Operation::Dropout { rate } if pass.is_training() && rate > 0.0 => pass.dropout(x, rate),
             Operation::Dropout { .. } => x,
         };
         Ok(if stage.bias { result + pass.weight(&format!("{}.{prefix}bias", stage.id))? } else { result })
@@ -128,6 +158,7 @@ fn normalise<'g>(pass: &Pass<'g>, stage: &Stage, x: Tensor<'g>) -> Result<Tensor
     if !pass.trains(&format!("{}.weight", stage.id)) || count < 2.0 {
         return Ok((x - running_mean) / (running_variance + NORM_EPSILON).sqrt());
     }
+    pass.needs_whole_batch("`batch_norm`");
     let mean = x.sum_over_rows() / count;
     let variance = (x - mean).square().sum_over_rows() / count;
     running_mean.assign(running_mean + (mean - running_mean) * NORM_MOMENTUM);

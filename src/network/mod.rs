@@ -2,6 +2,7 @@
 
 mod autoencoder;
 mod classifier;
+mod evaluation;
 pub(crate) mod experts;
 mod feed;
 mod generation;
@@ -16,17 +17,18 @@ mod tiles;
 mod units;
 mod weights;
 
+pub use autoencoder::Autoencoder;
 pub(crate) use autoencoder::collect;
-pub use autoencoder::{Autoencoder, Evaluation};
 pub(crate) use classifier::softmax_head;
 pub use classifier::{Accuracy, Classifier, Prediction, class_scores};
+pub use evaluation::Evaluation;
 pub(crate) use feed::check_shape;
 pub use feed::{Batch, Feed};
 pub use layers::Forward;
 pub use loss::loss_terms;
 pub use pass::Pass;
 pub(crate) use section::Section;
-pub(crate) use slicing::{slice_rows, slices_per_submission};
+pub(crate) use slicing::{most_rows, slice_rows, slices_per_submission};
 pub(crate) use tiles::{Fitted, Tile, Tiles, input_size, zoom};
 pub(crate) use units::{Units, check_visible};
 pub use weights::DeviceWeights;

@@ -1,5 +1,6 @@
 //! What the layers of one forward pass share: the weights, the mode, and random numbers.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::f32::consts::PI;
 use std::sync::Arc;
@@ -21,22 +22,46 @@ pub struct Pass<'g> {
     rows: usize,
     seed: u64,
     streams: u64,
+    /// Whether its rows begin their batch.
+    pub(crate) starts_batch: bool,
+    notes_batch_position: bool,
+    /// See [`TrainSettings::first_rules`](crate::recipe::TrainSettings).
+    pub(crate) first_rules: bool,
+    batch_statistic: Cell<Option<&'static str>>,
 }
 
 impl<'g> Pass<'g> {
     /// The buffer that counts the rows of earlier passes. Random numbers are keyed by it.
     pub(crate) const POSITION: &'static str = "position";
+    /// The buffer that holds that count as it was at the start of the batch.
+    const BATCH_POSITION: &'static str = "position.batch";
     /// The companion in which a training step gathers changes to statistics, until the step proves good.
     pub(crate) const PENDING: &'static str = ".pending";
 
     pub(crate) fn new(graph: &'g Graph, layout: &'g Layout, rows: usize, seed: u64, is_training: bool) -> Self {
-        Self { graph, layout, names: Arc::default(), is_training, rows, seed, streams: 0 }
+        let (names, notes_batch_position, first_rules, batch_statistic) = Default::default();
+        Self {
+            graph,
+            layout,
+            names,
+            is_training,
+            rows,
+            seed,
+            streams: 0,
+            starts_batch: true,
+            notes_batch_position,
+            first_rules,
+            batch_statistic,
+        }
     }
 
     /// Moves the random streams on for the next pass, if this one used any.
     pub(crate) fn finish(self) {
         if self.streams > 0 {
             self.position().assign(self.position() + self.graph.word(self.rows as u32));
+        }
+        if self.notes_batch_position {
+            self.graph.word_variable(Self::BATCH_POSITION, [1]).assign(self.position());
         }
     }
 
@@ -48,6 +73,17 @@ impl<'g> Pass<'g> {
     /// Whether dropout drops and `batch_norm` uses the batch's own statistics.
     pub fn is_training(&self) -> bool {
         self.is_training
+    }
+
+    /// Declares that the cost takes a statistic over the rows, for the setting `name`. Slices would give another result,
+    /// so a batch that does not fit the device whole is then refused.
+    pub fn needs_whole_batch(&self, name: &'static str) {
+        self.batch_statistic.set(Some(name));
+    }
+
+    /// A setting that [needs the whole batch](Self::needs_whole_batch).
+    pub(crate) fn batch_statistic(&self) -> Option<&'static str> {
+        self.batch_statistic.get()
     }
 
     /// Whether this pass trains the tensor of this name.
@@ -106,9 +142,17 @@ impl<'g> Pass<'g> {
         keys.uniform(dims.iter().skip(1).product()).reshape(dims)
     }
 
-    /// A row of `columns` fresh random numbers for each word of `keys`. Equal keys get equal rows within the pass.
+    /// `x` with a random share `rate` of its values zeroed, and the others scaled up to keep their mean.
+    pub fn dropout(&mut self, x: Tensor<'g>, rate: f32) -> Tensor<'g> {
+        self.uniform(x.dims()).greater(rate).select(x * (1.0 / (1.0 - rate)).min(f32::MAX), 0.0)
+    }
+
+    /// A row of `columns` fresh random numbers for each word of `keys`. Equal keys get equal rows within the batch.
     pub fn uniform_by(&mut self, keys: Tensor<'g>, columns: usize) -> Tensor<'g> {
-        self.next_stream().hash(self.position()).hash(keys).uniform(columns)
+        self.notes_batch_position = self.starts_batch;
+        let start =
+            self.graph.word_variable(if self.starts_batch { Self::POSITION } else { Self::BATCH_POSITION }, [1]);
+        self.next_stream().hash(start).hash(keys).uniform(columns)
     }
 
     /// Fresh draws from the standard normal distribution, likewise.

@@ -21,6 +21,11 @@ pub(super) fn is_modest(plan: &Plan, target: &Target) -> bool {
 
 /// The size of the fewest equal slices of `rows` that fit the device. `plan` plans a slice of a given size.
 pub(crate) fn slice_rows(rows: usize, target: &Target, plan: impl Fn(usize) -> Result<Plan>) -> Result<usize> {
+    most_rows(rows, target, plan).map(|fitting| rows.div_ceil(rows.div_ceil(fitting)))
+}
+
+/// The most of `rows` that fit the device at once.
+pub(crate) fn most_rows(rows: usize, target: &Target, plan: impl Fn(usize) -> Result<Plan>) -> Result<usize> {
     let fits = |rows| match plan(rows) {
         Ok(plan) => Ok(rows == 1 || is_modest(&plan, target)),
         Err(Error::Limit(_)) if rows > 1 => Ok(false),
@@ -38,7 +43,7 @@ pub(crate) fn slice_rows(rows: usize, target: &Target, plan: impl Fn(usize) -> R
     if fitting == 1 {
         plan(1)?;
     }
-    Ok(rows.div_ceil(rows.div_ceil(fitting)))
+    Ok(fitting)
 }
 
 /// How many slices to submit together: enough to keep the device busy, and few enough to keep progress smooth.

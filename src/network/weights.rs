@@ -7,7 +7,7 @@ use crate::gpu::{Gpu, Memory};
 use crate::graph::{Graph, Region, Tensor};
 use crate::model::Model;
 use crate::plan::Target;
-use crate::recipe::TensorSpec;
+use crate::recipe::{MaxNorm, TensorSpec};
 use crate::{Array, Error, Result, Weights};
 
 /// wgpu's default limit on a binding. Only a single larger tensor makes a bank exceed it.
@@ -34,6 +34,7 @@ struct Slot {
     offset: usize,
     /// In PyTorch's order. On the device, a tensor of four axes has its second axis last.
     dims: Vec<usize>,
+    max_norm: Option<MaxNorm>,
 }
 
 impl Layout {
@@ -59,9 +60,10 @@ impl Layout {
                 layout.banks.push(Bank { name, len: 0, trainable: tensor.trainable });
                 layout.banks.len() - 1
             });
-            layout
-                .slots
-                .insert(tensor.name.clone(), Slot { bank, offset: layout.banks[bank].len, dims: tensor.dims.clone() });
+            layout.slots.insert(
+                tensor.name.clone(),
+                Slot { bank, offset: layout.banks[bank].len, dims: tensor.dims.clone(), max_norm: tensor.max_norm },
+            );
             layout.banks[bank].len += len;
         }
         Ok(layout)
@@ -69,6 +71,10 @@ impl Layout {
 
     pub fn trainable_names(&self) -> impl Iterator<Item = &str> {
         self.slots.iter().filter(|(_, slot)| self.banks[slot.bank].trainable).map(|(name, _)| name.as_str())
+    }
+
+    pub fn max_norm(&self, name: &str) -> Option<MaxNorm> {
+        self.slots.get(name)?.max_norm
     }
 
     /// The name, offset and PyTorch shape of each tensor in the bank with this index, in the bank's order.

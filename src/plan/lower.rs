@@ -92,6 +92,14 @@ impl Lowering<'_> {
                 kernel.input("source", &inputs[0], 1).divisor("rows", rows).divisor("columns", columns);
                 self.each_value(kernel, "transpose", &node.dims, Some(columns), ending)
             }
+            Op::SegmentReduce(_) | Op::SegmentSpread => {
+                let mut kernel = Kernel::new("segments", 1, self.target);
+                kernel.option("spreads", node.op == Op::SegmentSpread);
+                kernel.option("takes_max", node.op == Op::SegmentReduce(Reduction::Max));
+                kernel.input("source", &inputs[0], 1).input("table", &inputs[1], 1);
+                kernel.divisor("columns", last(&node.dims)).param("source_columns", last(source_dims));
+                self.each_value(kernel, "segments", &node.dims, Some(last(&node.dims)), ending)
+            }
             Op::Concat => self.columns(node, &inputs, 0, ending),
             Op::Columns { shift } => self.columns(node, &inputs, shift, ending),
             _ => {

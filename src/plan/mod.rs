@@ -33,6 +33,8 @@ pub struct Plan {
     pub scratch: Vec<usize>,
     /// The least size in values of each named buffer that the dispatches use.
     pub variables: BTreeMap<String, usize>,
+    /// The contents of those that are constants.
+    pub tables: BTreeMap<String, Vec<u32>>,
 }
 
 /// One launch of a kernel.
@@ -85,7 +87,7 @@ impl Plan {
                 *size = end.max(*size);
             }
         }
-        Ok(Self { dispatches, scratch, variables })
+        Ok(Self { dispatches, scratch, variables, tables: contents.tables.clone() })
     }
 
     /// The floating-point operations of all its matrix products.

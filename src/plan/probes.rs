@@ -38,5 +38,5 @@ fn probe(mut kernel: Kernel, inputs: &[(&str, usize)], threads: usize, flops_a_t
     let flops = threads as u64 * flops_a_thread as u64;
     let dispatches = vec![Dispatch { flops, ..kernel.for_each_value("probe".to_owned(), threads)? }];
     let variables = inputs.iter().chain(&[("result", threads)]).map(|&(name, len)| (name.to_owned(), len)).collect();
-    Ok(Plan { dispatches, scratch: Vec::new(), variables })
+    Ok(Plan { dispatches, scratch: Vec::new(), variables, tables: Default::default() })
 }

@@ -31,6 +31,7 @@ static TEMPLATES: LazyLock<Result<Environment<'static>, minijinja::Error>> = Laz
         "product/tiled.wgsl",
         "reduce.wgsl",
         "repeat.wgsl",
+        "segments.wgsl",
         "shared/divide.wgsl",
         "shared/each_value.wgsl",
         "shared/functions.wgsl",

@@ -16,6 +16,11 @@ pub struct Architecture {
     pub variational: bool,
     /// What makes it a classifier, once the number of classes is known.
     pub head: Option<Head>,
+    /// For a table's model, how many output values each column has. Those of a category column form a softmax; a number
+    /// column has `None`. It is empty if no column has a softmax.
+    pub columns: Vec<Option<usize>>,
+    /// Whether training keeps the decoder's weights from growing, so that a penalty on the code cannot be escaped.
+    pub bounds_decoder: bool,
 }
 
 /// One layer of an [`Architecture`].

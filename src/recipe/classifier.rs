@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::hybrid::expert_tensors;
 use super::regularisers::{Range, first_fault, is_default};
-use super::{Architecture, ClassifierMethod, HybridSettings, Initial, TensorSpec, limits};
+use super::{Architecture, ClassifierMethod, HybridSettings, TensorSpec, limits};
 use crate::{Error, Result};
 
 /// How a model learns to tell classes apart.
@@ -154,12 +154,10 @@ impl Head {
 
     /// The tensors that it adds to `architecture`. They start at zero, so that the first steps leave the encoder be.
     pub(super) fn tensors(self, architecture: &Architecture) -> Vec<TensorSpec> {
-        let zeros =
-            |name: &str, dims| TensorSpec { name: name.into(), dims, trainable: true, initial: Initial::Constant(0.0) };
         match self.method {
             ClassifierMethod::Softmax => vec![
-                zeros(Self::WEIGHT, vec![self.classes, architecture.code().values()]),
-                zeros(Self::BIAS, vec![self.classes]),
+                TensorSpec::zeros(Self::WEIGHT, vec![self.classes, architecture.code().values()]),
+                TensorSpec::zeros(Self::BIAS, vec![self.classes]),
             ],
             ClassifierMethod::Rbm => expert_tensors(architecture, self.classes),
         }

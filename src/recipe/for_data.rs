@@ -1,8 +1,8 @@
 //! The recipe for data that comes without one.
 
 use super::{Activation, Layer, Loss, Operation, Recipe, Schedule};
-use crate::data::{DataSettings, Dataset, Preprocessing, Unit, check_unit_range};
-use crate::{Error, Pair, Result, Shape};
+use crate::data::{DataSettings, Dataset, Preprocessing, Unit, is_in_unit_range};
+use crate::{Pair, Result, Shape};
 
 /// The arithmetic that a whole run should stay under: two minutes on a software driver with two cores.
 const RUN_FLOPS: f64 = 5e12;
@@ -23,12 +23,10 @@ impl Recipe {
         if let Some(vocabulary) = preprocessing.input.vocabulary.as_ref().filter(|_| targets.is_none()) {
             return Self::for_text(vocabulary.unit, input, data.len());
         }
-        let output = match check_unit_range(wanted, "a sigmoid") {
-            Ok(()) if preprocessing.output().table.is_none() => Activation::Sigmoid,
-            // A table's later rows may well lie outside the range of the first ones.
-            Ok(()) | Err(Error::Data(_)) => Activation::Linear,
-            Err(other) => return Err(other),
-        };
+        // A table's later rows may well lie outside the range of the first ones.
+        let is_bounded =
+            preprocessing.output().table.is_none() && is_in_unit_range(&preprocessing.output().scaled(wanted))?;
+        let output = if is_bounded { Activation::Sigmoid } else { Activation::Linear };
         let spatial = input.size().filter(|size| size[0].max(size[1]) > 8);
         let mut recipe = match (spatial, targets.map(Dataset::shape)) {
             (Some(size), Some(target)) => match target.size().and_then(|to| whole_factor(size, to)) {

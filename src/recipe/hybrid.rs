@@ -5,8 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::learners::loop_fault;
 use super::regularisers::{Range, first_fault};
 use super::{
-    Activation, Architecture, ClassifierMethod, ClassifierSettings, Initial, Operation, Regularisers, TensorSpec,
-    Visible,
+    Activation, Architecture, ClassifierMethod, ClassifierSettings, Operation, Regularisers, TensorSpec, Visible,
 };
 use crate::{Error, Result};
 
@@ -88,5 +87,5 @@ pub(super) fn expert_tensors(architecture: &Architecture, classes: usize) -> Vec
         let dims = [vec![classes, stage.output.values()], vec![classes], vec![stage.input.values()]];
         expert_tensor_names(layer).into_iter().zip(dims)
     });
-    each_layer.map(|(name, dims)| TensorSpec { name, dims, trainable: true, initial: Initial::Constant(0.0) }).collect()
+    each_layer.map(|(name, dims)| TensorSpec::zeros(name, dims)).collect()
 }

@@ -46,7 +46,12 @@ impl Recipe {
         let (encoder_len, regularisers) = (self.model.encoder.len(), &self.train.regularisers);
         let head =
             self.classifier.as_ref().and_then(|table| Some(Head { method: table.method, classes: table.classes? }));
-        let mut architecture = Architecture { input, stages, encoder_len, variational: regularisers.variational, head };
+        let mut architecture = Architecture {
+            variational: regularisers.variational,
+            head,
+            bounds_decoder: self.model.decoder == Decoder::Mirror && regularisers.shrinks_code(&stages[..encoder_len]),
+            ..Architecture::plain(input, stages, encoder_len)
+        };
         regularisers.check_encoder(&architecture)?;
         self.classifier.iter().try_for_each(|classifier| classifier.check_encoder(&architecture))?;
         if self.classifier.as_ref().is_some_and(|classifier| classifier.hybrid().is_some()) {
@@ -192,10 +197,7 @@ fn check_parameters(architecture: &Architecture) -> Result<()> {
 
 /// Moves the final sigmoid past any stages that only copy values, so that the last stage holds the logits.
 fn end_on_sigmoid(architecture: &mut Architecture) -> Result<()> {
-    let copies = |stage: &Stage| {
-        matches!(stage.operation, Operation::Reshape | Operation::Repeat { .. })
-            && stage.activation == Activation::Linear
-    };
+    let copies = |stage: &Stage| stage.operation.only_copies() && stage.activation == Activation::Linear;
     let decoder = &mut architecture.stages[architecture.encoder_len..];
     let last = decoder.len() - 1;
     let index = decoder.iter().rposition(|stage| !copies(stage)).unwrap_or(last);

@@ -82,7 +82,7 @@ pub struct RbmSettings {
     pub mean_field: Option<bool>,
 }
 
-/// A stored recipe leaves these out, so they must not change.
+/// The files of releases up to 0.2 leave these out, so they must not change.
 impl Default for RbmSettings {
     fn default() -> Self {
         Self { visible: Visible::Binary, gibbs_steps: 1, persistent: false, mean_field: None }
@@ -107,7 +107,7 @@ pub struct SparseSettings {
     pub iterations: usize,
 }
 
-/// A stored recipe leaves these out, so they must not change.
+/// The files of releases up to 0.2 leave these out, so they must not change.
 impl Default for SparseSettings {
     fn default() -> Self {
         Self { l1: 0.5, inference: Inference::Fista, iterations: 30 }

@@ -11,6 +11,8 @@
 //! # Ok::<(), autoenc::Error>(())
 //! ```
 
+#[cfg(feature = "report")]
+mod adapting;
 mod architecture;
 mod built_in;
 mod classifier;
@@ -47,7 +49,7 @@ pub(crate) use read::read_toml;
 pub use regularisers::{Noise, Regularisers, Sparsity};
 pub use settings::{Activation, ClassifierMethod, Loss, Optimizer, Precision, Schedule, TrainSettings, Unpooling};
 pub use stack_layer::StackLayer;
-pub use tensors::{Initial, TensorSpec};
+pub use tensors::{Initial, MaxNorm, TensorSpec};
 
 use crate::data::DataSettings;
 use crate::{Error, Result, Shape};

@@ -1,5 +1,6 @@
 //! The `[pretrain]` table: keys for every layer, and a list of what single layers do otherwise.
 
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 use toml::Table;
 
@@ -54,6 +55,11 @@ pub struct LayerPlan {
 type Fault = (String, String);
 
 impl Method {
+    /// Whether the layer with this `number` takes `key` under it.
+    fn takes(self, key: &str, number: usize) -> bool {
+        COMMON_KEYS.contains(&key) || (self.keys().contains(&key) && (key != "visible" || number == 0))
+    }
+
     /// The keys that it takes besides the common ones.
     fn keys(self) -> Vec<&'static str> {
         match self {
@@ -95,6 +101,34 @@ impl Pretrain {
         text
     }
 
+    /// A table that leaves no setting of `plans` to a default. What all layers agree on is stated once.
+    fn of_plans(plans: impl Iterator<Item = LayerPlan>) -> Self {
+        fn keys(settings: &impl Serialize) -> Table {
+            // Through text, which keeps an `f32` short.
+            toml::to_string(settings).ok().and_then(|text| text.parse().ok()).unwrap_or_default()
+        }
+        let spell = |(number, LayerPlan { learner, mut settings, .. })| {
+            let (method, own) = match learner {
+                Learner::Autoencoder(own) => {
+                    (settings.loss, settings.regularisers) = (own.loss, own.regularisers);
+                    (Method::Autoencoder, Table::new())
+                }
+                Learner::Rbm(own) => (Method::Rbm, keys(&RbmSettings { mean_field: Some(own.is_mean_field()), ..own })),
+                Learner::SparseCoding(own) => (Method::SparseCoding, keys(&own)),
+            };
+            let mut table = keys(&settings);
+            table.extend(own.into_iter().chain([("method".into(), method.name().into())]));
+            table.retain(|key, _| method.takes(key, number));
+            table
+        };
+        let mut layers = Vec::from_iter(plans.enumerate().map(spell));
+        let mut shared = layers.first().cloned().unwrap_or_default();
+        shared.retain(|key, value| key == "visible" || layers.iter().all(|layer| layer.get(key) == Some(value)));
+        layers.iter_mut().for_each(|layer| layer.retain(|key, _| !shared.contains_key(key)));
+        while layers.pop_if(|layer| layer.is_empty()).is_some() {}
+        Self { shared, layers }
+    }
+
     /// The first key that is out of range or has no effect in `recipe`.
     pub(super) fn fault(&self, recipe: &Recipe) -> Option<Fault> {
         let has_weight =
@@ -104,10 +138,7 @@ impl Pretrain {
             let key = if count == 0 { "pretrain" } else { "pretrain.layers" };
             return Some((key.into(), format!("is for more than the encoder's {count} layers with weights")));
         }
-        let takes = |number: usize, key: &str| {
-            let is_own = self.method(number).keys().contains(&key) && (key != "visible" || number == 0);
-            is_own || COMMON_KEYS.contains(&key)
-        };
+        let takes = |number: usize, key: &str| self.method(number).takes(key, number);
         if let Some(key) = self.shared.keys().find(|key| !(0..count).any(|number| takes(number, key))) {
             return Some((format!("pretrain.{key}"), "would have no effect: no layer's `method` takes it".into()));
         }
@@ -146,8 +177,8 @@ impl Pretrain {
     fn plan(&self, number: usize, train: &TrainSettings) -> Result<LayerPlan, Fault> {
         let (own, regularisers): (TrainSettings, Regularisers) = (self.part(number)?, self.part(number)?);
         let batch_size = self.get(number, "batch_size").map_or(train.batch_size, |_| own.batch_size);
-        let TrainSettings { seed, shuffle, precision, .. } = *train;
-        let settings = TrainSettings { batch_size, seed, shuffle, precision, regularisers, ..own };
+        let TrainSettings { seed, shuffle, precision, first_rules, .. } = *train;
+        let settings = TrainSettings { batch_size, seed, shuffle, precision, regularisers, first_rules, ..own };
         let (learner, own_fault) = match self.method(number) {
             Method::Autoencoder => (Learner::Autoencoder(AutoencoderSettings { loss: own.loss, regularisers }), None),
             Method::Rbm => {
@@ -231,6 +262,13 @@ impl Recipe {
             Ok((layer, plan))
         };
         self.stack(architecture)?.into_iter().map(settle).collect()
+    }
+
+    /// Its `[pretrain]` table with every default spelt out, once its input is known.
+    pub(crate) fn full_pretrain(&self) -> Option<Pretrain> {
+        let own = self.pretrain.as_ref()?;
+        let plans = self.model.input.and_then(|input| self.pretraining(&self.architecture(input).ok()?).ok());
+        Some(plans.map_or_else(|| own.clone(), |plans| Pretrain::of_plans(plans.into_iter().map(|(_, plan)| plan))))
     }
 
     fn loss_for(&self, layer: &StackLayer) -> Loss {

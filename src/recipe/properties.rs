@@ -1,6 +1,7 @@
 //! What can be said of an [`Architecture`] as a whole.
 
-use super::{Architecture, Head, Operation, Source, Stage};
+use super::stack_layer::decisive;
+use super::{Activation, Architecture, Head, Operation, Source, Stage};
 use crate::{Error, Pair, Result, Shape};
 
 impl Operation {
@@ -22,6 +23,11 @@ impl Operation {
         }
     }
 
+    /// Whether each of its values is one of its input's.
+    pub(crate) fn only_copies(&self) -> bool {
+        matches!(self, Self::Reshape | Self::Repeat { .. })
+    }
+
     /// Whether it is a product with a learned matrix or kernel.
     pub(crate) fn has_kernel(&self) -> bool {
         matches!(self, Self::Dense | Self::Conv(_) | Self::Deconv(_))
@@ -29,6 +35,20 @@ impl Operation {
 }
 
 impl Architecture {
+    pub(super) fn plain(input: Shape, stages: Vec<Stage>, encoder_len: usize) -> Self {
+        Self { input, stages, encoder_len, variational: false, head: None, columns: Vec::new(), bounds_decoder: false }
+    }
+
+    /// The stage of the decoder that decides the range of its output.
+    pub(crate) fn output_stage(&self) -> Option<&Stage> {
+        decisive(&self.stages[self.encoder_len..])
+    }
+
+    /// That stage's activation.
+    pub(crate) fn output_activation(&self) -> Option<Activation> {
+        self.output_stage().map(|stage| stage.activation)
+    }
+
     /// The encoder's stages, as one layer for each `dense`, `conv` and `deconv` with the stages that follow it. Those
     /// before the first go with that.
     pub(crate) fn encoder_layers(&self) -> Vec<&[Stage]> {

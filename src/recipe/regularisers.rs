@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::stack_layer::decisive;
-use super::{Activation, Architecture, Operation};
+use super::{Activation, Architecture, Operation, Stage};
 use crate::{Error, Result};
 
 /// Noise and penalties. A recipe has their keys directly in `[train]`. The default is none of them.
@@ -46,7 +46,7 @@ pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 #[serde(tag = "type", rename_all = "snake_case", deny_unknown_fields)]
 #[serde(expecting = "a table such as {{ type = \"mask\", rate = 0.3 }}")]
 pub enum Noise {
-    /// Sets values to 0. The others are not rescaled.
+    /// Sets values to 0, and scales the others up to keep their mean, as dropout does.
     Mask {
         /// The share of values hit.
         rate: f32,
@@ -128,6 +128,12 @@ impl Regularisers {
             (self.beta.is_some() && !self.variational)
                 .then(|| ("beta", "would have no effect without `variational = true`".into()))
         })
+    }
+
+    /// Whether `encoder` could lower a penalty just by shrinking its code, if the decoder grew to match.
+    pub(super) fn shrinks_code(&self, encoder: &[Stage]) -> bool {
+        let saturates = |stage: &Stage| matches!(stage.activation, Activation::Sigmoid | Activation::Tanh);
+        self.l1 > 0.0 || (self.contractive > 0.0 && !decisive(encoder).is_some_and(saturates))
     }
 
     /// Refuses an encoder that these cannot be applied to.

@@ -169,6 +169,11 @@ pub struct TrainSettings {
     /// Noise and penalties.
     #[serde(flatten, skip_deserializing)]
     pub regularisers: Regularisers,
+    /// Set to finish a checkpoint of release 0.2 as it began: masks are not rescaled, the decoder is not bounded, and
+    /// the reported loss has no penalties, nor any noise on held-out rows.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub first_rules: bool,
 }
 
 impl Default for TrainSettings {
@@ -190,6 +195,7 @@ impl Default for TrainSettings {
             precision: Precision::F32,
             patience: None,
             regularisers: Regularisers::default(),
+            first_rules: false,
         }
     }
 }

@@ -1,6 +1,6 @@
 //! An encoder as a stack of layers that can be trained one at a time.
 
-use super::{Activation, Architecture, Initial, ModelRecipe, Operation, Recipe, Stage, TensorSpec, mirror};
+use super::{Activation, Architecture, ModelRecipe, Operation, Recipe, Stage, TensorSpec, mirror};
 use crate::{Result, Shape};
 
 /// The prefix of a layer's visible bias, where the model's decoder has no place for it.
@@ -68,8 +68,7 @@ impl StackLayer {
     /// The bias on the way back down: its mirror's, or one that lasts only as long as its training.
     pub(crate) fn visible_bias(&self) -> Option<TensorSpec> {
         let down = self.alone.stages.last().filter(|down| down.bias)?;
-        let (name, dims) = (format!("{}.bias", down.id), vec![down.output.channels()]);
-        Some(TensorSpec { name, dims, trainable: true, initial: Initial::Constant(0.0) })
+        Some(TensorSpec::zeros(format!("{}.bias", down.id), vec![down.output.channels()]))
     }
 
     /// Makes `mirror` the stage that takes over what it learns.
@@ -139,5 +138,5 @@ fn alone(model: &ModelRecipe, encoder: &[Stage], position: usize) -> Result<Arch
     stages.extend(mirror::decoder(&part, &stages, true, Activation::Linear)?);
     // A dense layer's input is compared flat.
     stages.pop_if(|last| last.operation == Operation::Reshape);
-    Ok(Architecture { input: stages[0].input, stages, encoder_len: own.len(), variational: false, head: None })
+    Ok(Architecture::plain(stages[0].input, stages, own.len()))
 }

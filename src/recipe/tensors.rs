@@ -14,6 +14,17 @@ pub struct TensorSpec {
     pub trainable: bool,
     /// Its values before training.
     pub initial: Initial,
+    /// What training keeps it within.
+    pub max_norm: Option<MaxNorm>,
+}
+
+/// A cap on the length of the weights that leave each of a layer's input units or channels.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct MaxNorm {
+    /// The axis that counts those units, in PyTorch's order: 0 or 1.
+    pub axis: usize,
+    /// The greatest length.
+    pub length: f32,
 }
 
 /// A tensor's values before training.
@@ -26,6 +37,19 @@ pub enum Initial {
 }
 
 impl TensorSpec {
+    /// A trainable tensor that starts at zero.
+    pub fn zeros(name: impl Into<String>, dims: Vec<usize>) -> Self {
+        Self { name: name.into(), dims, trainable: true, initial: Initial::Constant(0.0), max_norm: None }
+    }
+
+    /// Caps it at the length that it starts with on average, or at 1 if that is more.
+    fn bound(&mut self, axis: usize) {
+        if let Initial::Uniform(bound) = self.initial {
+            let length = bound * ((self.values() / self.dims[axis]) as f32 / 3.0).sqrt();
+            self.max_norm = Some(MaxNorm { axis, length: length.max(1.0) });
+        }
+    }
+
     /// Its values before training.
     pub(crate) fn draw(&self, random: &mut Random) -> Array {
         Array::from_fn(self.dims.clone(), || match self.initial {
@@ -78,12 +102,15 @@ impl Architecture {
         let mut tensors = Vec::new();
         for (index, stage) in self.stages.iter().enumerate() {
             let mut add = |suffix: &str, dims: &[usize], trainable, initial| {
-                tensors.push(TensorSpec {
-                    name: format!("{}.{suffix}", stage.id),
-                    dims: dims.into(),
+                let mut tensor = TensorSpec {
                     trainable,
                     initial,
-                });
+                    ..TensorSpec::zeros(format!("{}.{suffix}", stage.id), dims.into())
+                };
+                if self.bounds_decoder && index >= self.encoder_len {
+                    tensor.bound(usize::from(!matches!(stage.operation, Operation::Deconv(_))));
+                }
+                tensors.push(tensor);
             };
             let to = stage.output.channels();
             if let Some(dims) = stage.weight_dims().filter(|_| stage.tied_to.is_none()) {
@@ -120,6 +147,11 @@ impl Architecture {
     /// How many numbers training learns. Tied weights count once.
     pub fn parameter_count(&self) -> usize {
         self.tensors().iter().filter(|tensor| tensor.trainable).map(TensorSpec::values).sum()
+    }
+
+    /// The size of all its tensors.
+    pub(crate) fn weight_bytes(&self) -> u64 {
+        self.tensors().iter().map(|tensor| 4 * tensor.values() as u64).sum()
     }
 
     /// The scale of a stage's weights that makes up for what the activation after them takes from the signal.

@@ -43,7 +43,7 @@ impl Recipe {
         if let Some(output) = model.output.or(self.mirrored_output().filter(|_| full)) {
             text += &format!("output = \"{output}\"\n");
         }
-        text.extend(self.pretrain.iter().map(Pretrain::to_toml));
+        text.extend(if full { self.full_pretrain() } else { self.pretrain.clone() }.as_ref().map(Pretrain::to_toml));
         text += &table("train", &self.train);
         text.extend(self.classifier.as_ref().map(|classifier| table("classifier", classifier)));
         if self.data != DataSettings::default() {

@@ -32,7 +32,7 @@ pub use saved::{
 pub use search::{Found, Indexed, Match, Precision, Query, Retrieval, SavedIndex};
 pub use sources::{DataFiles, RecipeSource, load_recipe};
 pub use training::{
-    Adaptation, Comparison, Drift, Epoch, Quality, Reports, Streaming, Summary, Task, TaskList, Training,
+    Adaptation, Comparison, Denoising, Drift, Epoch, Quality, Reports, Streaming, Summary, Task, TaskList, Training,
 };
 
 use std::path::{Path, PathBuf};

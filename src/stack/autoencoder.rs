@@ -3,15 +3,14 @@
 use super::{LayerLearner, LearnerTensor, Outset};
 use crate::data::{Dataset, check_unit_range};
 use crate::network::{Batch, Pass};
-use crate::recipe::{AutoencoderSettings, Loss, Regularisers, StackLayer};
+use crate::recipe::{AutoencoderSettings, Loss, StackLayer};
 use crate::train::{Cost, Objective, Reconstruction};
 use crate::{Random, Result};
 
-/// Held-out rows are judged without noise, as a whole model's are.
 impl LayerLearner for AutoencoderSettings {
     fn cost<'g>(&self, layer: &StackLayer, pass: &mut Pass<'g>, input: Batch<'g>) -> Result<Cost<'g>> {
-        let regularisers = if pass.is_training() { self.regularisers } else { Regularisers::default() };
-        Reconstruction { architecture: self.architecture(layer), loss: self.loss, regularisers }.cost(pass, &[input])
+        let Self { loss, regularisers } = *self;
+        Reconstruction { architecture: self.architecture(layer), loss, regularisers }.cost(pass, &[input])
     }
 
     fn check(&self, layer: &StackLayer, data: &dyn Dataset) -> Result<()> {

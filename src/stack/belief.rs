@@ -6,7 +6,7 @@ use super::annealing::{Annealing, Partition, log_partition};
 use super::chains::{Chains, Progress};
 use super::coupling::{device_dims, rearranged};
 use super::rbm::Machine;
-use crate::data::Dataset;
+use crate::data::{Dataset, Transform};
 use crate::gpu::Gpu;
 use crate::graph::Tensor;
 use crate::model::Model;
@@ -27,6 +27,7 @@ pub struct BeliefNetwork {
     top: StackLayer,
     visible: Visible,
     weights: DeviceWeights,
+    transform: Transform,
 }
 
 /// How samples are drawn.
@@ -82,7 +83,14 @@ impl BeliefNetwork {
         if let Some(stage) = architecture.stages[..architecture.encoder_len].iter().find(|s| !is_plain(s.operation)) {
             return Err(refuse(&format!("{} ({}) cannot generate its input", stage.id, stage.operation.name())));
         }
-        Ok(Self { lower, top, visible: kinds[0], weights: DeviceWeights::of(gpu, model)? })
+        let transform = model.preprocessing().input.clone();
+        Ok(Self { lower, top, visible: kinds[0], weights: DeviceWeights::of(gpu, model)?, transform })
+    }
+
+    /// The same, giving and taking the model's units.
+    #[cfg(feature = "report")]
+    pub(crate) fn in_model_units(self) -> Self {
+        Self { transform: Transform::default(), ..self }
     }
 
     /// `count` independent samples, as `[count, ...input shape]`. Each is the mean of the visible units.
@@ -127,7 +135,8 @@ impl BeliefNetwork {
                 },
             ],
         )?;
-        chains.run(gibbs.steps, progress, |values| {
+        chains.run(gibbs.steps, progress, |mut values| {
+            self.transform.undo(shape, &mut values);
             sink(Array::new([vec![values.len() / shape.values()], shape.dims()].concat(), values)?)
         })
     }
@@ -135,6 +144,7 @@ impl BeliefNetwork {
     /// The top RBM's free energy for each example, which reaches it as the means of the layers below. Lower is more
     /// probable.
     pub fn free_energy(&self, data: &dyn Dataset) -> Result<Vec<f32>> {
+        let data = &self.transform.scaled(data);
         self.check(data)?;
         let energies = collect(|sink| {
             self.weights.map_rows(
@@ -151,6 +161,7 @@ impl BeliefNetwork {
     ///
     /// Binary visible units take each value as the chance of a 1, and draw the bits once.
     pub fn log_likelihood(&self, data: &dyn Dataset, annealing: Annealing, progress: Progress) -> Result<Likelihood> {
+        let data = &self.transform.scaled(data);
         self.check(data)?;
         let (mut total, mut means) = (0.0, vec![0.0; self.top.visible().values()]);
         self.weights.map_rows(

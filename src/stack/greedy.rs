@@ -8,8 +8,8 @@ use crate::data::{Dataset, Subset};
 use crate::gpu::Gpu;
 use crate::model::Model;
 use crate::network::{Batch, DeviceWeights, Forward, Pass, check_shape};
-use crate::recipe::{Architecture, Initial, Learner, StackLayer, TensorSpec, TrainSettings};
-use crate::train::{Cost, Objective, Trainer};
+use crate::recipe::{Architecture, Learner, StackLayer, TensorSpec, TrainSettings};
+use crate::train::{Cost, Objective, Trainer, mean_cost};
 use crate::{Array, Result, Weights};
 
 /// The most rows from which the means of a layer's input are taken.
@@ -54,6 +54,7 @@ impl LayerTraining {
     /// A trainer at step 0, for those who want to watch or interrupt it. [`unroll`](Self::unroll) its weights after.
     pub fn trainer(&self, gpu: &Gpu, model: &Model, data: &Arc<dyn Dataset>) -> Result<Trainer> {
         check_shape("examples", data.shape(), model.architecture().input)?;
+        let data = &model.preprocessing().input.shared(data.clone());
         self.learner.check(&self.layer, data.as_ref())?;
         let (batch_rows, input_means) =
             (self.settings.batch_size.min(data.len()), &self.input_means(gpu, model, data.as_ref())?);
@@ -73,20 +74,8 @@ impl LayerTraining {
     /// The learner's reported cost for an example of `data`, under a trainer's `weights`.
     pub fn evaluate(&self, model: &Model, weights: &DeviceWeights, data: &dyn Dataset) -> Result<f64> {
         check_shape("examples", data.shape(), model.architecture().input)?;
-        let (objective, mut total) = (self.objective(model), 0.0);
-        weights.map_rows(
-            &[data],
-            self.settings.seed,
-            |pass, batches| {
-                let rows = batches[0].values(model.architecture().input).rows();
-                Ok((objective.cost(pass, batches)?.reported.sum() / rows as f32).stretch(rows).reshape([rows, 1]))
-            },
-            |shares| {
-                total += shares.values().iter().copied().map(f64::from).sum::<f64>();
-                Ok(())
-            },
-        )?;
-        Ok(total / data.len() as f64)
+        let (objective, data) = (self.objective(model), model.preprocessing().input.scaled(data));
+        mean_cost(weights, &objective, &[&data], &self.settings)
     }
 
     fn input_means(&self, gpu: &Gpu, model: &Model, data: &dyn Dataset) -> Result<Vec<f32>> {
@@ -133,8 +122,8 @@ impl LayerTraining {
         let mut weights: Weights = tensors.iter().map(start).collect();
         for tensor in self.learner.tensors(&self.layer, outset)? {
             tensors.retain(|other| other.name != tensor.name);
-            let (name, dims, initial) = (tensor.name.clone(), tensor.values.dims().into(), Initial::Constant(0.0));
-            tensors.push(TensorSpec { name, dims, trainable: tensor.trainable, initial });
+            let spec = TensorSpec::zeros(&tensor.name, tensor.values.dims().into());
+            tensors.push(TensorSpec { trainable: tensor.trainable, ..spec });
             weights.insert(tensor.name, tensor.values);
         }
         DeviceWeights::new(gpu, &tensors, &weights)

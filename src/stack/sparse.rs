@@ -3,12 +3,12 @@
 use super::coupling::device_dims;
 use super::unroll::decoder_weight;
 use super::{Coupling, LayerLearner, LearnerTensor, Outset};
-use crate::data::Dataset;
+use crate::data::{Dataset, Transform};
 use crate::gpu::Gpu;
 use crate::graph::Tensor;
 use crate::model::Model;
 use crate::network::{Batch, DeviceWeights, Pass, Units, check_shape, collect};
-use crate::recipe::{Activation, Inference, Initial, Learner, Operation, SparseSettings, StackLayer, TensorSpec};
+use crate::recipe::{Activation, Inference, Learner, Operation, SparseSettings, StackLayer, TensorSpec};
 use crate::train::Cost;
 use crate::{Array, Error, Result, Weights};
 
@@ -130,6 +130,7 @@ pub struct SparseCoder {
     layer: StackLayer,
     settings: SparseSettings,
     weights: DeviceWeights,
+    transform: Transform,
 }
 
 impl SparseCoder {
@@ -149,10 +150,10 @@ impl SparseCoder {
         };
         let dictionary = decoder_weight(&layer, model).ok_or_else(refuse)?;
         let (mut tensors, mut values) = (layers.tensors(), model.weights().clone());
-        let dims = dictionary.dims().into();
-        tensors.push(TensorSpec { name: DICTIONARY.into(), dims, trainable: true, initial: Initial::Constant(0.0) });
+        tensors.push(TensorSpec::zeros(DICTIONARY, dictionary.dims().into()));
         values.insert(DICTIONARY.into(), dictionary);
-        Ok(Self { layer, settings, weights: DeviceWeights::new(gpu, &tensors, &values)? })
+        let transform = model.preprocessing().input.clone();
+        Ok(Self { layer, settings, weights: DeviceWeights::new(gpu, &tensors, &values)?, transform })
     }
 
     /// The sparse code of each example, as `[examples, code values]` in channel, height, width order.
@@ -162,10 +163,10 @@ impl SparseCoder {
 
     /// As [`encode`](Self::encode), handing `sink` some rows at a time.
     pub fn encode_into(&self, data: &dyn Dataset, sink: impl FnMut(Array) -> Result<()>) -> Result<()> {
-        let Self { layer, settings, weights } = self;
+        let Self { layer, settings, weights, transform } = self;
         check_shape("examples", data.shape(), layer.stage().input)?;
         weights.map_rows(
-            &[data],
+            &[&transform.scaled(data)],
             0,
             |pass, batches| Ok(infer(settings, layer, &atoms(pass, layer)?, batches[0]).channels_first().flatten()),
             sink,

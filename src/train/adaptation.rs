@@ -36,6 +36,7 @@ impl Lesson {
             return Err(Error::Data("the target domain has no examples".into()));
         }
         check_shape("target domain's examples", target.shape(), model.architecture().input)?;
+        let target = model.preprocessing().input.shared(target);
         if model.recipe().has_decoder() {
             check_reconstruction(model, target.as_ref(), None)?;
         }
@@ -61,6 +62,7 @@ impl Encodes for Adaptation {
         let (target, target_code) = self.each.cost_and_code(pass, target)?;
         let mut minimised = source.minimised.sum() + target.minimised.sum();
         if self.alignment > 0.0 && source_code.count() > source_code.columns() {
+            pass.needs_whole_batch("the alignment");
             minimised = minimised + gap(source_code, target_code) * (self.alignment * source_code.rows() as f32);
         }
         Ok((Cost { minimised, reported: source.reported }, source_code))

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use super::hybrid::HybridRbms;
-use super::lesson::{Encodes, check_reconstruction};
-use super::{Cost, Lesson, Objective, Reconstruction, RegularisedCode, corrupt};
+use super::lesson::{Encodes, check_reconstruction, in_model_units};
+use super::{Cost, Lesson, Objective, Reconstruction, RegularisedCode};
 use crate::data::{Dataset, Labels, Subset};
 use crate::graph::Tensor;
 use crate::model::Model;
 use crate::network::{Batch, Feed, Forward, Pass, check_shape, check_visible, class_scores, softmax_head};
-use crate::recipe::{ClassifierMethod, ClassifierSettings, Noise, TensorSpec};
+use crate::recipe::{ClassifierMethod, ClassifierSettings, TensorSpec};
 use crate::{Error, Result, Shape};
 
 impl Lesson {
@@ -24,10 +24,12 @@ impl Lesson {
     ) -> Result<Self> {
         let (architecture, settings, train) = (model.architecture(), model.classifier()?, &model.recipe().train);
         check_shape("examples", inputs.shape(), architecture.input)?;
+        if !settings.has_decoder() && targets.is_some() {
+            return Err(Error::Recipe("targets are for a decoder; set `classifier.reconstruction` above 0".into()));
+        }
+        let (inputs, targets) = in_model_units(model, inputs, targets)?;
         if settings.has_decoder() {
             check_reconstruction(model, inputs.as_ref(), targets.as_deref())?;
-        } else if targets.is_some() {
-            return Err(Error::Recipe("targets are for a decoder; set `classifier.reconstruction` above 0".into()));
         }
         settings.generated_units().map_or(Ok(()), |visible| check_visible(visible, inputs.as_ref()))?;
         let labels = labels.matched_to(&model.classes(), inputs.len())?.at_most(settings.max_labels, train.seed);
@@ -117,7 +119,7 @@ impl Encodes for Classification {
         let (architecture, rate) = (&self.autoencoder.architecture, self.settings.dropout);
         let classes = architecture.require_head()?.classes;
         let (code, further) = self.encode(pass, examples)?;
-        let dropped = if rate > 0.0 { corrupt(Noise::Mask { rate }, pass, code) * (1.0 / (1.0 - rate)) } else { code };
+        let dropped = if rate > 0.0 { pass.dropout(code, rate) } else { code };
         let surprise = -softmax_head(pass, dropped)?.log_softmax();
         let given = one_hot(labels, classes) / self.labelled_share;
         let mut wanted = given;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Cost, Objective, Reconstruction, Trainer};
-use crate::data::{Cycled, Dataset, check_unit_range};
+use crate::data::{Cycled, Dataset, Scaling, Transform, check_unit_range};
 use crate::gpu::Gpu;
 use crate::graph::Tensor;
 use crate::model::Model;
@@ -32,6 +32,7 @@ impl Lesson {
         if architecture.head.is_some() {
             return Err(Error::Recipe("a classifier needs labels; train it with `Trainer::for_classifier`".into()));
         }
+        let (inputs, targets) = in_model_units(model, inputs, targets)?;
         check_reconstruction(model, inputs.as_ref(), targets.as_deref())?;
         let data = Vec::from_iter(std::iter::once(inputs).chain(targets));
         Feed::of_all(&Vec::from_iter(data.iter().map(Arc::as_ref)))?;
@@ -54,6 +55,29 @@ impl Lesson {
     }
 }
 
+/// Inputs, and any targets.
+pub(super) type Sides = (Arc<dyn Dataset>, Option<Arc<dyn Dataset>>);
+
+/// Brings data to `model`'s units. Inputs are their own targets, but need a second feed if those are scaled otherwise.
+pub(super) fn in_model_units(
+    model: &Model,
+    inputs: Arc<dyn Dataset>,
+    targets: Option<Arc<dyn Dataset>>,
+) -> Result<Sides> {
+    let (stored, asked) = (model.preprocessing(), model.recipe().data.scaling);
+    let is_asked = matches!(asked, Some(Scaling::Auto | Scaling::Standardize | Scaling::MinMax));
+    if is_asked && stored.input == Transform::default() && inputs.scales().is_empty() {
+        return Err(Error::Recipe(
+            "`data.scaling` is set, but the model has no scales; give it those of `DataSource::open` or \
+             `Transform::fit` by `Model::with_preprocessing`"
+                .into(),
+        ));
+    }
+    let differs = model.recipe().has_decoder() && stored.output().scales != stored.input.scales;
+    let targets = targets.or_else(|| differs.then(|| inputs.clone()));
+    Ok((stored.input.shared(inputs), targets.map(|targets| stored.output().shared(targets))))
+}
+
 /// Refuses data that `model` cannot be trained to reconstruct.
 pub(super) fn check_reconstruction(model: &Model, inputs: &dyn Dataset, targets: Option<&dyn Dataset>) -> Result<()> {
     let (architecture, wanted) = (model.architecture(), targets.unwrap_or(inputs));
@@ -68,6 +92,19 @@ pub(super) fn check_reconstruction(model: &Model, inputs: &dyn Dataset, targets:
     })?;
     if model.recipe().train.loss == Loss::Bce {
         check_unit_range(wanted, "the `bce` loss")?;
+    }
+    Ok(())
+}
+
+/// Refuses a model whose recipe asks for pre-training that it has not had.
+pub(crate) fn check_pretrained(model: &Model) -> Result<()> {
+    let (recipe, layers) = (model.recipe(), model.architecture());
+    let is_asked = recipe.pretraining(layers)?.iter().any(|(_, plan)| plan.settings.epochs > 0);
+    if is_asked && Model::new(recipe.clone(), layers.input)?.weights() == model.weights() {
+        return Err(Error::Recipe(
+            "the recipe has a `[pretrain]` table, and the model is not pre-trained yet; call `stack::pretrain` first"
+                .into(),
+        ));
     }
     Ok(())
 }

@@ -3,8 +3,9 @@
 use super::RegularisedCode;
 use super::lesson::Encodes;
 use crate::Result;
+use crate::data::Dataset;
 use crate::graph::Tensor;
-use crate::network::{Batch, Forward, Pass, loss_terms};
+use crate::network::{Batch, DeviceWeights, Forward, Pass};
 use crate::recipe::{Architecture, Loss, Regularisers, TrainSettings};
 
 /// A training method, as a graph from batches to a cost.
@@ -40,7 +41,7 @@ pub struct Reconstruction {
     pub architecture: Architecture,
     /// How the output is compared with the target.
     pub loss: Loss,
-    /// Noise and penalties. The reported loss leaves the penalties out.
+    /// Noise and penalties.
     pub regularisers: Regularisers,
 }
 
@@ -59,10 +60,13 @@ impl Reconstruction {
         mask: Option<Tensor<'g>>,
     ) -> Result<(Cost<'g>, Tensor<'g>)> {
         let mut forward = Forward::new(&self.architecture);
-        let encoded = RegularisedCode::new(&self.regularisers, &mut forward, pass, input)?;
+        let is_clean = pass.first_rules && !pass.is_training();
+        let regularisers = if is_clean { Regularisers::default() } else { self.regularisers };
+        let encoded = RegularisedCode::new(&regularisers, &mut forward, pass, input)?;
         let output = forward.decode(pass, encoded.code)?;
-        let loss = loss_terms(self.loss, output, forward.logits(), target, mask)?;
-        Ok((Cost { minimised: encoded.penalise(loss), reported: loss }, encoded.code))
+        let loss = forward.loss_terms(self.loss, output, target, mask)?;
+        let minimised = encoded.penalise(loss);
+        Ok((Cost { minimised, reported: if pass.first_rules { loss } else { minimised } }, encoded.code))
     }
 }
 
@@ -78,4 +82,28 @@ impl Objective for Reconstruction {
     fn cost<'g>(&self, pass: &mut Pass<'g>, batches: &[Batch<'g>]) -> Result<Cost<'g>> {
         Ok(self.cost_and_code(pass, batches)?.0)
     }
+}
+
+/// The mean of `objective`'s reported cost over the rows of `data`, outside training. Any noise is the same each time.
+pub(crate) fn mean_cost(
+    weights: &DeviceWeights,
+    objective: &dyn Objective,
+    data: &[&dyn Dataset],
+    settings: &TrainSettings,
+) -> Result<f64> {
+    let mut total = 0.0;
+    weights.map_rows(
+        data,
+        settings.seed,
+        |pass, batches| {
+            pass.first_rules = settings.first_rules;
+            let rows = batches[0].values(data[0].shape()).rows();
+            Ok((objective.cost(pass, batches)?.reported.sum() / rows as f32).stretch(rows).reshape([rows, 1]))
+        },
+        |shares| {
+            total += shares.values().iter().copied().map(f64::from).sum::<f64>();
+            Ok(())
+        },
+    )?;
+    Ok(total / data[0].len() as f64)
 }

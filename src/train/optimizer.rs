@@ -7,7 +7,7 @@ use std::f32::consts::FRAC_PI_2;
 use super::{Objective, StepOptions, muon};
 use crate::graph::{Graph, Region, Tensor};
 use crate::network::{Bank, Layout, Pass};
-use crate::recipe::{Optimizer, Schedule, TrainSettings};
+use crate::recipe::{MaxNorm, Optimizer, Schedule, TrainSettings};
 
 /// PyTorch's defaults for Adam, as 1 - beta.
 const FIRST_DECAY: f32 = 0.1;
@@ -120,6 +120,7 @@ struct Rule {
     /// The next two are for matrices and kernels alone.
     shrinks: bool,
     orthogonalises: bool,
+    max_norm: Option<MaxNorm>,
 }
 
 /// Part of a bank that is updated as one.
@@ -138,10 +139,14 @@ fn spans(layout: &Layout, bank: usize, objective: &dyn Objective, settings: &Tra
             rate_factor: objective.rate_factor(name),
             shrinks: is_matrix && settings.regularisers.weight_l1 > 0.0,
             orthogonalises: is_matrix && settings.optimizer == Optimizer::Muon,
+            max_norm: layout.max_norm(name).filter(|_| !settings.first_rules),
         };
         let end = offset + values.next_multiple_of(4);
         match spans.last_mut() {
-            _ if rule.orthogonalises => spans.push(Span { offset, dims: vec![dims[0], values / dims[0]], rule }),
+            _ if rule.orthogonalises || rule.max_norm.is_some() => {
+                // On the device, a kernel's second axis comes last.
+                spans.push(Span { offset, dims: vec![dims[0], values / dims[0] / dims[1], dims[1]], rule });
+            }
             Some(last) if last.rule == rule => last.dims = vec![end - last.offset],
             _ => spans.push(Span { offset, dims: vec![end - offset], rule }),
         }
@@ -215,7 +220,8 @@ impl<'a, 'g> Update<'a, 'g> {
         let (change, reach) = match self.adam {
             _ if rule.orthogonalises => {
                 let mean = set(first, gradient + (first - gradient) * muon::MOMENTUM);
-                (muon::orthogonalise(gradient + (mean - gradient) * muon::MOMENTUM) * rate, rate)
+                let ahead = (gradient + (mean - gradient) * muon::MOMENTUM).flatten();
+                (muon::orthogonalise(ahead).reshape(weights.dims()) * rate, rate)
             }
             Some([step_size, second_scale]) => {
                 let mean = set(first, first + (gradient - first) * FIRST_DECAY);
@@ -229,6 +235,17 @@ impl<'a, 'g> Update<'a, 'g> {
         let moved = decayed - change;
         // The proximal step of the L1 norm: towards zero, but never past it.
         let shrunk = || moved.sign() * (moved.abs() - reach * regularisers.weight_l1).max(0.0);
-        set(weights, if rule.shrinks { shrunk() } else { moved });
+        let moved = if rule.shrinks { shrunk() } else { moved };
+        set(weights, rule.max_norm.map_or(moved, |cap| capped(moved, cap)));
     }
+}
+
+/// `weights` with those of each unit shortened to the cap, if they are longer.
+fn capped<'g>(weights: Tensor<'g>, MaxNorm { axis, length }: MaxNorm) -> Tensor<'g> {
+    let factors = |squares: Tensor<'g>| length / squares.sqrt().max(length);
+    if axis == 1 {
+        return weights * factors(weights.square().sum_over_rows());
+    }
+    let factors = factors(weights.square().sum_each_row());
+    weights * factors.stretch(weights.count() / weights.rows()).reshape(weights.dims())
 }

@@ -36,11 +36,15 @@ impl<'g> RegularisedCode<'g> {
         if settings.l1 > 0.0 {
             penalties.push(code.abs() * settings.l1);
         }
-        penalties.extend(settings.sparsity.map(|sparsity| rate_divergence(code, sparsity)));
+        if let Some(sparsity) = settings.sparsity {
+            pass.needs_whole_batch("`sparsity`");
+            penalties.push(rate_divergence(code, sparsity));
+        }
         if settings.contractive > 0.0 {
             penalties.push(contraction(forward, pass, input, code)? * settings.contractive);
         }
         if settings.decorrelation > 0.0 {
+            pass.needs_whole_batch("`decorrelation`");
             penalties.push(cross_correlations(code).square() * (settings.decorrelation * code.rows() as f32));
         }
         if settings.variational {
@@ -64,7 +68,8 @@ impl<'g> RegularisedCode<'g> {
 /// `x` under fresh `noise`.
 pub fn corrupt<'g>(noise: Noise, pass: &mut Pass<'g>, x: Tensor<'g>) -> Tensor<'g> {
     match noise {
-        Noise::Mask { rate } => pass.uniform(x.dims()).greater(rate).select(x, 0.0),
+        Noise::Mask { rate } if pass.first_rules => pass.uniform(x.dims()).greater(rate).select(x, 0.0),
+        Noise::Mask { rate } => pass.dropout(x, rate),
         Noise::Gaussian { std } => x + pass.normal(x.dims()) * std,
         Noise::SaltPepper { rate } => {
             let draw = pass.uniform(x.dims());

@@ -1,13 +1,13 @@
 //! One training step as programs: gradients slice by slice, then the update.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::Objective;
 use super::optimizer::{COUNTERS, Control, FIRST_LOSS_SCALE, GRADIENT, MOMENTS, build_update};
 use crate::gpu::{CommandEncoder, Memory, Program};
 use crate::graph::Graph;
-use crate::network::{DeviceWeights, Feed, Layout, Pass, slice_rows};
+use crate::network::{DeviceWeights, Feed, Layout, Pass, most_rows};
 use crate::plan::{InnerLoop, Plan};
 use crate::recipe::{Optimizer, TrainSettings};
 use crate::{Error, Result, Weights};
@@ -100,6 +100,9 @@ struct Builder {
     feeds: Vec<(Feed, String)>,
     seed: u64,
     scales_loss: bool,
+    first_rules: bool,
+    /// A setting that needs whole batches, once a graph has shown one.
+    batch_statistic: OnceLock<&'static str>,
 }
 
 impl Builder {
@@ -107,7 +110,11 @@ impl Builder {
         let graph = Graph::new();
         let batches: Vec<_> = self.feeds.iter().map(|(feed, name)| feed.batch(&graph, name, slice.rows)).collect();
         let mut pass = Pass::new(&graph, &self.layout, slice.rows, self.seed, true);
+        (pass.starts_batch, pass.first_rules) = (slice.start == 0, self.first_rules);
         let cost = self.objective.cost(&mut pass, &batches)?;
+        if let Some(name) = pass.batch_statistic() {
+            self.batch_statistic.get_or_init(|| name);
+        }
 
         let variables = |suffix| -> Result<Vec<_>> {
             self.layout.trainable_names().map(|name| self.layout.variable(&graph, name, suffix)).collect()
@@ -159,22 +166,30 @@ impl Stepper {
             feeds: feeds.iter().enumerate().map(|(index, &feed)| (feed, format!("batch.{index}"))).collect(),
             seed: settings.seed,
             scales_loss: matches!(gpu.target().inner_loop, InnerLoop::Cooperative(_)),
+            first_rules: settings.first_rules,
+            batch_statistic: OnceLock::new(),
         };
         let batch_rows = settings.batch_size;
-        let slice_rows = slice_rows(batch_rows, gpu.target(), |rows| {
+        let fitting = most_rows(batch_rows, gpu.target(), |rows| {
             admit(Plan::new(&builder.graph(Slice { batch_rows, start: 0, rows })?, gpu.target())?)
         })?;
+        if let Some(name) = builder.batch_statistic.get().filter(|_| fitting < batch_rows && !settings.first_rules) {
+            return Err(Error::Limit(format!(
+                "{name} takes statistics of the whole batch, and {batch_rows} rows do not fit the device at once; set \
+                 `batch_size` to at most {fitting}"
+            )));
+        }
+        let slice_rows = batch_rows.div_ceil(batch_rows.div_ceil(fitting));
 
         let mut memory = weights.memory.planning_for(gpu);
         builder.feeds.iter().try_for_each(|(feed, name)| memory.declare(name, feed.bytes(slice_rows) / 4))?;
         for (name, len) in [(Control::BUFFER, Control::COUNT), (COUNTERS, 2), (Pass::POSITION, 1)] {
             memory.declare(name, len)?;
         }
-        if settings.optimizer == Optimizer::Muon {
-            // Its update touches only parts of them, but a state holds them whole.
-            for bank in builder.layout.banks.iter().filter(|bank| bank.trainable) {
-                MOMENTS.iter().try_for_each(|suffix| memory.declare(&format!("{}{suffix}", bank.name), bank.len))?;
-            }
+        // An update may touch only parts of the moments, but a state holds them whole.
+        let moments = if settings.optimizer == Optimizer::Sgd { usize::from(settings.momentum > 0.0) } else { 2 };
+        for bank in builder.layout.banks.iter().filter(|bank| bank.trainable) {
+            MOMENTS[..moments].iter().try_for_each(|it| memory.declare(&format!("{}{it}", bank.name), bank.len))?;
         }
         let graph = Graph::new();
         build_update(&graph, &builder.layout, builder.objective.as_ref(), settings, &options, builder.scales_loss);
@@ -197,9 +212,7 @@ impl Stepper {
     }
 
     /// The slices of a batch: one, unless the batch is too large for the device.
-    ///
-    /// Their gradients add up to the whole batch's, except that `batch_norm`, `sparsity` and `decorrelation` take their
-    /// statistics from each slice as from a batch of its own.
+    /// Their gradients add up to the whole batch's.
     pub fn slices(&self, batch_rows: usize) -> impl Iterator<Item = Slice> + use<> {
         let rows = batch_rows.div_ceil(batch_rows.div_ceil(self.slice_rows).max(1)).max(1);
         (0..batch_rows).step_by(rows).map(move |start| Slice { batch_rows, start, rows: rows.min(batch_rows - start) })

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use super::{Lesson, Objective, Slice, StepOptions, StepOutcome, Stepper, TrainingState};
+use super::{Objective, Rows, Slice, StepOptions, StepOutcome, Stepper, TrainingState, check_pretrained};
 use crate::data::{Dataset, Labels};
 use crate::gpu::{Conveyor, Gpu, Load};
 use crate::model::Model;
@@ -40,6 +40,7 @@ pub struct Trainer {
     settings: TrainSettings,
     step: u64,
     epoch: Option<Epoch>,
+    held_out: Option<(Model, Rows)>,
 }
 
 struct Epoch {
@@ -50,11 +51,14 @@ struct Epoch {
 
 impl Trainer {
     /// Trains `model` by its recipe to give `targets`, or without those to give its `inputs` back.
+    ///
+    /// The recipe's `validation_split` of the rows is held out. If it has a `[pretrain]` table, the model must have been
+    /// through `stack::pretrain`.
     pub fn new(gpu: &Gpu, model: &Model, inputs: Arc<dyn Dataset>, targets: Option<Arc<dyn Dataset>>) -> Result<Self> {
-        Lesson::reconstruction(model, inputs, targets)?.trainer(gpu, model.weights(), &model.recipe().train)
+        Self::by_recipe(gpu, model, &Rows { inputs, targets, labels: None })
     }
 
-    /// Trains a model whose recipe has a `[classifier]` table, as [`Lesson::classification`] describes.
+    /// Likewise trains a model whose recipe has a `[classifier]` table, as [`Lesson::classification`](super::Lesson::classification) describes.
     pub fn for_classifier(
         gpu: &Gpu,
         model: &Model,
@@ -62,10 +66,25 @@ impl Trainer {
         targets: Option<Arc<dyn Dataset>>,
         labels: &Labels,
     ) -> Result<Self> {
-        Lesson::classification(model, inputs, targets, labels)?.trainer(gpu, model.weights(), &model.recipe().train)
+        model.classifier()?;
+        let labels = Some(labels.matched_to(&model.classes(), inputs.len())?);
+        Self::by_recipe(gpu, model, &Rows { inputs, targets, labels })
+    }
+
+    fn by_recipe(gpu: &Gpu, model: &Model, rows: &Rows) -> Result<Self> {
+        let settings = &model.recipe().train;
+        check_pretrained(model)?;
+        // All rows are checked, so that a message counts them as the caller does.
+        rows.lesson(model)?;
+        let (training, held_out) = rows.split(None, settings, model.architecture().head.is_some())?;
+        let trainer = training.lesson(model)?.trainer(gpu, model.weights(), settings)?;
+        Ok(Self { held_out: held_out.map(|rows| (model.clone(), rows)), ..trainer })
     }
 
     /// Trains `weights` in place on any objective, which gets a batch of each of `data`.
+    ///
+    /// It knows no model, so it takes all rows as they are. [`Transform::scaled`](crate::data::Transform::scaled) brings
+    /// them to a model's units.
     pub fn with_objective(
         weights: &DeviceWeights,
         objective: Arc<dyn Objective>,
@@ -99,6 +118,7 @@ impl Trainer {
             settings,
             step: 0,
             epoch: None,
+            held_out: None,
         })
     }
 
@@ -127,10 +147,36 @@ impl Trainer {
         self.steps_per_epoch() * self.settings.epochs as u64
     }
 
-    /// Takes all remaining steps, and returns the trained weights.
+    /// The loss on the held-out rows under the live weights, if there are rows to judge by.
+    pub fn held_out_loss(&self) -> Result<Option<f64>> {
+        let Some((model, rows)) = &self.held_out else { return Ok(None) };
+        Ok(rows.judge(model, &self.weights)?.map(|found| found.loss))
+    }
+
+    /// Takes all remaining steps, and returns the trained weights. Under `patience` it stops early, and returns those of
+    /// the best epoch.
     pub fn finish(&mut self) -> Result<Weights> {
-        self.advance(self.total_steps(), |_| ControlFlow::Continue(()))?;
-        Ok(self.state()?.weights)
+        let mut best: Option<(f32, u64, Weights)> = None;
+        while self.step < self.total_steps() {
+            let Some(patience) = self.settings.patience else {
+                self.advance(self.total_steps(), |_| ControlFlow::Continue(()))?;
+                break;
+            };
+            let epoch = self.step / self.steps_per_epoch() + 1;
+            self.advance(epoch * self.steps_per_epoch(), |_| ControlFlow::Continue(()))?;
+            let loss = self.held_out_loss()?.ok_or_else(|| {
+                Error::Recipe(
+                    "`patience` needs held-out rows: use `Trainer::new` with a `validation_split` above 0".into(),
+                )
+            })? as f32;
+            match &best {
+                _ if !loss.is_finite() => return Err(Error::NonFinite { step: self.step }),
+                Some((least, when, _)) if loss >= *least && epoch - when >= patience as u64 => break,
+                Some((least, ..)) if loss >= *least => {}
+                _ => best = Some((loss, epoch, self.state()?.weights)),
+            }
+        }
+        best.map_or_else(|| Ok(self.state()?.weights), |(.., weights)| Ok(weights))
     }
 
     /// Trains until `until` steps have been taken in all, telling `observe` of each a moment after it ran.

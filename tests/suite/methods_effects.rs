@@ -42,7 +42,7 @@ const LONGER: [&str; 2] = ["epochs=30", "learning_rate=0.03"];
 fn network(activation: &str, overrides: &[&str]) -> Autoencoder {
     let mut recipe = Recipe::from_toml(&format!(
         "[model]\nencoder = [{{ type = 'dense', units = 32, activation = '{activation}' }}]\noutput = 'sigmoid'\n\
-         [train]\nlearning_rate = 0.01\nschedule = 'cosine'\nbatch_size = 64"
+         [train]\nlearning_rate = 0.01\nschedule = 'cosine'\nbatch_size = 64\nvalidation_split = 0"
     ))
     .unwrap();
     recipe.set_all(overrides).unwrap();
@@ -98,7 +98,7 @@ fn assert_lowers(what: &str, [without, with]: [f64; 2], share: f64) {
 #[test]
 fn denoising_restores_noisy_input_better() {
     let cases = [
-        ("{ type = 'mask', rate = 0.5 }", changed(|random, x| if random.uniform() < 0.5 { 0.0 } else { x })),
+        ("{ type = 'mask', rate = 0.5 }", changed(|random, x| if random.uniform() < 0.5 { 0.0 } else { 2.0 * x })),
         ("{ type = 'gaussian', std = 0.5 }", changed(|random, x| x + 0.5 * random.normal())),
         (
             "{ type = 'salt_pepper', rate = 0.3 }",

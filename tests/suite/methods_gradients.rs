@@ -232,7 +232,8 @@ fn each_noise_has_its_distribution() {
     let drawn = |noise| first_draw(&model, &halves, |pass, x| corrupt(noise, pass, x));
     let shares =
         |values: Values| [0.0, 0.5, 1.0].map(|level| values.map(|x| f64::from(x == level)).total() as f32 / 4e4);
-    assert_close("mask", &shares(drawn(Noise::Mask { rate: 0.3 })), &[0.3, 0.7, 0.0], 0.01);
+    let unscaled = drawn(Noise::Mask { rate: 0.3 }).map(|x| (x * 0.7e5).round() / 1e5);
+    assert_close("mask", &shares(unscaled), &[0.3, 0.7, 0.0], 0.01);
     assert_close("salt and pepper", &shares(drawn(Noise::SaltPepper { rate: 0.4 })), &[0.2, 0.6, 0.2], 0.01);
     let normal = drawn(Noise::Gaussian { std: 2.0 }).map(|x| (x - 0.5) / 2.0);
     let moments = [1, 2, 4].map(|power| normal.map(|x| x.powi(power)).total() as f32 / 4e4);

@@ -1,6 +1,6 @@
 //! What a run found, as text.
 
-use autoenc::run::{Comparison, Drift, Quality, Summary};
+use autoenc::run::{Comparison, Denoising, Drift, Quality, Summary};
 
 use crate::text::{columns, count, counted, number, percent};
 
@@ -46,11 +46,14 @@ fn compare(quality: &Quality, code_values: usize) -> String {
     let rows =
         Vec::from_iter(errors.into_iter().filter_map(|(name, error)| Some([format!("  {name}"), number(error?)])));
     let which = which_rows(quality.held_out);
-    let verdict = match quality.beats_mean {
-        Some(false) => "\nThe model is no better than predicting the mean. Try more epochs or another `learning_rate`.",
-        _ => "",
-    };
-    format!("\nSquared error on {} {which}:\n{}{verdict}", count(quality.model.examples), columns(&rows))
+    let verdict =
+        quality.advice.as_ref().map(|advice| format!("\nThe model is no better than predicting the mean. {advice}"));
+    let gain = quality.denoising.map(|Denoising { squared_error_of_input, squared_error, gain_db, .. }| {
+        let (before, after) = (number(squared_error_of_input), number(squared_error));
+        format!("\nOn noisy input it takes the squared error from {before} to {after}: a gain of {gain_db:.1} dB.")
+    });
+    let (examples, below) = (count(quality.model.examples), String::from_iter(gain.into_iter().chain(verdict)));
+    format!("\nSquared error on {examples} {which}:\n{}{below}", columns(&rows))
 }
 
 fn beside_alone(comparisons: &[Comparison]) -> String {

@@ -39,7 +39,7 @@ impl Moments {
             _ if self.count == 0.0 => (0.0, 1.0),
             Scaling::None => (0.0, 1.0),
             Scaling::Pixels => (0.0, 255.0),
-            Scaling::Standardize => (self.mean, (self.squares / self.count).sqrt()),
+            Scaling::Standardize | Scaling::Auto => (self.mean, (self.squares / self.count).sqrt()),
             Scaling::MinMax => (self.least, self.most - self.least),
         };
         Scale { offset, spread: if spread > 0.0 { spread } else { 1.0 } }
@@ -51,7 +51,9 @@ pub fn describe(scaling: Scaling, unit: &str) -> String {
     match scaling {
         Scaling::None => "Values are used as they are.".into(),
         Scaling::Pixels => "Values are divided by 255.".into(),
-        Scaling::Standardize => format!("Each {unit} is standardised to mean 0 and standard deviation 1."),
+        Scaling::Standardize | Scaling::Auto => {
+            format!("Each {unit} is standardised to mean 0 and standard deviation 1.")
+        }
         Scaling::MinMax => format!("Each {unit} is scaled from its range to [0, 1]."),
     }
 }

@@ -51,6 +51,12 @@ impl Model {
             return Err(Error::Model(format!("the decoder cannot work from the code alone: {bypass}")));
         }
 
+        let sides = [(self.preprocessing.output(), matches!(part, Part::Whole | Part::Decoder))];
+        let sides = sides.into_iter().chain([(&self.preprocessing.input, part != Part::Decoder)]);
+        sides
+            .filter(|&(_, is_used)| is_used)
+            .try_for_each(|(side, _)| side.check_fits_f32("ONNX inputs and outputs"))?;
+
         let mut exporter = Exporter::new(self);
         let (input, value) = if part == Part::Decoder {
             exporter.builder.graph.input.push(ValueInfo::batch("code", &[code.values()]));
@@ -74,6 +80,7 @@ impl Model {
             builder.output("probabilities", &probabilities, &[architecture.require_head()?.classes]);
         } else {
             let output = exporter.stages(encoder_len..architecture.stages.len(), &input, value);
+            let output = softmax(&mut exporter.builder, &architecture.columns, output);
             let output = unscale(&mut exporter.builder, self.preprocessing.output(), architecture.output(), output);
             exporter.builder.output("output", &output, &architecture.output().dims());
         }
@@ -110,6 +117,23 @@ fn scale_input(builder: &mut Builder, transform: &Transform, shape: Shape) -> St
     value
 }
 
+/// Turns the scores of each category column into chances.
+fn softmax(builder: &mut Builder, columns: &[Option<usize>], scores: String) -> String {
+    builder.scope = "categories".into();
+    let (mut parts, mut start) = (Vec::new(), 0);
+    for run in columns.chunk_by(|a, b| a.is_none() && b.is_none()) {
+        let end = start + run[0].unwrap_or(run.len()) as i64;
+        let [from, to, axis] = [start, end, 1].map(|number| builder.ints(&[number]));
+        let part = builder.node("Slice", &[&scores, &from, &to, &axis], []);
+        parts.push(if run[0].is_some() { builder.node("Softmax", &[&part], []) } else { part });
+        start = end;
+    }
+    if parts.is_empty() {
+        return scores;
+    }
+    builder.node("Concat", &Vec::from_iter(parts.iter().map(String::as_str)), [Attribute::of_int("axis", 1)])
+}
+
 fn unscale(builder: &mut Builder, transform: &Transform, shape: Shape, value: String) -> String {
     builder.scope = "postprocessing".into();
     let Some([offsets, spreads]) = scales(builder, transform, shape) else { return value };
@@ -122,6 +146,7 @@ fn scales(builder: &mut Builder, transform: &Transform, shape: Shape) -> Option<
     let scales = &transform.scales;
     let dims = match scales.len() {
         0 => return None,
+        1 => vec![1],
         count if count == shape.values() => shape.dims(),
         channels => vec![channels, 1, 1],
     };

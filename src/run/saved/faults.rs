@@ -62,25 +62,28 @@ impl Faults<'_> {
         if rows.is_empty() {
             return Ok(all);
         }
-        self.network.reconstruct_into(&Subset::new(self.data.examples.as_ref(), rows.into())?, |outputs| {
-            for output in outputs.rows() {
-                let row = rows[all.len()];
-                let mut both = [self.wanted().values(row)?, output.into()];
-                both.iter_mut().for_each(|values| transform.undo(shape, values));
-                let fault = |&(part, share): &(usize, f32)| {
-                    let [value, expected] = both.each_ref().map(|values| self.shown(values, part));
-                    Fault {
-                        part: self.name(part),
-                        share,
-                        value,
-                        expected: if self.gives_values() { expected } else { Value::Null },
-                    }
-                };
-                // A category can be in doubt and yet be the likeliest.
-                all.push(self.found[row].faults.iter().map(fault).filter(|it| it.value != it.expected).collect());
-            }
-            Ok(())
-        })?;
+        self.network.clone().in_model_units().reconstruct_into(
+            &Subset::new(self.data.examples.as_ref(), rows.into())?,
+            |outputs| {
+                for output in outputs.rows() {
+                    let row = rows[all.len()];
+                    let mut both = [self.wanted().values(row)?, output.into()];
+                    both.iter_mut().for_each(|values| transform.undo(shape, values));
+                    let fault = |&(part, share): &(usize, f32)| {
+                        let [value, expected] = both.each_ref().map(|values| self.shown(values, part));
+                        Fault {
+                            part: self.name(part),
+                            share,
+                            value,
+                            expected: if self.gives_values() { expected } else { Value::Null },
+                        }
+                    };
+                    // A category can be in doubt and yet be the likeliest.
+                    all.push(self.found[row].faults.iter().map(fault).filter(|it| it.value != it.expected).collect());
+                }
+                Ok(())
+            },
+        )?;
         Ok(all)
     }
 
@@ -107,7 +110,8 @@ impl Faults<'_> {
         let image = image.ok_or_else(|| Error::Report("a sheet needs a model that gives images".into()))?;
         let rows = &ranked[..ranked.len().min(IMAGES_SHOWN)];
         let wanted = values(&Subset::new(self.wanted(), rows.into())?)?;
-        let outputs = self.network.reconstruct(&Subset::new(self.data.examples.as_ref(), rows.into())?)?.into_values();
+        let inputs = Subset::new(self.data.examples.as_ref(), rows.into())?;
+        let outputs = self.network.clone().in_model_units().reconstruct(&inputs)?.into_values();
         let [wanted, outputs] = [wanted, outputs].map(|values| in_own_units(values, image, self.output().1));
         let (wanted, outputs) = (wanted?, outputs?);
         let black = wanted.values().iter().copied().fold(0.0, f32::min);

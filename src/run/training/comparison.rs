@@ -6,12 +6,12 @@ use serde::Serialize;
 
 use super::phase::judge;
 use super::setup::Setup;
-use super::split::Rows;
 use super::{Reports, TaskList};
 use crate::gpu::Gpu;
 use crate::model::Model;
 use crate::network::DeviceWeights;
 use crate::run::{Event, Monitor};
+use crate::train::Rows;
 use crate::{Error, Result};
 
 /// A model beside its twin, which had the same start, settings and number of steps, but only its own task's source data.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::phase::Judgement;
+use crate::train::Judgement;
 use crate::{Array, Error, Result, atomic};
 
 /// The losses of one epoch, each summed over an example's values and averaged over examples.

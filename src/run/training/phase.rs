@@ -8,15 +8,13 @@ use super::checkpoint::Checkpoint;
 use super::history::MetricsFile;
 use super::pretraining::OneLayer;
 use super::setup::Setup;
-use super::split::Rows;
-use super::supervision;
 use crate::gpu::Gpu;
 use crate::model::Model;
-use crate::network::{Autoencoder, DeviceWeights};
+use crate::network::DeviceWeights;
 use crate::recipe::TrainSettings;
 use crate::run::{Event, Monitor};
 use crate::stack::LayerTraining;
-use crate::train::{Tasks, Trainer};
+use crate::train::{Judgement, Rows, Tasks, Trainer};
 use crate::{Error, Result, Weights};
 
 /// One trainer's share of a run.
@@ -41,16 +39,6 @@ pub(super) trait Phase {
     }
 }
 
-/// How a phase does on the held-out rows.
-#[derive(Clone, Copy)]
-pub(super) struct Judgement {
-    pub loss: f64,
-    /// That of the whole model's output, if the phase trains one.
-    pub squared_error: Option<f64>,
-    /// That of a classifier.
-    pub accuracy: Option<f64>,
-}
-
 /// The phases that a recipe calls for, in order.
 pub(super) fn phases(setup: &Setup) -> Result<Vec<Box<dyn Phase + '_>>> {
     let Setup { model, training, held_out, .. } = setup;
@@ -64,17 +52,7 @@ pub(super) fn phases(setup: &Setup) -> Result<Vec<Box<dyn Phase + '_>>> {
 
 /// How `model` with these `weights` does on `rows`, if there are any that can tell.
 pub(super) fn judge(model: &Model, weights: &DeviceWeights, rows: Option<&Rows>) -> Result<Option<Judgement>> {
-    let Some(rows) = rows else { return Ok(None) };
-    if model.architecture().head.is_some() {
-        let found = supervision::accuracy(model, weights, rows)?;
-        return Ok(found.map(|found| Judgement {
-            loss: found.loss,
-            squared_error: None,
-            accuracy: Some(found.accuracy),
-        }));
-    }
-    let found = Autoencoder::with_weights(model, weights).evaluate(rows.inputs.as_ref(), rows.targets.as_deref())?;
-    Ok(Some(Judgement { loss: found.loss, squared_error: Some(found.squared_error), accuracy: None }))
+    rows.map_or(Ok(None), |rows| rows.judge(model, weights))
 }
 
 /// The recipe's `[train]` table.
@@ -95,8 +73,8 @@ impl Phase for &Setup {
         lesson.trainer(gpu, model.weights(), self.settings())
     }
 
-    fn judge(&self, model: &Model, trainer: &Trainer) -> Result<Option<Judgement>> {
-        judge(model, trainer.weights(), self.held_out.as_ref())
+    fn judge(&self, _model: &Model, trainer: &Trainer) -> Result<Option<Judgement>> {
+        judge(&self.model, trainer.weights(), self.held_out.as_ref())
     }
 }
 

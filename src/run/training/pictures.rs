@@ -1,6 +1,5 @@
 //! The pictures that only some models have: filters, restored images, samples and walks.
 
-use super::split::Rows;
 use crate::data::Examples;
 use crate::model::Model;
 use crate::network::Autoencoder;
@@ -9,6 +8,7 @@ use crate::report::{Levels, Picture, filters, image_grid, image_rows};
 use crate::run::files::Beside;
 use crate::run::images::{image_shape, in_own_units, values};
 use crate::stack::{BeliefNetwork, Gibbs};
+use crate::train::Rows;
 use crate::train::corrupt;
 use crate::{Array, Result, Shape};
 
@@ -42,7 +42,7 @@ pub(super) fn of_images(
         if layers.variational {
             pictures.push(("The picture of samples", Beside::Samples, painter.samples()));
         } else if let Ok(beliefs) = BeliefNetwork::new(network.weights().gpu(), model) {
-            pictures.push(("The picture of samples", Beside::Samples, painter.fantasies(&beliefs)));
+            pictures.push(("The picture of samples", Beside::Samples, painter.fantasies(&beliefs.in_model_units())));
         }
     }
     pictures
@@ -73,7 +73,8 @@ impl Painter<'_> {
             },
         )?;
         let noisy = Examples::from_floats(shape, noisy)?;
-        let restored = self.outputs(self.network.reconstruct(&noisy)?.into_values())?;
+        let restored =
+            self.outputs(self.network.reconstruct(&self.model.preprocessing().input.marked(&noisy))?.into_values())?;
         let noisy = in_own_units(values(&noisy)?, self.input, &self.model.preprocessing().input)?;
         let lines = [("clean", &self.outputs(values(rows.wanted())?)?), ("noisy", &noisy), ("restored", &restored)];
         image_rows("Clean, noisy and restored", &lines, Levels::FirstRow)

@@ -1,14 +1,15 @@
 //! The recipe's `[pretrain]` table, as one phase of a run for each layer.
 
 use super::history::History;
-use super::phase::{Judgement, Phase};
-use super::split::Rows;
+use super::phase::Phase;
 use crate::gpu::Gpu;
 use crate::model::Model;
 use crate::network::check_visible;
 use crate::recipe::{ClassifierSettings, Recipe, TrainSettings};
 use crate::report::{LinePlot, Picture};
 use crate::stack::LayerTraining;
+use crate::train::Judgement;
+use crate::train::Rows;
 use crate::train::Trainer;
 use crate::{Result, Weights};
 

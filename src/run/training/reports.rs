@@ -7,19 +7,17 @@ use serde::Serialize;
 use super::history::History;
 use super::pictures;
 use super::setup::Setup;
-use super::split::Rows;
-use super::{Comparison, Epoch, pretraining, supervision};
+use super::{Comparison, Epoch, Quality, pretraining, supervision};
 use crate::gpu::Gpu;
 use crate::model::Model;
-use crate::network::{Accuracy, Autoencoder, Evaluation};
+use crate::network::{Accuracy, Autoencoder};
 use crate::recipe::Loss;
-use crate::report::{Levels, Pca, Picture, code_map, error_of_mean, image_rows, loss_curve, reconstructions};
+use crate::report::{Levels, Picture, code_map, image_rows, loss_curve, reconstructions};
 use crate::run::files::{Beside, RunFiles};
 use crate::run::images::{image_shape, in_own_units, values};
+use crate::train::Rows;
 use crate::{Array, Error, Result};
 
-/// The most rows and values that the model and its baselines are compared on.
-const JUDGED: (usize, usize) = (10_000, 1 << 26);
 /// The most codes and code values in the map.
 const MAPPED: (usize, usize) = (3000, 1 << 22);
 const IMAGES_SHOWN: usize = 12;
@@ -43,23 +41,6 @@ pub struct Reports {
     pub skipped: Vec<String>,
 }
 
-/// The errors of a model and of two baselines, on the same rows and in the model's units.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct Quality {
-    /// Whether those are held-out rows. If there are none, they are training rows.
-    pub held_out: bool,
-    /// The model's.
-    #[serde(flatten)]
-    pub model: Evaluation,
-    /// The squared error of PCA with as many components as the code has values.
-    pub squared_error_of_pca: Option<f64>,
-    /// The squared error of always predicting the mean.
-    pub squared_error_of_mean: Option<f64>,
-    /// Whether the model's squared error is clearly below that.
-    pub beats_mean: Option<bool>,
-}
-
 impl Reports {
     pub(super) fn make(
         gpu: &Gpu,
@@ -72,10 +53,10 @@ impl Reports {
         let mut reports = Self::default();
         let rows = setup.held_out.as_ref().unwrap_or(&setup.training);
         let Some(network) = reports.attempt("Every report", Autoencoder::new(gpu, model)) else { return reports };
-        let mut pictures = Vec::new();
+        let (network, mut pictures) = (network.in_model_units(), Vec::new());
         // No squared error or picture tells how good a model of text is.
         if model.recipe().has_decoder() && model.preprocessing().output().vocabulary.is_none() {
-            let quality = reports.quality(&network, model, setup, rows);
+            let quality = Quality::measure(&network, setup, rows, &mut reports);
             reports.quality = reports.attempt("The error", quality);
             pictures.push(("The picture of reconstructions", Beside::Reconstructions, outputs(&network, model, rows)));
         }
@@ -88,7 +69,8 @@ impl Reports {
             .quality
             .as_ref()
             .filter(|quality| quality.held_out)
-            .and_then(|quality| quality.squared_error_of_pca);
+            .and_then(|quality| quality.squared_error_of_pca)
+            .map(|error| error / model.preprocessing().output().error_unit().unwrap_or(1.0));
         if last_phase > 0 {
             pictures.push(("The curves of pre-training", Beside::Pretraining, pretraining::curves(model, history)));
         }
@@ -108,32 +90,6 @@ impl Reports {
 
     pub(super) fn attempt<T>(&mut self, what: &str, result: Result<T>) -> Option<T> {
         result.map_err(|reason| self.skipped.push(format!("{what} is skipped: {reason}."))).ok()
-    }
-
-    fn quality(&mut self, network: &Autoencoder, model: &Model, setup: &Setup, rows: &Rows) -> Result<Quality> {
-        let (layers, settings) = (model.architecture(), &model.recipe().train);
-        let rows = rows.spread(within(JUDGED, layers.input.values().max(layers.output().values())))?;
-        let evaluation = network.evaluate(rows.inputs.as_ref(), rows.targets.as_deref())?;
-        let comparable = || match settings.loss {
-            Loss::CrossEntropy => Err(Error::Report("under `cross_entropy` the outputs are logits".into())),
-            _ => Ok(()),
-        };
-        let mean = comparable().and_then(|()| error_of_mean(setup.training.wanted(), rows.wanted(), settings.seed));
-        let pca = comparable().and_then(|()| match rows.targets {
-            Some(_) => Err(Error::Report("PCA gives its input back, but this model has separate targets".into())),
-            None => {
-                Pca::fit(setup.training.wanted(), layers.code().values(), settings.seed)?.squared_error(rows.wanted())
-            }
-        });
-        let mean = self.attempt("The comparison with the mean", mean);
-        Ok(Quality {
-            held_out: setup.held_out.is_some(),
-            model: evaluation,
-            squared_error_of_pca: self.attempt("The comparison with PCA", pca),
-            squared_error_of_mean: mean,
-            // A model that has collapsed to the mean lands on either side of it by chance.
-            beats_mean: mean.map(|mean| evaluation.squared_error < 0.99 * mean),
-        })
     }
 }
 
@@ -174,6 +130,9 @@ fn curve(model: &Model, epochs: &[Epoch], pca: Option<f64>) -> Result<Picture> {
     let pca_name = format!("PCA-{}", model.architecture().code().values());
     match model.recipe().train.loss {
         _ if model.architecture().head.is_some() => loss_curve("cross-entropy", &training, &held_out, None),
+        _ if model.recipe().train.regularisers != Default::default() || !model.architecture().columns.is_empty() => {
+            loss_curve("loss", &training, &held_out, None)
+        }
         Loss::Mse => loss_curve("squared error", &training, &held_out, pca.map(|level| (pca_name.as_str(), level))),
         loss => loss_curve(loss.name(), &training, &held_out, None),
     }

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::checkpoint::Checkpoint;
-use super::split::Rows;
 use super::{Adaptation, Training, fine_tuning, pretraining, supervision, transfer};
 use crate::data::{DataSettings, Examples, Preprocessing, Transform, check_unit_range, fingerprint};
 use crate::model::{Model, load_weights};
 use crate::recipe::{Layer, Loss, Recipe};
 use crate::run::sources::reading;
 use crate::run::{Event, Monitor, RecipeSource};
+use crate::train::Rows;
 use crate::{Error, Result, Shape, Weights, sample};
 
 pub(super) struct Setup {
@@ -87,7 +87,7 @@ impl Setup {
         }
         let (training, held_out) = match validation {
             Some(validation) => (rows, Some(validation)),
-            None => rows.split(groups.as_deref(), settings.validation_split, settings.seed, is_classifier)?,
+            None => rows.split(groups.as_deref(), settings, is_classifier)?,
         };
         // Rows without a label say nothing about a classifier.
         let held_out = held_out.filter(|rows| !is_classifier || rows.has_labels());

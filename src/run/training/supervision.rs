@@ -1,11 +1,11 @@
 //! What a `[classifier]` table adds to a run: classes from the labels, and accuracy.
 
-use super::split::Rows;
 use crate::data::{Labels, Preprocessing};
 use crate::model::Model;
 use crate::network::{Accuracy, Classifier, DeviceWeights};
 use crate::recipe::{Recipe, limits};
 use crate::run::sources::NO_LABELS;
+use crate::train::Rows;
 use crate::train::epoch_rows;
 use crate::{Error, Result};
 

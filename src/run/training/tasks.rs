@@ -6,13 +6,14 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use super::Training;
-use super::phase::{Judgement, Phase, judge};
+use super::phase::{Phase, judge};
 use super::setup::Setup;
 use crate::gpu::Gpu;
 use crate::model::Model;
 use crate::network::DeviceWeights;
 use crate::recipe::{TrainSettings, read_toml};
 use crate::run::{DataFiles, RecipeSource};
+use crate::train::Judgement;
 use crate::train::{Sharing, Tasks, Trainer};
 use crate::{Error, Random, Result, atomic};
 

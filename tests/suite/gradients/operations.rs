@@ -59,6 +59,7 @@ fn arithmetic() {
         |[a, b, c, d]| -a.abs() + b.exp() + (c + 2.0).ln() + (d + 2.0).sqrt(),
         |[a, b, c, d]| a.zip(b, |a, b| b.exp() - a.abs()).plus(&c.zip(d, |c, d| (c + 2.0).ln() + (d + 2.0).sqrt())),
     );
+    check("segments", [MATRIX], |[x]| x.segment_log_softmax(&[2, 1, 2]), |[x]| x.segment_log_softmax(&[2, 1, 2]));
     check("cos", [MATRIX], |[x]| x.cos(), |[x]| x.map(f64::cos));
     check("ratio", [MATRIX; 2], |[x, y]| (x * y - x) / (y + 2.0), |[x, y]| x.zip(y, |x, y| (x * y - x) / (y + 2.0)));
     check(

@@ -59,6 +59,9 @@ pub fn reductions(case: &mut Case, extents: Extents) {
         case.expect_exactly("sum_each_row", tall.sum_each_row(), tall_values.fold_each_row(|a, b| a + b));
         case.expect_exactly("max_each_row", wide.max_each_row(), wide_values.fold_each_row(f64::max));
         case.expect_within(1e-5, "log_softmax", wide.log_softmax(), wide_values.log_softmax());
+        let (scores, values) = case.eighths(&[3, 12]);
+        let wanted = values.map(|score| 40.0 * score).segment_log_softmax(&[1, 7, 4]);
+        case.expect_within(1e-5, "segment_log_softmax", (scores * 40.0).segment_log_softmax(&[1, 7, 4]), wanted);
     }
 }
 

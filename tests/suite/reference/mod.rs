@@ -120,6 +120,12 @@ impl Values {
         })
     }
 
+    pub fn segment_log_softmax(&self, lengths: &[usize]) -> Self {
+        let starts = (0..lengths.len()).map(|segment| lengths[..segment].iter().sum::<usize>() as isize);
+        let parts = starts.zip(lengths).map(|(start, &length)| self.slice_columns(start, length).log_softmax());
+        parts.reduce(|all, part| all.concat(&part)).unwrap()
+    }
+
     pub fn slice_columns(&self, first: isize, count: usize) -> Self {
         Self::from_fn(&[&self.dims[..self.dims.len() - 1], &[count]].concat(), |at| {
             let column = (at % count).checked_add_signed(first).filter(|&column| column < self.columns());

@@ -14,7 +14,7 @@ use autoenc::gpu::Gpu;
 use autoenc::graph::Tensor;
 use autoenc::model::Model;
 use autoenc::network::{Batch, DeviceWeights, Pass};
-use autoenc::recipe::{Initial, Recipe, TensorSpec};
+use autoenc::recipe::{Recipe, TensorSpec};
 use autoenc::train::{Cost, Objective, StepReport, Trainer};
 use autoenc::{Array, Random, Result, Shape};
 
@@ -22,9 +22,12 @@ use autoenc::{Array, Random, Result, Shape};
 const SMALL: &str = "model.input = [8]\nmodel.encoder = [{ type = 'dense', units = 4 }]\ntrain.batch_size = 16\n";
 const BATCH: usize = 16;
 
-/// An untrained model from a recipe that states its input.
-pub fn model(recipe: &str) -> Model {
-    let recipe = Recipe::from_toml(recipe).unwrap();
+/// An untrained model from a recipe that states its input. It holds no rows out, unless the recipe says so.
+pub fn model(text: &str) -> Model {
+    let mut recipe = Recipe::from_toml(text).unwrap();
+    if !text.contains("validation_split") {
+        recipe.train.validation_split = 0.0;
+    }
     let input = recipe.model.input.unwrap();
     Model::new(recipe, input).unwrap()
 }
@@ -84,7 +87,7 @@ fn vectors(gpu: &Gpu, vectors: &[(&str, &[f32])]) -> DeviceWeights {
     for &(name, values) in vectors {
         let (name, dims) = (name.to_owned(), vec![values.len()]);
         weights.insert(name.clone(), Array::new(dims.clone(), values.to_vec()).unwrap());
-        tensors.push(TensorSpec { name, dims, trainable: true, initial: Initial::Constant(0.0) });
+        tensors.push(TensorSpec::zeros(name, dims));
     }
     DeviceWeights::new(gpu, &tensors, &weights).unwrap()
 }

@@ -6,6 +6,7 @@ use autoenc::train::Trainer;
 
 use super::{assert_close, dataset, model, steps, trainer_on_noise, uniform_values};
 use crate::device::gpu;
+use crate::run_folder::assert_has;
 
 /// The largest tensor of [`convolutional`] has this many values for each row.
 const ROW_VALUES: usize = 4 * 6 * 6;
@@ -72,19 +73,30 @@ fn a_sliced_batch_equals_the_whole_one_with_dropout() {
 }
 
 #[test]
-fn batch_norm_takes_each_slice_as_a_batch_of_its_own() {
-    let (model, values) = (convolutional(BATCH_NORM, "shuffle = false"), uniform_values(8 * 36));
-    let gpu = gpu().with_buffer_limit(4 * ROW_VALUES);
-    let [(sliced, both), (_, first), (_, second)] = [&values[..], &values[..4 * 36], &values[4 * 36..]].map(|values| {
-        let data = dataset(model.architecture().input, values.to_vec());
-        let mut trainer = Trainer::new(&gpu, &model, data, None).unwrap();
-        steps(&mut trainer, 1);
-        let gradients = trainer.stepper().gradients().unwrap();
-        (trainer, gradients)
-    });
-    assert_eq!(slice_sizes(&sliced), [4, 4]);
-    for (name, gradient) in &both {
-        let mean = Vec::from_iter(first[name].values().iter().zip(second[name].values()).map(|(a, b)| (a + b) / 2.0));
-        assert_close(name, gradient.values(), &mean, 1e-5);
+fn the_contractive_estimate_does_not_depend_on_slices() {
+    let model = convolutional(DROPOUT, "optimizer = 'sgd'\ncontractive = 0.5");
+    let gpus = [gpu(), gpu().with_buffer_limit(3 * ROW_VALUES)];
+    let [mut whole, mut sliced] = gpus.map(|gpu| trainer_on_noise(&gpu, &model, 16));
+    assert_eq!(slice_sizes(&sliced), [3, 3, 2]);
+    let [wanted, found] = [&mut whole, &mut sliced].map(|trainer| Vec::from_iter(steps(trainer, 3).iter().map(|it| it.loss)));
+    assert_close("the losses", &found, &wanted, 1e-5);
+}
+
+#[test]
+fn statistics_of_a_batch_that_does_not_fit_are_refused_with_the_largest_size() {
+    let gpu = gpu().with_buffer_limit(5 * ROW_VALUES);
+    let sigmoid = "{ type = 'dropout', rate = 0, activation = 'sigmoid' }";
+    let cases = [
+        (BATCH_NORM, "", "`batch_norm`"),
+        (sigmoid, "sparsity = { target = 0.1, weight = 1.0 }", "`sparsity`"),
+        (DROPOUT, "decorrelation = 0.1", "`decorrelation`"),
+    ];
+    for (layer, settings, name) in cases {
+        let model = convolutional(layer, settings);
+        let trainer = |rows: usize| {
+            Trainer::new(&gpu, &model, dataset(model.architecture().input, uniform_values(rows * 36)), None)
+        };
+        assert_has(&trainer(8).err().unwrap().to_string(), &[name, "`batch_size` to at most 5"]);
+        assert_eq!(trainer(5).unwrap().stepper().slices(5).count(), 1);
     }
 }

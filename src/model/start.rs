@@ -1,0 +1,57 @@
+//! Starting a model's output at the mean of its data.
+
+use super::Model;
+use crate::Result;
+use crate::data::Dataset;
+use crate::recipe::{Activation, Loss};
+
+/// The most rows and values that the mean is taken from.
+const SAMPLE_ROWS: usize = 2048;
+const SAMPLE_VALUES: usize = 1 << 24;
+/// Keeps the logarithm of a share finite, and a sigmoid off its flat ends.
+const LEAST_SHARE: f64 = 1e-3;
+
+impl Model {
+    /// The same model with the last bias of its decoder set so that its output starts at the mean of `wanted`.
+    ///
+    /// Otherwise a sigmoid's first steps all pull one way, which can leave it saturated for good.
+    pub fn starting_at_mean(&self, wanted: &dyn Dataset) -> Result<Self> {
+        let layers = &self.architecture;
+        let suits = wanted.shape().values() == layers.output().values() && self.recipe.train.loss != Loss::CrossEntropy;
+        let Some(stage) = layers.output_stage().filter(|_| suits && !wanted.is_empty()) else {
+            return Ok(self.clone());
+        };
+        // Under `bce` the sigmoid may have been moved past stages that only copy values.
+        let last = layers.stages[layers.encoder_len..].iter().rfind(|stage| !stage.operation.only_copies());
+        let Some(last) = last.filter(|last| last.bias) else { return Ok(self.clone()) };
+
+        let means = means(&self.preprocessing.output().scaled(wanted), last.output.channels())?;
+        let is_category = layers.columns.iter().flat_map(|column| vec![column.is_some(); column.unwrap_or(1)]);
+        let biases = means.into_iter().zip(is_category.chain(std::iter::repeat(false))).map(|(mean, is_category)| {
+            let share = mean.clamp(LEAST_SHARE, 1.0 - LEAST_SHARE);
+            match stage.activation {
+                _ if is_category => share.ln(),
+                Activation::Sigmoid => (share / (1.0 - share)).ln(),
+                Activation::Linear => mean,
+                _ => 0.0,
+            }
+        });
+        let mut weights = self.weights().clone();
+        let bias = weights.get_mut(&format!("{}.bias", last.id)).into_iter().flat_map(|bias| bias.values_mut());
+        bias.zip(biases).for_each(|(value, bias)| *value = bias as f32);
+        self.with_weights(weights)
+    }
+}
+
+/// The mean of each of `parts` equal runs of an example, in a sample of the rows.
+fn means(data: &dyn Dataset, parts: usize) -> Result<Vec<f64>> {
+    let width = data.shape().values();
+    let count = data.len().min(SAMPLE_ROWS).min(SAMPLE_VALUES.div_ceil(width));
+    let mut sums = vec![(0.0, 0usize); parts];
+    for index in 0..count {
+        for (sum, run) in sums.iter_mut().zip(data.values(index * data.len() / count)?.chunks(width.div_ceil(parts))) {
+            run.iter().filter(|value| !value.is_nan()).for_each(|&value| *sum = (sum.0 + f64::from(value), sum.1 + 1));
+        }
+    }
+    Ok(sums.into_iter().map(|(sum, count)| sum / count.max(1) as f64).collect())
+}
