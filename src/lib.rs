@@ -67,6 +67,7 @@ pub mod embed;
 mod error;
 pub mod gpu;
 pub mod graph;
+mod memory;
 pub mod model;
 pub mod network;
 #[cfg(feature = "files")]

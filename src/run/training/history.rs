@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::phase::Judgement;
 use crate::run::files::{Beside, RunFiles};
+use crate::train::Judgement;
 use crate::{Array, Error, Result};
 
 /// The losses of one epoch, each summed over an example's values and averaged over examples.
