@@ -5,6 +5,7 @@ mod bytes;
 mod images;
 mod limits;
 mod listing;
+mod pairs;
 mod scaling;
 mod source;
 mod store;

@@ -1,14 +1,14 @@
 //! The one door to data on disk.
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::bytes::Format;
+use super::pairs::read_pair;
 use super::table::Contents;
 use super::text::{self, Corpus, Form};
 use super::{ImageFiles, Part, Progress, Request, array, fault, images, read_labels, table};
-use crate::data::{DataKind, DataSettings, Dataset, Labels, Preprocessing, SparseRows, Subset};
+use crate::data::{DataKind, DataSettings, Dataset, Labels, Preprocessing, SparseRows};
 use crate::{Array, Result, Shape};
 
 /// Data on disk, and how to read it.
@@ -235,7 +235,7 @@ impl<'a> DataSource<'a> {
     }
 }
 
-fn read_one(request: Request) -> Result<Part> {
+pub(super) fn read_one(request: Request) -> Result<Part> {
     if let Some(form) = Form::of(request)? {
         return text::read(request, form.read(request)?);
     }
@@ -258,34 +258,6 @@ fn read_one(request: Request) -> Result<Part> {
         },
         Format::Idx | Format::Npy | Format::Npz => array::read(request),
     }
-}
-
-fn read_pair(inputs: Request, targets: Request) -> Result<(Part, Part)> {
-    let are_images = |side: Request| Result::Ok(Format::of(side.path)? == Format::Images && Form::of(side)?.is_none());
-    if are_images(inputs)? && are_images(targets)? {
-        return images::read_pair(inputs, targets);
-    }
-    let (path, first, mut second) = (targets.path, read_one(inputs)?, read_one(targets)?);
-    if first.groups.is_some() || second.groups.is_some() {
-        return Err(fault(path, "patches need images as both inputs and targets; set `data.size` to fit them instead"));
-    }
-    let (rows, target_rows) = (first.examples.len(), second.examples.len());
-    if rows != target_rows {
-        return Err(fault(path, format_args!("there are {target_rows} targets for {rows} inputs")));
-    }
-    if let Some(order) = first.names.as_ref().zip(second.names.as_ref()).and_then(|(a, b)| order_by_name(a, b)) {
-        second.examples = Arc::new(Subset::new(second.examples, order)?);
-        second.notes.push("Rows are matched by id.".into());
-    } else {
-        second.notes.push("Rows are matched by position.".into());
-    }
-    Ok((first, second))
-}
-
-/// Where each input's name stands among the targets', if they are the same names, once each.
-fn order_by_name(inputs: &[String], targets: &[String]) -> Option<Vec<usize>> {
-    let mut places: HashMap<&String, usize> = targets.iter().zip(0..).collect();
-    inputs.iter().map(|name| places.remove(name)).collect()
 }
 
 /// Patches take the label of their image.
