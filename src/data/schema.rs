@@ -2,7 +2,11 @@
 //!
 //! Model files hold this as JSON. Fields may be added, with defaults that keep old files' meaning, but never renamed.
 
+use std::collections::HashMap;
+
 use serde::{Deserialize, Serialize};
+
+use super::{ColumnRole, Reason, Role};
 
 /// The columns of a training table.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -18,6 +22,34 @@ pub struct Schema {
     pub label: Option<String>,
     /// Further texts that mark an empty cell.
     pub missing: Vec<String>,
+    /// Whether those alone do, and not `NA` and the like.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub no_default_missing: bool,
+    /// Why the model does not see the other columns.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub left_out: Vec<LeftOut>,
+}
+
+/// A column that the model does not see.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct LeftOut {
+    /// Its name in the header.
+    pub name: String,
+    /// Why.
+    pub reason: Reason,
+}
+
+/// The decimal mark of a column in training, which decides what a later `1.250` means.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum DecimalMark {
+    /// `3.5`.
+    Point,
+    /// `3,5`.
+    Comma,
+    /// No cell showed one. A later point is read as a decimal point, unless there is cause for doubt.
+    Unseen,
 }
 
 /// A column that the model sees.
@@ -28,12 +60,33 @@ pub struct Column {
     pub name: String,
     /// Its categories, one feature each; none if it holds numbers.
     pub categories: Vec<String>,
+    /// The decimal mark of its numbers. Without one, each later file shows its own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub decimal: Option<DecimalMark>,
 }
 
 impl Schema {
     /// How many values a row gives the model.
     pub fn features(&self) -> usize {
         self.columns.iter().map(Column::features).sum()
+    }
+
+    /// What each column of the training table was for, in the file's order.
+    pub fn roles(&self) -> Vec<ColumnRole> {
+        let features: HashMap<_, _> = self.columns.iter().map(|column| (&column.name, column)).collect();
+        let reasons: HashMap<_, _> = self.left_out.iter().map(|column| (&column.name, column.reason)).collect();
+        let role = |name: &String| {
+            let [is_id, is_label] = [&self.id, &self.label].map(|own| own.as_ref() == Some(name));
+            let role = Role::of(features.get(name).copied(), is_id, is_label, reasons.get(name).copied());
+            ColumnRole { name: name.clone(), role }
+        };
+        self.order.iter().map(role).collect()
+    }
+
+    /// Drops the decimal marks and the reasons, which change no value of the training table itself.
+    pub fn forget_form(&mut self) {
+        self.left_out.clear();
+        self.columns.iter_mut().for_each(|column| column.decimal = None);
     }
 
     /// Each column, and where its values lie in a row.
@@ -48,7 +101,7 @@ impl Schema {
 impl Column {
     /// A column of these `categories`, or of numbers if there are none.
     pub fn new(name: impl Into<String>, categories: Vec<String>) -> Self {
-        Self { name: name.into(), categories }
+        Self { name: name.into(), categories, decimal: None }
     }
 
     /// How many values it gives the model.

@@ -41,9 +41,14 @@ pub struct DataSettings {
     /// Columns to read as categories, whatever they hold, with each spelling a category of its own.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub categorical: Vec<String>,
+    /// Columns to read as numbers, though they look like identifiers.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub numeric: Vec<String>,
     /// Further texts that mark an empty cell.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub missing: Vec<String>,
+    /// Whether `NA`, `?` and the like mark an empty cell too. With `false`, `missing` replaces them.
+    pub default_missing: Option<bool>,
     /// Whether the table's first row names its columns.
     pub header: Option<bool>,
     /// How many lines stand above the table.
@@ -134,13 +139,25 @@ impl DataSettings {
     /// Whether any key is set that only a table has.
     #[cfg(feature = "files")]
     pub(super) fn asks_for_table(&self) -> bool {
-        let Self { delimiter, decimal, header, skip_lines, ignore, categorical, .. } = self;
+        let Self { delimiter, decimal, header, skip_lines, ignore, categorical, numeric, .. } = self;
         let is_given = [delimiter.is_some(), decimal.is_some(), header.is_some(), skip_lines.is_some()].contains(&true);
-        is_given || !ignore.is_empty() || !categorical.is_empty()
+        is_given || !ignore.is_empty() || !categorical.is_empty() || !numeric.is_empty()
+    }
+
+    /// The encoding of text files that have no byte-order mark.
+    #[cfg(feature = "files")]
+    pub(super) fn text_encoding(&self) -> Result<&'static encoding_rs::Encoding> {
+        let label = self.encoding.as_deref().unwrap_or("utf-8");
+        encoding_rs::Encoding::for_label_no_replacement(label.as_bytes()).ok_or_else(|| {
+            let known = "a WHATWG label, such as \"utf-8\", \"windows-1252\" or \"shift_jis\"";
+            Error::Recipe(format!("`data.encoding` must be {known}, not {label:?}"))
+        })
     }
 
     /// Refuses values that no data could satisfy.
     pub fn validate(&self) -> Result<()> {
+        #[cfg(feature = "files")]
+        self.text_encoding()?;
         let empty = |size: Option<Pair>| size.is_some_and(|size| size.contains(&0));
         let of_words = self.unit == Some(Unit::Word);
         let faults = [

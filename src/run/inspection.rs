@@ -1,11 +1,13 @@
-//! A model's layers, shapes and sizes, worked out without a device.
+//! A model's layers, shapes and sizes and its data's columns, worked out without a device.
 
 use std::path::Path;
 
 use serde::Serialize;
 
-use super::sources::load_recipe;
+use super::sources::{load_recipe, reading};
+use super::training::{draft, recipe_for};
 use super::{DataFiles, Monitor};
+use crate::data::{ColumnRole, Data, Schema};
 use crate::model::Model;
 use crate::recipe::{Activation, Architecture, Optimizer, Recipe, TensorSpec};
 use crate::{Result, Shape};
@@ -43,6 +45,12 @@ pub struct Inspection {
     pub input_is_assumed: bool,
     /// The recipe as TOML.
     pub recipe: String,
+    /// What each column is for: of the data if that is a table, or else of a model's training table.
+    pub columns: Vec<ColumnRole>,
+    /// The number of examples in the data.
+    pub examples: Option<usize>,
+    /// What reading the data did to it.
+    pub notes: Vec<String>,
 }
 
 /// One layer of an [`Inspection`].
@@ -63,16 +71,35 @@ pub struct LayerSummary {
 }
 
 impl Inspection {
-    /// Inspects a model file, a `.toml` recipe or a built-in one. `data` gives a recipe its input shape.
+    /// Inspects a model file, a `.toml` recipe or a built-in one. `data` is read as the model or the recipe reads it,
+    /// and gives a recipe its input shape.
     pub fn open(name: &Path, overrides: &[String], data: Option<&Path>, monitor: &dyn Monitor) -> Result<Self> {
         let is_model = name.is_file() && !name.extension().is_some_and(|found| found.eq_ignore_ascii_case("toml"));
-        let mut recipe = if is_model { Model::load(name)?.recipe().clone() } else { load_recipe(name)? };
+        let model = is_model.then(|| Model::load(name)).transpose()?;
+        let mut recipe = model.as_ref().map_or_else(|| load_recipe(name), |model| Ok(model.recipe().clone()))?;
         recipe.set_all(overrides)?;
-        let settings = super::sources::reading(&recipe);
-        let open = |path| DataFiles::new(path).open(&settings, monitor, |source| source.open(recipe.model.input));
-        let input = data.map(open).transpose()?.map(|data| data.examples.shape()).or(recipe.model.input);
+        let open = |files: DataFiles| match &model {
+            Some(model) => files.open_for(model, &recipe.data, monitor),
+            None => read(&files, &recipe, monitor),
+        };
+        let data = data.map(DataFiles::new).map(open).transpose()?;
+        let input = data.as_ref().map(|data| data.examples.shape()).or(recipe.model.input);
         let layers = recipe.architecture(input.unwrap_or(SAMPLE_SHAPE))?;
-        Ok(Self { input_is_assumed: input.is_none(), ..Self::new(&recipe, &layers) })
+        let schema = model.as_ref().and_then(|model| model.preprocessing().input.table.as_ref());
+        let columns = schema.map_or_else(Vec::new, Schema::roles);
+        let found = Self { input_is_assumed: input.is_none(), columns, ..Self::new(&recipe, &layers) };
+        Ok(data.into_iter().fold(found, Self::with_data))
+    }
+
+    /// Inspects `data`, and the model that training without a recipe would choose for it.
+    pub fn of_data(data: &Path, overrides: &[String], monitor: &dyn Monitor) -> Result<Self> {
+        let data = read(&DataFiles::new(data), &draft(overrides)?, monitor)?;
+        let recipe = recipe_for(&data, overrides)?;
+        Ok(Self::new(&recipe, &recipe.architecture(data.examples.shape())?).with_data(data))
+    }
+
+    fn with_data(self, data: Data) -> Self {
+        Self { examples: Some(data.examples.len()), columns: data.columns, notes: data.notes, ..self }
     }
 
     fn new(recipe: &Recipe, layers: &Architecture) -> Self {
@@ -115,6 +142,13 @@ impl Inspection {
             bypasses: layers.bypasses(),
             input_is_assumed: false,
             recipe: recipe.to_toml(),
+            columns: Vec::new(),
+            examples: None,
+            notes: Vec::new(),
         }
     }
+}
+
+fn read(files: &DataFiles, recipe: &Recipe, monitor: &dyn Monitor) -> Result<Data> {
+    files.open(&reading(recipe), monitor, |source| source.open(recipe.model.input))
 }

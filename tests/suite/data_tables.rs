@@ -1,5 +1,7 @@
 //! Tables as people save them.
 
+use autoenc::data::{Data, Preprocessing};
+
 use crate::data_files::*;
 
 const CLEAN: &str = "id,height,colour,weight,label\na,1.5,red,1000,cat\nb,2.5,blue,3000,dog\nc,,red,2000,\n";
@@ -14,6 +16,13 @@ fn columns_are_standardised_one_hot_or_carried() {
     assert!(data.examples.has_missing());
     assert_eq!(data.names.unwrap(), ["a", "b", "c"]);
     assert_eq!(data.labels.unwrap().classes, [0, 1, -1]);
+}
+
+/// The preprocessing without the file's decimal marks.
+fn without_form(data: &Data) -> Preprocessing {
+    let mut preprocessing = data.preprocessing.clone();
+    preprocessing.input.table.as_mut().unwrap().forget_form();
+    preprocessing
 }
 
 #[test]
@@ -43,7 +52,7 @@ fn saved_forms_give_the_clean_result() {
     for bytes in texts.map(String::into_bytes).into_iter().chain([utf16, gzip(CLEAN.as_bytes())]) {
         let shown = String::from_utf8_lossy(&bytes).into_owned();
         let data = source(folder.file("v.csv", bytes), "").open(None).expect(&shown);
-        assert_eq!(data.preprocessing, clean.preprocessing, "{shown}");
+        assert_eq!(without_form(&data), without_form(&clean), "{shown}");
         assert_eq!((&data.names, &data.labels), (&clean.names, &clean.labels), "{shown}");
         assert_near(&all_values(&*data.examples), &all_values(&*clean.examples), 0.0);
     }
@@ -60,12 +69,11 @@ fn a_first_row_of_data_is_no_header() {
 #[test]
 fn what_is_ambiguous_or_broken_is_named() {
     let folder = Folder::new();
-    let cases: [(&[u8], &[&str]); 13] = [
+    let cases: [(&[u8], &[&str]); 12] = [
         (b"a;b\n1;1.234\n2;2.500\n", &["line 2", "1.234", "data.decimal"]),
         (b"a,b\n1,2\n\n3,4x\n5,6\n", &["line 4", "\"b\"", "4x", "data.missing"]),
         (b"a,b\n1,2\n3,inf\n", &["line 3", "inf"]),
         (b"a,b,c\n1,2,3\n4,5\n6,7,8\n", &["line 3", "2 cells"]),
-        (b"a,a\n1,2\n", &["two columns", "\"a\""]),
         (b"a,b\n", &["no rows"]),
         (b"1,#REF!,3\n4,5,6\n", &["line 1", "#REF!", "data.header"]),
         (b"{\"a\": 1, \"b\": 2}\n", &["JSON"]),

@@ -5,33 +5,39 @@ use std::path::PathBuf;
 use autoenc::Result;
 use autoenc::recipe::{Activation, Recipe};
 use autoenc::run::Inspection;
-use clap::Args;
+use clap::{ArgGroup, Args};
 use indicatif::HumanBytes;
 use serde_json::json;
 
 use crate::console::Console;
 use crate::options::Overrides;
-use crate::text::{columns, count, counted};
+use crate::text::{columns, count, counted, printable};
 
 #[derive(Args)]
+#[command(group(ArgGroup::new("subject").multiple(true)))]
 pub struct Inspect {
-    /// A model file, a .toml recipe or the name of a built-in one [default: list the built-in recipes]
-    #[arg(value_name = "RECIPE_OR_MODEL")]
+    /// A model file, a .toml recipe or the name of a built-in one [default: what `train` picks for the data, or
+    /// without data a list of the built-in recipes]
+    #[arg(value_name = "RECIPE_OR_MODEL", group = "subject")]
     name: Option<PathBuf>,
-    /// Data that gives a recipe its input shape
-    #[arg(long, requires = "name")]
+    /// Data to read without training: shows each column's role, and gives a recipe its input shape
+    #[arg(long, group = "subject")]
     data: Option<PathBuf>,
     #[command(flatten)]
     overrides: Overrides,
     /// Print the recipe as TOML instead, for editing
-    #[arg(long, requires = "name")]
+    #[arg(long, requires = "subject")]
     toml: bool,
 }
 
 impl Inspect {
     pub fn run(self, console: &Console) -> Result<()> {
-        let Some(name) = self.name else { return list(console) };
-        let found = Inspection::open(&name, &self.overrides.assignments(), self.data.as_deref(), console)?;
+        let overrides = self.overrides.assignments();
+        let found = match (&self.name, self.data.as_deref()) {
+            (Some(name), data) => Inspection::open(name, &overrides, data, console)?,
+            (None, Some(data)) => Inspection::of_data(data, &overrides, console)?,
+            (None, None) => return list(console),
+        };
         console.answer(&found, &if self.toml { found.recipe.trim_end().to_owned() } else { describe(&found) })
     }
 }
@@ -71,5 +77,12 @@ fn describe(found: &Inspection) -> String {
         lines.push("The model is fully convolutional, and takes images of any size.".into());
     }
     lines.extend(found.bypasses.iter().map(|bypass| format!("Information passes round the code: {bypass}.")));
+    lines.extend(found.examples.map(|examples| format!("\nThe data has {}.", counted(examples, "example"))));
+    lines.extend(found.notes.iter().cloned());
+    if !found.columns.is_empty() {
+        let roles = found.columns.iter().map(|column| [printable(&column.name), column.role.to_string()]);
+        let rows = Vec::from_iter([["column", "role"].map(String::from)].into_iter().chain(roles));
+        lines.push(format!("\n{}", columns(&rows)));
+    }
     lines.join("\n")
 }

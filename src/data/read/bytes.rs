@@ -4,16 +4,32 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
+use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
 
 use super::listing::has_image_extension;
 use super::{fault, limits};
+use crate::data::DataSettings;
 use crate::{Error, Result};
 
-/// Gzip may unpack to this many times its size, or to `FREE_BYTES`.
-const PACKING: u64 = 500;
-const FREE_BYTES: u64 = 16 << 20;
+/// So much of a file's start tells its format.
+const START_BYTES: u64 = 1 << 13;
+
+/// How the formats of data sets begin that `infer` does not know.
+const FOREIGN: [(&[u8], &str); 11] = [
+    (b"\x89HDF\r\n", "HDF5"),
+    (b"ARROW1", "Arrow (Feather)"),
+    (b"CDF", "NetCDF"),
+    (b"MATLAB", "MATLAB"),
+    (b"Obj\x01", "Avro"),
+    (b"ORC", "ORC"),
+    (b"RDX", "R data"),
+    (b"$FL", "SPSS"),
+    (b"<stata_dta>", "Stata"),
+    (b"\x80\x04\x95", "Python pickle"),
+    (b"\x80\x05\x95", "Python pickle"),
+];
 
 /// An open file.
 pub struct Stream {
@@ -37,30 +53,80 @@ impl Stream {
     }
 }
 
-/// A text file, with UTF-16 turned into UTF-8.
-pub fn decoded(path: &Path) -> Result<Stream> {
+fn start(path: &Path) -> Result<Vec<u8>> {
+    let mut start = Vec::new();
+    Stream::open(path)?.reader.take(START_BYTES).read_to_end(&mut start).map_err(unreadable(path))?;
+    Ok(start)
+}
+
+/// All of a file that is text or a workbook.
+pub fn whole(path: &Path) -> Result<Vec<u8>> {
     let stream = Stream::open(path)?;
-    let reader = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(stream.reader);
+    limits::check(path, "bytes", stream.file_bytes, limits::TEXT_BYTES)?;
+    let (limit, mut bytes) = (limits::unpacked_text(stream.file_bytes), Vec::new());
+    stream.reader.take(limit + 1).read_to_end(&mut bytes).map_err(unreadable(path))?;
+    limits::check(path, "or more unpacked bytes", bytes.len() as u64, limit)?;
+    Ok(bytes)
+}
+
+/// A text file as UTF-8, unchecked.
+pub fn decoded(path: &Path, settings: &DataSettings) -> Result<Stream> {
+    let (stream, mut builder) = (Stream::open(path)?, DecodeReaderBytesBuilder::new());
+    let reader = builder.encoding(Some(settings.text_encoding()?)).bom_override(true).build(stream.reader);
     Ok(Stream { reader: Box::new(reader), ..stream })
 }
 
-/// The file's text, with line feeds for all line ends. `saved_as` names the right form of it in a message.
-pub fn text(path: &Path, saved_as: &str) -> Result<String> {
-    let stream = decoded(path)?;
-    limits::check(path, "bytes", stream.file_bytes, limits::TEXT_BYTES)?;
-    let limit = stream.file_bytes.saturating_mul(PACKING).clamp(FREE_BYTES, limits::TEXT_BYTES);
-    let mut bytes = Vec::new();
-    stream.reader.take(limit + 1).read_to_end(&mut bytes).map_err(unreadable(path))?;
-    limits::check(path, "or more unpacked bytes", bytes.len() as u64, limit)?;
-    if bytes.contains(&0) {
-        let kinds = "an IDX, .npy or .npz file, an image, or text in UTF-8 or in UTF-16 with a byte-order mark";
-        return Err(fault(path, format_args!("it holds NUL characters, so it is not {kinds}")));
+/// The file's text, with line feeds for all line ends. A byte-order mark goes before `data.encoding`.
+pub fn text(path: &Path, settings: &DataSettings) -> Result<String> {
+    if let Some(format) = foreign_format(&start(path)?) {
+        return Err(fault(path, format_args!("its format is {format}, which is not read as a table or as text")));
     }
-    let text = String::from_utf8(bytes).map_err(|cause| {
-        let line = 1 + cause.as_bytes()[..cause.utf8_error().valid_up_to()].iter().filter(|&&b| b == b'\n').count();
-        fault(path, format_args!("line {line} is not UTF-8; save it as {saved_as}"))
-    })?;
-    Ok(if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text })
+    let bytes = whole(path)?;
+    let (text, encoding, is_malformed) = settings.text_encoding()?.decode(&bytes);
+    if text.contains('\0') {
+        let mend = "if it is UTF-16 without a byte-order mark, set `data.encoding = \"utf-16le\"`";
+        return Err(fault(
+            path,
+            format_args!("it holds NUL characters, so it is neither text nor a known format; {mend}"),
+        ));
+    }
+    let name = encoding.name();
+    // Almost any bytes are text in a legacy encoding, which a model passes on to later files.
+    if encoding != UTF_8 && encoding.is_ascii_compatible() && !bytes.is_ascii() && str::from_utf8(&bytes).is_ok() {
+        let mend = "set `data.encoding = \"utf-8\"`";
+        return Err(fault(path, format_args!("it is UTF-8, and would be garbled as {name}; {mend}")));
+    }
+    if is_malformed {
+        let before = text.split(char::REPLACEMENT_CHARACTER).next().unwrap_or_default();
+        let line = 1 + before.matches('\n').count();
+        let mend = "save it as UTF-8, or name its encoding, as in `data.encoding = \"windows-1252\"`";
+        return Err(fault(path, format_args!("line {line} is not {name}; {mend}")));
+    }
+    limits::check(path, "bytes of text", text.len() as u64, limits::TEXT_BYTES)?;
+    Ok(if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text.into_owned() })
+}
+
+/// The name of a known binary format. Text may begin as one does, such as `BMI` as a bitmap, so it is ruled out first.
+fn foreign_format(start: &[u8]) -> Option<String> {
+    let is_binary = start.iter().any(|&byte| byte < 7) && Encoding::for_bom(start).is_none();
+    if !is_binary && !start.starts_with(b"%PDF-") {
+        return None;
+    }
+    let own = FOREIGN.iter().find(|(signature, _)| start.starts_with(signature)).map(|&(_, name)| name.to_owned());
+    own.or_else(|| {
+        Some(match infer::get(start)?.extension() {
+            "heif" => "HEIC".into(),
+            "sqlite" => "SQLite".into(),
+            extension => extension.to_uppercase(),
+        })
+    })
+}
+
+/// Runs a decoder, and turns its panic on a damaged file into an error.
+#[cfg(any(feature = "parquet", feature = "workbooks"))]
+pub fn guarded<T>(path: &Path, decode: impl FnOnce() -> Result<T>) -> Result<T> {
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(decode))
+        .unwrap_or_else(|_| Err(fault(path, "the file is damaged, or has a form that its decoder fails on")))
 }
 
 /// The extension in lower case, after any `.gz` is taken off.
@@ -92,19 +158,43 @@ impl Format {
         if path.is_dir() || has_image_extension(path) {
             return Ok(Self::Images);
         }
-        let mut start = Vec::new();
-        Stream::open(path)?.reader.take(6).read_to_end(&mut start).map_err(unreadable(path))?;
+        let start = start(path)?;
         let named = |extension: &str| path.extension().is_some_and(|found| found.eq_ignore_ascii_case(extension));
         match start[..] {
             [] => Err(fault(path, "the file is empty")),
-            _ if ["xlsx", "xls", "ods"].into_iter().any(named) => {
-                Err(fault(path, "this is a workbook; save its sheet as \"CSV UTF-8\""))
-            }
-            [0x93, b'N', b'U', b'M', b'P', b'Y'] => Ok(Self::Npy),
+            _ if TableFormat::from_start(path, &start) != TableFormat::Text => Ok(Self::Table),
+            [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => Ok(Self::Npy),
             [b'P', b'K', 3 | 5, 4 | 6, ..] => Ok(Self::Npz),
             [0, 0, 0x08..=0x0e, ..] => Ok(Self::Idx),
             _ if named("npy") || named("npz") => Err(fault(path, "the file does not begin as NumPy's files do")),
             _ => Ok(Self::Table),
+        }
+    }
+}
+
+/// The kinds of [`Format::Table`].
+#[derive(Clone, Copy, PartialEq)]
+pub enum TableFormat {
+    Text,
+    Workbook,
+    Parquet,
+}
+
+impl TableFormat {
+    pub fn of(path: &Path) -> Result<Self> {
+        Ok(Self::from_start(path, &start(path)?))
+    }
+
+    /// Programs also save plain text under a workbook's name.
+    fn from_start(path: &Path, start: &[u8]) -> Self {
+        let is_named = ["xlsx", "xlsm", "xlsb", "xls", "ods"].contains(&extension(path).as_str());
+        match start {
+            // The first page or the footer follows, and begins with a control character.
+            [b'P', b'A', b'R', b'1', 0x15, ..] => Self::Parquet,
+            [b'P', b'A', b'R', b'1', ..] if extension(path) == "parquet" => Self::Parquet,
+            [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, ..] if is_named => Self::Workbook,
+            _ if infer::doc::is_xlsx(start) || infer::odf::is_ods(start) => Self::Workbook,
+            _ => Self::Text,
         }
     }
 }

@@ -17,6 +17,11 @@ pub const TABLE_COLUMNS: u64 = 1 << 20;
 /// For what is held whole in memory: tables, codes and labels.
 pub const LOADED_VALUES: u64 = 1 << 30;
 
+/// What packed text of `packed` bytes may unpack to: 500 times its size, or 16 MiB.
+pub fn unpacked_text(packed: u64) -> u64 {
+    packed.saturating_mul(500).clamp(16 << 20, TEXT_BYTES)
+}
+
 /// Refuses more than `limit` of `what`.
 pub fn check(path: &Path, what: &str, amount: u64, limit: u64) -> Result<()> {
     if amount <= limit {

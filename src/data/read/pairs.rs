@@ -1,12 +1,12 @@
 //! Matching separate targets to their inputs.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::bytes::Format;
 use super::source::read_one;
 use super::text::Form;
-use super::{Part, Request, fault, images};
+use super::{Part, Request, fault, images, listed, quoted};
 use crate::Result;
 use crate::data::Subset;
 
@@ -19,21 +19,47 @@ pub(super) fn read_pair(inputs: Request, targets: Request) -> Result<(Part, Part
     if first.groups.is_some() || second.groups.is_some() {
         return Err(fault(path, "patches need images as both inputs and targets; set `data.size` to fit them instead"));
     }
+    let order = match first.names.as_ref().zip(second.names.as_ref()).map(|(a, b)| order_by_name(a, b)) {
+        // Line numbers and file names may overlap by chance; a column of ids does not.
+        Some(Err(Some(cause))) if first.headings[0].is_some() || second.headings[0].is_some() => {
+            return Err(fault(
+                path,
+                format_args!("{cause}; mend it, or set `data.id = \"\"` to match rows by position"),
+            ));
+        }
+        order => order.and_then(Result::ok),
+    };
     let (rows, target_rows) = (first.examples.len(), second.examples.len());
     if rows != target_rows {
         return Err(fault(path, format_args!("there are {target_rows} targets for {rows} inputs")));
     }
-    if let Some(order) = first.names.as_ref().zip(second.names.as_ref()).and_then(|(a, b)| order_by_name(a, b)) {
+    second.notes.push(format!("Rows are matched by {}.", if order.is_some() { "id" } else { "position" }));
+    if let Some(order) = order {
         second.examples = Arc::new(Subset::new(second.examples, order)?);
-        second.notes.push("Rows are matched by id.".into());
-    } else {
-        second.notes.push("Rows are matched by position.".into());
     }
     Ok((first, second))
 }
 
-/// Where each input's name stands among the targets', if they are the same names, once each.
-fn order_by_name(inputs: &[String], targets: &[String]) -> Option<Vec<usize>> {
-    let mut places: HashMap<&String, usize> = targets.iter().zip(0..).collect();
-    inputs.iter().map(|name| places.remove(name)).collect()
+/// Where each input's name stands among the targets'. Names that agree only in part give what is amiss.
+fn order_by_name(inputs: &[String], targets: &[String]) -> Result<Vec<usize>, Option<String>> {
+    if inputs == targets {
+        return Ok((0..inputs.len()).collect());
+    }
+    let places: HashMap<&String, usize> = targets.iter().zip(0..).collect();
+    if !inputs.iter().any(|name| places.contains_key(name)) {
+        return Err(None);
+    }
+    let known = HashSet::<_>::from_iter(inputs);
+    let twice = |names: &[String]| {
+        let mut seen = HashSet::new();
+        names.iter().find(|name| !seen.insert(*name)).map(|name| format!("the id {} comes twice", quoted(name)))
+    };
+    let lone = |side: &str, names: Vec<&String>| {
+        (!names.is_empty()).then(|| format!("no {side} has the id {}", listed(names)))
+    };
+    let amiss = lone("target", inputs.iter().filter(|name| !places.contains_key(name)).collect())
+        .or_else(|| lone("input", targets.iter().filter(|name| !known.contains(name)).collect()))
+        .or_else(|| twice(inputs))
+        .or_else(|| twice(targets));
+    if amiss.is_some() { Err(amiss) } else { Ok(inputs.iter().map(|name| places[name]).collect()) }
 }

@@ -1,18 +1,20 @@
-//! Deciding what each column is for.
+//! Deciding what each column of a training table is for.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::HashSet;
 
 use rayon::prelude::*;
 
-use super::number::{is_number, parse};
+use super::content::{self, Content, holds_dates};
+use super::names::{is_id_name, is_label_name};
+use super::number::{is_fraction, is_number};
 use super::sheet::{Sheet, numbered};
-use super::spelling::{folded, usual_spellings};
+use super::spelling::folded;
 use crate::Result;
 use crate::data::read::{Request, fault, listed, quoted};
-use crate::data::{Column, Schema};
+use crate::data::{Column, LeftOut, Reason, Schema};
 
-/// A text column with more different values than this is free text, unless the settings call it categorical.
-const MOST_CATEGORIES: usize = 256;
+/// In fewer rows, a column may count up by chance.
+const LEAST_COUNTED_ROWS: usize = 20;
 
 /// A schema, and where its columns are in a sheet.
 pub struct Roles {
@@ -20,141 +22,93 @@ pub struct Roles {
     pub features: Vec<usize>,
     pub id: Option<usize>,
     pub label: Option<usize>,
-    pub notes: Vec<String>,
-}
-
-pub fn is_id_name(name: &str) -> bool {
-    let folded = folded(name);
-    ["id", "index", "name", "file", "filename", "uuid", "unnamed: 0"].contains(&folded.as_str())
-        || folded.ends_with(" id")
-        || name.strip_suffix("Id").or(name.strip_suffix("ID")).is_some_and(|rest| rest.ends_with(char::is_lowercase))
-}
-
-pub fn is_label_name(name: &str) -> bool {
-    ["label", "labels", "class", "target"].contains(&&*folded(name))
 }
 
 /// Works out the roles in a training table. It may turn out to have no features.
-pub fn infer(request: Request, sheet: &Sheet) -> Result<Roles> {
+pub fn infer(request: Request, sheet: &mut Sheet) -> Result<Roles> {
     let Request { path, settings, .. } = request;
     let find = |key: &str, name: &str| {
-        let cause = format!("`data.{key}` names {}, but the columns are {}", quoted(name), listed(&sheet.names));
-        sheet.find(name).ok_or_else(|| fault(path, cause))
+        let cause = || format!("`data.{key}` names {}, but the columns are {}", quoted(name), listed(&sheet.names));
+        sheet.find(name).ok_or_else(|| fault(path, cause()))
     };
     let all = |key, names: &[String]| names.iter().map(|name| find(key, name)).collect::<Result<HashSet<_>>>();
     let (ignored, categorical) = (all("ignore", &settings.ignore)?, all("categorical", &settings.categorical)?);
+    let numeric = all("numeric", &settings.numeric)?;
     let one = |key, name: &Option<String>| name.as_deref().filter(|name| !name.is_empty()).map(|name| find(key, name));
     let (id, label) = (one("id", &settings.id).transpose()?, one("label", &settings.label).transpose()?);
-    let (width, rows) = (sheet.names.len(), sheet.grid.rows.len());
-    let free = |column: &usize| !ignored.contains(column) && !categorical.contains(column);
-    let fractional = |column| sheet.filled(column).any(|(_, cell)| cell.contains(['.', ',']) && is_fraction(cell));
-    let unique = |column| sheet.filled(column).map(|(_, cell)| cell).collect::<HashSet<_>>().len() == rows;
-
-    let label = label.or_else(|| {
-        let named = |&column: &usize| is_label_name(&sheet.names[column]);
-        let mut columns = (0..width).filter(free).filter(named);
-        columns.find(|&column| settings.label.is_none() && Some(column) != id && !fractional(column))
-    });
-    let id = id.or_else(|| {
-        let columns = || (0..width).filter(free).filter(|&column| settings.id.is_none() && Some(column) != label);
-        let unnamed_first = |column| column == 0 && sheet.has_header && sheet.names[0] == numbered(0);
-        let named = |column: usize| unnamed_first(column) || is_id_name(&sheet.names[column]);
-        let all_text = |column| sheet.column(column).all(|cell| !is_number(cell));
-        (columns().find(|&column| folded(&sheet.names[column]) == "id"))
-            .or_else(|| columns().find(|&column| named(column) && unique(column) && !fractional(column)))
-            .or_else(|| columns().find(|&column| column == 0 && rows > 2 && all_text(column) && unique(column)))
-    });
-
-    let rest = (0..width).filter(|column| !ignored.contains(column) && ![id, label].contains(&Some(*column)));
-    let rest: Vec<usize> = rest.collect();
-    let contents: Vec<_> = rest.par_iter().map(|at| content(request, sheet, *at, categorical.contains(at))).collect();
-    let name = |column: usize| sheet.names[column].clone();
-    let (mut features, mut columns, mut empty, mut texts) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-    for (&column, content) in rest.iter().zip(contents) {
-        match content? {
-            Content::Nothing => empty.push(name(column)),
-            Content::FreeText => texts.push(name(column)),
-            Content::Feature { categories } => {
-                features.push(column);
-                columns.push(Column { name: name(column), categories });
-            }
-        }
+    let is_taken = |at: &&usize| ignored.contains(at) || categorical.contains(at) || [id, label].contains(&Some(**at));
+    if let Some(&column) = numeric.iter().filter(is_taken).min() {
+        let name = quoted(&sheet.names[column]);
+        return Err(fault(path, format_args!("`data.numeric` names {name}, and another key gives it another role")));
     }
-    let notes = [
-        ("Left out as empty", empty),
-        ("Left out as free text, unless named in `data.categorical` or `data.text`", texts),
-    ];
-    let notes = notes.iter().filter(|(_, names)| !names.is_empty());
-    let notes = notes.map(|(why, names)| format!("{why}: {}.", listed(names))).collect();
-    let (order, missing) = (sheet.names.clone(), settings.missing.clone());
-    let schema = Schema { columns, order, id: id.map(name), label: label.map(name), missing };
-    Ok(Roles { schema, features, id, label, notes })
-}
+    categorical.iter().for_each(|&column| sheet.take_literally(column, |_| true));
 
-fn is_fraction(cell: &str) -> bool {
-    parse(cell, '.').or(parse(cell, ',')).is_some_and(|value| value.fract() != 0.0)
-}
-
-enum Content {
-    Nothing,
-    FreeText,
-    /// Numbers, if there are no categories.
-    Feature {
-        categories: Vec<String>,
-    },
-}
-
-fn content(request: Request, sheet: &Sheet, column: usize, categorical: bool) -> Result<Content> {
-    let filled = sheet.filled(column).count();
-    let mut texts = sheet.filled(column).filter(|(_, cell)| !is_number(cell));
-    match texts.next() {
-        _ if filled == 0 => return Ok(Content::Nothing),
-        _ if categorical => {}
-        None => return Ok(Content::Feature { categories: Vec::new() }),
-        Some((row, _)) if 2 * (1 + texts.count()) <= filled => {
-            let mend = "mend the cell, add its text to `data.missing`, or name the column in `data.categorical` or \
-                        `data.ignore`";
-            return Err(fault(request.path, format_args!("{}, among numbers; {mend}", sheet.at(row, column))));
-        }
-        Some(_) => {}
-    }
-    let spellings = usual_spellings(sheet.filled(column).map(|(_, cell)| cell), &[]);
-    let categories: BTreeSet<&str> =
-        if categorical { spellings.into_keys().collect() } else { spellings.into_values().collect() };
-    let seldom_repeated = if filled >= 20 { 2 * categories.len() > filled } else { categories.len() == filled.max(5) };
-    if !categorical && (categories.len() > MOST_CATEGORIES || seldom_repeated) {
-        return Ok(Content::FreeText);
-    }
-    Ok(Content::Feature { categories: categories.into_iter().map(str::to_owned).collect() })
-}
-
-/// Finds a stored schema's columns in a later table: by name, or by position if either has no header.
-pub fn locate(request: Request, sheet: &mut Sheet, schema: &Schema) -> Result<Roles> {
-    let had_header = schema.order.iter().enumerate().any(|(column, name)| *name != numbered(column));
-    if !sheet.has_header || !had_header {
-        let used: Vec<String> = schema.columns.iter().map(|column| column.name.clone()).collect();
-        let by_name = sheet.has_header && used.iter().all(|name| sheet.names.contains(name));
-        let width = sheet.names.len();
-        match [&schema.order, &used].into_iter().find(|names| names.len() == width) {
-            _ if by_name => {}
-            Some(names) => sheet.names = names.clone(),
-            None => {
-                let cause = format!("the table has {width} columns, and training had {}", schema.order.len());
-                return Err(fault(request.path, format_args!("{cause}; without headers they must be the same")));
-            }
-        }
-    }
-    let exact: HashMap<&String, usize> = sheet.names.iter().zip(0..).collect();
-    let find = |name: &String| exact.get(name).copied().or_else(|| sheet.find(name));
-    let Some(features) = schema.columns.iter().map(|column| find(&column.name)).collect::<Option<Vec<_>>>() else {
-        let absent = schema.columns.iter().map(|column| &column.name).filter(|name| find(name).is_none());
-        let cause = format!("the model needs the columns {}; the table has {}", listed(absent), listed(&sheet.names));
-        return Err(fault(request.path, cause));
+    let (sheet, width) = (&*sheet, sheet.names.len());
+    let free = (0..width).filter(|at| ![&ignored, &categorical, &numeric].iter().any(|told| told.contains(at)));
+    let label =
+        label.or_else(|| usual_label(sheet, free.clone().filter(|&at| settings.label.is_none() && Some(at) != id)));
+    let id = id.or_else(|| usual_id(request, sheet, free.filter(|&at| settings.id.is_none() && Some(at) != label)));
+    let content = |at: usize| match at {
+        _ if Some(at) == id => Ok(holds_dates(sheet, at).then_some(Content::LeftOut(Reason::Date))),
+        _ if Some(at) == label => Ok(None),
+        _ if ignored.contains(&at) => Ok(Some(Content::LeftOut(Reason::Ignored))),
+        _ if numeric.contains(&at) => Ok(Some(Content::Numbers)),
+        _ if categorical.contains(&at) => Ok(Some(content::as_categories(sheet, at))),
+        _ => content::of(request, sheet, at).map(Some),
     };
-    let [id, label] = [(&request.settings.id, &schema.id), (&request.settings.label, &schema.label)]
-        .map(|(asked, stored)| asked.as_ref().or(stored.as_ref()).and_then(find));
-    let used: HashSet<usize> = features.iter().copied().chain(id).chain(label).collect();
-    let unused: Vec<_> = (0..sheet.names.len()).filter(|at| !used.contains(at)).map(|at| &sheet.names[at]).collect();
-    let notes = (!unused.is_empty()).then(|| format!("Not used by the model: {}.", listed(unused)));
-    Ok(Roles { schema: schema.clone(), features, id, label, notes: notes.into_iter().collect() })
+    let contents: Vec<_> = (0..width).into_par_iter().map(content).collect();
+
+    let name = |column: usize| sheet.names[column].clone();
+    let (mut features, mut columns, mut left_out) = (Vec::new(), Vec::new(), Vec::new());
+    for (column, content) in contents.into_iter().enumerate() {
+        let categories = match content? {
+            Some(Content::Numbers) => Vec::new(),
+            Some(Content::Categories(categories)) => categories,
+            Some(Content::LeftOut(reason)) => {
+                left_out.push(LeftOut { name: name(column), reason });
+                continue;
+            }
+            None => continue,
+        };
+        features.push(column);
+        columns.push(Column::new(name(column), categories));
+    }
+    let schema = Schema {
+        columns,
+        order: sheet.names.clone(),
+        id: id.map(name),
+        label: label.map(name),
+        missing: settings.missing.clone(),
+        no_default_missing: settings.default_missing == Some(false),
+        left_out,
+    };
+    Ok(Roles { schema, features, id, label })
+}
+
+/// The first of `columns` that holds classes by its name.
+pub fn usual_label(sheet: &Sheet, mut columns: impl Iterator<Item = usize>) -> Option<usize> {
+    columns.find(|&column| is_label_name(&sheet.names[column]) && !has_fractions(sheet, column))
+}
+
+/// The one of `columns` that best names the rows.
+fn usual_id(request: Request, sheet: &Sheet, columns: impl Iterator<Item = usize> + Clone) -> Option<usize> {
+    let rows = sheet.grid.rows.len();
+    let distinct = |column| sheet.filled(column).map(|(_, cell)| cell).collect::<HashSet<_>>().len();
+    let is_unnamed = |column| column == 0 && sheet.has_header && sheet.names[0] == numbered(0);
+    let is_named = |column: usize| is_unnamed(column) || is_id_name(&sheet.names[column]);
+    let is_text = |column| rows > 2 && sheet.column(column).all(|cell| !is_number(cell));
+    let counts_rows = |column| {
+        let counts_from = |first: usize| sheet.column(column).zip(first..).all(|(cell, row)| cell.parse() == Ok(row));
+        let may_count = request.stored.is_none() && sheet.has_header && sheet.names.len() > 2;
+        may_count && rows >= LEAST_COUNTED_ROWS && (counts_from(0) || counts_from(1))
+    };
+    let find = |suits: &dyn Fn(usize) -> bool| columns.clone().find(|&column| suits(column));
+    // A few rows may come twice under one id.
+    find(&|column| folded(&sheet.names[column]) == "id" && 2 * distinct(column) > rows)
+        .or_else(|| find(&|column| is_named(column) && distinct(column) == rows && !has_fractions(sheet, column)))
+        .or_else(|| find(&|column| column == 0 && (is_text(column) || counts_rows(column)) && distinct(column) == rows))
+}
+
+fn has_fractions(sheet: &Sheet, column: usize) -> bool {
+    sheet.filled(column).any(|(_, cell)| is_fraction(cell))
 }

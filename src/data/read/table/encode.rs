@@ -10,18 +10,20 @@ use crate::data::read::scaling::{self, Moments};
 use crate::data::read::{Request, listed, quoted};
 use crate::data::{Scale, Scaling, Transform};
 
-/// The model's values, row by row, and a transform with their scales and range.
+/// The model's values, row by row, and a transform with their scales and range. `marks` are the number columns'
+/// decimal marks.
 pub fn encode(
     request: Request,
     sheet: &Sheet,
     roles: &Roles,
+    marks: Vec<char>,
     notes: &mut Vec<String>,
 ) -> Result<(Vec<f32>, Transform)> {
     let (rows, width) = (sheet.grid.rows.len(), roles.schema.features());
     let scaling = request.settings.scaling.unwrap_or(Scaling::Standardize);
     let columns = || roles.schema.columns.iter().zip(roles.features.iter().copied());
     let numeric: Vec<usize> = columns().filter(|(column, _)| column.categories.is_empty()).map(|(_, at)| at).collect();
-    let mut marks = values::decimal_marks(request, sheet, &numeric)?.into_iter();
+    let mut marks = marks.into_iter();
     let (mut values, mut scales, mut empty) = (vec![f32::NAN; rows * width], Vec::new(), 0);
     let mut all = Moments::EMPTY;
     // A table has no types to tell 8-bit pixels from ones in [0, 1], so their size must.

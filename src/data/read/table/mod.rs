@@ -1,26 +1,37 @@
-//! CSV and TSV files, as spreadsheets save them.
+//! Tables: delimited text, workbooks and Parquet.
 
 mod columns;
+mod content;
+mod dates;
+mod decimal;
+mod delimited;
 mod encode;
 mod grid;
+mod later;
+mod names;
 mod number;
+#[cfg(feature = "parquet")]
+mod parquet;
 mod sheet;
 mod spelling;
+mod summary;
 mod values;
+#[cfg(feature = "workbooks")]
+mod workbook;
 
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
 use columns::Roles;
-pub(super) use columns::{is_id_name, is_label_name};
+pub(super) use delimited::{has_columns, is_prose};
 use encode::encode;
-pub(super) use grid::{has_columns, is_prose};
-use number::is_missing;
+pub(super) use names::{is_id_name, is_label_name};
 use sheet::Sheet;
 pub(super) use spelling::folded;
+pub(super) use summary::describe;
 
-use super::{Part, Request, fault, limits, listed};
+use super::{Part, Request, fault, limits, listed, quoted};
 use crate::data::{Column, DataKind, DataSettings, Dataset, Examples, Labels, Layout, Scaling, Transform};
 use crate::{Result, Shape};
 
@@ -39,17 +50,19 @@ pub(super) enum Contents {
 pub(super) fn read(request: Request) -> Result<Contents> {
     let schema = request.stored.and_then(|stored| stored.table.as_ref());
     let mut sheet = Sheet::read(request, schema)?;
-    let roles = match schema {
-        Some(schema) => columns::locate(request, &mut sheet, schema)?,
-        None => columns::infer(request, &sheet)?,
+    let mut roles = match schema {
+        Some(schema) => later::locate(request, &mut sheet, schema)?,
+        None => columns::infer(request, &mut sheet)?,
     };
     let features = roles.schema.features();
     if let Some(column) = schema.is_none().then(|| prose_column(request.settings, &sheet, &roles)).flatten() {
         return Ok(Contents::Prose(sheet.names[column].clone()));
     }
+    let columns = summary::column_roles(&sheet, &roles);
     if features == 0 {
-        let (names, mend) = (listed(&sheet.names), "if its cells are split wrongly, set `data.delimiter`");
-        return Err(fault(request.path, format_args!("none of {names} holds numbers or categories; {mend}")));
+        let (names, uses) = (listed(&sheet.names), describe(&columns).join(" "));
+        let mend = "if its cells are split wrongly, set `data.delimiter`";
+        return Err(fault(request.path, format_args!("none of {names} holds numbers or categories; {mend}. {uses}")));
     }
     let shape = request.shape.unwrap_or(Shape::Features(features));
     if shape.values() != features {
@@ -63,14 +76,17 @@ pub(super) fn read(request: Request) -> Result<Contents> {
     }
     limits::check(request.path, "values", limits::product(&[sheet.grid.rows.len(), features]), limits::LOADED_VALUES)?;
 
-    let mut notes = [std::mem::take(&mut sheet.notes), describe(&sheet, &roles)].concat();
-    let (values, scaled) = encode(request, &sheet, &roles, &mut notes)?;
+    let mut notes = [form_notes(request.settings, &sheet), describe(&columns)].concat();
+    let marks = decimal::settle(request, &sheet, &mut roles, schema.is_none())?;
+    let (values, scaled) = encode(request, &sheet, &roles, marks, &mut notes)?;
     let examples = Examples::with_missing(shape, values).map_err(|cause| fault(request.path, cause))?;
     let labels = roles.label.map(|column| labels(&sheet, column, request.classes));
     let names = roles.id.map(|column| sheet.column(column).map(str::to_owned).collect());
     let headings = [roles.id, roles.label].map(|column| column.map(|column| sheet.names[column].clone()));
     let transform = Transform { kind: DataKind::Table, table: Some(roles.schema), ..scaled };
-    Ok(Contents::Values(Part { labels, names, headings, ..Part::new(Arc::new(examples), transform, notes) }.into()))
+    Ok(Contents::Values(
+        Part { labels, names, headings, columns, ..Part::new(Arc::new(examples), transform, notes) }.into(),
+    ))
 }
 
 /// A column of sentences that is all there is to learn from, or that dwarfs one or two categories or ratings.
@@ -85,7 +101,9 @@ fn prose_column(settings: &DataSettings, sheet: &Sheet, roles: &Roles) -> Option
         return None;
     }
     let others: usize = roles.features.iter().map(|&column| sample(column).len()).sum();
-    let prose = (0..sheet.names.len()).map(|column| (sample(column), column)).filter(|(text, _)| is_prose(text));
+    let prose = (0..sheet.names.len())
+        .map(|column| (sample(column), column))
+        .filter(|(text, column)| is_prose(text) && !content::holds_dates(sheet, *column));
     prose
         .map(|(text, column)| (text.len(), column))
         .max()
@@ -101,7 +119,7 @@ pub(super) fn for_each_row(
     let sheet = Sheet::read(request, None)?;
     for row in &sheet.grid.rows {
         let cells = sheet.names.iter().map(String::as_str).zip(sheet.grid.cells(row));
-        take(&mut cells.filter(|(_, cell)| !is_missing(cell, &sheet.missing)));
+        take(&mut cells.filter(|(_, cell)| !sheet.missing.marks(cell)));
     }
     Ok(sheet.notes)
 }
@@ -127,7 +145,7 @@ pub(super) fn read_codes(path: &Path, form: &DataSettings) -> Result<Arc<dyn Dat
 }
 
 fn labels(sheet: &Sheet, column: usize, known: &[String]) -> Labels {
-    let cells = sheet.column(column).map(|cell| if is_missing(cell, &sheet.missing) { "" } else { cell });
+    let cells = sheet.column(column).map(|cell| if sheet.missing.marks(cell) { "" } else { cell });
     labels_from(cells.collect(), known)
 }
 
@@ -147,20 +165,16 @@ pub(super) fn labels_from<'a>(mut cells: Vec<&'a str>, known: &'a [String]) -> L
     }
 }
 
-fn describe(sheet: &Sheet, roles: &Roles) -> Vec<String> {
-    let columns = |categorical: bool| -> Vec<&String> {
-        let columns = roles.schema.columns.iter().filter(|column| column.categories.is_empty() != categorical);
-        columns.map(|column| &column.name).collect()
-    };
-    let named = |column: Option<usize>| column.iter().map(|&column| &sheet.names[column]).collect();
-    let uses = [
-        ("Number columns", columns(false)),
-        ("Category columns, one value a category", columns(true)),
-        ("Rows are named by", named(roles.id)),
-        ("Labels, which the model does not see", named(roles.label)),
-    ];
-    let uses = uses.into_iter().filter(|(_, names)| !names.is_empty());
-    let header = (!sheet.has_header).then(|| "The table has no header.".to_owned());
-    let uses = uses.map(|(role, names)| format!("{role}: {}.", listed(names)));
-    header.into_iter().chain(uses).chain(roles.notes.iter().cloned()).collect()
+/// What was made of the file's form.
+fn form_notes(settings: &DataSettings, sheet: &Sheet) -> Vec<String> {
+    let mut notes = sheet.notes.clone();
+    notes.extend((!sheet.has_header).then(|| "The table has no header.".to_owned()));
+    let twins = sheet.twins.iter().map(|&(_, later)| &sheet.names[later]);
+    notes.extend((!sheet.twins.is_empty()).then(|| format!("A name that comes again is numbered: {}.", listed(twins))));
+    // Later data need not have the names and labels that the training data had.
+    for (key, name) in [("id", &settings.id), ("label", &settings.label)] {
+        let absent = name.as_ref().filter(|name| !name.is_empty() && sheet.find(name).is_none());
+        notes.extend(absent.map(|name| format!("The table lacks {}, which `data.{key}` names.", quoted(name))));
+    }
+    notes
 }

@@ -1,15 +1,32 @@
 //! Numbers and empty cells as spreadsheets write them.
 
-const EMPTY: [&str; 11] = ["", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n", "?", "-", "\u{2014}"];
+const EMPTY: [&str; 10] = ["na", "n/a", "#n/a", "<na>", "nan", "null", "\\n", "?", "-", "\u{2014}"];
 
-/// Whether `cell` marks a missing value, by custom or as one of `further`.
-pub fn is_missing(cell: &str, further: &[String]) -> bool {
-    EMPTY.iter().any(|mark| cell.eq_ignore_ascii_case(mark)) || further.iter().any(|mark| mark == cell)
+/// The texts that mark a missing value.
+pub struct Missing {
+    /// Whether the customary marks count.
+    pub has_defaults: bool,
+    pub further: Vec<String>,
+}
+
+impl Missing {
+    pub fn marks(&self, cell: &str) -> bool {
+        self.is_stated(cell) || self.has_defaults && EMPTY.iter().any(|mark| cell.eq_ignore_ascii_case(mark))
+    }
+
+    /// Whether `cell` is missing even among categories.
+    pub fn is_stated(&self, cell: &str) -> bool {
+        cell.is_empty() || self.further.iter().any(|mark| mark == cell)
+    }
 }
 
 /// Whether `cell` is a number under either decimal mark.
 pub fn is_number(cell: &str) -> bool {
     parse(cell, '.').or_else(|| parse(cell, ',')).is_some()
+}
+
+pub fn is_fraction(cell: &str) -> bool {
+    cell.contains(['.', ',']) && parse(cell, '.').or_else(|| parse(cell, ',')).is_some_and(|value| value.fract() != 0.0)
 }
 
 /// Reads a number that may have grouped thousands, a currency sign, a per cent sign or an accountant's brackets.

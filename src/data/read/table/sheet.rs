@@ -1,11 +1,13 @@
 //! Telling a table's title, header and body apart.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::grid::{Grid, Row, SAMPLE_ROWS};
-use super::number::{is_missing, is_number, parse};
+use super::names::is_id_name;
+use super::number::{Missing, is_number, parse};
 use super::spelling::folded;
 use crate::Result;
+use crate::data::read::bytes::TableFormat;
 use crate::data::read::{Request, fault, quoted};
 use crate::data::{Column, Schema};
 
@@ -14,9 +16,14 @@ pub struct Sheet {
     /// Its rows are the body's.
     pub grid: Grid,
     pub names: Vec<String>,
+    /// Where each name is, and each folded name that one column alone has.
+    places: [HashMap<String, Option<usize>>; 2],
+    /// Pairs of columns that have one name in the file.
+    pub twins: Vec<(usize, usize)>,
     pub has_header: bool,
-    /// Further texts that mark an empty cell.
-    pub missing: Vec<String>,
+    pub missing: Missing,
+    /// For each column, the customary marks of a missing value that are categories there.
+    literal: Vec<HashSet<String>>,
     pub notes: Vec<String>,
 }
 
@@ -28,50 +35,115 @@ pub fn numbered(column: usize) -> String {
 impl Sheet {
     pub fn read(request: Request, schema: Option<&Schema>) -> Result<Self> {
         let Request { path, settings, .. } = request;
-        let missing = settings.missing.iter().chain(schema.iter().flat_map(|old| &old.missing)).cloned().collect();
-        let grid = Grid::read(path, settings)?;
-        let mut sheet = Self { grid, names: Vec::new(), has_header: false, missing, notes: Vec::new() };
-        if settings.skip_lines.is_none() {
-            sheet.drop_title(request)?;
+        let missing = Missing {
+            has_defaults: settings.default_missing != Some(false) && !schema.is_some_and(|old| old.no_default_missing),
+            further: settings.missing.iter().chain(schema.iter().flat_map(|old| &old.missing)).cloned().collect(),
+        };
+        let (grid, (names, places, twins, literal, notes)) = (Grid::read(path, settings)?, Default::default());
+        let mut sheet = Self { grid, names, places, twins, has_header: false, missing, literal, notes };
+        let has_row_names = settings.header != Some(false) && sheet.has_short_header();
+        sheet.has_header = has_row_names || sheet.grid.format == TableFormat::Parquet;
+        if !sheet.has_header {
+            if settings.skip_lines.is_none() {
+                sheet.drop_title(request)?;
+            }
+            sheet.has_header = settings.header.map_or_else(|| sheet.finds_header(request, schema), Ok)?;
         }
-        sheet.has_header = settings.header.map_or_else(|| sheet.finds_header(request, schema), Ok)?;
-        let grid = &mut sheet.grid;
-        let header = sheet.has_header.then(|| grid.rows.remove(0));
-        let rows = std::mem::take(&mut grid.rows).into_iter();
-        grid.rows = rows.filter(|row| !grid.cells(row).all(|cell| is_missing(cell, &sheet.missing))).collect();
-        let is_total = |row: &Row| ["total", "totals", "grand total"].contains(&folded(grid.cell(row, 0)).as_str());
-        if grid.rows.last().is_some_and(is_total) && grid.rows.iter().filter(|row| is_total(row)).count() == 1 {
-            sheet.notes.extend(grid.rows.pop().map(|row| format!("The totals on line {} are left out.", row.line)));
+        let header = sheet.has_header.then(|| sheet.grid.rows.remove(0));
+        if sheet.grid.format != TableFormat::Parquet {
+            sheet.drop_rule_and_totals();
         }
+        let grid = &sheet.grid;
         if grid.rows.is_empty() {
             return Err(fault(path, "the table has a header but no rows; if that is data, set `data.header = false`"));
         }
+        let shift = usize::from(has_row_names);
         let (most, least) = match &header {
-            Some(header) => (header.width(), grid.reach(header)),
+            Some(header) => (header.width() + shift, grid.reach(header) + shift),
             None => (grid.usual_width().1, grid.usual_width().1),
         };
         if let Some(row) = grid.rows.iter().find(|row| row.width() < least || grid.reach(row) > most) {
-            let (line, width, delimiter) = (row.line, row.width(), char::from(grid.delimiter));
+            let (line, width, delimiter) = (row.line, row.width(), char::from(grid.delimiter.unwrap_or(b',')));
             let cause =
                 format!("line {line} has {width} cells between {delimiter:?}, but the table has {least} columns");
             return Err(fault(path, format_args!("{cause}; mend it, or set `data.delimiter` or `data.skip_lines`")));
         }
         let width = grid.rows.iter().map(|row| grid.reach(row)).max().unwrap_or(0);
-        let width = if sheet.has_header { width.max(least) } else { most };
-        let mut seen = HashSet::new();
-        for column in 0..width {
-            let name = header.as_ref().map(|header| grid.cell(header, column)).filter(|name| !name.is_empty());
-            let name = name.map_or_else(|| numbered(column), str::to_owned);
-            if !seen.insert(name.clone()) {
-                return Err(fault(path, format_args!("two columns are named {}; rename one", quoted(&name))));
-            }
-            sheet.names.push(name);
-        }
+        let name = |column: usize| {
+            let cell = header.as_ref().zip(column.checked_sub(shift)).map(|(header, at)| grid.cell(header, at));
+            cell.filter(|name| !name.is_empty()).map_or_else(|| numbered(column), str::to_owned)
+        };
+        let names = (0..if sheet.has_header { width.max(least) } else { most }).map(name).collect();
+        sheet.rename(names);
         Ok(sheet)
     }
 
+    /// Gives the columns these `names`. A name that comes again gets a number, as in `length_2`.
+    pub fn rename(&mut self, mut names: Vec<String>) {
+        let (mut taken, mut seen) = (HashSet::<_>::from_iter(names.clone()), HashMap::new());
+        self.twins.clear();
+        for (column, name) in names.iter_mut().enumerate() {
+            let (first, count) = seen.entry(name.clone()).or_insert((column, 1));
+            if *first != column {
+                self.twins.push((*first, column));
+                while !taken.insert(format!("{name}_{}", *count + 1)) {
+                    *count += 1;
+                }
+                *count += 1;
+                *name = format!("{name}_{count}");
+            }
+        }
+        self.places = [str::to_owned as fn(&str) -> String, folded].map(|key| {
+            let mut places = HashMap::new();
+            for (column, name) in names.iter().enumerate() {
+                places.entry(key(name)).and_modify(|place| *place = None).or_insert(Some(column));
+            }
+            places
+        });
+        (self.literal, self.names) = (vec![HashSet::new(); names.len()], names);
+    }
+
+    /// Reads the column's customary marks of a missing value as texts, where they are `is_category`.
+    pub fn take_literally(&mut self, column: usize, is_category: impl Fn(&str) -> bool) {
+        let marks = self.column(column).filter(|cell| self.missing.marks(cell) && !self.missing.is_stated(cell));
+        let marks = HashSet::<_>::from_iter(marks).into_iter().filter(|mark| is_category(mark));
+        self.literal[column] = marks.map(str::to_owned).collect();
+    }
+
     fn is_text(&self, cell: &str) -> bool {
-        !is_missing(cell, &self.missing) && !is_number(cell)
+        !self.missing.marks(cell) && !is_number(cell)
+    }
+
+    /// Whether the first row names every column but a first one of row names, as R writes a table.
+    fn has_short_header(&self) -> bool {
+        let grid = &self.grid;
+        let [header, first, ..] = &grid.rows[..] else { return false };
+        let (mut body, mut names) = (grid.rows[1..].iter(), HashSet::new());
+        // Between commas, a bare number may be the whole part of a decimal fraction, and a short row a title.
+        let may_be_numbers = grid.quotes_names || grid.delimiter != Some(b',');
+        (header.width() > 1 || grid.quotes_names)
+            && grid.cells(header).all(|cell| self.is_text(cell))
+            && (grid.quotes_names || grid.cells(first).skip(1).any(is_number))
+            && body.clone().any(|row| grid.reach(row) > header.width())
+            && body.all(|row| {
+                let name = grid.cell(row, 0);
+                row.width() == header.width() + 1 && (may_be_numbers || !is_number(name)) && names.insert(name)
+            })
+    }
+
+    /// Drops a row of dashes under the header, and a last row of totals.
+    fn drop_rule_and_totals(&mut self) {
+        let grid = &mut self.grid;
+        let is_rule = |row: &Row| grid.cells(row).all(|cell| cell.chars().all(|it| "-=\u{2014}".contains(it)));
+        // One dash in every cell is a row of missing values.
+        let is_data = |row: &Row| grid.cells(row).all(|cell| cell.chars().count() == 1);
+        if self.has_header && grid.rows.first().is_some_and(|row| is_rule(row) && !is_data(row)) {
+            grid.rows.remove(0);
+        }
+        let is_total = |row: &Row| ["total", "totals", "grand total"].contains(&folded(grid.cell(row, 0)).as_str());
+        if grid.rows.last().is_some_and(is_total) && grid.rows.iter().filter(|row| is_total(row)).count() == 1 {
+            self.notes.extend(grid.rows.pop().map(|row| format!("The totals on line {} are left out.", row.line)));
+        }
     }
 
     /// Drops the short rows above the first full one, if that one is a header.
@@ -137,7 +209,7 @@ impl Sheet {
         if numbers.is_empty() {
             return Ok(!texts.is_empty());
         }
-        let named_id = texts.iter().any(|&column| super::columns::is_id_name(grid.cell(first, column)));
+        let named_id = texts.iter().any(|&column| is_id_name(grid.cell(first, column)));
         if schema.is_none() && (named_id || counts_up) { unclear(String::new()) } else { Ok(false) }
     }
 
@@ -148,26 +220,27 @@ impl Sheet {
 
     /// The same without the missing ones, each after its row.
     pub fn filled(&self, column: usize) -> impl Iterator<Item = (usize, &str)> {
-        self.column(column).enumerate().filter(|(_, cell)| !is_missing(cell, &self.missing))
+        let is_filled = move |cell: &str| !self.missing.marks(cell) || self.literal[column].contains(cell);
+        self.column(column).enumerate().filter(move |(_, cell)| is_filled(cell))
+    }
+
+    pub fn cell(&self, row: usize, column: usize) -> &str {
+        self.grid.cell(&self.grid.rows[row], column)
+    }
+
+    pub fn is_typed(&self, row: usize, column: usize) -> bool {
+        self.grid.is_typed(&self.grid.rows[row], column)
     }
 
     /// The column of exactly this name, or else the only one that has it but for case and spacing.
     pub fn find(&self, name: &str) -> Option<usize> {
-        self.names.iter().position(|own| own == name).or_else(|| {
-            let name = folded(name);
-            let mut alike = (0..self.names.len()).filter(|&column| folded(&self.names[column]) == name);
-            alike.next().filter(|_| alike.next().is_none())
-        })
+        let [exact, alike] = &self.places;
+        *exact.get(name).or_else(|| alike.get(&folded(name)))?
     }
 
     /// The start of a message about one cell.
     pub fn at(&self, row: usize, column: usize) -> String {
-        let row = &self.grid.rows[row];
-        format!(
-            "line {}, column {} holds {}",
-            row.line,
-            quoted(&self.names[column]),
-            quoted(self.grid.cell(row, column))
-        )
+        let place = self.grid.place(&self.grid.rows[row]);
+        format!("{place}, column {} holds {}", quoted(&self.names[column]), quoted(self.cell(row, column)))
     }
 }

@@ -4,8 +4,9 @@ use std::collections::{HashMap, HashSet};
 
 use super::corpus::Corpus;
 use crate::Result;
-use crate::data::read::table::{folded, is_id_name, is_label_name, labels_from};
+use crate::data::read::table::{describe, folded, is_id_name, is_label_name, labels_from};
 use crate::data::read::{Request, fault, listed, quoted};
+use crate::data::{ColumnRole, Reason, Role};
 
 const TEXT_NAMES: [&str; 5] = ["text", "body", "content", "document", "description"];
 
@@ -52,7 +53,8 @@ impl Records {
         if self.len == 0 {
             return Ok(Corpus::default());
         }
-        let all = listed(self.fields.iter().map(|(name, _)| name));
+        let order = Vec::from_iter(self.fields.iter().map(|(name, _)| name.clone()));
+        let all = listed(&order);
         let missing = |key: &str, name: &str| {
             fault(path, format_args!("`data.{key}` names {}, but there are {all}", quoted(name)))
         };
@@ -76,12 +78,18 @@ impl Records {
             named_text.or_else(|| TEXT_NAMES.iter().find_map(|name| self.named(name))).or_else(|| self.longest());
         let (name, texts) = text.ok_or_else(|| fault(path, format_args!("none of {all} is text; set `data.text`")))?;
 
-        let mut notes = self.notes;
-        notes.push(format!("The documents are in {}.", quoted(&name)));
-        notes.extend(label.iter().map(|(name, _)| format!("Labels, which the model does not see: {}.", quoted(name))));
-        let unused = self.fields.iter().map(|(name, _)| name);
-        notes.extend((!self.fields.is_empty()).then(|| format!("Not used by the model: {}.", listed(unused))));
         let headings = [&id, &label].map(|field| field.as_ref().map(|(name, _)| name.clone()));
+        let role = |field: String| {
+            let role = match headings.iter().position(|heading| heading.as_ref() == Some(&field)) {
+                Some(0) => Role::RowName,
+                Some(_) => Role::Label,
+                None if field == name => Role::Text,
+                None => Role::LeftOut { reason: Reason::Unused },
+            };
+            ColumnRole { name: field, role }
+        };
+        let columns = Vec::from_iter(order.into_iter().map(role));
+        let notes = [self.notes, describe(&columns)].concat();
         let labels =
             label.map(|(_, cells)| labels_from(cells.iter().map(|cell| cell.trim()).collect(), request.classes));
         Ok(Corpus {
@@ -90,6 +98,7 @@ impl Records {
             labels,
             headings,
             notes,
+            columns,
             field: Some(name),
             ..Corpus::default()
         })
