@@ -7,6 +7,7 @@ mod labels;
 mod preprocessing;
 #[cfg(feature = "files")]
 mod read;
+mod roles;
 mod schema;
 mod settings;
 #[cfg(feature = "files")]
@@ -26,7 +27,8 @@ pub use preprocessing::{DataKind, Preprocessing, Scale, Transform};
 pub(crate) use read::folded_text;
 #[cfg(feature = "files")]
 pub use read::{Data, DataSource, ImageFiles, read_codes, read_labels};
-pub use schema::{Column, Schema};
+pub use roles::{ColumnRole, Reason, Role};
+pub use schema::{Column, DecimalMark, LeftOut, Schema};
 pub use settings::{DataSettings, Fit, Layout, Scaling};
 #[cfg(feature = "files")]
 pub(crate) use sparse::SparseRows;

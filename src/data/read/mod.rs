@@ -2,6 +2,7 @@
 
 mod array;
 mod bytes;
+mod form;
 mod images;
 mod limits;
 mod listing;
@@ -24,7 +25,7 @@ pub(super) use table::FORMULA_STARTS;
 #[cfg(feature = "report")]
 pub(crate) use text::folded_text;
 
-use super::{DataSettings, Dataset, Labels, SparseRows, Transform};
+use super::{ColumnRole, DataSettings, Dataset, Labels, SparseRows, Transform};
 use crate::{Error, Shape};
 
 /// Hears how many of how many items are done, from any thread.
@@ -66,12 +67,13 @@ struct Part {
     notes: Vec<String>,
     /// The headings under which names and labels are written out again.
     headings: [Option<String>; 2],
+    columns: Vec<ColumnRole>,
 }
 
 impl Part {
     fn new(examples: Arc<dyn Dataset>, transform: Transform, notes: Vec<String>) -> Self {
         let (labels, names, snippets, sparse, groups, headings) = Default::default();
-        Self { examples, transform, notes, labels, names, snippets, sparse, groups, headings }
+        Self { examples, transform, notes, labels, names, snippets, sparse, groups, headings, columns: Vec::new() }
     }
 }
 
@@ -80,9 +82,11 @@ fn fault(path: &Path, cause: impl Display) -> Error {
     Error::Data(format!("{}: {cause}", path.display()))
 }
 
+/// How many items a message lists.
+const SHOWN: usize = 8;
+
 /// The first few `items`, for a message.
 fn listed(items: impl IntoIterator<Item = impl AsRef<str>>) -> String {
-    const SHOWN: usize = 8;
     let mut items = items.into_iter();
     let shown: Vec<String> = items.by_ref().take(SHOWN).map(|item| quoted(item.as_ref())).collect();
     match items.count() {

@@ -7,8 +7,8 @@ use super::bytes::Format;
 use super::pairs::read_pair;
 use super::table::Contents;
 use super::text::{self, Corpus, Form};
-use super::{ImageFiles, Part, Progress, Request, array, fault, images, read_labels, table};
-use crate::data::{DataKind, DataSettings, Dataset, Labels, Preprocessing, SparseRows};
+use super::{ImageFiles, Part, Progress, Request, array, fault, form, images, read_labels, table};
+use crate::data::{ColumnRole, DataKind, DataSettings, Dataset, Labels, Preprocessing, SparseRows};
 use crate::{Array, Result, Shape};
 
 /// Data on disk, and how to read it.
@@ -53,6 +53,8 @@ pub struct Data {
     pub groups: Option<Vec<usize>>,
     /// Sentences for a summary: the scaling used, how images were fitted, what was passed over.
     pub notes: Vec<String>,
+    /// What each column of a table is for.
+    pub columns: Vec<ColumnRole>,
     /// The examples again, if they are text.
     pub(crate) sparse: Option<Arc<SparseRows>>,
     pub(in crate::data) headings: [Option<String>; 2],
@@ -207,6 +209,11 @@ impl<'a> DataSource<'a> {
             inputs.notes.retain(|note| !note.starts_with(array::LABELS_FOUND));
         }
         let kind = inputs.transform.kind;
+        if self.typed.is_none() {
+            let targets = self.targets.as_deref().zip(targets.as_ref().map(|targets| targets.transform.kind));
+            let files = Vec::from_iter([(request.path, kind)].into_iter().chain(targets));
+            inputs.notes.extend(form::check_keys(&self.settings, &files, request.stored.is_some())?);
+        }
         let preprocessing = stored.cloned().unwrap_or_else(|| Preprocessing {
             input: inputs.transform,
             target: targets.as_ref().map(|targets| targets.transform.clone()),
@@ -229,6 +236,7 @@ impl<'a> DataSource<'a> {
             sparse: inputs.sparse,
             groups: inputs.groups,
             notes,
+            columns: inputs.columns,
             headings: inputs.headings,
             paths: [&self.path].into_iter().chain(&self.targets).chain(&self.labels).cloned().collect(),
         })

@@ -6,6 +6,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::history::History;
+use crate::data::{Preprocessing, Schema};
 use crate::model::Model;
 use crate::model::container::{self, Container};
 use crate::train::TrainingState;
@@ -81,7 +82,7 @@ impl Checkpoint {
         let names: BTreeSet<_> = ours.keys().chain(theirs.keys()).collect();
         let mut found: Vec<_> = names.into_iter().filter(|&name| ours.get(name) != theirs.get(name)).cloned().collect();
         found.extend(self.model.recipe().differences(other.model.recipe()));
-        if found.is_empty() && self.model.preprocessing() != other.model.preprocessing() {
+        if found.is_empty() && without_form(&self.model) != without_form(&other.model) {
             found.push("the data's scaling, column names or classes".into());
         }
         found
@@ -128,4 +129,12 @@ impl Checkpoint {
         });
         Ok(Self { model, progress, history, best, tasks, trainer })
     }
+}
+
+/// The preprocessing without what only later tables need, which a checkpoint may lack.
+fn without_form(model: &Model) -> Preprocessing {
+    let mut preprocessing = model.preprocessing().clone();
+    let transforms = [&mut preprocessing.input].into_iter().chain(&mut preprocessing.target);
+    transforms.filter_map(|transform| transform.table.as_mut()).for_each(Schema::forget_form);
+    preprocessing
 }

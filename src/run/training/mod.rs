@@ -24,6 +24,7 @@ pub use comparison::Comparison;
 pub use history::Epoch;
 pub use reports::{Quality, Reports};
 use serde::Serialize;
+pub(super) use setup::{draft, recipe_for};
 pub use streaming::{Drift, Streaming};
 pub use tasks::{Task, TaskList};
 

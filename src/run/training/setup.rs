@@ -6,7 +6,7 @@ use std::path::Path;
 use super::checkpoint::Checkpoint;
 use super::split::Rows;
 use super::{Adaptation, Training, fine_tuning, pretraining, supervision, transfer};
-use crate::data::{DataSettings, Examples, Preprocessing, Transform, check_unit_range, fingerprint};
+use crate::data::{Data, DataSettings, Examples, Preprocessing, Transform, check_unit_range, fingerprint};
 use crate::model::{Model, load_weights};
 use crate::recipe::{Layer, Loss, Recipe};
 use crate::run::sources::reading;
@@ -173,7 +173,7 @@ impl Start {
 }
 
 /// A stand-in that holds the overrides which matter before the data is read, and so before layers can be chosen.
-fn draft(overrides: &[String]) -> Result<Recipe> {
+pub(in crate::run) fn draft(overrides: &[String]) -> Result<Recipe> {
     let is_about_layers = |assignment: &&String| {
         let key = assignment.trim_start().trim_start_matches("model.");
         ["encoder", "decoder", "unpooling", "output", "pretrain.layers", "layers"]
@@ -183,6 +183,11 @@ fn draft(overrides: &[String]) -> Result<Recipe> {
     let mut recipe = Recipe::new([Layer::dense(1)]);
     recipe.set_all(overrides.iter().filter(|assignment| !is_about_layers(assignment)))?;
     Ok(recipe)
+}
+
+/// The recipe that a run without one takes for `data`.
+pub(in crate::run) fn recipe_for(data: &Data, overrides: &[String]) -> Result<Recipe> {
+    choose(&data.clone().into(), &data.preprocessing, overrides)
 }
 
 fn choose(rows: &Rows, preprocessing: &Preprocessing, overrides: &[String]) -> Result<Recipe> {

@@ -3,3 +3,5 @@
 mod images;
 mod outputs;
 mod tables;
+#[cfg(all(feature = "parquet", feature = "workbooks"))]
+mod typed_tables;

@@ -6,10 +6,10 @@ use serde_json::Value;
 
 use super::records::{Records, is_role_name};
 use crate::Result;
-use crate::data::read::bytes::{self, Format, unreadable};
+use crate::data::read::bytes::{self, Format, TableFormat, unreadable};
 use crate::data::read::listing::{DOCUMENTS, IMAGES, Listing};
 use crate::data::read::{Request, fault, limits, table};
-use crate::data::{Documents, Labels};
+use crate::data::{ColumnRole, Documents, Labels};
 
 /// So much of a file's start decides its form.
 const SAMPLE_BYTES: u64 = 1 << 16;
@@ -24,6 +24,7 @@ pub struct Corpus {
     pub labels: Option<Labels>,
     pub headings: [Option<String>; 2],
     pub notes: Vec<String>,
+    pub columns: Vec<ColumnRole>,
     /// How later plain text files are to be read.
     pub documents: Documents,
     /// The column or field that the texts are from.
@@ -52,12 +53,13 @@ impl Form {
             return Ok(None);
         }
         let mut start = Vec::new();
-        bytes::decoded(path)?.reader.take(SAMPLE_BYTES).read_to_end(&mut start).map_err(unreadable(path))?;
+        bytes::decoded(path, settings)?.reader.take(SAMPLE_BYTES).read_to_end(&mut start).map_err(unreadable(path))?;
         let start = String::from_utf8_lossy(&start);
         let extension = bytes::extension(path);
         let takes_files =
             stored.and_then(|it| it.vocabulary.as_ref()).is_some_and(|it| it.documents == Documents::Files);
         Ok(match extension.as_str() {
+            _ if TableFormat::of(path)? != TableFormat::Text => is_wanted.then_some(Self::Table),
             "json" | "jsonl" | "ndjson" => Some(Self::Json),
             "csv" | "tsv" => is_wanted.then_some(Self::Table),
             _ if start.trim_start().starts_with("{\"") => Some(Self::Json),
@@ -81,7 +83,7 @@ fn folder(request: Request) -> Result<Corpus> {
     let listing = Listing::all(request.path, &DOCUMENTS)?;
     let (mut texts, mut bytes) = (Vec::new(), 0);
     for file in &listing.files {
-        texts.push(bytes::text(&file.path, "UTF-8")?);
+        texts.push(bytes::text(&file.path, request.settings)?);
         bytes += texts[texts.len() - 1].len() as u64;
         limits::check(request.path, "bytes of text", bytes, limits::TEXT_BYTES)?;
         (request.progress)(texts.len(), listing.files.len());
@@ -96,7 +98,7 @@ fn folder(request: Request) -> Result<Corpus> {
 
 fn plain(request: Request) -> Result<Corpus> {
     let stored = request.stored.and_then(|stored| stored.vocabulary.as_ref()).map(|known| known.documents);
-    let (text, documents) = (bytes::text(request.path, "UTF-8")?, request.settings.documents.or(stored));
+    let (text, documents) = (bytes::text(request.path, request.settings)?, request.settings.documents.or(stored));
     if documents == Some(Documents::Files) {
         let name = request.path.file_name().unwrap_or_default().to_string_lossy().into();
         return Ok(Corpus {
@@ -119,7 +121,7 @@ fn cells(request: Request) -> Result<Corpus> {
 
 /// Objects or strings, one after another or in a list; or one object of names and their texts.
 fn json(request: Request) -> Result<Corpus> {
-    let (text, mut items) = (bytes::text(request.path, "UTF-8")?, Vec::new());
+    let (text, mut items) = (bytes::text(request.path, request.settings)?, Vec::new());
     for value in serde_json::Deserializer::from_str(&text).into_iter() {
         match value.map_err(|cause| fault(request.path, format_args!("this is not valid JSON: {cause}")))? {
             Value::Array(list) => items.extend(list),
