@@ -144,10 +144,30 @@ fn identifiers_are_no_measurements() {
     assert_eq!(role(&open(fixture("identifiers.csv"), "numeric = ['page_id']"), "page_id"), Role::Number);
     let both = source(fixture("identifiers.csv"), "numeric = ['rowid']\nid = 'rowid'").open(None);
     assert_refused(both, &["data.numeric", "rowid"]);
-    for name in ["paid", "citric acid", "lines of code"] {
+    for name in ["paid", "citric acid", "lines of code", "atomic number"] {
         assert_eq!(role_of(name, 40, |row| (row * 7).to_string()).unwrap(), Role::Number, "{name}");
     }
-    assert_eq!(role_of("area", 40, |row| format!("0210{}", row % 3)).unwrap(), category(3));
+    for name in ["userId", "Sample Number", "invoice_no", "statecode2"] {
+        assert_eq!(role_of(name, 40, |row| (row % 15).to_string()).unwrap(), identifier, "{name}");
+    }
+    assert_eq!(role_of("area", 40, |row| format!("0{}", row % 3)).unwrap(), category(3));
+}
+
+#[test]
+fn a_first_column_of_codes_or_row_numbers_names_the_rows() {
+    let folder = Folder::new();
+    for first in [|row: usize| format!("0{}8", char::from(b'A' + row as u8)), |row: usize| (row + 1).to_string()] {
+        let text = table("place,x,y", 26, |row| format!("{},1,2", first(row)));
+        assert_eq!(role(&open(folder.file("t.csv", text), ""), "place"), Role::RowName);
+    }
+}
+
+#[test]
+fn years_head_columns_that_hold_other_numbers() {
+    let folder = Folder::new();
+    let data = open(folder.file("t.csv", "land,1990,2000,2015\nA,1,2,3\nB,4,5,6\nC,7,8,9\n"), "");
+    assert_eq!((data.examples.len(), role(&data, "2015")), (3, Role::Number));
+    assert_eq!(open(folder.file("t.csv", "1901,1920,1975\n1910,1931,1990\n"), "").examples.len(), 2);
 }
 
 #[test]
@@ -290,4 +310,14 @@ fn inspect_shows_every_role_and_the_model_that_train_picks() {
         let model = folder.json(line);
         assert_eq!((&model["columns"], &model["layers"]), (&found["columns"], &found["layers"]), "{line}");
     }
+}
+
+#[test]
+fn a_corpus_shows_its_roles_and_honours_or_refuses_the_keys_of_a_table() {
+    let data = open(fixture("orders.csv"), "text = 'remark'\nignore = ['label']");
+    let left_out = |reason| Role::LeftOut { reason };
+    let roles = ["id", "remark", "label", "town"].map(|name| role(&data, name));
+    assert_eq!(roles, [Role::RowName, Role::Text, left_out(Reason::Ignored), left_out(Reason::Unused)]);
+    assert_eq!(data.labels, None);
+    assert_refused(source(fixture("orders.csv"), "text = 'remark'\nnumeric = ['count']").open(None), &["data.numeric"]);
 }

@@ -96,7 +96,8 @@ fn usual_id(request: Request, sheet: &Sheet, columns: impl Iterator<Item = usize
     let distinct = |column| sheet.filled(column).map(|(_, cell)| cell).collect::<HashSet<_>>().len();
     let is_unnamed = |column| column == 0 && sheet.has_header && sheet.names[0] == numbered(0);
     let is_named = |column: usize| is_unnamed(column) || is_id_name(&sheet.names[column]);
-    let is_text = |column| rows > 2 && sheet.column(column).all(|cell| !is_number(cell));
+    // A few codes, such as `0E8`, are numbers by chance.
+    let is_text = |column| rows > 2 && sheet.column(column).filter(|cell| is_number(cell)).nth(rows / 10).is_none();
     let counts_rows = |column| {
         let counts_from = |first: usize| sheet.column(column).zip(first..).all(|(cell, row)| cell.parse() == Ok(row));
         let may_count = request.stored.is_none() && sheet.has_header && sheet.names.len() > 2;

@@ -15,6 +15,8 @@ use crate::data::read::{Request, fault};
 const MOST_CATEGORIES: usize = 256;
 /// Numbers and words with no more different values than this are the levels of one scale, such as 2, 4 and "more".
 const MOST_LEVELS: usize = 12;
+/// Codes that come less often than this identify rows more than they group them.
+const ROWS_PER_CODE: usize = 5;
 
 pub enum Content {
     Numbers,
@@ -76,11 +78,14 @@ pub fn holds_dates(sheet: &Sheet, column: usize) -> bool {
     filled > 0 && cells(sheet, column).filter(is_other).nth(filled / 10).is_none()
 }
 
-/// Whether its numbers stand for things: by the column's name, or by the zeros that lead a postal code.
+/// Whether its numbers stand for things: by the column's name, or by zeros that pad them as they pad a postal code.
 fn holds_codes(sheet: &Sheet, column: usize) -> bool {
-    let is_padded = |cell: &str| cell.len() >= 5 && cell.starts_with('0') && cell.bytes().all(|it| it.is_ascii_digit());
-    (is_code_name(&sheet.names[column]) || cells(sheet, column).any(is_padded))
-        && !cells(sheet, column).any(is_fraction)
+    let is_padded = |cell: &&str| cell.len() > 1 && cell.starts_with('0') && cell.bytes().all(|it| it.is_ascii_digit());
+    let has_padding = || {
+        let width = cells(sheet, column).find(is_padded).map(str::len);
+        width.is_some_and(|width| width >= 5 || cells(sheet, column).all(|cell| cell.len() == width))
+    };
+    (is_code_name(&sheet.names[column]) || has_padding()) && !cells(sheet, column).any(is_fraction)
 }
 
 /// The column's categories, if they are few and repeat.
@@ -89,7 +94,8 @@ fn categories_or(reason: Reason, sheet: &Sheet, column: usize) -> Content {
     let categories = BTreeSet::from_iter(usual_spellings(cells(sheet, column), &[]).into_values());
     let seldom_repeated = match reason {
         Reason::FreeText if filled < 20 => categories.len() == filled.max(5),
-        _ => 2 * categories.len() > filled,
+        Reason::FreeText => 2 * categories.len() > filled,
+        _ => ROWS_PER_CODE * categories.len() > filled,
     };
     if seldom_repeated {
         Content::LeftOut(reason)

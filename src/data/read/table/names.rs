@@ -2,11 +2,10 @@
 
 use super::spelling::folded;
 
-/// What is often numbered under a name of one word, such as `rowid`. Other words end in "id" by chance.
-const NUMBERED: [&str; 16] = [
-    "row", "user", "item", "object", "record", "case", "customer", "product", "order", "subject", "patient", "sample",
-    "person", "movie", "geo", "u",
-];
+/// What is often numbered, as in `rowid` and `Sample Number`. Other words end in "id" by chance, and other numbers
+/// count something.
+const NUMBERED: &str = "account case customer geo id invoice iso item movie object order patient person pid product \
+                        record row sample serial subject ticket user";
 
 /// The words of a name, with `zipCode` as two.
 fn words(name: &str) -> Vec<String> {
@@ -21,13 +20,15 @@ fn words(name: &str) -> Vec<String> {
 /// Whether the name is an identifier's, as `user_id` is.
 fn is_key_name(name: &str) -> bool {
     let words = words(name);
-    let is_key = |word: &String| word.strip_suffix("id").is_some_and(|it| it.is_empty() || NUMBERED.contains(&it));
-    words.last().is_some_and(is_key) || words[0] == "id"
+    let is_numbered = |thing: &str| NUMBERED.split(' ').any(|known| known == thing);
+    let joined = words.concat();
+    let mut things = ["id", "no", "nr", "num", "number"].into_iter().filter_map(|end| joined.strip_suffix(end));
+    [words.first(), words.last()].into_iter().flatten().any(|word| word == "id") || things.any(is_numbered)
 }
 
 /// Whether a column of this name may name the rows.
 pub fn is_id_name(name: &str) -> bool {
-    let usual = ["index", "name", "file", "filename", "unnamed: 0", "index level 0", "rownames", "row.names"];
+    let usual = ["index", "name", "file", "filename", "uuid", "unnamed: 0", "index level 0", "rownames", "row.names"];
     usual.contains(&folded(name).as_str()) || is_key_name(name)
 }
 
@@ -37,10 +38,10 @@ pub fn is_label_name(name: &str) -> bool {
 
 /// Whether whole numbers under this name stand for things, and measure nothing.
 pub fn is_code_name(name: &str) -> bool {
-    let codes = ["code", "zip", "zipcode", "postcode", "postalcode", "plz", "fips", "isbn", "phone", "ssn"];
     let words = words(name);
-    is_key_name(name)
-        || words.last().is_some_and(|last| codes.contains(&last.as_str())) && !words.contains(&"of".into())
+    let last = words.last().map_or("", |word| word.trim_end_matches(|it: char| it.is_ascii_digit()));
+    let is_code = last.ends_with("code") && !["encode", "decode"].contains(&last) && !words.contains(&"of".into());
+    is_code || ["zip", "plz", "fips", "isbn", "phone", "ssn"].contains(&last) || is_key_name(name)
 }
 
 pub fn is_date_name(name: &str) -> bool {

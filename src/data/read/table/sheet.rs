@@ -36,7 +36,7 @@ impl Sheet {
     pub fn read(request: Request, schema: Option<&Schema>) -> Result<Self> {
         let Request { path, settings, .. } = request;
         let missing = Missing {
-            has_defaults: settings.default_missing != Some(false) && !schema.is_some_and(|old| old.no_default_missing),
+            has_defaults: settings.default_missing != Some(false) && schema.is_none_or(|old| !old.no_default_missing),
             further: settings.missing.iter().chain(schema.iter().flat_map(|old| &old.missing)).cloned().collect(),
         };
         let (grid, (names, places, twins, literal, notes)) = (Grid::read(path, settings)?, Default::default());
@@ -189,7 +189,13 @@ impl Sheet {
         let numbers: Vec<f64> = grid.cells(first).filter_map(|cell| parse(cell, '.').or(parse(cell, ','))).collect();
         // Years, wavelengths and pandas's default names count up evenly, as data seldom does.
         let step = numbers.get(1).map_or(0.0, |second| second - numbers[0]);
-        let years = numbers.iter().all(|number| number.fract() == 0.0 && (1800.0..2200.0).contains(number));
+        let is_year = |number: f64| number.fract() == 0.0 && (1800.0..2200.0).contains(&number);
+        let years = numbers.iter().copied().all(is_year);
+        let year_columns = (0..first.width()).filter(|&column| is_number(grid.cell(first, column)));
+        let years_below = || year_columns.flat_map(below).filter_map(|cell| cell.parse().ok()).all(is_year);
+        if years && numbers.len() > 2 && numbers.is_sorted_by(|a, b| a < b) && !years_below() {
+            return Ok(true);
+        }
         let even = step > 0.0 && numbers.windows(2).all(|pair| pair[1] - pair[0] == step);
         let counts_up = even && (numbers.len() > 2 || years);
         let unclear = |detail: String| {

@@ -58,6 +58,14 @@ impl Records {
         let missing = |key: &str, name: &str| {
             fault(path, format_args!("`data.{key}` names {}, but there are {all}", quoted(name)))
         };
+        if stored.is_none() && !(settings.categorical.is_empty() && settings.numeric.is_empty()) {
+            return Err(fault(path, "`data.categorical` and `data.numeric` would have no effect on documents"));
+        }
+        let mut ignored = HashSet::new();
+        for name in &settings.ignore {
+            let field = self.named(name).map(|(name, _)| name);
+            ignored.insert(field.or_else(|| stored.map(|_| name.clone())).ok_or_else(|| missing("ignore", name))?);
+        }
         let named_text = settings.text.as_ref().map(|name| self.named(name).ok_or_else(|| missing("text", name)));
         let named_text = named_text.transpose()?.or_else(|| self.named(stored_field(request)?));
         let names = || self.fields.iter().map(|(name, _)| name);
@@ -84,6 +92,7 @@ impl Records {
                 Some(0) => Role::RowName,
                 Some(_) => Role::Label,
                 None if field == name => Role::Text,
+                None if ignored.contains(&field) => Role::LeftOut { reason: Reason::Ignored },
                 None => Role::LeftOut { reason: Reason::Unused },
             };
             ColumnRole { name: field, role }
