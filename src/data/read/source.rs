@@ -168,6 +168,7 @@ impl<'a> DataSource<'a> {
 
     /// Reads codes of `width` values each, unscaled, as `[rows, width]`.
     pub fn codes(&self, width: usize) -> Result<Array> {
+        form::check_keys(&self.settings, &[(&self.path, DataKind::Array)], false)?;
         array::read_codes_as(&self.path, width, &self.settings)
     }
 
