@@ -112,3 +112,11 @@ fn a_workbook_that_unpacks_beyond_the_limit_is_refused_before_allocating() {
     assert_refused(result, &["t.xlsx", "limit"]);
     assert!(largest < 1 << 20, "{largest}");
 }
+
+#[test]
+fn a_panic_in_the_decoder_becomes_an_error() {
+    let mut bytes = std::fs::read(fixture("orders.parquet")).unwrap();
+    // The reader then looks for more texts in a page than it holds.
+    bytes[835] = 127;
+    assert_refused(source(Folder::new().file("t.parquet", bytes), "").open(None), &["t.parquet", "its decoder fails"]);
+}
