@@ -9,6 +9,7 @@ mod labels;
 mod preprocessing;
 #[cfg(feature = "files")]
 mod read;
+mod roles;
 mod scaled;
 mod schema;
 mod settings;
@@ -34,8 +35,9 @@ pub(crate) use read::files_read;
 pub(crate) use read::folded_text;
 #[cfg(feature = "files")]
 pub use read::{Data, DataSource, ImageFiles, read_codes, read_labels};
+pub use roles::{ColumnRole, Reason, Role};
 pub use scaled::Scaled;
-pub use schema::{Column, Schema};
+pub use schema::{Column, DecimalMark, LeftOut, Schema};
 pub use settings::{DataSettings, Fit, Layout, Scaling};
 #[cfg(feature = "files")]
 pub(crate) use sparse::SparseRows;

@@ -1,14 +1,14 @@
 //! The one door to data on disk.
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::bytes::Format;
+use super::pairs::read_pair;
 use super::table::Contents;
 use super::text::{self, Corpus, Form};
-use super::{ImageFiles, Part, Progress, Request, array, fault, images, read_labels, table};
-use crate::data::{DataKind, DataSettings, Dataset, Labels, Preprocessing, SparseRows, Subset};
+use super::{ImageFiles, Part, Progress, Request, array, fault, form, images, read_labels, table};
+use crate::data::{ColumnRole, DataKind, DataSettings, Dataset, Labels, Preprocessing, SparseRows};
 use crate::{Array, Result, Shape};
 
 /// Data on disk, and how to read it.
@@ -53,6 +53,8 @@ pub struct Data {
     pub groups: Option<Vec<usize>>,
     /// Sentences for a summary: the scaling used, how images were fitted, what was passed over.
     pub notes: Vec<String>,
+    /// What each column of a table is for.
+    pub columns: Vec<ColumnRole>,
     /// The examples again, if they are text.
     pub(crate) sparse: Option<Arc<SparseRows>>,
     pub(in crate::data) headings: [Option<String>; 2],
@@ -166,6 +168,7 @@ impl<'a> DataSource<'a> {
 
     /// Reads codes of `width` values each, unscaled, as `[rows, width]`.
     pub fn codes(&self, width: usize) -> Result<Array> {
+        form::check_keys(&self.settings, &[(&self.path, DataKind::Array)], false)?;
         array::read_codes_as(&self.path, width, &self.settings)
     }
 
@@ -207,6 +210,11 @@ impl<'a> DataSource<'a> {
             inputs.notes.retain(|note| !note.starts_with(array::LABELS_FOUND));
         }
         let kind = inputs.transform.kind;
+        if self.typed.is_none() {
+            let targets = self.targets.as_deref().zip(targets.as_ref().map(|targets| targets.transform.kind));
+            let files = Vec::from_iter([(request.path, kind)].into_iter().chain(targets));
+            inputs.notes.extend(form::check_keys(&self.settings, &files, request.stored.is_some())?);
+        }
         let preprocessing = stored.cloned().unwrap_or_else(|| Preprocessing {
             input: inputs.transform,
             target: targets.as_ref().map(|targets| targets.transform.clone()),
@@ -229,13 +237,14 @@ impl<'a> DataSource<'a> {
             sparse: inputs.sparse,
             groups: inputs.groups,
             notes,
+            columns: inputs.columns,
             headings: inputs.headings,
             paths: [&self.path].into_iter().chain(&self.targets).chain(&self.labels).cloned().collect(),
         })
     }
 }
 
-fn read_one(request: Request) -> Result<Part> {
+pub(super) fn read_one(request: Request) -> Result<Part> {
     if let Some(form) = Form::of(request)? {
         return text::read(request, form.read(request)?);
     }
@@ -258,34 +267,6 @@ fn read_one(request: Request) -> Result<Part> {
         },
         Format::Idx | Format::Npy | Format::Npz => array::read(request),
     }
-}
-
-fn read_pair(inputs: Request, targets: Request) -> Result<(Part, Part)> {
-    let are_images = |side: Request| Result::Ok(Format::of(side.path)? == Format::Images && Form::of(side)?.is_none());
-    if are_images(inputs)? && are_images(targets)? {
-        return images::read_pair(inputs, targets);
-    }
-    let (path, first, mut second) = (targets.path, read_one(inputs)?, read_one(targets)?);
-    if first.groups.is_some() || second.groups.is_some() {
-        return Err(fault(path, "patches need images as both inputs and targets; set `data.size` to fit them instead"));
-    }
-    let (rows, target_rows) = (first.examples.len(), second.examples.len());
-    if rows != target_rows {
-        return Err(fault(path, format_args!("there are {target_rows} targets for {rows} inputs")));
-    }
-    if let Some(order) = first.names.as_ref().zip(second.names.as_ref()).and_then(|(a, b)| order_by_name(a, b)) {
-        second.examples = Arc::new(Subset::new(second.examples, order)?);
-        second.notes.push("Rows are matched by id.".into());
-    } else {
-        second.notes.push("Rows are matched by position.".into());
-    }
-    Ok((first, second))
-}
-
-/// Where each input's name stands among the targets', if they are the same names, once each.
-fn order_by_name(inputs: &[String], targets: &[String]) -> Option<Vec<usize>> {
-    let mut places: HashMap<&String, usize> = targets.iter().zip(0..).collect();
-    inputs.iter().map(|name| places.remove(name)).collect()
 }
 
 /// Patches take the label of their image.

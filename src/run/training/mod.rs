@@ -26,6 +26,7 @@ pub use history::Epoch;
 pub use quality::{Denoising, Quality};
 pub use reports::Reports;
 use serde::Serialize;
+pub(super) use setup::{draft, recipe_for};
 pub use streaming::{Drift, Streaming};
 pub use tasks::{Task, TaskList};
 
