@@ -2,48 +2,91 @@
 
 use std::path::Path;
 
-use super::decode::Style;
-use crate::data::Transform;
+use image::DynamicImage;
+
+use super::set::ImageSet;
+use super::style::Style;
 use crate::data::read::listing::Listing;
+use crate::data::{DataSettings, Transform};
 use crate::{Array, Error, Result, Shape};
 
 /// Image files that are decoded one at a time, each at its own size.
 #[derive(Clone, Debug)]
 pub struct ImageFiles {
-    listing: Listing,
+    set: ImageSet,
     style: Style,
     transform: Transform,
 }
 
 impl ImageFiles {
-    pub(in crate::data::read) fn new(path: &Path, transform: &Transform, channels: usize) -> Result<Self> {
+    pub(in crate::data::read) fn new(
+        path: &Path,
+        settings: &DataSettings,
+        transform: &Transform,
+        channels: usize,
+    ) -> Result<Self> {
         if ![0, channels].contains(&transform.scales.len()) {
             return Err(Error::Data("the model's scaling is for images of one size".into()));
         }
-        Ok(Self {
-            listing: Listing::images(path)?,
-            style: Style::new(transform, channels)?,
-            transform: transform.for_pixels(),
-        })
+        let (style, mut set) =
+            (Style::new(transform, channels)?, ImageSet::new(path, settings, Listing::images(path)?)?);
+        // The names must be final before the first image is read.
+        if settings.skip_unreadable == Some(true) && path.is_dir() {
+            set.survey()?;
+        }
+        set.settle()?;
+        Ok(Self { set, style, transform: transform.for_pixels() })
     }
 
-    /// Each image's path below the folder, in sorted order.
+    /// Each image's path below the folder, in sorted order. A file's pages end in `#` and their numbers.
     pub fn names(&self) -> impl ExactSizeIterator<Item = &str> {
-        self.listing.files.iter().map(|image| image.name.as_str())
+        self.set.names.iter().map(String::as_str)
     }
 
     /// Sentences for a summary.
     pub fn notes(&self) -> Vec<String> {
-        self.listing.notes()
+        self.set.notes()
     }
 
     /// Image `index` as the model's numbers, shaped `[channels, height, width]`.
     pub fn read(&self, index: usize) -> Result<Array> {
-        let image = self.listing.files.get(index).ok_or_else(|| Error::Data(format!("there is no image {index}")))?;
-        let (planes, [height, width]) = self.style.decode(&image.path, None)?;
-        let shape = Shape::image(self.style.channels, height, width);
-        let mut values: Vec<f32> = planes.into_iter().map(|level| f32::from(level) / 65535.0).collect();
-        self.transform.apply(shape, &mut values);
-        Array::new(shape.dims(), values)
+        let values = self.numbers(index, self.decode(index)?);
+        let [height, width] = self.set.probes[index].size;
+        Array::new([self.style.channels, height, width], values)
+    }
+
+    /// Each image's size, and the format that a folder of outputs gives it.
+    #[cfg(feature = "report")]
+    pub(crate) fn headers(&self) -> Vec<(crate::Pair, super::Format)> {
+        self.set.probes.iter().map(|probe| (probe.size, probe.output_format())).collect()
+    }
+
+    /// Decodes image `index`, and gives a function from a corner and a size to that part as the model's numbers.
+    /// Those of the whole image would take up to four times the memory of its pixels.
+    #[cfg(feature = "report")]
+    pub(crate) fn windows(&self, index: usize) -> Result<impl Fn([usize; 2], [usize; 2]) -> Vec<f32> + Sync> {
+        let pixels = self.decode(index)?;
+        Ok(move |corner: [usize; 2], size: [usize; 2]| {
+            let [[top, left], [height, width]] = [corner, size].map(|pair| pair.map(|side| side as u32));
+            self.numbers(index, pixels.crop_imm(left, top, width, height))
+        })
+    }
+
+    /// If image `index` is unreadable, the error names every file that is.
+    fn decode(&self, index: usize) -> Result<DynamicImage> {
+        if index >= self.set.probes.len() {
+            return Err(Error::Data(format!("there is no image {index}")));
+        }
+        self.set.decode(index).map_err(|error| {
+            let mut set = self.set.clone();
+            set.survey().and_then(|()| set.settle()).err().unwrap_or(error)
+        })
+    }
+
+    fn numbers(&self, index: usize, pixels: DynamicImage) -> Vec<f32> {
+        let [height, width] = [pixels.height() as usize, pixels.width() as usize];
+        let mut values = self.style.planes(pixels, &self.set.probes[index], [height, width]).into_floats();
+        self.transform.apply(Shape::image(self.style.channels, height, width), &mut values);
+        values
     }
 }

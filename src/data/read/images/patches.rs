@@ -48,7 +48,7 @@ pub struct Patches {
     pub zoom: usize,
     pub shape: Shape,
     pub store: Store,
-    /// 8-bit or 16-bit pixels.
+    /// 8-bit, 16-bit or float pixels.
     pub element: Element,
     /// Where each image's planes begin in the store.
     pub offsets: Vec<u64>,
@@ -83,7 +83,7 @@ impl Dataset for Patches {
 
     fn read(&self, row: usize, draw: u64, out: &mut [u8]) -> Result<()> {
         check_read(self, row, out)?;
-        if self.encoding() == Encoding::Byte {
+        if self.element.bytes == self.encoding().bytes() {
             return self.cut(row, draw, out);
         }
         let mut stored = vec![0; out.len() / 2];

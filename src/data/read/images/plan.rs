@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::decode::{Probe, Style};
+use super::formats::{Depth, Probe};
+use super::style::Style;
 use crate::data::read::{Request, fault, limits};
 use crate::data::{DataKind, Fit, Transform};
 use crate::{Pair, Result, Shape};
@@ -80,7 +81,11 @@ impl Plan {
         ];
         let changes = changes.into_iter().filter(|(count, _)| *count > 0);
         let notes = changes.map(|(count, change)| format!("Images {change}: {count} of {}.", probes.len()));
-        notes.chain(["Pixels are scaled to [0, 1].".into()]).collect()
+        let scaled = match count(&|probe| probe.depth == Depth::Float) {
+            0 => "Pixels are scaled to [0, 1].",
+            _ => "Pixels have 1 for white, and floats are not clamped.",
+        };
+        notes.chain([scaled.into()]).collect()
     }
 }
 

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::records::{Records, is_role_name};
 use crate::Result;
 use crate::data::read::bytes::{self, Format, unreadable};
-use crate::data::read::listing::{DOCUMENTS, IMAGES, Listing};
+use crate::data::read::listing::{DOCUMENTS, IMAGES, Listing, Origins, Unreadable};
 use crate::data::read::{Request, fault, limits, table};
 use crate::data::{Documents, Labels};
 
@@ -28,6 +28,8 @@ pub struct Corpus {
     pub documents: Documents,
     /// The column or field that the texts are from.
     pub field: Option<String>,
+    /// Which of a folder's files the texts are.
+    pub origins: Option<Origins>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -45,7 +47,8 @@ impl Form {
         let is_wanted = stored.map_or(settings.asks_for_text(), |stored| stored.vocabulary.is_some());
         if path.is_dir() {
             let (documents, images) = (Listing::all(path, &DOCUMENTS)?, Listing::all(path, &IMAGES)?);
-            let least = if is_wanted { 0 } else { DOCUMENTS_PER_IMAGE * images.files.len() };
+            let least =
+                if is_wanted { 0 } else { DOCUMENTS_PER_IMAGE * (images.files.len() + images.foreign_images()) };
             return Ok((documents.files.len() > least).then_some(Self::Folder));
         }
         if Format::of(path)? != Format::Table || stored.is_some_and(|stored| stored.table.is_some()) {
@@ -78,20 +81,26 @@ impl Form {
 }
 
 fn folder(request: Request) -> Result<Corpus> {
-    let listing = Listing::all(request.path, &DOCUMENTS)?;
-    let (mut texts, mut bytes) = (Vec::new(), 0);
-    for file in &listing.files {
-        texts.push(bytes::text(&file.path, "UTF-8")?);
-        bytes += texts[texts.len() - 1].len() as u64;
-        limits::check(request.path, "bytes of text", bytes, limits::TEXT_BYTES)?;
-        (request.progress)(texts.len(), listing.files.len());
-    }
     if request.settings.documents == Some(Documents::Lines) {
         return Err(fault(request.path, "each file of a folder is one document; for its lines, name the file itself"));
     }
-    let (labels, notes) = (listing.labels(request.classes), listing.notes());
-    let names = Some(listing.files.into_iter().map(|file| file.name).collect());
-    Ok(Corpus { texts, names, labels, notes, documents: Documents::Files, ..Corpus::default() })
+    let (listing, mut unreadable) =
+        (Listing::all(request.path, &DOCUMENTS)?, Unreadable::new(request.path, request.settings));
+    let (mut texts, mut files, mut bytes) = (Vec::new(), Vec::new(), 0);
+    for (index, file) in listing.files.iter().enumerate() {
+        if let Some(text) = unreadable.sift(index, file, bytes::text(&file.path, "UTF-8"))? {
+            bytes += text.len() as u64;
+            limits::check(request.path, "bytes of text", bytes, limits::TEXT_BYTES)?;
+            texts.push(text);
+            files.push(index);
+        }
+        (request.progress)(index + 1, listing.files.len());
+    }
+    let origins = Origins { listed: listing.files.len(), files };
+    unreadable.check(origins.listed)?;
+    let (labels, notes) = (listing.labels(&origins, request.classes), [listing.notes(), unreadable.notes()].concat());
+    let names = Some(origins.select(&listing.files).into_iter().map(|file| file.name).collect());
+    Ok(Corpus { texts, names, labels, notes, origins: Some(origins), documents: Documents::Files, ..Corpus::default() })
 }
 
 fn plain(request: Request) -> Result<Corpus> {

@@ -1,8 +1,16 @@
 //! Finding the images or documents in a folder.
 
-use std::collections::HashMap;
+mod classes;
+mod origins;
+mod unreadable;
+
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
+pub use origins::Origins;
+pub use unreadable::Unreadable;
+
+use super::images::{Format, foreign_format, not_read};
 use super::{bytes, fault, listed};
 use crate::data::Labels;
 use crate::{Error, Result};
@@ -14,15 +22,15 @@ pub struct Wanted {
     matches: fn(&Path) -> bool,
 }
 
-pub static IMAGES: Wanted = Wanted { name: "PNG, JPEG, WebP, BMP or TIFF", matches: has_image_extension };
+pub static IMAGES: Wanted = Wanted { name: "image", matches: |path| Format::named(path).is_some() };
 pub static DOCUMENTS: Wanted = Wanted { name: "plain text", matches: has_text_extension };
 
 /// What file browsers and archivers leave behind, besides hidden files.
 const LITTER: [&str; 4] = ["Thumbs.db", "desktop.ini", "__MACOSX", "@eaDir"];
 
+/// Whether the name is that of an image, in a format that is read or not.
 pub fn has_image_extension(path: &Path) -> bool {
-    let known = ["png", "jpg", "jpeg", "jpe", "jfif", "webp", "bmp", "tif", "tiff"];
-    path.extension().is_some_and(|found| known.iter().any(|known| found.eq_ignore_ascii_case(known)))
+    Format::named(path).is_some() || foreign_format(path).is_some()
 }
 
 /// Mail and news archives give their files no extension.
@@ -42,6 +50,8 @@ pub struct Entry {
 pub struct Listing {
     pub files: Vec<Entry>,
     others: Vec<String>,
+    /// Images in formats that are not read, by format.
+    foreign: BTreeMap<&'static str, Vec<String>>,
     wanted: &'static Wanted,
 }
 
@@ -49,15 +59,23 @@ impl Listing {
     /// The images, of which there must be one.
     pub fn images(path: &Path) -> Result<Self> {
         let listing = Self::all(path, &IMAGES)?;
-        if listing.files.is_empty() {
-            let others = if listing.others.is_empty() { "nothing".into() } else { listed(&listing.others) };
-            return Err(fault(path, format_args!("the folder has no {} file and no text, but {others}", IMAGES.name)));
+        if !listing.files.is_empty() {
+            return Ok(listing);
         }
-        Ok(listing)
+        if let Some((format, names)) = listing.foreign.iter().max_by_key(|(_, names)| names.len()) {
+            return Err(fault(path, format_args!("the folder holds {}, but {}", listed(names), not_read(format))));
+        }
+        let others = if listing.others.is_empty() { "nothing".into() } else { listed(&listing.others) };
+        Err(fault(path, format_args!("the folder has no image and no text, but {others}")))
+    }
+
+    /// How many images there are in formats that are not read.
+    pub fn foreign_images(&self) -> usize {
+        self.foreign.values().map(Vec::len).sum()
     }
 
     pub fn all(path: &Path, wanted: &'static Wanted) -> Result<Self> {
-        let mut listing = Self { files: Vec::new(), others: Vec::new(), wanted };
+        let mut listing = Self { files: Vec::new(), others: Vec::new(), foreign: BTreeMap::new(), wanted };
         if path.metadata().map_err(Error::io(path))?.is_dir() {
             listing.walk(path, "", &mut Vec::new())?;
         } else {
@@ -87,6 +105,8 @@ impl Listing {
                 self.walk(&path, &format!("{name}/"), above)?;
             } else if (self.wanted.matches)(&path) {
                 self.files.push(Entry { path, name });
+            } else if let Some(format) = foreign_format(&path) {
+                self.foreign.entry(format).or_default().push(name);
             } else {
                 self.others.push(name);
             }
@@ -97,17 +117,16 @@ impl Listing {
 
     pub fn notes(&self) -> Vec<String> {
         let note = || format!("Passed over as no {} files: {}.", self.wanted.name, listed(&self.others));
-        (!self.others.is_empty()).then(note).into_iter().collect()
+        let foreign = self.foreign.iter();
+        let foreign =
+            foreign.map(|(format, names)| format!("Passed over, as {format} is not read: {}.", listed(names)));
+        foreign.chain((!self.others.is_empty()).then(note)).collect()
     }
 
-    /// Each file's sub-folder as its class, less the outer folders that all share.
-    pub fn labels(&self, known: &[String]) -> Option<Labels> {
-        let mut folders: Vec<&str> =
-            self.files.iter().map(|file| file.name.rsplit_once('/').map_or("", |(folder, _)| folder)).collect();
-        while let Some(inner) = without_shared_folder(&folders) {
-            folders = inner;
-        }
-        let labels = Labels::from_names(&folders, known);
+    /// The class of each row, from the sub-folder of the file that it comes from.
+    pub fn labels(&self, rows: &Origins, known: &[String]) -> Option<Labels> {
+        let classes = classes::of_files(self.files.iter().map(|file| file.name.as_str()), known);
+        let labels = Labels::from_names(&rows.select(&classes), known);
         (labels.names.len() > 1 && labels.classes.iter().any(|&class| class >= 0)).then_some(labels)
     }
 
@@ -133,9 +152,4 @@ impl Listing {
         self.files = inputs.files.iter().map(|image| targets[&key(image)].clone()).collect();
         Ok(())
     }
-}
-
-fn without_shared_folder<'a>(folders: &[&'a str]) -> Option<Vec<&'a str>> {
-    let (shared, _) = folders.first()?.split_once('/')?;
-    folders.iter().map(|folder| folder.strip_prefix(shared)?.strip_prefix('/')).collect()
 }
