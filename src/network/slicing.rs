@@ -1,10 +1,14 @@
 //! How many rows go through the device at once, and how much work goes into one submission.
 
 use crate::plan::{Plan, Target};
-use crate::{Error, Result};
+use crate::{Error, Result, Shape};
 
 /// The most scratch memory for one slice.
 const MAX_SLICE_BYTES: u64 = 2 << 30;
+/// The tile budget: the most scratch memory for one tile of an image, and the most values that it takes or gives.
+/// Those pass through several buffers on the host.
+const MAX_TILE_BYTES: u64 = 512 << 20;
+const MAX_TILE_VALUES: usize = 1 << 21;
 /// The most data and slices in one submission.
 pub(super) const MAX_SUBMISSION_BYTES: usize = 32 << 20;
 const MAX_SUBMISSION_SLICES: usize = 64;
@@ -17,6 +21,11 @@ fn work(plan: &Plan) -> u64 {
 /// Whether `plan` is small enough for one slice.
 pub(super) fn is_modest(plan: &Plan, target: &Target) -> bool {
     plan.scratch_bytes() <= MAX_SLICE_BYTES && work(plan) <= target.max_work
+}
+
+/// Whether a tile with this `plan`, and this input and output, keeps to the tile budget.
+pub(super) fn is_small_tile(plan: &Plan, ends: [Shape; 2]) -> bool {
+    plan.scratch_bytes() <= MAX_TILE_BYTES && ends.iter().all(|shape| shape.values() <= MAX_TILE_VALUES)
 }
 
 /// The size of the fewest equal slices of `rows` that fit the device. `plan` plans a slice of a given size.

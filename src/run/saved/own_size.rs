@@ -1,13 +1,20 @@
 //! Reconstructing image files at their own sizes.
 
 use super::{Output, SavedModel, Written};
-use crate::data::{Destination, Examples, ImageFiles, RowWriter, Transform};
-use crate::network::Autoencoder;
+use crate::data::{Destination, Examples, ImageFiles, ImageFormat, ImageWriter, RowWriter, Transform};
+use crate::network::{Autoencoder, Mosaic};
 use crate::run::Event;
-use crate::{Array, Error, Result, Shape};
+use crate::{Error, Pair, Result, Shape};
 
-/// Images of one size go through the device together, up to about this many values.
-const VALUES_AT_ONCE: usize = 1 << 22;
+/// Images of one size go through the device together, up to about this many values. Larger ones go a tile at a time.
+const VALUES_AT_ONCE: usize = 1 << 21;
+
+/// Where the outputs go.
+enum Sink<'a> {
+    Images(ImageWriter),
+    /// An array or a table, with the shape of its rows.
+    Rows(RowWriter<'a>, Shape),
+}
 
 impl SavedModel<'_> {
     pub(super) fn reconstruct_images(
@@ -17,48 +24,78 @@ impl SavedModel<'_> {
         destination: &Destination,
         out: &Output,
     ) -> Result<Written> {
-        let names = Vec::from_iter(images.names());
+        let (names, headers) = (Vec::from_iter(images.names()), images.headers());
         let transform = &Transform { image: None, ..self.model.preprocessing().output().clone() };
-        let mut pictures = destination.takes_images().then(|| destination.images(transform)).transpose()?;
-        let mut array: Option<(RowWriter, Shape)> = None;
+        let mosaic = |image: usize| Mosaic::new(&self.model, network.weights(), headers[image].0);
         let (mut done, total) = (0, names.len());
+        let mut sink = if destination.takes_images() {
+            Sink::Images(destination.images(transform)?)
+        } else {
+            let shape = mosaic(0)?.output;
+            Sink::Rows(destination.examples(total, shape, transform)?, shape)
+        };
         while done < total {
-            let outputs = network.reconstruct(&Examples::from_array(read_alike(images, done)?)?)?;
-            let shape = Shape::try_from(outputs.dims()[1..].to_vec()).map_err(Error::Data)?;
-            if pictures.is_none() && array.is_none() {
-                array = Some((destination.examples(total, shape, transform)?, shape));
+            let (mosaic, [height, width]) = (mosaic(done)?, headers[done].0);
+            let (input, output) =
+                (Shape::image(self.model.architecture().input.channels(), height, width), mosaic.output);
+            if matches!(sink, Sink::Rows(_, first) if first != output) {
+                let cause = format!("{} differs in size from {}, so no array can hold both", names[done], names[0]);
+                return Err(Error::Data(format!("{cause}; write to a folder instead")));
             }
-            for (values, name) in outputs.rows().zip(&names[done..]) {
-                match (&mut pictures, &mut array) {
-                    (Some(writer), _) => writer.write(name, shape, values)?,
-                    (_, Some((writer, first))) if *first == shape => writer.write(values)?,
-                    _ => {
-                        let cause = format!("{name} differs in size from {}, so no array can hold both", names[0]);
-                        return Err(Error::Data(format!("{cause}; write to a folder instead")));
+            let alike = headers[done..].iter().take_while(|(size, _)| *size == [height, width]);
+            let count = alike.take(VALUES_AT_ONCE / input.values().max(output.values())).count();
+            if count == 0 {
+                self.reconstruct_large(&mosaic, images.windows(done)?, &mut sink, names[done], headers[done].1)?;
+                done += 1;
+            } else {
+                let values = (done..done + count).map(|image| Ok(images.read(image)?.into_values()));
+                let examples = Examples::from_floats(input, values.collect::<Result<Vec<_>>>()?.concat())?;
+                mosaic.reconstruct(&examples, |result| {
+                    match &mut sink {
+                        Sink::Images(writer) => {
+                            writer.write_as(names[done], headers[done].1, output, result.values())?
+                        }
+                        Sink::Rows(writer, _) => writer.write(result.values())?,
                     }
-                }
+                    done += 1;
+                    Ok(())
+                })?;
             }
-            done += outputs.dims()[0];
             self.monitor.event(Event::Applying { done, total });
             self.check_stop()?;
         }
-        pictures.map(|writer| writer.finish()).or(array.map(|(writer, _)| writer.finish())).transpose()?;
+        match sink {
+            Sink::Images(writer) => writer.finish()?,
+            Sink::Rows(writer, _) => writer.finish()?,
+        }
         Ok(Written { out: out.path.clone(), examples: Some(total) })
     }
-}
 
-/// Image `first` and some that follow it with the same size, as `[N, C, H, W]`.
-fn read_alike(images: &ImageFiles, first: usize) -> Result<Array> {
-    let image = images.read(first)?;
-    let (dims, most) = (image.dims().to_vec(), VALUES_AT_ONCE / image.values().len());
-    let (mut count, mut values) = (1, image.into_values());
-    for index in first + 1..images.names().len().min(first + most) {
-        let next = images.read(index)?;
-        if next.dims() != dims {
-            break;
+    /// Only the pixels of the input and of the output are held whole, and the input's are dropped before encoding.
+    fn reconstruct_large(
+        &self,
+        mosaic: &Mosaic,
+        window: impl Fn(Pair, Pair) -> Vec<f32> + Sync,
+        sink: &mut Sink,
+        name: &str,
+        format: ImageFormat,
+    ) -> Result<()> {
+        match sink {
+            Sink::Images(writer) => {
+                let mut canvas = writer.canvas(format, mosaic.output)?;
+                mosaic.stream(window, |corner, size, part| {
+                    canvas.paint(corner, size, part).and_then(|()| self.check_stop())
+                })?;
+                writer.add(name, &canvas)
+            }
+            Sink::Rows(writer, _) => {
+                let mut values = vec![0.0; mosaic.output.values()];
+                mosaic.stream(window, |corner, size, part| {
+                    mosaic.paste(corner, size, &part, &mut values);
+                    self.check_stop()
+                })?;
+                writer.write(&values)
+            }
         }
-        values.extend_from_slice(next.values());
-        count += 1;
     }
-    Array::new([vec![count], dims].concat(), values)
 }
