@@ -22,6 +22,8 @@ pub(crate) use examples::Cycled;
 pub use examples::{Examples, Subset};
 pub use labels::Labels;
 pub use preprocessing::{DataKind, Preprocessing, Scale, Transform};
+#[cfg(feature = "files")]
+pub(crate) use read::ImageFormat;
 #[cfg(feature = "report")]
 pub(crate) use read::folded_text;
 #[cfg(feature = "files")]

@@ -2,8 +2,7 @@
 
 use serde::Serialize;
 
-use super::slicing::is_modest;
-use super::{DeviceWeights, Fitted, Forward, Section, Tiles, check_shape, loss_terms, mosaic};
+use super::{DeviceWeights, Forward, Mosaic, check_shape, loss_terms};
 use crate::data::Dataset;
 use crate::gpu::Gpu;
 use crate::model::Model;
@@ -101,8 +100,8 @@ impl Autoencoder {
 
     /// As [`reconstruct`](Self::reconstruct), handing `sink` some rows at a time.
     pub fn reconstruct_into(&self, data: &dyn Dataset, sink: impl FnMut(Array) -> Result<()>) -> Result<()> {
-        if let Some((tiles, output)) = self.tiles_for(data.shape())? {
-            return mosaic::reconstruct(&self.weights, data, &tiles, output, sink);
+        if let Some(mosaic) = self.mosaic_for(data.shape())? {
+            return mosaic.reconstruct(data, sink);
         }
         let layers = &self.architecture_for(data.shape())?;
         self.weights.map_rows(
@@ -163,29 +162,15 @@ impl Autoencoder {
         Ok(())
     }
 
-    /// The tiles and the output's shape, for images that cannot go through as they are.
-    fn tiles_for(&self, shape: Shape) -> Result<Option<(Tiles, Shape)>> {
+    /// The tiles for images that cannot go through as they are.
+    fn mosaic_for(&self, shape: Shape) -> Result<Option<Mosaic<'_>>> {
         let own = self.model.architecture();
         let Some(size) =
             shape.size().filter(|_| own.is_fully_convolutional() && shape.channels() == own.input.channels())
         else {
             return Ok(None);
         };
-        let fitted = Fitted::new(&self.model, size)?;
-        let cut = |must_be_modest: bool| {
-            fitted.cut(&self.model, Section::Whole, |layers| {
-                let is_too_large =
-                    !is_modest(&Section::Whole.plan(&self.weights, layers, 1)?, self.weights.gpu().target())
-                        && must_be_modest;
-                if is_too_large {
-                    Err(Error::Limit("a tile is too much for one submission".to_owned()))
-                } else {
-                    Ok(())
-                }
-            })
-        };
-        let tiles = cut(true).or_else(|_| cut(false))?;
-        Ok((tiles.layers.input != shape || tiles.tiles.len() > 1).then_some((tiles, fitted.output)))
+        Ok(Some(Mosaic::new(&self.model, &self.weights, size)?).filter(|mosaic| !mosaic.is_needless()))
     }
 
     fn architecture_for(&self, shape: Shape) -> Result<Architecture> {

@@ -24,6 +24,7 @@ pub(crate) use feed::check_shape;
 pub use feed::{Batch, Feed};
 pub use layers::Forward;
 pub use loss::loss_terms;
+pub(crate) use mosaic::Mosaic;
 pub use pass::Pass;
 pub(crate) use section::Section;
 pub(crate) use slicing::{slice_rows, slices_per_submission};

@@ -16,6 +16,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub use array::{read_codes, read_labels};
+pub(crate) use images::Format as ImageFormat;
 pub use images::ImageFiles;
 pub(super) use listing::{has_image_extension, has_text_extension};
 pub use source::{Data, DataSource};
@@ -62,6 +63,10 @@ struct Part {
     snippets: Option<Vec<String>>,
     sparse: Option<Arc<SparseRows>>,
     groups: Option<Vec<usize>>,
+    /// The file that each row comes from, if the rows come from files of their own.
+    origins: Option<listing::Origins>,
+    /// For images, the format that a folder of outputs gives each row.
+    formats: Vec<ImageFormat>,
     notes: Vec<String>,
     /// The headings under which names and labels are written out again.
     headings: [Option<String>; 2],
@@ -69,8 +74,8 @@ struct Part {
 
 impl Part {
     fn new(examples: Arc<dyn Dataset>, transform: Transform, notes: Vec<String>) -> Self {
-        let (labels, names, snippets, sparse, groups, headings) = Default::default();
-        Self { examples, transform, notes, labels, names, snippets, sparse, groups, headings }
+        let (labels, names, snippets, sparse, groups, origins, formats, headings) = Default::default();
+        Self { examples, transform, notes, labels, names, snippets, sparse, groups, origins, formats, headings }
     }
 }
 

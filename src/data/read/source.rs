@@ -56,6 +56,7 @@ pub struct Data {
     /// The examples again, if they are text.
     pub(crate) sparse: Option<Arc<SparseRows>>,
     pub(in crate::data) headings: [Option<String>; 2],
+    pub(in crate::data) formats: Vec<super::ImageFormat>,
     pub(in crate::data) paths: Vec<PathBuf>,
 }
 
@@ -161,7 +162,7 @@ impl<'a> DataSource<'a> {
 
     /// Lists image files to be read at their own sizes, for a fully convolutional model that takes `channels`.
     pub fn images(&self, preprocessing: &Preprocessing, channels: usize) -> Result<ImageFiles> {
-        ImageFiles::new(&self.path, &preprocessing.input, channels)
+        ImageFiles::new(&self.path, &self.settings, &preprocessing.input, channels)
     }
 
     /// Reads codes of `width` values each, unscaled, as `[rows, width]`.
@@ -230,6 +231,7 @@ impl<'a> DataSource<'a> {
             groups: inputs.groups,
             notes,
             headings: inputs.headings,
+            formats: inputs.formats,
             paths: [&self.path].into_iter().chain(&self.targets).chain(&self.labels).cloned().collect(),
         })
     }
@@ -269,6 +271,14 @@ fn read_pair(inputs: Request, targets: Request) -> Result<(Part, Part)> {
     if first.groups.is_some() || second.groups.is_some() {
         return Err(fault(path, "patches need images as both inputs and targets; set `data.size` to fit them instead"));
     }
+    // Targets that are counted off against a folder's files lose the rows of those that were skipped.
+    if let (Some(origins), None) = (&first.origins, &second.origins)
+        && origins.has_gaps()
+        && origins.listed == second.examples.len()
+    {
+        second.examples = Arc::new(Subset::new(second.examples, origins.files.clone())?);
+        second.names = second.names.map(|names| origins.select(&names));
+    }
     let (rows, target_rows) = (first.examples.len(), second.examples.len());
     if rows != target_rows {
         return Err(fault(path, format_args!("there are {target_rows} targets for {rows} inputs")));
@@ -276,6 +286,8 @@ fn read_pair(inputs: Request, targets: Request) -> Result<(Part, Part)> {
     if let Some(order) = first.names.as_ref().zip(second.names.as_ref()).and_then(|(a, b)| order_by_name(a, b)) {
         second.examples = Arc::new(Subset::new(second.examples, order)?);
         second.notes.push("Rows are matched by id.".into());
+    } else if second.origins.as_ref().is_some_and(|origins| origins.has_gaps()) {
+        return Err(fault(path, "files were skipped here, so the rest cannot be matched to the inputs by position"));
     } else {
         second.notes.push("Rows are matched by position.".into());
     }
@@ -288,9 +300,12 @@ fn order_by_name(inputs: &[String], targets: &[String]) -> Option<Vec<usize>> {
     inputs.iter().map(|name| places.remove(name)).collect()
 }
 
-/// Patches take the label of their image.
+/// Patches take the label of their image. With a label for each file, pages take theirs and skipped files lose it.
 fn labels_for(part: &Part, path: &Path) -> Result<Labels> {
     let mut labels = read_labels(path)?;
+    if let Some(origins) = part.origins.as_ref().filter(|origins| origins.listed == labels.classes.len()) {
+        return Ok(Labels { classes: origins.select(&labels.classes), ..labels });
+    }
     let items = part.groups.as_ref().and_then(|groups| groups.last()).map_or(part.examples.len(), |last| last + 1);
     if labels.classes.len() != items {
         return Err(fault(path, format_args!("there are {} labels for {items} examples", labels.classes.len())));

@@ -2,6 +2,7 @@
 
 mod classes;
 mod npy;
+mod pixels;
 mod png;
 mod table;
 
@@ -12,11 +13,12 @@ pub use png::ImageWriter;
 use table::TableFile;
 
 use super::read::{has_image_extension, has_text_extension};
-use super::{Data, Transform};
+use super::{Data, ImageFormat, Transform};
 use crate::atomic::parent;
 use crate::{Error, Result, Shape};
 
-/// Where results go. The extension chooses the format: `.npy`, `.csv`, `.tsv`, `.png`, or none for a folder of images.
+/// Where results go. The extension chooses the format: `.npy`, `.csv`, `.tsv`, `.png`, for floats `.exr`,
+/// `.hdr`, `.pfm` or `.tif`, or none for a folder of images.
 ///
 /// An existing array or table of that name is replaced, unless it is one of the inputs.
 #[derive(Clone)]
@@ -31,7 +33,7 @@ pub struct Destination<'a> {
 enum Format {
     Npy,
     Table { delimiter: u8 },
-    Png,
+    Image,
     Folder,
 }
 
@@ -60,7 +62,7 @@ impl<'a> Destination<'a> {
 
     /// Whether the path names an image or a folder of them.
     pub fn takes_images(&self) -> bool {
-        matches!(self.format(), Ok(Format::Png | Format::Folder))
+        matches!(self.format(), Ok(Format::Image | Format::Folder))
     }
 
     /// Starts an array or table of `rows` codes of `width` values.
@@ -80,10 +82,10 @@ impl<'a> Destination<'a> {
     /// Starts images that each have a name and a size of their own.
     pub fn images(&self, transform: &Transform) -> Result<ImageWriter> {
         match self.format()? {
-            Format::Npy | Format::Table { .. } => Err(self.fault("images are written to a folder or a .png file")),
+            Format::Npy | Format::Table { .. } => Err(self.fault("images are written to a folder or an image file")),
             format => {
                 let guard = Guard { inputs: self.real_inputs(), overwrite: self.overwrite };
-                ImageWriter::new(&self.path, format == Format::Png, transform, guard)
+                ImageWriter::new(&self.path, format == Format::Image, transform, guard)
             }
         }
     }
@@ -93,12 +95,13 @@ impl<'a> Destination<'a> {
             return Err(self.fault(&format!("{rows} rows of {shape} do not match the data")));
         }
         let sink = match self.format()? {
-            Format::Png if rows != 1 => return Err(self.fault(&format!("{rows} images need a folder, not one file"))),
-            Format::Png | Format::Folder => {
+            Format::Image if rows != 1 => return Err(self.fault(&format!("{rows} images need a folder, not one file"))),
+            Format::Image | Format::Folder => {
                 let image = if shape.size().is_some() { shape } else { transform.image.unwrap_or(shape) };
-                png::check_shape(image)?;
+                pixels::check_shape(image)?;
                 let names = self.data.and_then(|data| data.names.as_deref());
-                Sink::Images { writer: self.images(transform)?, image, names }
+                let formats = self.data.map_or(&[][..], |data| &data.formats);
+                Sink::Images { writer: self.images(transform)?, image, names, formats }
             }
             format => {
                 self.make_way(true)?;
@@ -116,7 +119,7 @@ impl<'a> Destination<'a> {
 
     /// Whether the path names one PNG file.
     pub fn takes_one_image(&self) -> bool {
-        matches!(self.format(), Ok(Format::Png))
+        matches!(self.format(), Ok(Format::Image)) && pixels::written_format(&self.path) == Some(ImageFormat::Png)
     }
 
     /// Whether the path names a `.npy` file.
@@ -147,8 +150,10 @@ impl<'a> Destination<'a> {
             Some("npy") => Ok(Format::Npy),
             Some("csv") => Ok(Format::Table { delimiter: b',' }),
             Some("tsv") => Ok(Format::Table { delimiter: b'\t' }),
-            Some("png") => Ok(Format::Png),
-            Some(_) => Err(self.fault("name a .npy, .csv, .tsv or .png file, or a folder ending in /")),
+            _ if pixels::written_format(&self.path).is_some() => Ok(Format::Image),
+            Some(_) => {
+                Err(self.fault("name a .npy, .csv, .tsv, .png, .exr, .hdr, .pfm or .tif file, or a folder ending in /"))
+            }
         }
     }
 
@@ -194,7 +199,7 @@ pub struct RowWriter<'a> {
 enum Sink<'a> {
     Npy(NpyFile),
     Table(Box<TableFile<'a>>),
-    Images { writer: ImageWriter, image: Shape, names: Option<&'a [String]> },
+    Images { writer: ImageWriter, image: Shape, names: Option<&'a [String]>, formats: &'a [ImageFormat] },
 }
 
 impl RowWriter<'_> {
@@ -209,8 +214,10 @@ impl RowWriter<'_> {
             match &mut self.sink {
                 Sink::Npy(file) => file.write(values)?,
                 Sink::Table(file) => file.write(row, values)?,
-                Sink::Images { writer, image, names } => match names.and_then(|names| names.get(row)) {
-                    Some(name) => writer.write(name, *image, values)?,
+                Sink::Images { writer, image, names, formats } => match names.and_then(|names| names.get(row)) {
+                    Some(name) => {
+                        writer.write_as(name, *formats.get(row).unwrap_or(&ImageFormat::Png), *image, values)?
+                    }
                     None => writer.write(&format!("{row:00$}", self.rows.to_string().len()), *image, values)?,
                 },
             }

@@ -1,18 +1,18 @@
-//! PNG images, gathered in a hidden folder and moved into place together.
+//! Images, gathered in a hidden folder and moved into place together.
 
 use std::collections::HashSet;
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
-use image::{ExtendedColorType, ImageFormat};
 use tempfile::TempDir;
 
+use super::pixels::{Canvas, check_shape};
 use super::{Guard, parent};
-use crate::data::Transform;
 use crate::data::read::has_image_extension;
+use crate::data::{ImageFormat, Transform};
 use crate::{Error, Result, Shape};
 
-/// Writes a model's outputs as 8-bit PNG images. Dropped unfinished, it leaves nothing behind.
+/// Writes a model's outputs as image files. Dropped unfinished, it leaves nothing behind.
 pub struct ImageWriter {
     path: PathBuf,
     /// Whether `path` names the one image, and not a folder.
@@ -26,15 +26,6 @@ pub struct ImageWriter {
     taken: HashSet<String>,
 }
 
-pub(super) fn check_shape(shape: Shape) -> Result<(ExtendedColorType, [usize; 2])> {
-    match (shape.channels(), shape.size()) {
-        (1, Some(size)) => Ok((ExtendedColorType::L8, size)),
-        (3, Some(size)) => Ok((ExtendedColorType::Rgb8, size)),
-        (4, Some(size)) => Ok((ExtendedColorType::Rgba8, size)),
-        _ => Err(Error::Data(format!("{shape} is no image of 1, 3 or 4 channels; write a .npy or .csv file"))),
-    }
-}
-
 impl ImageWriter {
     pub(super) fn new(path: &Path, single: bool, transform: &Transform, guard: Guard) -> Result<Self> {
         if !single && path.is_file() {
@@ -45,45 +36,50 @@ impl ImageWriter {
         fs::create_dir_all(near).map_err(Error::io(near))?;
         let staging = tempfile::Builder::new().prefix(".unfinished-").tempdir_in(near).map_err(Error::io(near))?;
         let (places, taken) = Default::default();
-        Ok(Self { path: path.into(), single, transform: transform.for_pixels(), guard, staging, places, taken })
+        Ok(Self { path: path.into(), single, transform: transform.clone(), guard, staging, places, taken })
     }
 
     /// Adds one output of `shape`. `name` is a path below the folder; its extension becomes `.png`.
     pub fn write(&mut self, name: &str, shape: Shape, values: &[f32]) -> Result<()> {
-        let (colour, [height, width]) = check_shape(shape)?;
-        if values.len() != shape.values() || values.is_empty() {
-            return Err(Error::Data(format!("{} values do not fill an image of {shape}", values.len())));
-        }
+        self.write_as(name, ImageFormat::Png, shape, values)
+    }
+
+    /// As [`write`](Self::write), with the format that the image has if it goes into a folder.
+    pub(crate) fn write_as(&mut self, name: &str, format: ImageFormat, shape: Shape, values: &[f32]) -> Result<()> {
+        let mut canvas = self.canvas(format, shape)?;
+        canvas.paint([0; 2], check_shape(shape)?, values.to_vec())?;
+        self.add(name, &canvas)
+    }
+
+    /// An image to paint a part at a time, and then to [`add`](Self::add).
+    pub(crate) fn canvas(&self, format: ImageFormat, shape: Shape) -> Result<Canvas> {
+        Canvas::new(&self.path, self.single, format, shape, &self.transform)
+    }
+
+    pub(crate) fn add(&mut self, name: &str, canvas: &Canvas) -> Result<()> {
         if self.single && !self.places.is_empty() {
             return Err(Error::Data(format!("{}: several images need a folder", self.path.display())));
         }
-        let place = if self.single { self.path.clone() } else { self.free_place(name) };
+        let place = if self.single { self.path.clone() } else { self.free_place(name, canvas.extension()) };
         self.guard.check(&place)?;
-        let mut values = values.to_vec();
-        self.transform.undo(shape, &mut values);
-        let (channels, area) = (shape.channels(), height * width);
-        let level = |index: usize| (values[index % channels * area + index / channels] * 255.0).round() as u8;
-        let pixels: Vec<u8> = (0..values.len()).map(level).collect();
-        let mut png = std::io::Cursor::new(Vec::new());
-        image::write_buffer_with_format(&mut png, &pixels, width as u32, height as u32, colour, ImageFormat::Png)
-            .map_err(|cause| Error::Data(format!("{}: {cause}", place.display())))?;
-        fs::write(self.staged(self.places.len()), png.get_ref()).map_err(Error::io(&place))?;
+        let file = fs::File::create(self.staged(self.places.len()));
+        file.and_then(|file| canvas.encode(std::io::BufWriter::new(file))).map_err(Error::io(&place))?;
         self.places.push(place);
         Ok(())
     }
 
     /// A place below the folder that no earlier image has, whatever `name` holds.
-    fn free_place(&mut self, name: &str) -> PathBuf {
+    fn free_place(&mut self, name: &str, extension: &str) -> PathBuf {
         let parts = Path::new(name).components().filter(|part| matches!(part, Component::Normal(_)));
         let mut stem: PathBuf = parts.collect();
         if has_image_extension(&stem) {
             stem.set_extension("");
         }
-        let mut file = format!("{}.png", stem.display());
-        while stem.as_os_str().is_empty() && file == ".png" || !self.taken.insert(file.to_lowercase()) {
-            file = format!("{}-{}.png", file.strip_suffix(".png").unwrap_or(&file), self.places.len());
+        let mut stem = stem.display().to_string();
+        while stem.is_empty() || !self.taken.insert(format!("{stem}.{extension}").to_lowercase()) {
+            stem = format!("{stem}-{}", self.places.len());
         }
-        self.path.join(file)
+        self.path.join(format!("{stem}.{extension}"))
     }
 
     fn staged(&self, index: usize) -> PathBuf {

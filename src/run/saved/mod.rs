@@ -112,7 +112,7 @@ impl<'a> SavedModel<'a> {
             && (preprocessing.input.patches || Destination::new(&out.path).takes_images())
             && source.kind()? == DataKind::Images
         {
-            let images = source.images(preprocessing, layers.input.channels())?;
+            let images = source.settings(&self.settings).images(preprocessing, layers.input.channels())?;
             self.note(&images.notes());
             return self.reconstruct_images(&network, &images, &self.destination(out)?.protect(data), out);
         }

@@ -19,7 +19,7 @@ const SNIPPET_LETTERS: usize = 160;
 
 /// The examples of `corpus`, under the stored vocabulary or else its own.
 pub(super) fn read(request: Request, corpus: Corpus) -> Result<Part> {
-    let Corpus { texts, names, labels, headings, mut notes, documents, field } = corpus;
+    let Corpus { texts, names, labels, headings, mut notes, documents, field, origins } = corpus;
     let stored = request.stored.map(|stored| {
         let cause = "this is text, and the model was not trained on text";
         stored.vocabulary.clone().ok_or_else(|| fault(request.path, cause))
@@ -54,9 +54,17 @@ pub(super) fn read(request: Request, corpus: Corpus) -> Result<Part> {
             "a model of words needs running text, and no known word here stands near another",
         ));
     }
-    let rows = Arc::new(rows);
+    let (rows, origins) = (Arc::new(rows), origins.filter(|_| vocabulary.unit == Unit::Document));
     let transform = Transform { kind: DataKind::Text, vocabulary: Some(vocabulary), ..Transform::default() };
-    Ok(Part { names, labels, snippets, headings, sparse: Some(rows.clone()), ..Part::new(rows, transform, notes) })
+    Ok(Part {
+        names,
+        labels,
+        snippets,
+        headings,
+        origins,
+        sparse: Some(rows.clone()),
+        ..Part::new(rows, transform, notes)
+    })
 }
 
 fn learn(request: Request, texts: &[&String], notes: &mut Vec<String>) -> Result<Vocabulary> {
