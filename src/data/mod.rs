@@ -30,7 +30,7 @@ pub(crate) use holdout::hold_out;
 pub use labels::Labels;
 pub use preprocessing::{DataKind, Preprocessing, Scale, Transform};
 #[cfg(feature = "files")]
-pub(crate) use read::files_read;
+pub(crate) use read::{ImageFormat, files_read};
 #[cfg(feature = "report")]
 pub(crate) use read::folded_text;
 #[cfg(feature = "files")]

@@ -63,7 +63,7 @@ impl Overrides {
 
 #[derive(Args)]
 pub struct Out {
-    /// A .npy, .csv or .tsv file; for images also a folder, or a .png file for one
+    /// A .npy, .csv or .tsv file; for images also a folder, or for one a .png, .exr, .hdr, .pfm or .tif file
     #[arg(long, short, value_name = "PATH")]
     out: PathBuf,
     /// Replace existing files

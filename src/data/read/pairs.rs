@@ -19,6 +19,14 @@ pub(super) fn read_pair(inputs: Request, targets: Request) -> Result<(Part, Part
     if first.groups.is_some() || second.groups.is_some() {
         return Err(fault(path, "patches need images as both inputs and targets; set `data.size` to fit them instead"));
     }
+    // Targets that are counted off against a folder's files lose the rows of those that were skipped.
+    if let (Some(origins), None) = (&first.origins, &second.origins)
+        && origins.has_gaps()
+        && origins.listed == second.examples.len()
+    {
+        second.examples = Arc::new(Subset::new(second.examples, origins.files.clone())?);
+        second.names = second.names.map(|names| origins.select(&names));
+    }
     let order = match first.names.as_ref().zip(second.names.as_ref()).map(|(a, b)| order_by_name(a, b)) {
         // Line numbers and file names may overlap by chance; a column of ids does not.
         Some(Err(Some(cause))) if first.headings[0].is_some() || second.headings[0].is_some() => {
@@ -32,6 +40,9 @@ pub(super) fn read_pair(inputs: Request, targets: Request) -> Result<(Part, Part
     let (rows, target_rows) = (first.examples.len(), second.examples.len());
     if rows != target_rows {
         return Err(fault(path, format_args!("there are {target_rows} targets for {rows} inputs")));
+    }
+    if order.is_none() && second.origins.as_ref().is_some_and(|origins| origins.has_gaps()) {
+        return Err(fault(path, "files were skipped here, so the rest cannot be matched to the inputs by position"));
     }
     second.notes.push(format!("Rows are matched by {}.", if order.is_some() { "id" } else { "position" }));
     if let Some(order) = order {

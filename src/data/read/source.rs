@@ -58,6 +58,7 @@ pub struct Data {
     /// The examples again, if they are text.
     pub(crate) sparse: Option<Arc<SparseRows>>,
     pub(in crate::data) headings: [Option<String>; 2],
+    pub(in crate::data) formats: Vec<super::ImageFormat>,
     pub(in crate::data) paths: Vec<PathBuf>,
 }
 
@@ -163,7 +164,7 @@ impl<'a> DataSource<'a> {
 
     /// Lists image files to be read at their own sizes, for a fully convolutional model that takes `channels`.
     pub fn images(&self, preprocessing: &Preprocessing, channels: usize) -> Result<ImageFiles> {
-        ImageFiles::new(&self.path, &preprocessing.input, channels)
+        ImageFiles::new(&self.path, &self.settings, &preprocessing.input, channels)
     }
 
     /// Reads codes of `width` values each, unscaled, as `[rows, width]`.
@@ -239,6 +240,7 @@ impl<'a> DataSource<'a> {
             notes,
             columns: inputs.columns,
             headings: inputs.headings,
+            formats: inputs.formats,
             paths: [&self.path].into_iter().chain(&self.targets).chain(&self.labels).cloned().collect(),
         })
     }
@@ -269,9 +271,12 @@ pub(super) fn read_one(request: Request) -> Result<Part> {
     }
 }
 
-/// Patches take the label of their image.
+/// Patches take the label of their image. With a label for each file, pages take theirs and skipped files lose it.
 fn labels_for(part: &Part, path: &Path) -> Result<Labels> {
     let mut labels = read_labels(path)?;
+    if let Some(origins) = part.origins.as_ref().filter(|origins| origins.listed == labels.classes.len()) {
+        return Ok(Labels { classes: origins.select(&labels.classes), ..labels });
+    }
     let items = part.groups.as_ref().and_then(|groups| groups.last()).map_or(part.examples.len(), |last| last + 1);
     if labels.classes.len() != items {
         return Err(fault(path, format_args!("there are {} labels for {items} examples", labels.classes.len())));

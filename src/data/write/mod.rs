@@ -1,21 +1,23 @@
 //! From a model's results to files. Nothing appears at the destination until a writer finishes.
 
 mod classes;
+mod images;
 mod npy;
-mod png;
+mod pixels;
 mod table;
 
 use std::path::PathBuf;
 
 use npy::NpyFile;
-pub use png::ImageWriter;
+pub use images::ImageWriter;
 use table::TableFile;
 
-use super::{Data, Transform, files_read};
+use super::{Data, ImageFormat, Transform, files_read};
 use crate::output::{Door, NewFile, Place, names_folder};
 use crate::{Error, Result, Shape};
 
-/// Where results go. The extension chooses the format: `.npy`, `.csv`, `.tsv`, `.png`, or none for a folder of images.
+/// Where results go. The extension chooses the format: `.npy`, `.csv`, `.tsv`, `.png`, for floats `.exr`,
+/// `.hdr`, `.pfm` or `.tif`, or none for a folder of images.
 ///
 /// An existing file is replaced only under [`overwrite`](Self::overwrite), and an input never.
 #[derive(Clone)]
@@ -24,20 +26,21 @@ pub struct Destination<'a> {
     data: Option<&'a Data>,
     inputs: Vec<PathBuf>,
     overwrite: bool,
+    takes_model_units: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 enum Format {
     Npy,
     Table { delimiter: u8 },
-    Png,
+    Image,
     Folder,
 }
 
 impl<'a> Destination<'a> {
     /// A file or folder to write.
     pub fn new(path: impl Into<PathBuf>) -> Self {
-        Self { path: path.into(), data: None, inputs: Vec::new(), overwrite: false }
+        Self { path: path.into(), data: None, inputs: Vec::new(), overwrite: false, takes_model_units: false }
     }
 
     /// The data that the rows come from. Its names and labels are carried through, and its files are protected.
@@ -57,9 +60,21 @@ impl<'a> Destination<'a> {
         Self { overwrite, ..self }
     }
 
+    /// Takes outputs in the model's units, which it turns back in `f64`.
+    #[cfg(feature = "report")]
+    pub(crate) fn in_model_units(self) -> Self {
+        Self { takes_model_units: true, ..self }
+    }
+
+    /// What is left of `transform` to undo.
+    fn to_undo(&self, transform: &Transform) -> Transform {
+        let scales = if self.takes_model_units { transform.scales.clone() } else { Vec::new() };
+        Transform { scales, ..transform.clone() }
+    }
+
     /// Whether the path names an image or a folder of them.
     pub fn takes_images(&self) -> bool {
-        matches!(self.format(), Ok(Format::Png | Format::Folder))
+        matches!(self.format(), Ok(Format::Image | Format::Folder))
     }
 
     /// Starts an array or table of `rows` codes of `width` values.
@@ -70,18 +85,20 @@ impl<'a> Destination<'a> {
         self.start(rows, Shape::Features(width), &Transform::default(), "code")
     }
 
-    /// Starts `rows` model outputs of `shape`, to be brought back through `transform` to the data's own units.
+    /// Starts `rows` model outputs of `shape`, in the data's own units. `transform` gives their columns or their levels.
     pub fn examples(&self, rows: usize, shape: Shape, transform: &Transform) -> Result<RowWriter<'a>> {
         transform.validate(shape)?;
-        self.start(rows, shape, transform, "value")
+        self.start(rows, shape, &self.to_undo(transform), "value")
     }
 
     /// Starts images that each have a name and a size of their own.
     pub fn images(&self, transform: &Transform) -> Result<ImageWriter> {
         match self.format()? {
-            Format::Npy | Format::Table { .. } => Err(self.fault("images are written to a folder or a .png file")),
-            Format::Png => Ok(ImageWriter::single(&self.path, self.claim()?, transform)),
-            Format::Folder => Ok(ImageWriter::folder(&self.path, self.door().claim_folder(&self.path)?, transform)),
+            Format::Npy | Format::Table { .. } => Err(self.fault("images are written to a folder or an image file")),
+            Format::Image => Ok(ImageWriter::single(&self.path, self.claim()?, self.to_undo(transform))),
+            Format::Folder => {
+                Ok(ImageWriter::folder(&self.path, self.door().claim_folder(&self.path)?, self.to_undo(transform)))
+            }
         }
     }
 
@@ -90,14 +107,14 @@ impl<'a> Destination<'a> {
             return Err(self.fault(&format!("{rows} rows of {shape} do not match the data")));
         }
         let sink = match self.format()? {
-            Format::Png if rows != 1 => return Err(self.fault(&format!("{rows} images need a folder, not one file"))),
-            Format::Png | Format::Folder => {
+            Format::Image if rows != 1 => return Err(self.fault(&format!("{rows} images need a folder, not one file"))),
+            Format::Image | Format::Folder => {
                 let image = if shape.size().is_some() { shape } else { transform.image.unwrap_or(shape) };
-                png::check_shape(image)?;
+                pixels::check_shape(image)?;
                 let names = self.data.and_then(|data| data.names.as_deref());
-                let writer = self.images(transform)?;
-                writer.check((0..rows).map(|row| image_name(names, row, rows)))?;
-                Sink::Images { writer, image, names }
+                let (writer, formats) = (self.images(transform)?, self.data.map_or(&[][..], |data| &data.formats));
+                writer.check((0..rows).map(|row| (image_name(names, row, rows), formats.get(row).copied())), image.channels())?;
+                Sink::Images { writer, image, names, formats }
             }
             Format::Table { delimiter } => {
                 Sink::Table(Box::new(TableFile::new(self, delimiter, shape, transform, prefix)?))
@@ -109,7 +126,7 @@ impl<'a> Destination<'a> {
 
     /// Whether the path names one PNG file.
     pub fn takes_one_image(&self) -> bool {
-        matches!(self.format(), Ok(Format::Png))
+        matches!(self.format(), Ok(Format::Image)) && pixels::written_format(&self.path) == Some(ImageFormat::Png)
     }
 
     /// Whether the path names a `.npy` file.
@@ -155,8 +172,10 @@ impl<'a> Destination<'a> {
             Some("npy") => Ok(Format::Npy),
             Some("csv") => Ok(Format::Table { delimiter: b',' }),
             Some("tsv") => Ok(Format::Table { delimiter: b'\t' }),
-            Some("png") => Ok(Format::Png),
-            Some(_) => Err(self.fault("name a .npy, .csv, .tsv or .png file, or a folder ending in /")),
+            _ if pixels::written_format(&self.path).is_some() => Ok(Format::Image),
+            Some(_) => {
+                Err(self.fault("name a .npy, .csv, .tsv, .png, .exr, .hdr, .pfm or .tif file, or a folder ending in /"))
+            }
         }
     }
 
@@ -181,7 +200,7 @@ pub struct RowWriter<'a> {
 enum Sink<'a> {
     Npy(NpyFile),
     Table(Box<TableFile<'a>>),
-    Images { writer: ImageWriter, image: Shape, names: Option<&'a [String]> },
+    Images { writer: ImageWriter, image: Shape, names: Option<&'a [String]>, formats: &'a [ImageFormat] },
 }
 
 impl RowWriter<'_> {
@@ -196,8 +215,8 @@ impl RowWriter<'_> {
             match &mut self.sink {
                 Sink::Npy(file) => file.write(values)?,
                 Sink::Table(file) => file.write(row, values)?,
-                Sink::Images { writer, image, names } => {
-                    writer.write(&image_name(*names, row, self.rows), *image, values)?;
+                Sink::Images { writer, image, names, formats } => {
+                    writer.write_as(&image_name(*names, row, self.rows), formats.get(row).copied(), *image, values)?;
                 }
             }
             self.written += 1;

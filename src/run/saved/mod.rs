@@ -92,7 +92,7 @@ impl<'a> SavedModel<'a> {
 
     /// Writes the output for each code, in the data's own units.
     pub fn decode(&self, gpu: &Gpu, codes: &Path, out: &Output) -> Result<Written> {
-        let (layers, network) = (self.model.architecture(), Autoencoder::new(gpu, &self.model)?);
+        let (layers, network) = (self.model.architecture(), Autoencoder::new(gpu, &self.model)?.in_model_units());
         network.check_decodes()?;
         let destination = self.destination(out, [codes])?;
         let values = DataSource::new(codes).settings(&self.code_settings).codes(layers.code().values())?;
@@ -109,12 +109,12 @@ impl<'a> SavedModel<'a> {
         let (layers, preprocessing) = (self.model.architecture(), self.model.preprocessing());
         layers.require_decoder()?;
         let destination = self.destination(out, [data])?;
-        let (network, source) = (Autoencoder::new(gpu, &self.model)?, DataSource::new(data));
+        let (network, source) = (Autoencoder::new(gpu, &self.model)?.in_model_units(), DataSource::new(data));
         if layers.is_fully_convolutional()
             && (preprocessing.input.patches || destination.takes_images())
             && source.kind()? == DataKind::Images
         {
-            let images = source.images(preprocessing, layers.input.channels())?;
+            let images = source.settings(&self.settings).images(preprocessing, layers.input.channels())?;
             self.note(&images.notes());
             return self.reconstruct_images(&network, &images, &destination, out);
         }
@@ -124,7 +124,7 @@ impl<'a> SavedModel<'a> {
         self.stream(writer, rows, out, |sink| network.reconstruct_into(data.examples.as_ref(), sink))
     }
 
-    /// Compares the outputs with the targets, or without those with the inputs, in the model's units.
+    /// Compares the outputs with the targets, or without those with the inputs.
     pub fn evaluate(&self, gpu: &Gpu, files: &DataFiles) -> Result<Evaluation> {
         self.check_targets(files)?;
         let data = self.open(files)?;
@@ -134,7 +134,8 @@ impl<'a> SavedModel<'a> {
     /// Refuses data without targets where the outputs cannot be compared with the inputs.
     pub(in crate::run) fn check_targets(&self, files: &DataFiles) -> Result<()> {
         let preprocessing = self.model.preprocessing();
-        let scaled_alike = preprocessing.output().scales == preprocessing.input.scales;
+        let output = preprocessing.output();
+        let scaled_alike = output.is_transparent() || output.scales == preprocessing.input.scales;
         if files.targets.is_none() && preprocessing.target.is_some() {
             if !scaled_alike {
                 return Err(Error::Data("this model was trained on separate targets; give `--targets`".into()));
@@ -179,7 +180,7 @@ impl<'a> SavedModel<'a> {
         out: &Output,
         inputs: impl IntoIterator<Item = &'p Path>,
     ) -> Destination<'d> {
-        let destination = Destination::new(&out.path).protect(&self.path).overwrite(out.force);
+        let destination = Destination::new(&out.path).protect(&self.path).overwrite(out.force).in_model_units();
         inputs.into_iter().fold(destination, Destination::protect)
     }
 

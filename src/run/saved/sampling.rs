@@ -50,12 +50,12 @@ impl SavedModel<'_> {
     fn sampler(&self, gpu: &Gpu, gibbs_steps: Option<usize>) -> Result<Sampler<'_>> {
         if gibbs_steps.is_some() || (self.model.recipe().pretrain.is_some() && !self.model.architecture().variational) {
             let (network, steps) =
-                (BeliefNetwork::new(gpu, &self.model)?, gibbs_steps.unwrap_or(Gibbs::default().steps));
+                (BeliefNetwork::new(gpu, &self.model)?.in_model_units(), gibbs_steps.unwrap_or(Gibbs::default().steps));
             return Ok(Box::new(move |count, seed, sink| {
                 network.sample_into(count, Gibbs { steps, seed }, &mut |done, total| self.stepped(done, total), sink)
             }));
         }
-        let network = Autoencoder::new(gpu, &self.model)?;
+        let network = Autoencoder::new(gpu, &self.model)?.in_model_units();
         network.check_samples()?;
         Ok(Box::new(move |count, seed, sink| network.sample_into(count, seed, sink)))
     }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::SavedIndex;
-use crate::data::{Data, Dataset, Encoding, SparseRows, fingerprint};
+use crate::data::{Data, Dataset, Encoding, Scale, SparseRows, fingerprint};
 use crate::run::DataFiles;
 use crate::{Error, Result, Shape};
 
@@ -51,6 +51,10 @@ impl Dataset for Originals {
 
     fn has_missing(&self) -> bool {
         self.parts.iter().any(|(_, data)| data.examples.has_missing())
+    }
+
+    fn scales(&self) -> &[Scale] {
+        self.parts.first().map_or(&[], |(_, data)| data.examples.scales())
     }
 
     fn read(&self, row: usize, _draw: u64, out: &mut [u8]) -> Result<()> {

@@ -19,7 +19,7 @@ const SNIPPET_LETTERS: usize = 160;
 
 /// The examples of `corpus`, under the stored vocabulary or else its own.
 pub(super) fn read(request: Request, corpus: Corpus) -> Result<Part> {
-    let Corpus { texts, names, labels, headings, mut notes, columns, documents, field } = corpus;
+    let Corpus { texts, names, labels, headings, mut notes, columns, documents, field, origins } = corpus;
     let stored = request.stored.map(|stored| {
         let cause = "this is text, and the model was not trained on text";
         stored.vocabulary.clone().ok_or_else(|| fault(request.path, cause))
@@ -54,7 +54,7 @@ pub(super) fn read(request: Request, corpus: Corpus) -> Result<Part> {
             "a model of words needs running text, and no known word here stands near another",
         ));
     }
-    let rows = Arc::new(rows);
+    let (rows, origins) = (Arc::new(rows), origins.filter(|_| vocabulary.unit == Unit::Document));
     let transform = Transform { kind: DataKind::Text, vocabulary: Some(vocabulary), ..Transform::default() };
     Ok(Part {
         names,
@@ -62,6 +62,7 @@ pub(super) fn read(request: Request, corpus: Corpus) -> Result<Part> {
         snippets,
         headings,
         columns,
+        origins,
         sparse: Some(rows.clone()),
         ..Part::new(rows, transform, notes)
     })
