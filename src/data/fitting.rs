@@ -76,8 +76,8 @@ impl Moments {
     }
 
     pub fn join(mut self, other: &Self) -> Self {
-        if self.count == 0.0 {
-            return *other;
+        if self.count == 0.0 || other.count == 0.0 {
+            return if self.count == 0.0 { *other } else { self };
         }
         let shift = other.first - self.first;
         self.count += other.count;
@@ -90,6 +90,11 @@ impl Moments {
     /// The least and the greatest value, as far as `f32` reaches.
     pub fn range(&self) -> Option<[f32; 2]> {
         (self.count > 0.0).then(|| self.ends.map(|value| (value as f32).clamp(f32::MIN, f32::MAX)))
+    }
+
+    #[cfg(feature = "files")]
+    pub fn is_whole(&self) -> bool {
+        self.whole
     }
 
     fn width(&self) -> f64 {

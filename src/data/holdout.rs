@@ -30,6 +30,13 @@ pub(crate) fn hold_out(
     (0..rows).partition(|&row| !is_held[group(row)])
 }
 
+/// The `groups` of these `rows`, numbered again without gaps.
+#[cfg(feature = "files")]
+pub(crate) fn groups_of(groups: &[usize], rows: &[usize]) -> Vec<usize> {
+    let runs = rows.chunk_by(|&a, &b| groups[a] == groups[b]).enumerate();
+    runs.flat_map(|(group, run)| vec![group; run.len()]).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

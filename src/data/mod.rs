@@ -26,15 +26,17 @@ pub(crate) use examples::Cycled;
 pub use examples::{Examples, Subset};
 #[cfg(feature = "report")]
 pub(crate) use fitting::Needs;
+#[cfg(feature = "report")]
+pub(crate) use holdout::groups_of;
 pub(crate) use holdout::hold_out;
 pub use labels::Labels;
 pub use preprocessing::{DataKind, Preprocessing, Scale, Transform};
 #[cfg(feature = "files")]
-pub(crate) use read::{ImageFormat, files_read};
-#[cfg(feature = "report")]
-pub(crate) use read::folded_text;
-#[cfg(feature = "files")]
 pub use read::{Data, DataSource, ImageFiles, read_codes, read_labels};
+#[cfg(feature = "report")]
+pub(crate) use read::{Fitting, folded_text};
+#[cfg(feature = "files")]
+pub(crate) use read::{ImageFormat, files_read};
 pub use roles::{ColumnRole, Reason, Role};
 pub use scaled::Scaled;
 pub use schema::{Column, DecimalMark, LeftOut, Schema};

@@ -34,6 +34,9 @@ pub struct Transform {
     pub scaling: Option<Scaling>,
     /// Whether the training values were pixels, brought to [0, 1] before `scales`.
     pub pixels: bool,
+    /// Whether those pixels had more than 8 bits.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub deep: bool,
     /// The least and the greatest training value before `scales`.
     pub range: Option<[f32; 2]>,
     /// Whether all those values were whole numbers.

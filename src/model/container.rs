@@ -128,6 +128,9 @@ pub(crate) fn load<T>(path: &std::path::Path, parse: impl FnOnce(&[u8]) -> Resul
     // A data set given in a model's place may be huge, so its first bytes decide whether the rest is read.
     file.by_ref().take(LENGTH_BYTES as u64 + 1).read_to_end(&mut bytes).map_err(Error::io(path))?;
     header_length(&bytes).map_err(named)?;
+    // The file's bytes, and the tensors that are made of them.
+    let size = file.metadata().map_err(Error::io(path))?.len();
+    crate::memory::check(&format!("reading {}", path.display()), size.saturating_mul(2))?;
     file.read_to_end(&mut bytes).map_err(Error::io(path))?;
     parse(&bytes).map_err(named)
 }

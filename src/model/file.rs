@@ -47,7 +47,9 @@ impl Model {
         let unreadable = |what: &str, cause: &dyn std::fmt::Display| {
             Error::Model(format!("the stored {what} is damaged, or needs a newer release of autoenc: {cause}"))
         };
-        let recipe = Recipe::from_toml(container.text("recipe")?).map_err(|error| unreadable("recipe", &error))?;
+        let mut recipe = Recipe::from_toml(container.text("recipe")?).map_err(|error| unreadable("recipe", &error))?;
+        // Older files leave the defaults of pre-training out.
+        recipe.pretrain = recipe.full_pretrain();
         let preprocessing = serde_json::from_str(container.text("preprocessing")?)
             .map_err(|error| unreadable("preprocessing", &error))?;
         let input = recipe.model.input.ok_or_else(|| unreadable("recipe", &"it has no `input`"))?;

@@ -115,6 +115,13 @@ impl Model {
         if columns.iter().any(Option::is_some) { columns } else { Vec::new() }
     }
 
+    /// The same model after an `edit` of recipe keys that its layers and weights do not depend on.
+    #[cfg(feature = "report")]
+    pub(crate) fn with_settings(mut self, edit: impl FnOnce(&mut Recipe)) -> Self {
+        edit(&mut self.recipe);
+        self
+    }
+
     /// The same model, remembering its errors on held-out rows. They are forgotten when its weights change.
     #[must_use]
     pub fn with_usual_errors(self, usual_errors: Option<UsualErrors>) -> Self {

@@ -4,9 +4,9 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use super::sources::{load_recipe, reading};
-use super::training::{draft, recipe_for};
-use super::{DataFiles, Monitor};
+use super::sources::load_recipe;
+use super::training::{Context, plan};
+use super::{DataFiles, Monitor, RecipeSource, Training};
 use crate::data::{ColumnRole, Data, Schema};
 use crate::model::Model;
 use crate::recipe::{Activation, Architecture, Optimizer, Recipe, TensorSpec};
@@ -76,30 +76,31 @@ impl Inspection {
     pub fn open(name: &Path, overrides: &[String], data: Option<&Path>, monitor: &dyn Monitor) -> Result<Self> {
         let is_model = name.is_file() && !name.extension().is_some_and(|found| found.eq_ignore_ascii_case("toml"));
         let model = is_model.then(|| Model::load(name)).transpose()?;
+        if let (None, Some(data)) = (&model, data) {
+            return Self::of_run(RecipeSource::Named(name.into()), data, overrides, monitor);
+        }
         let mut recipe = model.as_ref().map_or_else(|| load_recipe(name), |model| Ok(model.recipe().clone()))?;
         recipe.set_all(overrides)?;
-        let open = |files: DataFiles| match &model {
-            Some(model) => files.open_for(model, &recipe.data, monitor),
-            None => read(&files, &recipe, monitor),
-        };
-        let data = data.map(DataFiles::new).map(open).transpose()?;
-        let input = data.as_ref().map(|data| data.examples.shape()).or(recipe.model.input);
-        let layers = recipe.architecture(input.unwrap_or(SAMPLE_SHAPE))?;
+        let layers = recipe.architecture(recipe.model.input.unwrap_or(SAMPLE_SHAPE))?;
         let schema = model.as_ref().and_then(|model| model.preprocessing().input.table.as_ref());
         let columns = schema.map_or_else(Vec::new, Schema::roles);
-        let found = Self { input_is_assumed: input.is_none(), columns, ..Self::new(&recipe, &layers) };
-        Ok(data.into_iter().fold(found, Self::with_data))
+        let found = Self { input_is_assumed: recipe.model.input.is_none(), columns, ..Self::new(&recipe, &layers) };
+        let Some((model, data)) = model.zip(data) else { return Ok(found) };
+        let Data { examples, columns, notes, .. } = DataFiles::new(data).open_for(&model, &recipe.data, monitor)?;
+        Ok(Self { examples: Some(examples.len()), columns, notes, ..found })
     }
 
     /// Inspects `data`, and the model that training without a recipe would choose for it.
     pub fn of_data(data: &Path, overrides: &[String], monitor: &dyn Monitor) -> Result<Self> {
-        let data = read(&DataFiles::new(data), &draft(overrides)?, monitor)?;
-        let recipe = recipe_for(&data, overrides)?;
-        Ok(Self::new(&recipe, &recipe.architecture(data.examples.shape())?).with_data(data))
+        Self::of_run(RecipeSource::Chosen, data, overrides, monitor)
     }
 
-    fn with_data(self, data: Data) -> Self {
-        Self { examples: Some(data.examples.len()), columns: data.columns, notes: data.notes, ..self }
+    fn of_run(recipe: RecipeSource, data: &Path, overrides: &[String], monitor: &dyn Monitor) -> Result<Self> {
+        let job =
+            Training { recipe, overrides: overrides.into(), data: Some(DataFiles::new(data)), ..Training::default() };
+        let (recipe, data) = plan(&job, None, Context::new(monitor))?;
+        let found = Self::new(&recipe, &recipe.architecture(data.rows.inputs.shape())?);
+        Ok(Self { examples: Some(data.rows.len()), columns: data.columns, notes: data.notes, ..found })
     }
 
     fn new(recipe: &Recipe, layers: &Architecture) -> Self {
@@ -134,7 +135,7 @@ impl Inspection {
             output: layers.output(),
             layers: summaries.chain(head).collect(),
             parameters,
-            weight_bytes: tensors.iter().map(|tensor| 4 * tensor.values() as u64).sum(),
+            weight_bytes: layers.weight_bytes(),
             optimizer_bytes: 4 * (1 + moments) * parameters as u64,
             activation_bytes: (4 * results).saturating_mul(settings.batch_size as u64),
             batch_size: settings.batch_size,
@@ -147,8 +148,4 @@ impl Inspection {
             notes: Vec::new(),
         }
     }
-}
-
-fn read(files: &DataFiles, recipe: &Recipe, monitor: &dyn Monitor) -> Result<Data> {
-    files.open(&reading(recipe), monitor, |source| source.open(recipe.model.input))
 }

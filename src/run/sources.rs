@@ -35,6 +35,10 @@ impl RecipeSource {
         is_path(name).then_some(name)
     }
 
+    pub(super) fn is_built_in(&self) -> bool {
+        matches!(self, Self::Named(name) if !is_path(name))
+    }
+
     /// The model file that it names, if it does.
     pub(super) fn model(&self) -> Option<&Path> {
         if let Self::FineTuning { model, .. } = self { Some(model) } else { None }
@@ -112,7 +116,8 @@ pub(super) fn whole_images(stored: &Transform, settings: &DataSettings) -> Trans
 }
 
 /// The `[data]` keys that describe a file and not the model's view of it, so that they may change after training.
-pub(super) const FORM_KEYS: [&str; 13] = [
+pub(super) const FORM_KEYS: [&str; 14] = [
+    "white",
     "layout",
     "array",
     "sheet",

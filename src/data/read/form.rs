@@ -20,7 +20,13 @@ pub fn check_keys(settings: &DataSettings, files: &[(&Path, DataKind)], is_later
     let lack = |format| !formats.contains(&format);
     let are_typed = !formats.is_empty() && lack(TableFormat::Text);
     let are_parquet = are_typed && lack(TableFormat::Workbook);
+    let has_numbers = files.iter().any(|(_, kind)| matches!(kind, DataKind::Array | DataKind::Table));
     let keys = [
+        (
+            "white",
+            settings.white.is_some() && !(is_later && has_numbers),
+            "arrays and tables that a trained model reads",
+        ),
         ("sheet", settings.sheet.is_some() && lack(TableFormat::Workbook), "workbooks"),
         ("encoding", settings.encoding.is_some() && lack(TableFormat::Text), "text files"),
         ("delimiter", settings.delimiter.is_some() && are_typed, "text files"),

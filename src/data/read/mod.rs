@@ -3,8 +3,10 @@
 mod array;
 mod bytes;
 mod files;
+mod fitting;
 mod form;
 mod images;
+mod levels;
 mod limits;
 mod listing;
 mod pairs;
@@ -20,6 +22,8 @@ use std::sync::Arc;
 
 pub use array::{read_codes, read_labels};
 pub(crate) use files::files_read;
+pub(crate) use fitting::Fitting;
+use fitting::{Fitter, RowFacts};
 pub(crate) use images::Format as ImageFormat;
 pub use images::ImageFiles;
 pub(super) use listing::has_image_extension;
@@ -28,7 +32,7 @@ pub(super) use table::FORMULA_STARTS;
 #[cfg(feature = "report")]
 pub(crate) use text::folded_text;
 
-use super::{ColumnRole, DataSettings, Dataset, Labels, SparseRows, Transform};
+use super::{ColumnRole, DataSettings, Dataset, Labels, Scaling, SparseRows, Transform};
 use crate::{Error, Shape};
 
 /// Hears how many of how many items are done, from any thread.
@@ -46,15 +50,15 @@ struct Request<'a> {
     stored: Option<&'a Transform>,
     /// Class names that already have numbers.
     classes: &'a [String],
-    /// The rows to work out scales and words from, if not all.
-    fitted_rows: Option<&'a [usize]>,
+    /// For images that are planned afresh, the transform whose scaling they get.
+    scaled_like: Option<&'a Transform>,
+    fitter: &'a Fitter<'a>,
 }
 
 impl Request<'_> {
-    /// Those of each row's `items` that scales and words are worked out from.
-    fn fitted<'i, T>(&self, items: &'i [T]) -> Vec<&'i T> {
-        self.fitted_rows
-            .map_or_else(|| items.iter().collect(), |rows| rows.iter().filter_map(|&row| items.get(row)).collect())
+    /// The scaling that is to be worked out, if any is named.
+    fn scaling(&self) -> Option<Scaling> {
+        self.settings.scaling.or(self.fitter.plan.scaling)
     }
 }
 
@@ -80,7 +84,30 @@ struct Part {
 impl Part {
     fn new(examples: Arc<dyn Dataset>, transform: Transform, notes: Vec<String>) -> Self {
         let (labels, names, snippets, sparse, groups, origins, formats, headings, columns) = Default::default();
-        Self { examples, transform, notes, labels, names, snippets, sparse, groups, origins, formats, headings, columns }
+        Self {
+            examples,
+            transform,
+            notes,
+            labels,
+            names,
+            snippets,
+            sparse,
+            groups,
+            origins,
+            formats,
+            headings,
+            columns,
+        }
+    }
+
+    fn facts(&self) -> RowFacts<'_> {
+        RowFacts {
+            len: self.examples.len(),
+            labels: self.labels.as_ref(),
+            names: self.names.as_deref(),
+            groups: self.groups.as_deref(),
+            origins: self.origins.as_ref(),
+        }
     }
 }
 

@@ -1,14 +1,15 @@
 //! The one door to data on disk.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::bytes::Format;
+use super::fitting::labels_from;
 use super::pairs::read_pair;
 use super::table::Contents;
 use super::text::{self, Corpus, Form};
-use super::{ImageFiles, Part, Progress, Request, array, fault, form, images, read_labels, table};
-use crate::data::{ColumnRole, DataKind, DataSettings, Dataset, Labels, Preprocessing, SparseRows};
+use super::{Fitter, Fitting, ImageFiles, Part, Progress, Request, array, fault, form, images, table};
+use crate::data::{ColumnRole, DataKind, DataSettings, Dataset, Labels, Preprocessing, SparseRows, Transform};
 use crate::{Array, Result, Shape};
 
 /// Data on disk, and how to read it.
@@ -24,7 +25,7 @@ use crate::{Array, Result, Shape};
 pub struct DataSource<'a> {
     path: PathBuf,
     typed: Option<Vec<String>>,
-    fitted_classes: Vec<String>,
+    fitting: Fitting,
     targets: Option<PathBuf>,
     labels: Option<PathBuf>,
     settings: DataSettings,
@@ -35,7 +36,7 @@ pub struct DataSource<'a> {
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Data {
-    /// The model's inputs.
+    /// The model's inputs, in its units.
     pub examples: Arc<dyn Dataset>,
     /// What the model should give for each row, if that is not its input.
     pub targets: Option<Arc<dyn Dataset>>,
@@ -81,7 +82,7 @@ impl<'a> DataSource<'a> {
         Self {
             path: path.into(),
             typed: None,
-            fitted_classes: Vec::new(),
+            fitting: Fitting::default(),
             targets: None,
             labels: None,
             settings,
@@ -109,10 +110,10 @@ impl<'a> DataSource<'a> {
         Self { settings: settings.clone(), ..self }
     }
 
-    /// Has [`open`](Self::open) work out scales and words from the rows of these classes alone, if any are named.
+    /// Has scales and words worked out as a training run needs them.
     #[cfg(feature = "report")]
-    pub(crate) fn fitted_to(self, classes: &[String]) -> Self {
-        Self { fitted_classes: classes.into(), ..self }
+    pub(crate) fn fitting(self, fitting: Fitting) -> Self {
+        Self { fitting, ..self }
     }
 
     /// Has `progress` called with the items done and their total, from any thread, during long reads.
@@ -122,7 +123,7 @@ impl<'a> DataSource<'a> {
 
     /// What the path holds, judged from its first bytes.
     pub fn kind(&self) -> Result<DataKind> {
-        if self.typed.is_some() || Form::of(self.request(None, None))?.is_some() {
+        if self.typed.is_some() || Form::of(self.request(&self.fitter(), None))?.is_some() {
             return Ok(DataKind::Text);
         }
         Ok(match Format::of(&self.path)? {
@@ -134,32 +135,39 @@ impl<'a> DataSource<'a> {
 
     /// Opens training data and works out its preprocessing. `input` is the recipe's input shape, if it has one.
     pub fn open(&self, input: Option<Shape>) -> Result<Data> {
-        let data = self.read(None, [input, None])?;
-        let is_fitted = !data.preprocessing.input.scales.is_empty() || data.kind == DataKind::Text;
-        let Some(labels) = data.labels.as_ref().filter(|_| is_fitted && !self.fitted_classes.is_empty()) else {
-            return Ok(data);
-        };
-        // The labels may be known only once all is read, so that is done twice.
-        let rows = labels.rows_in(&self.fitted_classes)?;
-        drop(data);
-        self.read_with(Request { fitted_rows: Some(&rows), ..self.request(None, input) }, None, None)
+        let fitter = self.fitter();
+        self.read(self.request(&fitter, input), None, None, None)
     }
 
-    /// Opens training data for layers that were trained on inputs of this `transform` and shape. The classes and any
-    /// targets are the data's own.
+    /// Opens training data for layers that were trained on inputs of the transform `input` and this `shape`. The classes
+    /// are the data's own, and so is the transform of any targets unless `target` gives one.
     #[cfg(feature = "report")]
-    pub(crate) fn open_like(&self, transform: &crate::data::Transform, input: Shape) -> Result<Data> {
-        transform.validate(input)?;
-        let mut data =
-            self.read_with(Request { stored: Some(transform), ..self.request(None, Some(input)) }, None, None)?;
-        data.preprocessing.input = transform.clone();
-        Ok(data)
+    pub(crate) fn open_like(&self, input: &Transform, target: Option<&Transform>, shape: Shape) -> Result<Data> {
+        input.validate(shape)?;
+        let fitter = self.fitter();
+        let request = Request { stored: Some(input), ..self.request(&fitter, Some(shape)) };
+        self.read(request, target, None, None)
+    }
+
+    /// The same, but the examples may have another shape, and images are cut or fitted as the settings say.
+    #[cfg(feature = "report")]
+    pub(crate) fn open_scaled_like(&self, like: &Preprocessing, shape: Option<Shape>) -> Result<Data> {
+        let fitter = self.fitter();
+        let (request, input) = (self.request(&fitter, shape), Some(&like.input));
+        let request = match self.kind()? {
+            DataKind::Images => Request { scaled_like: input, ..request },
+            _ => Request { stored: input, ..request },
+        };
+        self.read(request, like.target.as_ref(), None, None)
     }
 
     /// Opens data for a model with this `preprocessing` and these shapes. `output` is for targets alone.
     pub fn open_as(&self, preprocessing: &Preprocessing, input: Shape, output: Shape) -> Result<Data> {
         preprocessing.validate(input, output)?;
-        self.read(Some(preprocessing), [Some(input), Some(output)])
+        let fitter = self.fitter();
+        let (stored, classes) = (Some(&preprocessing.input), &preprocessing.classes);
+        let request = Request { stored, classes, ..self.request(&fitter, Some(input)) };
+        self.read(request, Some(preprocessing.output()), Some(output), Some(preprocessing))
     }
 
     /// Lists image files to be read at their own sizes, for a fully convolutional model that takes `channels`.
@@ -173,41 +181,37 @@ impl<'a> DataSource<'a> {
         array::read_codes_as(&self.path, width, &self.settings)
     }
 
-    fn request<'r>(&'r self, stored: Option<&'r Preprocessing>, shape: Option<Shape>) -> Request<'r> {
-        Request {
-            path: &self.path,
-            settings: &self.settings,
-            progress: self.progress,
-            shape,
-            stored: stored.map(|stored| &stored.input),
-            classes: stored.map_or(&[], |stored| &stored.classes),
-            fitted_rows: None,
-        }
+    fn fitter(&self) -> Fitter<'_> {
+        Fitter::new(&self.fitting, self.labels.as_deref())
     }
 
-    fn read(&self, stored: Option<&Preprocessing>, [input, output]: [Option<Shape>; 2]) -> Result<Data> {
-        self.read_with(self.request(stored, input), stored, output)
+    fn request<'r>(&'r self, fitter: &'r Fitter, shape: Option<Shape>) -> Request<'r> {
+        let (path, settings, progress) = (&self.path, &self.settings, self.progress);
+        Request { path, settings, progress, shape, stored: None, classes: &[], scaled_like: None, fitter }
     }
 
-    fn read_with(&self, request: Request, stored: Option<&Preprocessing>, output: Option<Shape>) -> Result<Data> {
+    /// Targets get the transform `target` as the inputs get theirs, and the shape `output`. `whole` is the preprocessing
+    /// of the model that the data is for, if there is one yet.
+    fn read(
+        &self,
+        request: Request,
+        target: Option<&Transform>,
+        output: Option<Shape>,
+        whole: Option<&Preprocessing>,
+    ) -> Result<Data> {
         self.settings.validate()?;
         let (mut inputs, targets) = match (&self.typed, &self.targets) {
             (Some(_), Some(path)) => return Err(fault(path, "typed text takes no targets")),
             (Some(texts), None) => (text::read(request, Corpus { texts: texts.clone(), ..Corpus::default() })?, None),
             (None, None) => (read_one(request)?, None),
             (None, Some(path)) => {
-                let targets = Request {
-                    path,
-                    shape: output,
-                    stored: stored.map(Preprocessing::output),
-                    fitted_rows: None,
-                    ..request
-                };
+                let (stored, scaled_like) = if request.scaled_like.is_some() { (None, target) } else { (target, None) };
+                let targets = Request { path, shape: output, stored, scaled_like, ..request };
                 read_pair(request, targets).map(|(inputs, targets)| (inputs, Some(targets)))?
             }
         };
         if let Some(path) = &self.labels {
-            inputs.labels = Some(labels_for(&inputs, path)?);
+            inputs.labels = Some(labels_from(path, inputs.facts())?);
             inputs.notes.retain(|note| !note.starts_with(array::LABELS_FOUND));
         }
         let kind = inputs.transform.kind;
@@ -216,9 +220,16 @@ impl<'a> DataSource<'a> {
             let files = Vec::from_iter([(request.path, kind)].into_iter().chain(targets));
             inputs.notes.extend(form::check_keys(&self.settings, &files, request.stored.is_some())?);
         }
-        let preprocessing = stored.cloned().unwrap_or_else(|| Preprocessing {
-            input: inputs.transform,
-            target: targets.as_ref().map(|targets| targets.transform.clone()),
+        // A reader's transform leads from its own file, and a model's from the data's units.
+        let settled = |stored: Option<&Transform>, own: &Transform| match stored {
+            Some(stored) => Transform { image: stored.image.and(own.image).or(stored.image), ..stored.clone() },
+            None => own.clone(),
+        };
+        let preprocessing = whole.cloned().unwrap_or_else(|| Preprocessing {
+            input: settled(request.stored, &inputs.transform),
+            target: targets
+                .as_ref()
+                .map(|targets| settled(target.filter(|_| request.scaled_like.is_none()), &targets.transform)),
             classes: inputs.labels.as_ref().map_or_else(Vec::new, |labels| labels.names.clone()),
         });
         let mut notes = inputs.notes;
@@ -228,8 +239,8 @@ impl<'a> DataSource<'a> {
             }
         }
         Ok(Data {
-            examples: inputs.examples,
-            targets: targets.map(|targets| targets.examples),
+            examples: Arc::new(preprocessing.input.marked(inputs.examples)),
+            targets: targets.map(|targets| Arc::new(preprocessing.output().marked(targets.examples)) as _),
             preprocessing,
             kind,
             labels: inputs.labels,
@@ -269,20 +280,4 @@ pub(super) fn read_one(request: Request) -> Result<Part> {
         },
         Format::Idx | Format::Npy | Format::Npz => array::read(request),
     }
-}
-
-/// Patches take the label of their image. With a label for each file, pages take theirs and skipped files lose it.
-fn labels_for(part: &Part, path: &Path) -> Result<Labels> {
-    let mut labels = read_labels(path)?;
-    if let Some(origins) = part.origins.as_ref().filter(|origins| origins.listed == labels.classes.len()) {
-        return Ok(Labels { classes: origins.select(&labels.classes), ..labels });
-    }
-    let items = part.groups.as_ref().and_then(|groups| groups.last()).map_or(part.examples.len(), |last| last + 1);
-    if labels.classes.len() != items {
-        return Err(fault(path, format_args!("there are {} labels for {items} examples", labels.classes.len())));
-    }
-    if let Some(groups) = &part.groups {
-        labels.classes = groups.iter().map(|&image| labels.classes[image]).collect();
-    }
-    Ok(labels)
 }

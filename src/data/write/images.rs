@@ -4,8 +4,8 @@ use std::collections::HashSet;
 use std::path::{Component, Path, PathBuf};
 
 use super::pixels::{Canvas, check_shape, written_format};
-use crate::data::{ImageFormat, Transform};
 use crate::data::read::has_image_extension;
+use crate::data::{ImageFormat, Transform};
 use crate::output::{NewFile, NewFolder, Place};
 use crate::{Error, Result, Shape};
 

@@ -8,8 +8,8 @@ mod table;
 
 use std::path::PathBuf;
 
-use npy::NpyFile;
 pub use images::ImageWriter;
+use npy::NpyFile;
 use table::TableFile;
 
 use super::{Data, ImageFormat, Transform, files_read};
@@ -113,7 +113,10 @@ impl<'a> Destination<'a> {
                 pixels::check_shape(image)?;
                 let names = self.data.and_then(|data| data.names.as_deref());
                 let (writer, formats) = (self.images(transform)?, self.data.map_or(&[][..], |data| &data.formats));
-                writer.check((0..rows).map(|row| (image_name(names, row, rows), formats.get(row).copied())), image.channels())?;
+                writer.check(
+                    (0..rows).map(|row| (image_name(names, row, rows), formats.get(row).copied())),
+                    image.channels(),
+                )?;
                 Sink::Images { writer, image, names, formats }
             }
             Format::Table { delimiter } => {

@@ -6,7 +6,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::history::History;
-use crate::data::{Preprocessing, Schema};
+use super::tasks::TASK_RECIPE;
 use crate::model::Model;
 use crate::model::checkpoint::{BEST, KIND, PROGRESS};
 use crate::model::container::{self, Container};
@@ -46,6 +46,9 @@ pub(super) struct Progress {
     /// The loss summed over the rows that the current epoch has had so far.
     pub epoch_loss: f64,
     pub epoch_rows: usize,
+    /// The edition of the defaults that the run began under: 0 up to release 0.2, and 1 since.
+    #[serde(default)]
+    pub rules: u32,
 }
 
 /// A [`TrainingState`] without its tensors.
@@ -60,7 +63,8 @@ struct Counters {
 impl Checkpoint {
     /// A run that has not begun.
     pub fn new(model: Model, fingerprints: BTreeMap<String, u64>, device: String) -> Self {
-        let progress = Progress { fingerprints, device, ..Progress::default() };
+        let rules = u32::from(!model.recipe().train.first_rules);
+        let progress = Progress { fingerprints, device, rules, ..Progress::default() };
         Self {
             model,
             progress,
@@ -71,6 +75,11 @@ impl Checkpoint {
         }
     }
 
+    /// See [`TrainSettings::first_rules`](crate::recipe::TrainSettings).
+    pub fn has_first_rules(&self) -> bool {
+        self.progress.rules == 0
+    }
+
     /// The steps that it holds of the current phase.
     pub fn step(&self) -> u64 {
         self.trainer.as_ref().map_or(0, |state| state.steps.into())
@@ -79,10 +88,12 @@ impl Checkpoint {
     /// What sets this run apart from `other`, with this one's values first.
     pub fn differences(&self, other: &Self) -> Vec<String> {
         let [ours, theirs] = [self, other].map(|checkpoint| &checkpoint.progress.fingerprints);
-        let names: BTreeSet<_> = ours.keys().chain(theirs.keys()).collect();
+        let mut names: BTreeSet<_> = ours.keys().chain(theirs.keys()).collect();
+        // These are hashes of a model file's metadata, which has grown since.
+        names.retain(|name| !(self.has_first_rules() && name.starts_with(TASK_RECIPE)));
         let mut found: Vec<_> = names.into_iter().filter(|&name| ours.get(name) != theirs.get(name)).cloned().collect();
         found.extend(self.model.recipe().differences(other.model.recipe()));
-        if found.is_empty() && without_form(&self.model) != without_form(&other.model) {
+        if found.is_empty() && self.model.preprocessing() != other.model.preprocessing() {
             found.push("the data's scaling, column names or classes".into());
         }
         found
@@ -129,12 +140,4 @@ impl Checkpoint {
         });
         Ok(Self { model, progress, history, best, tasks, trainer })
     }
-}
-
-/// The preprocessing without what only later tables need, which a checkpoint may lack.
-fn without_form(model: &Model) -> Preprocessing {
-    let mut preprocessing = model.preprocessing().clone();
-    let transforms = [&mut preprocessing.input].into_iter().chain(&mut preprocessing.target);
-    transforms.filter_map(|transform| transform.table.as_mut()).for_each(Schema::forget_form);
-    preprocessing
 }

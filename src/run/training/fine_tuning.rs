@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use super::setup::{Opened, open_sample};
+use super::opening::{Opened, open_sample};
+use super::start::Context;
 use super::supervision::{labels_of, settle_classes};
 use super::{Training, transfer};
 use crate::data::{DataSettings, Labels, Preprocessing};
@@ -23,12 +24,7 @@ const TRAINED_RATE: f32 = 0.3;
 const LABELS_TO_SPARE: usize = 2000;
 
 /// The classifier on the encoder in the file `source`, and its data.
-pub(super) fn start(
-    job: &Training,
-    source: &Path,
-    from_scratch: bool,
-    monitor: &dyn Monitor,
-) -> Result<(Model, Opened)> {
+pub(super) fn start(job: &Training, source: &Path, from_scratch: bool, context: Context) -> Result<(Model, Opened)> {
     if from_scratch && job.keep.is_some() {
         return Err(Error::Recipe("a start from scratch keeps no layers".into()));
     }
@@ -38,7 +34,7 @@ pub(super) fn start(
     let source = Model::load(source)?;
     let mut recipe = default_recipe(&source, from_scratch || job.keep.is_some());
     let draft = overridden(&recipe, job)?;
-    let mut opened = open(job, &source, &draft, monitor)?;
+    let mut opened = open(job, &source, &draft, context.monitor)?;
     opened.keep_only(&job.only)?;
     let labels = labels_of(&opened.rows)?;
     fit_to_labels(&mut recipe.train, draft.classifier.as_ref(), labels)?;
@@ -56,7 +52,7 @@ pub(super) fn start(
         settings.layer_rates = (0..layers).map(|layer| if layer < kept { TRAINED_RATE } else { 1.0 }).collect();
     }
 
-    let fresh = Model::new(recipe, opened.rows.inputs.shape())?.with_preprocessing(opened.preprocessing.clone())?;
+    let fresh = context.new_model(recipe, opened.rows.inputs.shape(), &opened.preprocessing)?;
     if from_scratch {
         opened.notes.push("The encoder starts from random weights.".into());
         return Ok((fresh, opened));
@@ -118,7 +114,7 @@ fn open(job: &Training, source: &Model, recipe: &Recipe, monitor: &dyn Monitor) 
     let target = target.map(|stored| whole_images(stored, &recipe.data));
     let preprocessing = Preprocessing { input: transfer::inputs_of(source, recipe)?, target, classes: Vec::new() };
     let data = files.open(&recipe.data, monitor, |data| data.open_as(&preprocessing, layers.input, layers.output()))?;
-    Ok(Opened { groups: data.groups.clone(), preprocessing, notes: data.notes.clone(), rows: data.into() })
+    Ok(data.into())
 }
 
 /// `fresh` with each tensor of `source` that fits, and the names of the layers' tensors that none fits.

@@ -1,10 +1,12 @@
 //! A whole training run.
 
 mod checkpoint;
+mod choosing;
 mod claim;
 mod comparison;
 mod fine_tuning;
 mod history;
+mod opening;
 mod phase;
 mod pictures;
 mod pretraining;
@@ -13,6 +15,7 @@ mod reports;
 mod rows;
 mod running;
 mod setup;
+mod start;
 mod streaming;
 mod supervision;
 mod tasks;
@@ -26,7 +29,7 @@ pub use history::Epoch;
 pub use quality::{Denoising, Quality};
 pub use reports::Reports;
 use serde::Serialize;
-pub(super) use setup::{draft, recipe_for};
+pub(super) use start::{Context, plan};
 pub use streaming::{Drift, Streaming};
 pub use tasks::{Task, TaskList};
 

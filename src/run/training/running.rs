@@ -9,6 +9,7 @@ use super::history::MetricsFile;
 use super::phase::{Phase, Runner, phases};
 use super::reports::within;
 use super::setup::Setup;
+use super::start::Context;
 use super::tasks::Together;
 use super::{Reports, Summary, Training};
 use crate::apply::usual_errors;
@@ -32,7 +33,7 @@ impl Training {
     pub fn run(&self, gpu: &Gpu, monitor: &dyn Monitor) -> Result<Summary> {
         let claim = Claim::new(self)?;
         let earlier = claim.earlier_state()?;
-        let setups = self.setups(&claim.jobs, monitor)?;
+        let setups = self.setups(&claim.jobs, earlier.as_ref(), gpu, monitor)?;
         let together = self.tasks.as_ref().map(|list| Together::new(list, &setups)).transpose()?;
         let phases =
             together.as_ref().map_or_else(|| phases(&setups[0]), |together| Ok(vec![Box::new(together) as _]))?;
@@ -75,11 +76,25 @@ impl Training {
         })
     }
 
-    fn setups(&self, jobs: &[Self], monitor: &dyn Monitor) -> Result<Vec<Setup>> {
+    fn setups(
+        &self,
+        jobs: &[Self],
+        earlier: Option<&Checkpoint>,
+        gpu: &Gpu,
+        monitor: &dyn Monitor,
+    ) -> Result<Vec<Setup>> {
         let shares_input = self.tasks.as_ref().is_some_and(|list| list.shared == Sharing::Lower);
+        let old = earlier.filter(|earlier| earlier.has_first_rules()).map(|earlier| &earlier.model);
         let mut setups: Vec<Setup> = Vec::new();
         for job in jobs {
-            setups.push(Setup::new(job, setups.first().filter(|_| shares_input).map(|first| &first.model), monitor)?);
+            let context = Context {
+                is_software: gpu.target().is_software,
+                sharer: setups.first().filter(|_| shares_input).map(|first| &first.model),
+                first_rules: old.is_some(),
+                earlier: old.filter(|_| setups.is_empty()),
+                monitor,
+            };
+            setups.push(Setup::new(job, context)?);
         }
         Ok(setups)
     }

@@ -17,6 +17,9 @@ use crate::train::Judgement;
 use crate::train::{Sharing, Tasks, Trainer};
 use crate::{Error, Random, Result, output};
 
+/// How the fingerprint of a further task's recipe is named.
+pub(super) const TASK_RECIPE: &str = "the recipe of task";
+
 /// Tasks to train at once. Each becomes a model file of its own, and the shared layers are the same in all.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -132,10 +135,7 @@ impl<'a> Together<'a> {
         all.insert("the shared layers or the tasks' weights".into(), hash(serde_json::json!(sharing).to_string()));
         for (number, setup) in (1..).zip(self.setups).skip(1) {
             all.extend(setup.fingerprints.iter().map(|(what, &hash)| (format!("{what} of task {number}"), hash)));
-            all.insert(
-                format!("the recipe of task {number}"),
-                hash(serde_json::json!(setup.model.metadata()).to_string()),
-            );
+            all.insert(format!("{TASK_RECIPE} {number}"), hash(serde_json::json!(setup.model.metadata()).to_string()));
         }
         all
     }

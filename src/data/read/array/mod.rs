@@ -15,12 +15,11 @@ use load::{Loaded, array_names, choose, load};
 pub use rows::{Rows, write_floats};
 
 use super::bytes::Format;
+use super::levels::{self, Numbers, Survey};
 use super::{Part, Progress, Request, fault, limits, quoted, scaling, table};
+use crate::data::fitting::describe;
 use crate::data::{DataSettings, Dataset, Labels, Layout, Scaling, Transform};
 use crate::{Array, Result, Shape};
-
-/// Values beyond this are not meant to lie in [0, 1].
-const UNIT_REACH: f32 = 2.0;
 
 pub(super) fn read(request: Request) -> Result<Part> {
     let path = request.path;
@@ -30,12 +29,18 @@ pub(super) fn read(request: Request) -> Result<Part> {
     let Loaded { header, store } = load(path, name)?;
     let (element, len) = (header.element, header.dims[0]);
     let axes = Axes::new(request, &header.dims)?;
-    let scaling = request.stored.map_or(request.settings.scaling, |stored| stored.scaling);
     // A flat row is in order even in a Fortran file.
     let places = rows::places(&axes.dims, &axes.order(), header.fortran && header.dims.len() > 2);
     let mut rows = Rows { store, element, len, shape: axes.shape, divisor: 1.0, places };
-    let found = survey(path, &rows, request.progress)?;
-    let divisor = divisor(element, &found, scaling, request.stored);
+    let numbers = match (element.white(), element.kind) {
+        (Some(white), _) => Numbers::Pixels(white),
+        (_, Kind::Float | Kind::Bool) => Numbers::Floats,
+        _ => Numbers::Untyped,
+    };
+    // Pixels are always finite, so they are looked at only if need be.
+    let checked = element.white().is_none().then(|| survey(path, &rows, request.progress)).transpose()?;
+    let divisor =
+        levels::divisor(request, numbers, || checked.map_or_else(|| survey(path, &rows, request.progress), Ok))?;
     rows.divisor = divisor;
 
     let pixels = divisor != 1.0;
@@ -43,61 +48,23 @@ pub(super) fn read(request: Request) -> Result<Part> {
     if axes.layout == Some(Layout::Nhwc) {
         notes.push("The array is read as [N, H, W, C], with its channels last.".into());
     }
-    let rescaled = request.stored.is_some_and(|stored| !stored.scales.is_empty())
-        || matches!(scaling, Some(Scaling::Standardize | Scaling::MinMax));
-    if pixels {
-        notes.push(format!("Values are pixels, divided by {divisor} to lie in [0, 1]."));
-    } else if !rescaled {
-        notes.push(scaling::describe(Scaling::None, ""));
-    }
-    let largest = magnitude(found.range);
-    if !pixels && largest > UNIT_REACH && request.stored.is_some_and(|stored| stored.pixels) {
-        notes.push(format!("The model learnt from pixels in [0, 1], but these values reach {largest}."));
-    }
-    let range = (!pixels).then_some(found.range);
-    let transform =
-        Transform { scaling, pixels, range, layout: axes.layout, image: axes.image, ..Transform::default() };
+    notes.extend(pixels.then(|| format!("Values are pixels, divided by {divisor} to lie in [0, 1].")));
+    let scaling = request.settings.scaling.filter(|scaling| matches!(scaling, Scaling::None | Scaling::Pixels));
+    let transform = Transform { scaling, pixels, layout: axes.layout, image: axes.image, ..Transform::default() };
     let mut part = Part::new(Arc::new(rows), transform, notes);
     // Labels that nobody asked for are a convenience, so unusable ones do not stop the data from being read.
     if let Some((labels, source)) = labels_beside(path, name, &names).filter(|(found, _)| found.classes.len() == len) {
         part.notes.push(format!("{LABELS_FOUND} {}.", quoted(&source)));
         part.labels = Some(labels);
     }
-    scaling::rescale(request, part)
-}
-
-/// What brings values to the units that the model learns in, whichever type of number holds them.
-fn divisor(element: Element, found: &Survey, scaling: Option<Scaling>, stored: Option<&Transform>) -> f32 {
-    let learnt_raw =
-        |stored: &Transform| stored.table.is_some() || stored.range.is_some_and(|range| magnitude(range) > UNIT_REACH);
-    let holds_bytes = found.are_bytes && magnitude(found.range) > UNIT_REACH;
-    match scaling {
-        Some(Scaling::None) => 1.0,
-        _ if stored.is_some_and(learnt_raw) => 1.0,
-        Some(Scaling::Pixels) => element.white().unwrap_or(255.0),
-        _ if holds_bytes && stored.is_some_and(|stored| stored.pixels) => 255.0,
-        _ => element.white().unwrap_or(1.0),
-    }
-}
-
-fn magnitude([least, most]: [f32; 2]) -> f32 {
-    most.max(-least)
-}
-
-/// What an array's values are like.
-struct Survey {
-    /// The least and the greatest. For a pixel type, those that it can hold.
-    range: [f32; 2],
-    /// Whether all are whole numbers from 0 to 255.
-    are_bytes: bool,
+    let mut part = scaling::rescale(request, part)?;
+    part.notes.extend((!pixels && part.transform.scales.is_empty()).then(|| describe(Scaling::None, "")));
+    Ok(part)
 }
 
 /// Also refuses values that are not finite as `f32`.
 fn survey(path: &Path, rows: &Rows, progress: Progress) -> Result<Survey> {
-    if let Some(white) = rows.element.white() {
-        return Ok(Survey { range: [0.0, white], are_bytes: rows.element.bytes == 1 });
-    }
-    let (mut least, mut most, mut are_bytes) = (f32::MAX, f32::MIN, true);
+    let (mut least, mut most, mut whole) = (f32::MAX, f32::MIN, true);
     for row in 0..rows.len {
         let mut refused = None;
         rows.element.decode(&rows.stored(row)?, |value| {
@@ -106,7 +73,7 @@ fn survey(path: &Path, rows: &Rows, progress: Progress) -> Result<Survey> {
                 refused = Some(value);
             }
             (least, most) = (least.min(narrow), most.max(narrow));
-            are_bytes &= f32::from(narrow as u8) == narrow;
+            whole &= f64::from(value as i32) == value;
         });
         if let Some(value) = refused {
             return Err(fault(path, format_args!("row {row} holds {value:e}, which is no finite 32-bit float")));
@@ -115,7 +82,7 @@ fn survey(path: &Path, rows: &Rows, progress: Progress) -> Result<Survey> {
             progress(row + 1, rows.len);
         }
     }
-    Ok(Survey { range: [least, most], are_bytes })
+    Ok(Survey { range: [least, most], whole })
 }
 
 /// How the note on labels that were found beside an array begins.

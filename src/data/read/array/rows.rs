@@ -1,6 +1,7 @@
 //! Stored rows as a data set, converted as they are read.
 
 use super::element::{Element, Kind};
+use crate::data::dataset::widen;
 use crate::data::examples::check_read;
 use crate::data::read::store::Store;
 use crate::data::{Dataset, Encoding};
@@ -56,6 +57,19 @@ impl Dataset for Rows {
             (Some(places), Encoding::Byte) => reorder(out, places),
             (Some(places), Encoding::Float) => reorder(out.as_chunks_mut::<4>().0, places),
         }
+        Ok(())
+    }
+
+    fn read_f64(&self, row: usize, draw: u64, out: &mut [f64]) -> Result<()> {
+        let is_narrow = self.element.bytes < 4 || (self.element.kind, self.element.bytes) == (Kind::Float, 4);
+        if is_narrow || row >= self.len || out.len() != self.shape.values() {
+            return widen(self, row, draw, out);
+        }
+        let mut slots = out.iter_mut();
+        self.element.decode(&self.stored(row)?, |value| {
+            slots.next().into_iter().for_each(|slot| *slot = value / f64::from(self.divisor));
+        });
+        self.places.iter().for_each(|places| reorder(out, places));
         Ok(())
     }
 }

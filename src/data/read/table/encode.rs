@@ -6,73 +6,71 @@ use super::columns::Roles;
 use super::sheet::Sheet;
 use super::values::{self, Categories};
 use crate::Result;
-use crate::data::read::scaling::{self, Moments};
+use crate::data::fitting::{Moments, describe};
+use crate::data::read::levels::{self, Numbers, Survey};
+use crate::data::read::scaling::STORED;
 use crate::data::read::{Request, listed, quoted};
 use crate::data::{Scale, Scaling, Transform};
 
 /// The model's values, row by row, and a transform with their scales and range. `marks` are the number columns'
-/// decimal marks.
+/// decimal marks, and `training` the rows that new scales are worked out from.
 pub fn encode(
     request: Request,
     sheet: &Sheet,
     roles: &Roles,
     marks: Vec<char>,
+    training: &[usize],
     notes: &mut Vec<String>,
 ) -> Result<(Vec<f32>, Transform)> {
     let (rows, width) = (sheet.grid.rows.len(), roles.schema.features());
-    let scaling = request.settings.scaling.unwrap_or(Scaling::Standardize);
-    let columns = || roles.schema.columns.iter().zip(roles.features.iter().copied());
-    let numeric: Vec<usize> = columns().filter(|(column, _)| column.categories.is_empty()).map(|(_, at)| at).collect();
-    let mut marks = marks.into_iter();
-    let (mut values, mut scales, mut empty) = (vec![f32::NAN; rows * width], Vec::new(), 0);
-    let mut all = Moments::EMPTY;
-    // A table has no types to tell 8-bit pixels from ones in [0, 1], so their size must.
-    let bright = |&at: &usize| sheet.filled(at).any(|(_, cell)| cell.parse::<u8>().is_ok_and(|level| level > 2));
-    let bytes = request
-        .stored
-        .is_some_and(|old| old.scaling == Some(Scaling::Pixels) || old.pixels && numeric.iter().any(bright));
-    let white = if bytes { 255.0 } else { 1.0 };
-    notes.extend(bytes.then(|| scaling::describe(Scaling::Pixels, "")));
-    for (done, (column, at)) in columns().enumerate() {
-        let first = scales.len();
-        empty += rows - sheet.filled(at).count();
-        if column.categories.is_empty() {
-            let numbers = values::numbers(request, sheet, at, marks.next().unwrap_or('.'))?;
-            let scale = request.stored.map_or_else(
-                || learn(&request.fitted(&numbers), scaling),
-                |old| stored_scale(old, first, width, white),
-            );
-            for (row, &number) in numbers.iter().enumerate() {
-                values[row * width + first] = scale.apply(number) as f32;
-            }
-            numbers.iter().filter(|number| !number.is_nan()).for_each(|&number| all.add(number));
-            scales.push(scale);
-        } else {
-            let (categories, mut unseen) = (Categories::new(&column.categories), BTreeSet::new());
-            for (row, cell) in sheet.filled(at) {
-                let one_hot = &mut values[row * width + first..][..column.features()];
-                one_hot.fill(0.0);
-                match categories.find(cell) {
-                    Some(category) => one_hot[category] = 1.0,
-                    None => _ = unseen.insert(cell),
-                }
-            }
-            if !unseen.is_empty() {
-                notes.push(format!("New in {}, and read as no category: {}.", quoted(&column.name), listed(unseen)));
-            }
-            scales.resize(first + column.features(), Scale::IDENTITY);
+    let columns = || roles.schema.spans().zip(roles.features.iter().copied());
+    let numeric = Vec::from_iter(columns().filter(|((column, _), _)| column.categories.is_empty()).zip(marks));
+    let survey = || {
+        let mut all = Moments::EMPTY;
+        for &((_, at), mark) in &numeric {
+            values::numbers(request, sheet, at, mark)?.into_iter().for_each(|number| all.add(number));
         }
-        (request.progress)(done + 1, roles.features.len());
-    }
-    notes.push(request.stored.map_or_else(|| scaling::describe(scaling, "number column"), |_| scaling::STORED.into()));
-    notes.extend((empty > 0).then(|| format!("Empty cells, left out of the loss: {empty}.")));
-    Ok((values, Transform { scales, range: all.range(), ..Transform::default() }))
-}
+        Ok(Survey { range: all.range().unwrap_or_default(), whole: all.is_whole() })
+    };
+    let white = f64::from(request.stored.map_or(Ok(1.0), |_| levels::divisor(request, Numbers::Untyped, survey))?);
+    notes.extend((white != 1.0).then(|| format!("Values are divided by {white}.")));
+    let scaling = match request.scaling() {
+        Some(Scaling::Auto) if request.fitter.plan.needs.unit_range => Scaling::MinMax,
+        asked => asked.unwrap_or(Scaling::Standardize),
+    };
 
-fn learn(numbers: &[&f64], scaling: Scaling) -> Scale {
-    let mut moments = Moments::EMPTY;
-    numbers.iter().filter(|number| !number.is_nan()).for_each(|&&number| moments.add(number));
-    moments.scale(scaling)
+    let (mut values, mut scales, mut all) =
+        (vec![f32::NAN; rows * width], vec![Scale::IDENTITY; width], Moments::EMPTY);
+    for (done, &(((_, ref span), at), mark)) in numeric.iter().enumerate() {
+        let numbers = values::numbers(request, sheet, at, mark)?;
+        let mut moments = Moments::EMPTY;
+        training.iter().for_each(|&row| moments.add(numbers[row]));
+        let scale = request.stored.map_or(moments.scale(scaling), |old| stored_scale(old, span.start, width, white));
+        for (row, &number) in numbers.iter().enumerate() {
+            values[row * width + span.start] = scale.apply(number) as f32;
+        }
+        (scales[span.start], all) = (scale, all.join(&moments));
+        (request.progress)(done + 1, numeric.len());
+    }
+    for ((column, span), at) in columns().filter(|((column, _), _)| !column.categories.is_empty()) {
+        let (categories, mut unseen) = (Categories::new(&column.categories), BTreeSet::new());
+        for (row, cell) in sheet.filled(at) {
+            let one_hot = &mut values[row * width..][span.clone()];
+            one_hot.fill(0.0);
+            match categories.find(cell) {
+                Some(category) => one_hot[category] = 1.0,
+                None => _ = unseen.insert(cell),
+            }
+        }
+        if !unseen.is_empty() {
+            notes.push(format!("New in {}, and read as no category: {}.", quoted(&column.name), listed(unseen)));
+        }
+    }
+    notes.push(request.stored.map_or_else(|| describe(scaling, "number column"), |_| STORED.into()));
+    let empty: usize = roles.features.iter().map(|&at| rows - sheet.filled(at).count()).sum();
+    notes.extend((empty > 0).then(|| format!("Empty cells, left out of the loss: {empty}.")));
+    let (scaling, softmax) = (request.scaling().filter(|&asked| asked == Scaling::Auto), request.stored.is_none());
+    Ok((values, Transform { scaling, scales, range: all.range(), in_f64: true, softmax, ..Transform::default() }))
 }
 
 /// A model that learnt from an array may have one scale a channel, or none.

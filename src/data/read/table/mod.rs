@@ -31,7 +31,7 @@ use sheet::Sheet;
 pub(super) use spelling::folded;
 pub(super) use summary::describe;
 
-use super::{Part, Request, fault, limits, listed, quoted};
+use super::{Fitter, Fitting, Part, Request, RowFacts, fault, limits, listed, quoted};
 use crate::data::{Column, DataKind, DataSettings, Dataset, Examples, Labels, Layout, Scaling, Transform};
 use crate::{Result, Shape};
 
@@ -78,10 +78,16 @@ pub(super) fn read(request: Request) -> Result<Contents> {
 
     let mut notes = [form_notes(request.settings, &sheet), describe(&columns)].concat();
     let marks = decimal::settle(request, &sheet, &mut roles, schema.is_none())?;
-    let (values, scaled) = encode(request, &sheet, &roles, marks, &mut notes)?;
-    let examples = Examples::with_missing(shape, values).map_err(|cause| fault(request.path, cause))?;
     let labels = roles.label.map(|column| labels(&sheet, column, request.classes));
-    let names = roles.id.map(|column| sheet.column(column).map(str::to_owned).collect());
+    let names = roles.id.map(|column| Vec::from_iter(sheet.column(column).map(str::to_owned)));
+    let facts = RowFacts {
+        len: sheet.grid.rows.len(),
+        labels: labels.as_ref(),
+        names: names.as_deref(),
+        ..RowFacts::default()
+    };
+    let (values, scaled) = encode(request, &sheet, &roles, marks, &request.fitter.training_rows(facts)?, &mut notes)?;
+    let examples = Examples::with_missing(shape, values).map_err(|cause| fault(request.path, cause))?;
     let headings = [roles.id, roles.label].map(|column| column.map(|column| sheet.names[column].clone()));
     let transform = Transform { kind: DataKind::Table, table: Some(roles.schema), ..scaled };
     Ok(Contents::Values(
@@ -127,6 +133,7 @@ pub(super) fn for_each_row(
 /// The unscaled numbers of a table of codes, without its id and label.
 pub(super) fn read_codes(path: &Path, form: &DataSettings) -> Result<Arc<dyn Dataset>> {
     let settings = DataSettings { scaling: Some(Scaling::None), ..form.clone() };
+    let plan = Fitting::default();
     let request = Request {
         path,
         settings: &settings,
@@ -134,7 +141,8 @@ pub(super) fn read_codes(path: &Path, form: &DataSettings) -> Result<Arc<dyn Dat
         shape: None,
         stored: None,
         classes: &[],
-        fitted_rows: None,
+        scaled_like: None,
+        fitter: &Fitter::new(&plan, None),
     };
     let mut ignore = Sheet::read(request, None)?.names;
     ignore.truncate(ignore.iter().position(|name| name == "code_0").unwrap_or(0));

@@ -5,13 +5,14 @@ mod records;
 mod vectors;
 mod words;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 pub(super) use corpus::{Corpus, Form};
 #[cfg(feature = "report")]
 pub(crate) use words::folded as folded_text;
 
-use super::{Part, Request, fault};
+use super::{Part, Request, RowFacts, fault};
 use crate::data::{DataKind, Dataset, Transform, Unit, Vocabulary, Weighting};
 use crate::{Result, Shape};
 
@@ -28,9 +29,19 @@ pub(super) fn read(request: Request, corpus: Corpus) -> Result<Part> {
     if texts.iter().all(|text| text.trim().is_empty()) {
         return Err(fault(request.path, "the corpus is empty: no document has any text"));
     }
+    let facts = RowFacts {
+        len: texts.len(),
+        labels: labels.as_ref(),
+        names: names.as_deref(),
+        origins: origins.as_ref(),
+        groups: None,
+    };
+    // Where words are the examples, it is words that are held out, and their contexts come from all documents.
+    let of_words = request.settings.unit == Some(Unit::Word);
+    let training = if of_words { (0..texts.len()).collect() } else { request.fitter.training_rows(facts)? };
     let vocabulary = match stored {
         Some(stored) => stored,
-        None => Vocabulary { documents, field, ..learn(request, &request.fitted(&texts), &mut notes)? },
+        None => Vocabulary { documents, field, ..learn(request, &texts, &training, &mut notes)? },
     };
     let numbered = words::numbered(&texts, &vocabulary);
     let blank = numbered.iter().filter(|words| words.is_empty()).count();
@@ -68,11 +79,21 @@ pub(super) fn read(request: Request, corpus: Corpus) -> Result<Part> {
     })
 }
 
-fn learn(request: Request, texts: &[&String], notes: &mut Vec<String>) -> Result<Vocabulary> {
+fn learn(request: Request, all: &[String], training: &[usize], notes: &mut Vec<String>) -> Result<Vocabulary> {
     if request.settings.scaling.is_some() {
         return Err(fault(request.path, "`data.scaling` is not for text; `data.weighting` is"));
     }
-    let (vocabulary, found) = words::learn(texts, request.settings, request.shape.map(Shape::values));
+    let (texts, width) = (Vec::from_iter(training.iter().map(|&row| &all[row])), request.shape.map(Shape::values));
+    let (mut vocabulary, found) = words::learn(&texts, request.settings, width);
+    if let Some(width) = width.filter(|&width| width > found && texts.len() < all.len()) {
+        // A recipe that was written for another split states more words than these documents have.
+        let (whole, _) = words::learn(&Vec::from_iter(all), request.settings, Some(width));
+        let known = HashSet::<_>::from_iter(vocabulary.words.clone());
+        let further = whole.words.into_iter().zip(whole.rarities).filter(|(word, _)| !known.contains(word));
+        let (words, rarities): (Vec<_>, Vec<_>) = further.take(width - found).unzip();
+        vocabulary.words.extend(words);
+        vocabulary.rarities.extend(rarities);
+    }
     let size = vocabulary.words.len();
     if size == 0 {
         return Err(fault(request.path, "the corpus has no words but numbers, single letters and `data.stop_words`"));

@@ -1,0 +1,99 @@
+//! What a file's numbers are divided by to be pixels, or whether they are used as they are.
+//!
+//! The model and the file's type decide that. The values never do, so a row means the same beside any others; they can
+//! only cast so much doubt that the file is refused.
+
+use super::{Request, fault};
+use crate::Result;
+use crate::data::{Scaling, Transform};
+
+/// Values beyond this are not meant to lie in [0, 1].
+const UNIT_REACH: f32 = 2.0;
+/// Pixels under this level are so dark that floats far above them must be in another unit.
+const DARK: f32 = 1.0 / 64.0;
+
+/// The kinds of number that a file holds.
+#[derive(Clone, Copy)]
+pub enum Numbers {
+    /// Unsigned ones of 8 or 16 bits, with the greatest that they can be.
+    Pixels(f32),
+    /// Other integers, or a table's cells.
+    Untyped,
+    /// Floats or booleans.
+    Floats,
+}
+
+/// What a file's values are like.
+#[derive(Clone, Copy)]
+pub struct Survey {
+    pub range: [f32; 2],
+    /// Whether all are whole numbers.
+    pub whole: bool,
+}
+
+/// What to divide by. `survey` is called only where the values could cast doubt on that.
+pub fn divisor(request: Request, numbers: Numbers, survey: impl FnOnce() -> Result<Survey>) -> Result<f32> {
+    let usual = if let Numbers::Pixels(white) = numbers { Some(white) } else { None };
+    let Some(stored) = request.stored else {
+        return Ok(match request.settings.scaling {
+            Some(Scaling::None) => 1.0,
+            Some(Scaling::Pixels) => usual.unwrap_or(255.0),
+            _ => usual.unwrap_or(1.0),
+        });
+    };
+    if let Some(white) = request.settings.white {
+        return match stored.table {
+            Some(_) => Err(fault(request.path, "`data.white` is for pixels, and the model was trained on a table")),
+            None => Ok(white as f32),
+        };
+    }
+    let doubt = |cause: &str, [least, most]: [f32; 2]| {
+        let mend = "set `data.white` to the value that stands for 1 in the model's data, such as 255, or to 1 to use \
+                    them as they are";
+        Err(fault(request.path, format_args!("{cause}, and these values go from {least} to {most}; {mend}")))
+    };
+    match (stored.scaling, stored.range) {
+        (Some(Scaling::None), _) => Ok(1.0),
+        (Some(Scaling::Pixels), _) => Ok(usual.unwrap_or(255.0)),
+        _ if stored.table.is_some() => Ok(1.0),
+        _ if stored.pixels => match usual {
+            Some(white) => Ok(white),
+            None => survey().and_then(|found| {
+                for_pixels(stored, numbers, found)
+                    .map_or_else(|| doubt("the model learnt from pixels", found.range), Ok)
+            }),
+        },
+        (_, Some(learnt @ [least, most])) if usual.is_some() && magnitude(learnt) <= UNIT_REACH => {
+            let (range @ [_, brightest], is_unit) = (survey()?.range, least >= -0.1 && most <= 1.1);
+            match usual {
+                _ if stored.whole && brightest <= UNIT_REACH => Ok(1.0),
+                Some(white) if !stored.whole && is_unit && brightest != 1.0 => Ok(white),
+                _ => doubt(&format!("the model learnt from values between {least} and {most}"), range),
+            }
+        }
+        (_, Some(_)) => Ok(1.0),
+        (_, None) => Ok(usual.unwrap_or(1.0)),
+    }
+}
+
+/// For a model of pixels, floats lie in [0, 1] and other numbers are 8-bit levels, unless they look otherwise.
+fn for_pixels(
+    stored: &Transform,
+    numbers: Numbers,
+    Survey { range: range @ [least, most], whole }: Survey,
+) -> Option<f32> {
+    if let Numbers::Floats = numbers {
+        let reach = match stored.range.map_or(1.0, magnitude) {
+            learnt if learnt > 1.0 => f32::MAX,
+            learnt if learnt < DARK => 16.0 * learnt,
+            _ => UNIT_REACH,
+        };
+        return (magnitude(range) <= reach).then_some(1.0);
+    }
+    let may_be_fractions = most > 0.0 && most <= if whole { 1.0 } else { UNIT_REACH };
+    (!stored.deep && !may_be_fractions && least >= 0.0 && most <= 255.0).then_some(255.0)
+}
+
+fn magnitude([least, most]: [f32; 2]) -> f32 {
+    most.max(-least)
+}

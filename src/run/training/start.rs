@@ -1,0 +1,158 @@
+//! The recipe, the data and the weights that a run starts with.
+
+use std::path::Path;
+
+use super::checkpoint::Checkpoint;
+use super::choosing::{self, Author};
+use super::opening::{self, Opened, Precedent};
+use super::{Training, pretraining, supervision, transfer};
+use crate::data::{Fitting, Preprocessing};
+use crate::model::{Model, load_weights};
+use crate::recipe::Recipe;
+use crate::run::sources::settled_differences;
+use crate::run::{Monitor, RecipeSource};
+use crate::{Error, Result, Shape, Weights, memory};
+
+/// The most copies of its weights that a run holds on the host, which is while it writes a checkpoint. A software
+/// driver also keeps there the weights, their gradients and two moments.
+const HOST_COPIES: u64 = 8;
+const DEVICE_COPIES: u64 = 4;
+
+/// What a run's start depends on besides what was asked for.
+#[derive(Clone, Copy)]
+pub(in crate::run) struct Context<'a> {
+    pub monitor: &'a dyn Monitor,
+    /// Whether the device's memory is the host's.
+    pub is_software: bool,
+    /// A model whose lowest layers this one is to share, and so whose way of reading inputs.
+    pub sharer: Option<&'a Model>,
+    /// Whether the run finishes a checkpoint of release 0.2, whose defaults were others.
+    pub first_rules: bool,
+    /// That checkpoint's model, if it is this task's.
+    pub earlier: Option<&'a Model>,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(monitor: &'a dyn Monitor) -> Self {
+        Self { monitor, is_software: false, sharer: None, first_rules: false, earlier: None }
+    }
+
+    /// An untrained model, unless there is too little memory to train it.
+    pub(super) fn new_model(&self, recipe: Recipe, input: Shape, preprocessing: &Preprocessing) -> Result<Model> {
+        let layers = recipe.architecture(input)?;
+        let copies = HOST_COPIES + if self.is_software { DEVICE_COPIES } else { 0 };
+        memory::check(&format!("training {} parameters", layers.parameter_count()), copies * layers.weight_bytes())?;
+        Model::new(recipe, input)?.with_preprocessing(preprocessing.clone())
+    }
+}
+
+/// The model before any training, and its data.
+pub(super) fn start(job: &Training, context: Context) -> Result<(Model, Opened)> {
+    let Init { model, weights, is_pretraining } = job.init.as_deref().map_or(Ok(Init::default()), Init::load)?;
+    let (mut recipe, mut opened) = plan(job, model.as_ref(), context)?;
+    let Opened { rows, preprocessing, notes, .. } = &mut opened;
+    if is_pretraining && recipe.pretrain.is_some() {
+        notes.push("The checkpoint's pre-training was not finished, so it starts again from those weights.".into());
+    } else if matches!(job.recipe, RecipeSource::Chosen) && job.keep.is_none() {
+        notes.extend(model.as_ref().and_then(|model| pretraining::skip_if_done(&mut recipe, model)));
+    }
+    supervision::settle_classes(&mut recipe, preprocessing, rows)?;
+
+    let fresh = context.new_model(recipe, rows.inputs.shape(), preprocessing)?;
+    let model = match (job.keep, &model, job.init.as_ref().zip(weights)) {
+        (Some(count), Some(source), _) => transfer::keep_layers(&fresh, source, count)?,
+        (Some(_), None, _) => {
+            return Err(Error::Recipe("`--keep` takes its layers from a model file, given by `--init`".into()));
+        }
+        (.., Some((path, weights))) => {
+            fresh.with_weights(weights).map_err(|fault| Error::Model(format!("{}: {fault}", path.display())))?
+        }
+        _ => fresh,
+    };
+    Ok((model, opened))
+}
+
+/// The recipe and the data of a run that starts from the model `init`, or from none.
+pub(in crate::run) fn plan(job: &Training, init: Option<&Model>, context: Context) -> Result<(Recipe, Opened)> {
+    // With no recipe of its own, a run goes on with a whole model's.
+    let (mut recipe, author) = match (job.recipe.load()?, init, context.earlier) {
+        (Some(given), ..) if job.recipe.is_built_in() => (given, Author::BuiltIn),
+        (Some(given), ..) => (given, Author::User),
+        (None, Some(model), _) | (None, None, Some(model)) => (model.recipe().clone(), Author::User),
+        _ if job.data.is_none() => (Recipe::built_in("default")?, Author::BuiltIn),
+        _ => (choosing::draft(&job.overrides)?, Author::Chosen),
+    };
+    if author != Author::Chosen {
+        recipe.set_all(&job.overrides)?;
+    }
+    let mut fitting = choosing::fitting(&recipe, author, &job.only, job.validation.is_some());
+    if context.first_rules {
+        fitting = Fitting { validation_split: 0.0, scaling: None, ..fitting };
+    }
+    let mut opened = opening::open(job, &recipe, precedent(job, &recipe, init, context), fitting, context.monitor)?;
+    if context.first_rules {
+        let Preprocessing { input, target, .. } = &mut opened.preprocessing;
+        [input].into_iter().chain(target).for_each(|side| side.softmax = false);
+    }
+    opened.keep_only(&job.only)?;
+    let training = || match job.validation.is_some() || context.first_rules {
+        true => Ok(opened.rows.clone()),
+        false => opened.rows.split(opened.groups.as_deref(), &recipe.train, recipe.classifier.is_some()).map(|it| it.0),
+    };
+    let recipe = match author {
+        Author::User => recipe,
+        Author::BuiltIn => choosing::adapt(recipe.clone(), &opened, &training()?, &job.overrides)?,
+        Author::Chosen => choosing::choose(&opened, &training()?, &job.overrides)?,
+    };
+    Ok((recipe, opened))
+}
+
+fn precedent<'a>(job: &Training, recipe: &Recipe, init: Option<&'a Model>, context: Context<'a>) -> Precedent<'a> {
+    let stored = |model: &'a Model| &model.preprocessing().input;
+    let lent = |of| Precedent::Inputs { of: context.earlier.unwrap_or(of), targets: context.earlier.is_some() };
+    let reads_alike = |model: &Model| {
+        let asked = Recipe { data: recipe.data.clone(), ..model.recipe().clone() };
+        settled_differences(model.recipe(), &asked).next().is_none()
+    };
+    match (context.sharer, init, context.earlier) {
+        (Some(sharer), ..) => lent(sharer),
+        (_, Some(model), _) if job.keep.is_some() => lent(model),
+        (_, Some(model), _) if matches!(job.recipe, RecipeSource::Chosen) && reads_alike(model) => {
+            Precedent::Whole(context.earlier.unwrap_or(model))
+        }
+        (.., Some(earlier)) => Precedent::Scales(earlier),
+        (_, Some(of), _) if stored(of).table.is_some() || stored(of).vocabulary.is_some() => {
+            Precedent::Inputs { of, targets: true }
+        }
+        (_, Some(model), _) if *stored(model) != Default::default() => match recipe.data.scaling {
+            Some(asked) if Some(asked) != model.recipe().data.scaling => Precedent::None,
+            _ => Precedent::Scales(model),
+        },
+        _ => Precedent::None,
+    }
+}
+
+/// What `--init` gives a run.
+#[derive(Default)]
+struct Init {
+    /// The whole model, unless the file holds bare weights.
+    model: Option<Model>,
+    weights: Option<Weights>,
+    /// Whether it is a checkpoint from before the end of pre-training.
+    is_pretraining: bool,
+}
+
+impl Init {
+    /// Reads a model file, a checkpoint or a bare safetensors file.
+    fn load(path: &Path) -> Result<Self> {
+        let (model, is_pretraining) = if let Ok(Checkpoint { model, progress, .. }) = Checkpoint::load(path) {
+            let layers = model.recipe().pretraining(model.architecture())?.len();
+            (model, progress.phase < layers)
+        } else if let Ok(model) = Model::load(path) {
+            (model, false)
+        } else {
+            return Ok(Self { weights: Some(load_weights(path)?), ..Self::default() });
+        };
+        Ok(Self { weights: Some(model.weights().clone()), model: Some(model), is_pretraining })
+    }
+}
