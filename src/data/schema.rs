@@ -83,12 +83,6 @@ impl Schema {
         self.order.iter().map(role).collect()
     }
 
-    /// Drops the decimal marks and the reasons, which change no value of the training table itself.
-    pub fn forget_form(&mut self) {
-        self.left_out.clear();
-        self.columns.iter_mut().for_each(|column| column.decimal = None);
-    }
-
     /// Each column, and where its values lie in a row.
     pub(crate) fn spans(&self) -> impl Iterator<Item = (&Column, std::ops::Range<usize>)> {
         self.columns.iter().scan(0, |end, column| {

@@ -235,10 +235,11 @@ impl<'g> Tensor<'g> {
         if self.source().node().op.is_inline() { self.unary(Unary::Copy) } else { self }
     }
 
-    /// A float result of `op` on this tensor and `others`, which must be floats too, switches aside.
+    /// A float result of `op` on this tensor and `others`, which must be floats too, switches and tables aside.
     fn apply(self, op: Op, others: &[Tensor<'g>], dims: impl Into<Vec<usize>>) -> Self {
         let inputs = [&[self], others].concat();
-        match inputs.iter().find(|input| input.node().element == Element::Word && input.node().op != Op::Switches) {
+        let values = &inputs[..if matches!(op, Op::SegmentReduce(_) | Op::SegmentSpread) { 1 } else { inputs.len() }];
+        match values.iter().find(|input| input.node().element == Element::Word && input.node().op != Op::Switches) {
             Some(words) => self.graph.fail(format!("{op:?} needs floats, not {words:?}")),
             None => self.graph.add(op, &inputs, dims.into(), Element::Float),
         }

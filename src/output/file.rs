@@ -70,9 +70,14 @@ impl Place {
 
     /// Has `bytes` ready to be put in place.
     pub fn stage(&self, bytes: &[u8]) -> Result<NewFile> {
-        let mut file = self.begin()?;
-        file.write_all(bytes).map_err(Error::io(&self.0.path))?;
-        Ok(file)
+        self.stage_with(|file| file.write_all(bytes))
+    }
+
+    /// As [`stage`](Self::stage), for content too large to hold twice.
+    pub fn stage_with(&self, fill: impl FnOnce(&mut File) -> io::Result<()>) -> Result<NewFile> {
+        let mut new = self.begin()?;
+        fill(&mut new.file).map_err(Error::io(&self.0.path))?;
+        Ok(new)
     }
 
     /// Makes `bytes` the file's content.

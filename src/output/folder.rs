@@ -1,7 +1,7 @@
 //! Many files, gathered in a hidden folder and moved into place together.
 
-use std::fs::{self, Metadata};
-use std::io::Write;
+use std::fs::{self, File, Metadata};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use super::file::create;
@@ -49,10 +49,10 @@ impl NewFolder {
     }
 
     /// Adds a file. `name` is a path below the folder that no earlier one has.
-    pub fn add(&mut self, name: &Path, bytes: &[u8]) -> Result<()> {
+    pub fn add(&mut self, name: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> Result<()> {
         let (old, staged) = (self.replaced(name)?, self.lock.staging.join(name));
         let file = fs::create_dir_all(parent(&staged)).and_then(|()| create(&staged, old.as_ref()));
-        file.and_then(|mut file| file.write_all(bytes)).map_err(Error::io(self.path.join(name)))?;
+        file.and_then(|mut file| fill(&mut file)).map_err(Error::io(self.path.join(name)))?;
         self.names.push(name.into());
         Ok(())
     }

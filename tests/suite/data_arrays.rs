@@ -168,7 +168,13 @@ fn the_same_data_in_another_type_is_read_as_in_training() {
     for (first, later) in [(&levels, &bytes), (&bytes, &levels), (&unit, &bytes), (&bytes, &unit)] {
         for settings in ["", "scaling = 'standardize'", "scaling = 'min_max'"] {
             let training = open(first, settings);
-            let later = open_later(later, &training).unwrap();
+            let later = if *later == levels {
+                assert_refused(open_later(later, &training), &["`data.white`"]);
+                let shape = training.examples.shape();
+                source(later, "white = 255").open_as(&training.preprocessing, shape, shape).unwrap()
+            } else {
+                open_later(later, &training).unwrap()
+            };
             assert_near(&all_values(&*later.examples), &all_values(&*training.examples), 1e-5);
         }
     }

@@ -21,7 +21,9 @@ fn columns_are_standardised_one_hot_or_carried() {
 /// The preprocessing without the file's decimal marks.
 fn without_form(data: &Data) -> Preprocessing {
     let mut preprocessing = data.preprocessing.clone();
-    preprocessing.input.table.as_mut().unwrap().forget_form();
+    let table = preprocessing.input.table.as_mut().unwrap();
+    table.left_out.clear();
+    table.columns.iter_mut().for_each(|column| column.decimal = None);
     preprocessing
 }
 
@@ -119,9 +121,12 @@ fn spellings_of_a_word_are_one_category_and_short_codes_are_not() {
 fn a_table_of_pixels_suits_a_model_trained_on_bytes() {
     let folder = Folder::new();
     let training = open(folder.file("a", idx(&[1, 1, 2], &[0, 9])), "");
-    for text in ["label,p1,p2\n7,51,255\n", "0.2,1\n"] {
-        assert_eq!(all_values(&*open_later(folder.file("t.csv", text), &training).unwrap().examples), [0.2, 1.0]);
-    }
+    let levels = open_later(folder.file("t.csv", "label,p1,p2\n7,51,255\n"), &training);
+    assert_eq!(all_values(&*levels.unwrap().examples), [0.2, 1.0]);
+    let (fractions, shape) = (folder.file("t.csv", "0.2,1\n"), training.examples.shape());
+    assert_refused(open_later(&fractions, &training), &["`data.white`"]);
+    let told = source(fractions, "white = 1").open_as(&training.preprocessing, shape, shape);
+    assert_eq!(all_values(&*told.unwrap().examples), [0.2, 1.0]);
 }
 
 #[test]

@@ -12,7 +12,11 @@ use crate::data_files::*;
 fn write_back(data: &Data, destination: Destination) -> Result<()> {
     let examples = &data.examples;
     let mut writer = destination.rows_of(data).examples(examples.len(), examples.shape(), &data.preprocessing.input)?;
-    (0..examples.len()).try_for_each(|row| writer.write(&examples.values(row)?))?;
+    for row in 0..examples.len() {
+        let mut values = examples.values(row)?;
+        data.preprocessing.input.undo(examples.shape(), &mut values);
+        writer.write(&values)?;
+    }
     writer.finish()
 }
 

@@ -237,8 +237,8 @@ fn an_overflow_at_the_first_step_blames_the_data() {
     let folder = Folder::new();
     folder.write("recipe.toml", "model.encoder = [{ type = 'dense', units = 2 }]\ntrain.epochs = 1");
     folder.write_rows("data.npy", &plane(ROWS, 1e12, 0));
-    assert_mentions(refusal(&folder.training("a", &[])), &["step 1;", "scale", "data.scaling = \"standardize\""]);
-    run(&folder.training("b", &["scaling=standardize"]));
+    assert_mentions(refusal(&folder.training("a", &[])), &["step 1;", "scale", "data.scaling = \"auto\""]);
+    run(&folder.training("b", &["scaling=auto"]));
 }
 
 #[test]

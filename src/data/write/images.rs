@@ -1,6 +1,8 @@
 //! Images, under their inputs' names.
 
 use std::collections::HashSet;
+use std::fs::File;
+use std::io::BufWriter;
 use std::path::{Component, Path, PathBuf};
 
 use super::pixels::{Canvas, check_shape, written_format};
@@ -78,15 +80,13 @@ impl ImageWriter {
     }
 
     pub(crate) fn add(&mut self, name: &str, canvas: &Canvas) -> Result<()> {
-        let mut file = std::io::Cursor::new(Vec::new());
-        canvas.encode(&mut file).map_err(Error::io(&self.path))?;
-        let bytes = file.get_ref();
+        let fill = |file: &mut File| canvas.encode(BufWriter::new(file));
         match &mut self.target {
             Target::Single { image: Some(_), .. } => {
                 Err(Error::Data(format!("{}: several images need a folder", self.path.display())))
             }
-            Target::Single { image, place } => place.stage(bytes).map(|staged| *image = Some(staged)),
-            Target::Folder { folder, names } => folder.add(&names.free(name, canvas.format), bytes),
+            Target::Single { image, place } => place.stage_with(fill).map(|staged| *image = Some(staged)),
+            Target::Folder { folder, names } => folder.add(&names.free(name, canvas.format), fill),
         }
     }
 

@@ -184,7 +184,7 @@ fn a_folder_of_outputs_keeps_the_formats_of_floats() {
     let destination = Destination::new(folder.path("out")).rows_of(&data);
     let mut writer = destination.examples(5, data.examples.shape(), &data.preprocessing.input).unwrap();
     writer.write(&values).and_then(|()| writer.finish()).unwrap();
-    assert_eq!(folder.names("out"), ["a.exr", "b.hdr", "c.pfm", "d.tif", "e.png"]);
+    assert_eq!(folder.names("out"), ["a.exr", "b.hdr", "c.pfm", "d.tif", "e.exr"]);
     assert_eq!(pixels(folder.path("out"), "channels = 1"), values);
 }
 

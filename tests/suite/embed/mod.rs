@@ -79,12 +79,12 @@ fn target(gpu: &Gpu, format: TextureFormat, size: Pair, usage: TextureUsages) ->
     gpu.device().create_texture(&descriptor(format, size, usage | TextureUsages::COPY_SRC))
 }
 
-fn buffer(gpu: &Gpu, values: &[f32]) -> wgpu::Buffer {
+pub fn buffer(gpu: &Gpu, values: &[f32]) -> wgpu::Buffer {
     let (contents, usage) = (bytemuck::cast_slice(values), BufferUsages::STORAGE | BufferUsages::COPY_SRC);
     gpu.device().create_buffer_init(&wgpu::util::BufferInitDescriptor { label: None, contents, usage })
 }
 
-fn submit<T>(gpu: &Gpu, record: impl FnOnce(&mut wgpu::CommandEncoder) -> T) -> T {
+pub fn submit<T>(gpu: &Gpu, record: impl FnOnce(&mut wgpu::CommandEncoder) -> T) -> T {
     let mut encoder = gpu.device().create_command_encoder(&Default::default());
     let result = record(&mut encoder);
     gpu.queue().submit([encoder.finish()]);
@@ -101,7 +101,7 @@ fn texels<T: bytemuck::Pod>(gpu: &Gpu, texture: &wgpu::Texture) -> Vec<T> {
     bytemuck::pod_collect_to_vec(&fetch(gpu, Readback::of_texture(gpu, texture)))
 }
 
-fn floats(gpu: &Gpu, buffer: &wgpu::Buffer) -> Vec<f32> {
+pub fn floats(gpu: &Gpu, buffer: &wgpu::Buffer) -> Vec<f32> {
     fetch(gpu, Readback::of_buffer(gpu, buffer))
 }
 

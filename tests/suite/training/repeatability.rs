@@ -74,7 +74,7 @@ fn a_sliced_batch_equals_the_whole_one_with_dropout() {
 
 #[test]
 fn the_contractive_estimate_does_not_depend_on_slices() {
-    let model = convolutional(DROPOUT, "optimizer = 'sgd'\ncontractive = 0.5");
+    let model = convolutional(DROPOUT, "optimizer = 'sgd', contractive = 0.5");
     let gpus = [gpu(), gpu().with_buffer_limit(3 * ROW_VALUES)];
     let [mut whole, mut sliced] = gpus.map(|gpu| trainer_on_noise(&gpu, &model, 16));
     assert_eq!(slice_sizes(&sliced), [3, 3, 2]);
