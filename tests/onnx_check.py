@@ -25,6 +25,7 @@ class Case:
     shape: tuple[int, ...]
     recipe: str
     decodes: bool = True  # whether the code alone is enough
+    categories: int = 0  # how many of the last values are one column of a table
 
 
 DENSE = """[model]
@@ -53,6 +54,9 @@ CASES = {
     "dense": Case((13,), DENSE),
     "dense, tied": Case((13,), DENSE + 'decoder = "tied"'),
     "dense, standardised": Case((13,), DENSE + '[data]\nscaling = "standardize"'),
+    "dense, scaled by its data": Case((13,), DENSE + '[data]\nscaling = "auto"'),
+    "table": Case((5,), DENSE, categories=3),
+    "strided, scaled by its data": Case((3, 15, 14), STRIDED + '[data]\nscaling = "auto"'),
     "strided": Case((3, 15, 14), STRIDED + 'output = "sigmoid"'),
     "strided, tied": Case((3, 15, 14), STRIDED + 'decoder = "tied"'),
     "variational": Case((3, 15, 14), STRIDED + "[train]\nvariational = true"),
@@ -69,6 +73,19 @@ def run_onnx(path: Path, values: NDArray[np.float32]) -> NDArray[np.float32]:
     return np.asarray(session.run(None, {session.get_inputs()[0].name: values})[0], dtype=np.float32)
 
 
+def write_data(case: Case, folder: Path) -> str:
+    """Write the values to `data.npy`, and give the name of the file to train on."""
+    values = np.random.default_rng(0).random((ROWS, *case.shape), dtype=np.float32)
+    if case.categories:
+        kinds, numbers = np.arange(ROWS) % case.categories, case.shape[0] - case.categories
+        values[:, numbers:] = np.eye(case.categories)[kinds]
+        lines = [[f"x{column}" for column in range(numbers)] + ["kind"]]
+        lines += [[*map(str, row[:numbers]), chr(ord("a") + kind)] for row, kind in zip(values, kinds, strict=True)]
+        (folder / "data.csv").write_text("".join(",".join(line) + "\n" for line in lines))
+    np.save(folder / "data.npy", values)
+    return "data.csv" if case.categories else "data.npy"
+
+
 def largest_difference(binary: Path, case: Case, folder: Path) -> float:
     """Train briefly, so that biases and statistics are not trivial, and compare each part at two batch sizes."""
 
@@ -78,9 +95,8 @@ def largest_difference(binary: Path, case: Case, folder: Path) -> float:
             sys.exit(f"`autoenc {command}` failed: {done.stderr}")
 
     (folder / "recipe.toml").write_text(case.recipe)
-    np.save(folder / "data.npy", np.random.default_rng(0).random((ROWS, *case.shape), dtype=np.float32))
     np.save(folder / "labels.npy", np.arange(ROWS) % 3)
-    autoenc("train recipe.toml --data data.npy --labels labels.npy --out model.safetensors")
+    autoenc(f"train recipe.toml --data {write_data(case, folder)} --labels labels.npy --out model.safetensors")
     parts = [("reconstruct", "data", ""), ("encode", "data", "--part encoder")]
     if case.decodes:
         parts.append(("decode", "encode", "--part decoder"))

@@ -41,7 +41,9 @@ fn each_layer_takes_the_shared_keys_unless_it_has_its_own() {
     assert_eq!(Recipe::from_toml(&recipe.to_toml()).unwrap(), recipe);
     let before = recipe.clone();
     recipe.set_all(["epochs=9", "pretrain.epochs=4", "pretrain.layers.0.batch_size=8"]).unwrap();
-    assert!(recipe.differences(&before).contains(&"pretrain.epochs (4 against 3)".into()));
+    // The first layer has epochs of its own.
+    let changed = Vec::from_iter(recipe.differences(&before).into_iter().filter(|it| it.ends_with("(4 against 3)")));
+    assert_eq!(changed, ["pretrain.layers.1.epochs (4 against 3)", "pretrain.layers.2.epochs (4 against 3)"]);
 
     let plans = recipe.pretraining(&recipe.architecture(Shape::Features(8)).unwrap()).unwrap();
     let found = plans.iter().map(|(_, plan)| (plan.settings.epochs, plan.settings.batch_size, plan.settings.seed));

@@ -88,7 +88,7 @@ impl<'a> Destination<'a> {
     /// Starts `rows` model outputs of `shape`, in the data's own units. `transform` gives their columns or their levels.
     pub fn examples(&self, rows: usize, shape: Shape, transform: &Transform) -> Result<RowWriter<'a>> {
         transform.validate(shape)?;
-        self.start(rows, shape, &self.to_undo(transform), "value")
+        self.start(rows, shape, transform, "value")
     }
 
     /// Starts images that each have a name and a size of their own.
@@ -122,7 +122,7 @@ impl<'a> Destination<'a> {
             Format::Table { delimiter } => {
                 Sink::Table(Box::new(TableFile::new(self, delimiter, shape, transform, prefix)?))
             }
-            Format::Npy => Sink::Npy(NpyFile::new(&self.path, self.begin()?, rows, shape, transform)?),
+            Format::Npy => Sink::Npy(NpyFile::new(&self.path, self.begin()?, rows, shape, &self.to_undo(transform))?),
         };
         Ok(RowWriter { sink, width: shape.values(), rows, written: 0 })
     }

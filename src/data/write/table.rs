@@ -17,6 +17,7 @@ pub struct TableFile<'a> {
     columns: Vec<Column>,
     /// One for each value.
     scales: Vec<Scale>,
+    takes_model_units: bool,
 }
 
 impl<'a> TableFile<'a> {
@@ -41,7 +42,7 @@ impl<'a> TableFile<'a> {
         let texts = texts.chain(columns.iter().map(|column| &column.categories[..])).flatten();
         let writer = start(to.begin()?, path, delimiter, &header, texts)?;
         let scales = (0..shape.values()).map(scale).collect();
-        Ok(Self { writer, path: path.into(), names, labels, columns, scales })
+        Ok(Self { writer, path: path.into(), names, labels, columns, scales, takes_model_units: to.takes_model_units })
     }
 
     pub fn write(&mut self, row: usize, values: &[f32]) -> Result<()> {
@@ -54,7 +55,7 @@ impl<'a> TableFile<'a> {
             let scores = column.categories.iter().zip(&values[first..]);
             cells.push(match scores.max_by(|a, b| a.1.total_cmp(b.1)) {
                 Some((category, _)) => inert(category),
-                None => number(values[first], self.scales[first]),
+                None => number(values[first], self.scales[first], self.takes_model_units),
             });
             first += column.features();
         }
@@ -125,12 +126,12 @@ impl Destination<'_> {
 }
 
 /// The value in the data's unit, with as many decimals as a 32-bit result holds at that scale.
-fn number(value: f32, scale: Scale) -> String {
+fn number(value: f32, scale: Scale, is_scaled: bool) -> String {
     if scale == Scale::IDENTITY {
         return value.to_string();
     }
     let decimals = (6.0 - scale.spread.log10().ceil()).max(0.0) as usize;
-    let text = format!("{:.decimals$}", scale.undo(value.into()));
+    let text = format!("{:.decimals$}", if is_scaled { scale.undo(value.into()) } else { value.into() });
     text.parse::<f64>().map_or(text, |rounded| (rounded + 0.0).to_string())
 }
 

@@ -57,7 +57,8 @@ fn scaling_and_shifting_leave_the_relative_error_as_it_is() {
         for _ in 0..3 {
             let mut change = || (10f64.powf(4.0 * f64::from(random.normal())), 1e3 * f64::from(random.normal()));
             let changes = Vec::from_iter((0..units).map(|_| change()));
-            let changed = values.iter().zip(changes.iter().cycle()).map(|(&x, (gain, shift))| (f64::from(x) + shift) * gain);
+            let changed =
+                values.iter().zip(changes.iter().cycle()).map(|(&x, (gain, shift))| (f64::from(x) + shift) * gain);
             let data = npy("<f8", false, &dims, &Vec::from_iter(changed.flat_map(f64::to_le_bytes)));
             let found = relative_error(&train(&folder, &data, "--set epochs=6"));
             assert!((found / plain - 1.0).abs() < 0.05, "{found} against {plain} under {changes:?}");
@@ -97,14 +98,17 @@ fn every_category_survives_and_an_unseen_one_is_flagged() {
     folder.write("new.csv", "product,price\nitem a,5\nitem z,40\nitem f,40\n");
     let found = folder.json("score m.safetensors new.csv");
     assert!(found["scores"][1].as_f64() > found["threshold"].as_f64());
-    assert_eq!([&found["worst"][0]["row"], &found["worst"][0]["faults"][0]["part"]], [&Value::from(1), &"product".into()]);
+    assert_eq!(
+        [&found["worst"][0]["row"], &found["worst"][0]["faults"][0]["part"]],
+        [&Value::from(1), &"product".into()]
+    );
 }
 
 #[test]
 fn a_denoiser_is_judged_and_stopped_by_noisy_input() {
     let folder = Folder::new();
     let colour = Vec::from_iter(levels().chunks(196).take(200).flat_map(|image| image.repeat(3)));
-    let flags = "photo-denoising --set patch=none --set epochs=6 --set patience=2";
+    let flags = "photo-denoising --set patch=none --set epochs=6 --set patience=2 --set batch_size=2";
     let summary = train(&folder, &npy("|u1", false, &[200, 3, 14, 14], &colour), flags);
     let (noise, found) = (0.01 * 3.0 * 196.0, &summary["quality"]["denoising"]);
     let best = summary["best_epoch"].as_u64().unwrap() as usize;
@@ -112,7 +116,10 @@ fn a_denoiser_is_judged_and_stopped_by_noisy_input() {
     assert!((found["squared_error_of_input"].as_f64().unwrap() / noise - 1.0).abs() < 0.05, "{found}");
     let [loss, error] = [&summary["epochs"][best - 1]["held_out_loss"], &found["squared_error"]].map(Value::as_f64);
     assert!((loss.unwrap() / error.unwrap() - 1.0).abs() < 1e-3, "{summary}");
-    assert_has(&folder.succeeds(&format!("train {flags} --data x.npy --out m.safetensors --resume")), &["gain of", "dB"]);
+    assert_has(
+        &folder.succeeds(&format!("train {flags} --data x.npy --out m.safetensors --resume")),
+        &["gain of", "dB"],
+    );
 }
 
 /// Rows of length 1 that are each one of eight directions, with a little noise.

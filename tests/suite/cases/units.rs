@@ -140,12 +140,13 @@ fn a_small_spread_about_a_large_level_is_kept_or_refused() {
     for level in [0.0, 1.7e9] {
         let bytes = Vec::from_iter(small.iter().flat_map(|&value| (level + f64::from(value)).to_le_bytes()));
         folder.write("x.npy", npy("<f8", false, &[40, WIDTH], &bytes));
-        folder.succeeds(&format!("train recipe.toml --data x.npy --set scaling=standardize {QUICK}"));
+        folder.succeeds(&format!("train recipe.toml --data x.npy --set scaling=standardize {QUICK} --set epochs=0"));
         found.push(codes(&folder, "x.npy", folder.read("x.npy"), ""));
     }
-    assert_close(&found[1], &found[0], 1e-3);
+    assert_close(&found[1], &found[0], 1e-5);
     assert_refused(load(&folder).to_onnx(Part::Whole), &["32-bit floats", "value 0", "1.700e9"]);
-    let [input, output] = [(); 2].map(|()| Frame::buffer(&embed::buffer(&gpu(), &[0.0; WIDTH]), Shape::Features(WIDTH)));
+    let [input, output] =
+        [(); 2].map(|()| Frame::buffer(&embed::buffer(&gpu(), &[0.0; WIDTH]), Shape::Features(WIDTH)));
     let network = Autoencoder::new(&gpu(), &load(&folder)).unwrap();
     assert_refused(network.bind_reconstruct(input, output, Budget::default()), &["32-bit floats"]);
 }
@@ -170,7 +171,8 @@ fn a_recipe_that_starts_from_a_model_takes_its_columns_and_scales() {
 /// The rows of 40 that the default seed holds out.
 fn held_out_rows() -> Vec<usize> {
     let folder = Folder::new();
-    let lines = (0..40).map(|row| format!("word{} shared\n", char::from(b'a' + row / 7).to_string().repeat(1 + usize::from(row % 7))));
+    let lines = (0..40)
+        .map(|row| format!("word{} shared\n", char::from(b'a' + row / 7).to_string().repeat(1 + usize::from(row % 7))));
     let lines = Vec::from_iter(lines);
     folder.write("t.txt", lines.concat());
     folder.succeeds("train --data t.txt --out m.safetensors --set epochs=0 --no-reports");
@@ -220,7 +222,12 @@ fn the_trainer_honours_the_recipe_as_the_command_does() {
 fn the_trainer_refuses_what_it_cannot_honour() {
     let shape = Shape::Features(WIDTH);
     let data: Arc<dyn Dataset> = Arc::new(Examples::from_floats(shape, plane(40, 1.0, 0)).unwrap());
-    let model = |keys| Model::new(Recipe::from_toml(&format!("model.encoder = [{{ type = 'dense', units = 2 }}]\n{keys}")).unwrap(), shape);
+    let model = |keys| {
+        Model::new(
+            Recipe::from_toml(&format!("model.encoder = [{{ type = 'dense', units = 2 }}]\n{keys}")).unwrap(),
+            shape,
+        )
+    };
     let stack = model("pretrain.epochs = 1\ntrain.epochs = 0").unwrap();
     assert_refused(Trainer::new(&gpu(), &stack, data.clone(), None), &["`[pretrain]`", "`stack::pretrain`"]);
     let pretrained = autoenc::stack::pretrain(&gpu(), &stack, &data).unwrap();
