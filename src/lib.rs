@@ -56,8 +56,9 @@
 //! | do all that with an application's textures and buffers | [`embed`] |
 //! | compute something else | [`graph`], [`plan`], [`gpu`] |
 //!
-//! The feature `files` adds the readers and writers, `report` the pictures and whole runs, and `cli` the command. All
-//! are on by default; `default-features = false` leaves the engine alone.
+//! The feature `files` adds the readers and writers, `formats` those that take further crates (`gif`, `hdr`, `parquet`
+//! and `workbooks`), `report` the pictures and whole runs, and `cli` the command. All are on by default;
+//! `default-features = false` leaves the engine alone.
 
 pub mod apply;
 mod array;

@@ -3,7 +3,7 @@
 use super::Model;
 use crate::Result;
 use crate::data::Dataset;
-use crate::recipe::{Activation, Loss};
+use crate::recipe::{Activation, Loss, Operation};
 
 /// The most rows and values that the mean is taken from.
 const SAMPLE_ROWS: usize = 2048;
@@ -12,7 +12,7 @@ const SAMPLE_VALUES: usize = 1 << 24;
 const LEAST_SHARE: f64 = 1e-3;
 
 impl Model {
-    /// The same model with the last bias of its decoder set so that its output starts at the mean of `wanted`.
+    /// This untrained model, changed so that its output starts near the mean of `wanted`.
     ///
     /// Otherwise a sigmoid's first steps all pull one way, which can leave it saturated for good.
     pub fn starting_at_mean(&self, wanted: &dyn Dataset) -> Result<Self> {
@@ -39,6 +39,13 @@ impl Model {
         let mut weights = self.weights().clone();
         let bias = weights.get_mut(&format!("{}.bias", last.id)).into_iter().flat_map(|bias| bias.values_mut());
         bias.zip(biases).for_each(|(value, bias)| *value = bias as f32);
+        // A wide layer and its tied transpose multiply their input by the ratio of their widths, which swamps the mean.
+        let tied = layers.stages.iter().filter_map(|stage| Some(&layers.stages[stage.tied_to?]));
+        for stage in tied.filter(|stage| stage.operation == Operation::Dense) {
+            let factor = (stage.input.values() as f32 / stage.output.values() as f32).sqrt().min(1.0);
+            let weight = weights.get_mut(&format!("{}.weight", stage.id));
+            weight.into_iter().flat_map(|weight| weight.values_mut()).for_each(|value| *value *= factor);
+        }
         self.with_weights(weights)
     }
 }

@@ -90,9 +90,25 @@ impl Classifier {
     }
 
     /// Compares the predictions with `labels`, which are [matched](Labels::matched_to) to the classes.
+    ///
+    /// A document with none of the model's words has no class, and is left out.
     pub fn evaluate(&self, data: &dyn Dataset, labels: &Labels) -> Result<Accuracy> {
+        self.judge(data, labels)?.ok_or_else(|| Error::Data("no labelled document has any of the model's words".into()))
+    }
+
+    /// As [`evaluate`](Self::evaluate), or `None` if that leaves no row.
+    pub(crate) fn judge(&self, data: &dyn Dataset, labels: &Labels) -> Result<Option<Accuracy>> {
         let labels = labels.matched_to(&self.classes, data.len())?;
-        let labelled = Subset::new(data, labels.labelled_rows()?)?;
+        let (given, mut rows) = (labels.labelled_rows()?, Vec::new());
+        for &row in &given {
+            if self.transform.vocabulary.is_none() || data.values(row)?.iter().any(|&value| value != 0.0) {
+                rows.push(row);
+            }
+        }
+        if rows.is_empty() {
+            return Ok(None);
+        }
+        let labelled = Subset::new(data, rows)?;
         let mut truths = labelled.rows().iter().map(|&row| labels.classes[row] as usize);
         let (mut confusion, mut loss) = (vec![vec![0; self.head.classes]; self.head.classes], 0.0);
         self.logarithms_into(&labelled, |rows| {
@@ -104,14 +120,14 @@ impl Classifier {
         })?;
         let right: f64 = confusion.iter().enumerate().map(|(class, row)| f64::from(row[class])).sum();
         let examples = labelled.len();
-        Ok(Accuracy {
+        Ok(Some(Accuracy {
             examples,
-            unlabelled: data.len() - examples,
+            unlabelled: data.len() - given.len(),
             accuracy: right / examples as f64,
             loss: loss / examples as f64,
             classes: self.classes.clone(),
             confusion,
-        })
+        }))
     }
 
     fn logarithms_into(&self, data: &dyn Dataset, mut sink: impl FnMut(Array) -> Result<()>) -> Result<()> {

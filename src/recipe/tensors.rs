@@ -114,10 +114,7 @@ impl Architecture {
             };
             let to = stage.output.channels();
             if let Some(dims) = stage.weight_dims().filter(|_| stage.tied_to.is_none()) {
-                // A wide layer and its tied transpose would else multiply their input by the ratio of their widths.
-                let tied = self.stages.iter().find(|it| it.operation == Operation::Dense && it.tied_to == Some(index));
-                let least = tied.and_then(Stage::fan_in).unwrap_or(0.0);
-                let uniform = |fan_in: f32| Initial::Uniform(self.gain(index) * (3.0 / fan_in.max(least)).sqrt());
+                let uniform = |fan_in: f32| Initial::Uniform(self.gain(index) * (3.0 / fan_in).sqrt());
                 add("weight", &dims, true, stage.fan_in().map_or(Initial::Constant(1.0), uniform));
             }
             if stage.bias {

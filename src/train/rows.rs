@@ -73,8 +73,8 @@ impl Rows {
         let (layers, settings) = (model.architecture(), &model.recipe().train);
         if layers.head.is_some() {
             let Some(labels) = self.labels.as_ref().filter(|it| it.labelled_rows().is_ok()) else { return Ok(None) };
-            let found = Classifier::with_weights(model, weights)?.evaluate(self.inputs.as_ref(), labels)?;
-            return Ok(Some(Judgement { loss: found.loss, squared_error: None, accuracy: Some(found.accuracy) }));
+            let found = Classifier::with_weights(model, weights)?.judge(self.inputs.as_ref(), labels)?;
+            return Ok(found.map(|it| Judgement { loss: it.loss, squared_error: None, accuracy: Some(it.accuracy) }));
         }
         let clean =
             Autoencoder::with_weights(model, weights).evaluate(self.inputs.as_ref(), self.targets.as_deref())?;

@@ -124,3 +124,17 @@ fn a_checkpoint_of_format_version_1_resumes_with_its_history_and_its_optimiser()
         [1, 50, 200].map(|epoch| metrics.lines().nth(epoch).unwrap().split(',').nth(2).unwrap().parse().unwrap());
     assert_close(&losses, &[3.694_547_4, 0.515_735_9, 0.019_072_44], 1e-4);
 }
+
+/// Release 0.2.0 stopped this after step 9, and the losses are its own. It scaled by all rows, had no softmax, left masks
+/// unscaled and let the decoder grow.
+#[test]
+fn a_checkpoint_is_finished_under_the_defaults_that_it_began_with() {
+    let folder = Folder::new();
+    folder.write("t.csv", include_bytes!("../fixtures/checkpoint-v1-table.csv"));
+    folder.write("old.checkpoint", include_bytes!("../fixtures/checkpoint-v1-table.checkpoint"));
+    let keys = "encoder=[{type='dense',units=4}] epochs=60 learning_rate=0.05 l1=0.05 noise.type=mask noise.rate=0.2";
+    let keys = keys.replace(' ', " --set ");
+    let summary = folder.json(&format!("train --data t.csv --set {keys} --no-reports --resume --out old.safetensors"));
+    let losses = ["training_loss", "held_out_loss"].map(|key| summary["epochs"][59][key].as_f64().unwrap() as f32);
+    assert_close(&losses, &[0.986_729_86, 0.409_114_9], 1e-3);
+}

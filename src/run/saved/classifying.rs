@@ -6,7 +6,7 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::{Output, SavedModel, Written};
-use crate::data::{Data, Labels};
+use crate::data::Data;
 use crate::gpu::Gpu;
 use crate::network::{Accuracy, Autoencoder, Classifier, Evaluation};
 use crate::run::DataFiles;
@@ -99,9 +99,7 @@ impl SavedModel<'_> {
         let errors = || Autoencoder::new(gpu, &self.model)?.evaluate(data.examples.as_ref(), data.targets.as_deref());
         match (&data.labels, decodes.then(errors).transpose()?) {
             (Some(labels), reconstruction) => {
-                let found = classifier.evaluate(data.examples.as_ref(), &without_blank_rows(labels, &data))?;
-                let unlabelled = labels.classes.len() - labels.labelled_rows()?.len();
-                Ok(Findings::Classes { accuracy: Accuracy { unlabelled, ..found }, reconstruction })
+                Ok(Findings::Classes { accuracy: classifier.evaluate(data.examples.as_ref(), labels)?, reconstruction })
             }
             (None, errors) => errors.map(Findings::Errors).ok_or_else(|| Error::Data(NO_LABELS.into())),
         }
@@ -114,11 +112,4 @@ fn classes(classifier: &Classifier, data: &Data) -> Result<Vec<(Option<usize>, f
     let mut classes = Vec::from_iter(predictions.iter().map(|found| (Some(found.class), found.probability)));
     data.blank_rows().for_each(|row| classes[row] = (None, 0.0));
     Ok(classes)
-}
-
-/// A document with none of the model's words gets no class, so it is neither judged nor taken as an example of one.
-pub(super) fn without_blank_rows(labels: &Labels, data: &Data) -> Labels {
-    let mut labels = labels.clone();
-    data.blank_rows().for_each(|row| labels.classes[row] = -1);
-    labels
 }

@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::classifying::without_blank_rows;
 use super::{Output, SavedModel};
 use crate::apply::{Distance, Episodes, Prototypes};
 use crate::data::{Data, DataKind, DataSettings, Dataset, Destination, Examples, Labels, Subset};
@@ -247,4 +246,11 @@ fn stems(data: &Data) -> Vec<&str> {
 fn stem(name: &str) -> &str {
     let known = |(_, extension): &(&str, &str)| extension.len() <= 8;
     name.rsplit_once('.').filter(known).map_or(name, |(stem, _)| stem)
+}
+
+/// A document with none of the model's words gets no class, so it is neither judged nor taken as an example of one.
+fn without_blank_rows(labels: &Labels, data: &Data) -> Labels {
+    let mut labels = labels.clone();
+    data.blank_rows().for_each(|row| labels.classes[row] = -1);
+    labels
 }

@@ -57,6 +57,8 @@ fn a_document_with_no_known_word_has_no_class_and_is_not_judged() {
         let evaluate = |data| folder.json(&format!("evaluate {}", how.replace("DATA", data)));
         assert_eq!(evaluate("mixed.jsonl"), evaluate("known.jsonl"), "{how}");
     }
+    let summary = folder.json("finetune m --data known.jsonl --validation mixed.jsonl --set epochs=1 --out d");
+    assert_eq!(summary["classification"]["examples"], 12);
     folder.succeeds("classify c mixed.jsonl --out classes.npy");
     assert_eq!(autoenc::data::read_labels(folder.path("classes.npy")).unwrap().classes[12..], [-1, -1]);
     folder.succeeds("classify c mixed.jsonl --probabilities --out chances.npy");
