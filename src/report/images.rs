@@ -20,10 +20,13 @@ const MOST_CHANNELS: usize = 16;
 /// No grey image has this colour, and few others.
 const MISSING: Rgb<u8> = Rgb([255, 0, 255]);
 
+/// Pixels that all lie under this level are too dark to be told apart.
+const DIM: f64 = 0.3;
+
 /// Which values are shown as black and as white.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Levels {
-    /// 0 and 1 if the first row lies between them, as pixels do; otherwise its least and greatest value.
+    /// 0 and 1 if the first row lies between them and is not dim, as most pixels; otherwise its least and greatest value.
     /// All rows share them, and so can be compared.
     FirstRow,
     /// Minus and plus each image's own largest magnitude, so that 0 is mid-grey. For filters.
@@ -80,7 +83,7 @@ pub(super) fn images_across(images: &Array) -> Result<usize> {
 
 fn pixel_range<'a>(values: impl Iterator<Item = &'a f32>) -> (f64, f64) {
     let range = finite_range(values.copied().map(f64::from));
-    range.filter(|&(low, high)| low < 0.0 || high > 1.0).unwrap_or((0.0, 1.0))
+    range.filter(|&(low, high)| low < 0.0 || high > 1.0 || (low < high && high < DIM)).unwrap_or((0.0, 1.0))
 }
 
 fn symmetric_range(image: &[f32]) -> (f64, f64) {

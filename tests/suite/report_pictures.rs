@@ -53,6 +53,7 @@ fn levels_follow_the_values() {
         assert_eq!(expected.map(|grey| count(&sheet, [grey; 3])), [32 * 32; 2], "{values:?} under {levels:?}");
     };
     greys([0.2, 0.4, 0.6], Levels::FirstRow, [51, 102]);
+    greys([0.0, 0.01, 0.05], Levels::FirstRow, [0, 51]);
     greys([-10.0, 10.0, 90.0], Levels::FirstRow, [0, 51]);
     greys([-4.0, 0.0, 1.0], Levels::Symmetric, [0, 128]);
     greys([0.2, f32::NAN, 0.4], Levels::FirstRow, [51, 102]);

@@ -1,4 +1,4 @@
-//! A model's outputs as the bytes of image files: 8-bit PNG, or floats that are not clamped.
+//! A model's outputs as the bytes of image files: PNG as deep as the training images, or floats that are not clamped.
 
 use std::io::{Seek, Write};
 use std::path::Path;
@@ -44,7 +44,8 @@ impl Canvas {
             return Err(Error::Data(format!("{}: {} has no alpha; write .exr", out.display(), format.name())));
         }
         format.check_built(out)?;
-        let (bytes, floats) = if format == ImageFormat::Png { (shape.values(), 0) } else { (0, shape.values()) };
+        let png_bytes = shape.values() * if transform.deep { 2 } else { 1 };
+        let (bytes, floats) = if format == ImageFormat::Png { (png_bytes, 0) } else { (0, shape.values()) };
         let (bytes, floats) = (vec![0; bytes], vec![0.0; floats]);
         Ok(Self { format, channels, size, transform: transform.for_pixels(), bytes, floats })
     }
@@ -58,7 +59,10 @@ impl Canvas {
         self.transform.undo(shape, &mut values);
         for (index, line) in values.chunks_exact(width).enumerate() {
             let start = ((corner[0] + index % height) * self.size[1] + corner[1]) * channels + index / height;
-            if self.format == ImageFormat::Png {
+            if self.format == ImageFormat::Png && self.transform.deep {
+                let levels = self.bytes.as_chunks_mut().0[start..].iter_mut().step_by(channels);
+                levels.zip(line).for_each(|(level, value)| *level = ((value * 65535.0).round() as u16).to_ne_bytes());
+            } else if self.format == ImageFormat::Png {
                 let levels = self.bytes[start..].iter_mut().step_by(channels);
                 levels.zip(line).for_each(|(level, value)| *level = (value * 255.0).round() as u8);
             } else {
@@ -84,10 +88,13 @@ impl Canvas {
     }
 
     fn png(&self, out: impl Write) -> Encoded {
-        let colour = match self.channels {
-            1 => ExtendedColorType::L8,
-            3 => ExtendedColorType::Rgb8,
-            _ => ExtendedColorType::Rgba8,
+        let colour = match (self.channels, self.transform.deep) {
+            (1, false) => ExtendedColorType::L8,
+            (3, false) => ExtendedColorType::Rgb8,
+            (_, false) => ExtendedColorType::Rgba8,
+            (1, true) => ExtendedColorType::L16,
+            (3, true) => ExtendedColorType::Rgb16,
+            (_, true) => ExtendedColorType::Rgba16,
         };
         Ok(PngEncoder::new(out).write_image(&self.bytes, self.size[1].try_into()?, self.size[0].try_into()?, colour)?)
     }

@@ -189,6 +189,22 @@ fn a_folder_of_outputs_keeps_the_formats_of_floats() {
 }
 
 #[test]
+fn png_outputs_are_as_deep_as_their_inputs() {
+    let folder = Folder::new();
+    let deep =
+        folder.image("deep.png", image::ImageBuffer::from_fn(8, 8, |x, y| image::Rgb([x as u16, y as u16, 4095])));
+    for (path, colour) in [(deep, image::ColorType::Rgb16), (folder.image("byte.png", grey(51)), image::ColorType::L8)]
+    {
+        let (data, out) = (open(path, "size = 4"), folder.path("out.png"));
+        let (values, destination) = (all_values(&*data.examples), Destination::new(&out).overwrite(true));
+        let mut writer = destination.examples(1, data.examples.shape(), &data.preprocessing.input).unwrap();
+        writer.write(&values).and_then(|()| writer.finish()).unwrap();
+        assert_eq!(image::open(&out).unwrap().color(), colour);
+        assert_near(&pixels(out, ""), &values, 1e-5);
+    }
+}
+
+#[test]
 fn a_pixel_that_is_not_finite_is_refused() {
     let folder = Folder::new();
     for (value, text) in [(f32::NAN, "NaN"), (f32::INFINITY, "inf")] {
