@@ -143,6 +143,31 @@ impl Transform {
         Ok(transform)
     }
 
+    /// New automatic scales, if under these the `training` rows are out of a model's reach or far from its usual size.
+    #[cfg(feature = "report")]
+    pub(crate) fn refitted(&self, training: &dyn Dataset, needs: Needs) -> Result<Option<Self>> {
+        const FAR: f64 = 16.0;
+        if !self.is_transparent() {
+            return Ok(None);
+        }
+        let mut all = Moments::EMPTY;
+        for row in 0..training.len() {
+            training.values(row)?.into_iter().for_each(|value| all.add(value.into()));
+        }
+        let suits = match needs.unit_range {
+            true => all.ends[0] >= -0.1 && all.ends[1] <= 1.1 && all.width() >= 1.0 / FAR,
+            false => {
+                all.scale(Scaling::Standardize).offset.abs() <= FAR && (1.0 / FAR..=FAR).contains(&all.deviation())
+            }
+        };
+        if suits || all.is_constant() {
+            return Ok(None);
+        }
+        let mut own = Self { scales: Vec::new(), ..self.clone() };
+        own.fit_to(&own.scaled(training), self.scaling, needs)?;
+        Ok(Some(own))
+    }
+
     /// Works out the range and the scales of arrays and images, and gives a sentence on any scaling.
     pub(super) fn fit_to(
         &mut self,

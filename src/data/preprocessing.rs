@@ -143,13 +143,17 @@ impl Transform {
 
     /// Refuses scales that would magnify the rounding of an `f32` value into a wrong result. `what` holds such values.
     pub(crate) fn check_fits_f32(&self, what: &str) -> Result<()> {
-        let is_coarse = |scale: &Scale| scale.offset.abs() * f64::from(f32::EPSILON) > COARSEST_STEP * scale.spread;
+        let is_coarse = |&Scale { offset, spread }: &Scale| match spread {
+            // That of a constant, whose only value is the offset.
+            1.0 => (offset - f64::from(offset as f32)).abs() > COARSEST_STEP,
+            _ => offset.abs() * f64::from(f32::EPSILON) > COARSEST_STEP * spread,
+        };
         let Some(at) = self.scales.iter().position(is_coarse) else { return Ok(()) };
         let column = self.table.iter().flat_map(Schema::spans).find(|(_, span)| span.contains(&at));
         let name = column.map_or_else(|| format!("value {at}"), |(column, _)| format!("the column {:?}", column.name));
         let Scale { offset, spread } = self.scales[at];
         Err(Error::Model(format!(
-            "{what} hold 32-bit floats, which are too coarse for {name}: it varies by {spread:.3e} about {offset:.3e}. \
+            "{what} hold 32-bit floats, which are too coarse for {name}: it lies within about {spread:.3e} of {offset:.3e}. \
              Subtract that level from the data, and train again"
         )))
     }

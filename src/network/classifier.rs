@@ -71,7 +71,7 @@ impl Classifier {
         &self.classes
     }
 
-    /// The likeliest class of each example.
+    /// The likeliest class of each example. For a document with no known word, that is only what the biases favour.
     pub fn predict(&self, data: &dyn Dataset) -> Result<Vec<Prediction>> {
         let mut predictions = Vec::with_capacity(data.len());
         self.probabilities_into(data, |rows| {

@@ -236,16 +236,18 @@ impl<'a, 'g> Update<'a, 'g> {
         // The proximal step of the L1 norm: towards zero, but never past it.
         let shrunk = || moved.sign() * (moved.abs() - reach * regularisers.weight_l1).max(0.0);
         let moved = if rule.shrinks { shrunk() } else { moved };
-        set(weights, rule.max_norm.map_or(moved, |cap| capped(moved, cap)));
+        set(weights, rule.max_norm.map_or(moved, |cap| capped(moved, weights, cap)));
     }
 }
 
-/// `weights` with those of each unit shortened to the cap, if they are longer.
-fn capped<'g>(weights: Tensor<'g>, MaxNorm { axis, length }: MaxNorm) -> Tensor<'g> {
-    let factors = |squares: Tensor<'g>| length / squares.sqrt().max(length);
-    if axis == 1 {
-        return weights * factors(weights.square().sum_over_rows());
-    }
-    let factors = factors(weights.square().sum_each_row());
-    weights * factors.stretch(weights.count() / weights.rows()).reshape(weights.dims())
+/// `moved` with each unit's weights shortened to the cap. Those that were longer `before`, as a trained model's may be,
+/// keep that length at most.
+fn capped<'g>(moved: Tensor<'g>, before: Tensor<'g>, MaxNorm { axis, length }: MaxNorm) -> Tensor<'g> {
+    let lengths = |weights: Tensor<'g>| match axis {
+        1 => weights.square().sum_over_rows().sqrt(),
+        _ => weights.square().sum_each_row().sqrt(),
+    };
+    let most = lengths(before).max(length);
+    let factors = most / lengths(moved).max(most);
+    moved * if axis == 1 { factors } else { factors.stretch(moved.count() / moved.rows()).reshape(moved.dims()) }
 }

@@ -76,6 +76,12 @@ pub fn divisor(request: Request, numbers: Numbers, survey: impl FnOnce() -> Resu
     }
 }
 
+/// Whether a model learnt from pixels or from values like them, and so `data.white` is meant for this side of a pair.
+pub fn has_white(stored: Option<&Transform>) -> bool {
+    let is_small = |stored: &Transform| stored.range.is_some_and(|range| magnitude(range) <= UNIT_REACH);
+    stored.is_some_and(|stored| stored.table.is_none() && (stored.pixels || is_small(stored)))
+}
+
 /// For a model of pixels, floats lie in [0, 1] and other numbers are 8-bit levels, unless they look otherwise.
 fn for_pixels(
     stored: &Transform,

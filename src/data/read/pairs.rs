@@ -58,7 +58,10 @@ fn order_by_name(inputs: &[String], targets: &[String]) -> Result<Vec<usize>, Op
     }
     let places: HashMap<&String, usize> = targets.iter().zip(0..).collect();
     if !inputs.iter().any(|name| places.contains_key(name)) {
-        return Err(None);
+        let number = |name: &str| name.trim_end_matches(".0").parse::<u64>().ok();
+        let numbers = HashMap::<_, _>::from_iter(targets.iter().filter_map(|name| Some((number(name)?, name))));
+        let respelt = inputs.iter().find_map(|name| Some((name, *numbers.get(&number(name)?)?)));
+        return Err(respelt.map(|(ours, theirs)| format!("the id {} is written {} here", quoted(ours), quoted(theirs))));
     }
     let known = HashSet::<_>::from_iter(inputs);
     let twice = |names: &[String]| {

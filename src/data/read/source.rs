@@ -8,7 +8,7 @@ use super::fitting::labels_from;
 use super::pairs::read_pair;
 use super::table::Contents;
 use super::text::{self, Corpus, Form};
-use super::{Fitter, Fitting, ImageFiles, Part, Progress, Request, array, fault, form, images, table};
+use super::{Fitter, Fitting, ImageFiles, Part, Progress, Request, array, fault, form, images, levels, table};
 use crate::data::{ColumnRole, DataKind, DataSettings, Dataset, Labels, Preprocessing, SparseRows, Transform};
 use crate::{Array, Result, Shape};
 
@@ -154,11 +154,19 @@ impl<'a> DataSource<'a> {
     pub(crate) fn open_scaled_like(&self, like: &Preprocessing, shape: Option<Shape>) -> Result<Data> {
         let fitter = self.fitter();
         let (request, input) = (self.request(&fitter, shape), Some(&like.input));
-        let request = match self.kind()? {
+        let kind = self.kind()?;
+        let request = match kind {
             DataKind::Images => Request { scaled_like: input, ..request },
             _ => Request { stored: input, ..request },
         };
-        self.read(request, like.target.as_ref(), None, None)
+        let mut data = self.read(request, like.target.as_ref(), None, None)?;
+        let own = &mut data.preprocessing.input;
+        // An array has no columns to lend, and later tables must be matched to this one's by name.
+        if kind == DataKind::Table && own.table.is_none() && own.image.is_none() && !own.pixels {
+            (own.kind, own.table) = (kind, self.open(shape)?.preprocessing.input.table);
+            own.scales = own.scales.iter().copied().cycle().take(data.examples.shape().values()).collect();
+        }
+        Ok(data)
     }
 
     /// Opens data for a model with this `preprocessing` and these shapes. `output` is for targets alone.
@@ -177,7 +185,8 @@ impl<'a> DataSource<'a> {
 
     /// Reads codes of `width` values each, unscaled, as `[rows, width]`.
     pub fn codes(&self, width: usize) -> Result<Array> {
-        form::check_keys(&self.settings, &[(&self.path, DataKind::Array)], false)?;
+        let kind = if Format::of(&self.path)? == Format::Table { DataKind::Table } else { DataKind::Array };
+        form::check_keys(&self.settings, &[(&self.path, kind)], false)?;
         array::read_codes_as(&self.path, width, &self.settings)
     }
 
@@ -206,8 +215,12 @@ impl<'a> DataSource<'a> {
             (None, None) => (read_one(request)?, None),
             (None, Some(path)) => {
                 let (stored, scaled_like) = if request.scaled_like.is_some() { (None, target) } else { (target, None) };
-                let targets = Request { path, shape: output, stored, scaled_like, ..request };
-                read_pair(request, targets).map(|(inputs, targets)| (inputs, Some(targets)))?
+                let mut sides = [request, Request { path, shape: output, stored, scaled_like, ..request }];
+                let plain = DataSettings { white: None, ..self.settings.clone() };
+                if sides.iter().any(|side| levels::has_white(side.stored)) {
+                    sides.iter_mut().filter(|side| !levels::has_white(side.stored)).for_each(|it| it.settings = &plain);
+                }
+                read_pair(sides[0], sides[1]).map(|(inputs, targets)| (inputs, Some(targets)))?
             }
         };
         if let Some(path) = &self.labels {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::Destination;
 use crate::data::read::FORMULA_STARTS;
-use crate::data::{Column, Labels, Scale, Transform};
+use crate::data::{Column, DecimalMark, Labels, Scale, Transform};
 use crate::output::NewFile;
 use crate::{Error, Result, Shape};
 
@@ -55,7 +55,12 @@ impl<'a> TableFile<'a> {
             let scores = column.categories.iter().zip(&values[first..]);
             cells.push(match scores.max_by(|a, b| a.1.total_cmp(b.1)) {
                 Some((category, _)) => inert(category),
-                None => number(values[first], self.scales[first], self.takes_model_units),
+                None => {
+                    let text = number(values[first], self.scales[first], self.takes_model_units);
+                    // Under the model's decimal comma, three decimals would be read back as thousands.
+                    let is_in_doubt = text.split_once('.').is_some_and(|(_, decimals)| decimals.len() == 3);
+                    if is_in_doubt && column.decimal == Some(DecimalMark::Comma) { text + "0" } else { text }
+                }
             });
             first += column.features();
         }

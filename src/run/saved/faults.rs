@@ -87,8 +87,8 @@ impl Faults<'_> {
         Ok(all)
     }
 
-    fn wanted(&self) -> &dyn Dataset {
-        self.data.targets.as_deref().unwrap_or(self.data.examples.as_ref())
+    fn wanted(&self) -> impl Dataset {
+        self.output().1.scaled(self.data.targets.as_deref().unwrap_or(self.data.examples.as_ref()))
     }
 
     fn shown(&self, values: &[f32], part: usize) -> Value {
@@ -109,7 +109,7 @@ impl Faults<'_> {
         let image = self.image().filter(|_| self.gives_values());
         let image = image.ok_or_else(|| Error::Report("a sheet needs a model that gives images".into()))?;
         let rows = &ranked[..ranked.len().min(IMAGES_SHOWN)];
-        let wanted = values(&Subset::new(self.wanted(), rows.into())?)?;
+        let wanted = values(&Subset::new(&self.wanted(), rows.into())?)?;
         let inputs = Subset::new(self.data.examples.as_ref(), rows.into())?;
         let outputs = self.network.clone().in_model_units().reconstruct(&inputs)?.into_values();
         let [wanted, outputs] = [wanted, outputs].map(|values| in_own_units(values, image, self.output().1));

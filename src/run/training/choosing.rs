@@ -1,8 +1,9 @@
 //! The recipe of a run that names none, and what a built-in one makes of its data.
 
+use super::Training;
 use super::opening::Opened;
 use crate::Result;
-use crate::data::{Fitting, Scaling};
+use crate::data::{DataKind, DataSettings, DataSource, Fitting, Scaling};
 use crate::recipe::{Layer, Loss, Recipe};
 use crate::train::Rows;
 
@@ -18,28 +19,29 @@ pub(super) enum Author {
 
 /// A stand-in that holds the overrides which matter before the data is read, and so before layers can be chosen.
 pub(super) fn draft(overrides: &[String]) -> Result<Recipe> {
-    let is_about_layers = |assignment: &&String| {
-        let key = assignment.trim_start().trim_start_matches("model.");
-        ["encoder", "decoder", "unpooling", "output", "pretrain.layers", "layers"]
-            .iter()
-            .any(|part| key.starts_with(part))
-    };
+    let layers = ["encoder", "decoder", "unpooling", "output", "pretrain.layers", "layers"];
     let mut recipe = Recipe::new([Layer::dense(1)]);
-    recipe.set_all(overrides.iter().filter(|assignment| !is_about_layers(assignment)))?;
+    recipe.set_all(overrides.iter().filter(|assignment| !sets_any(assignment, &layers)))?;
     Ok(recipe)
 }
 
-/// How the data for `recipe` is to be scaled, and on which rows, unless those are told apart by `validation` data.
-pub(super) fn fitting(recipe: &Recipe, author: Author, only: &[String], validation: bool) -> Fitting {
+fn sets_any(assignment: &str, keys: &[&str]) -> bool {
+    keys.iter().any(|key| assignment.trim_start().trim_start_matches("model.").starts_with(key))
+}
+
+/// How the data of `job` is to be scaled for `recipe`, and on which rows.
+pub(super) fn fitting(job: &Training, recipe: &Recipe, author: Author) -> Fitting {
     let train = &recipe.train;
     let adapts = author != Author::User && recipe.data.scaling.is_none();
     let mut needs = recipe.needs(adapts);
+    // A sigmoid that the user asks for cannot be given up.
+    needs.unit_range |= job.overrides.iter().any(|it| sets_any(it, &["output", "decoder"]) && it.contains("sigmoid"));
     // Noise and penalties are given for data as it is, so that is left alone where it can be.
     let is_plain = train.regularisers == Default::default() && train.loss != Loss::Bce && recipe.pretrain.is_none();
     needs.keeps_unit_data &= !(author == Author::Chosen && is_plain);
     Fitting {
-        only: only.into(),
-        validation_split: if validation { 0.0 } else { train.validation_split },
+        only: job.only.clone(),
+        validation_split: if job.validation.is_some() { 0.0 } else { train.validation_split },
         seed: train.seed,
         keeps_classes: recipe.classifier.is_some(),
         // Counts must stay counts.
@@ -59,6 +61,14 @@ pub(super) fn choose(data: &Opened, training: &Rows, overrides: &[String]) -> Re
     train.warmup_steps = (steps / 20).min(train.warmup_steps as usize) as u32;
     recipe.set_all(overrides)?;
     Ok(recipe)
+}
+
+/// Drops a built-in `recipe`'s keys for image files and text, if the data of `job` is an array.
+pub(super) fn drop_idle_keys(job: &Training, recipe: &mut Recipe) {
+    let kind = job.data.as_ref().and_then(|files| DataSource::new(&files.inputs).kind().ok());
+    if kind == Some(DataKind::Array) {
+        recipe.data = DataSettings { scaling: recipe.data.scaling, ..DataSettings::default() };
+    }
 }
 
 /// A built-in `recipe` with the scaling that `data` got, and an output that can reach its `training` rows.

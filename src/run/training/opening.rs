@@ -1,7 +1,7 @@
 //! Opening a run's data: afresh, or as the model that it starts from reads its own.
 
 use super::{Training, transfer};
-use crate::data::{ColumnRole, Data, DataSettings, DataSource, Fitting, Preprocessing, Transform, groups_of};
+use crate::data::{ColumnRole, Data, DataSettings, DataSource, Fitting, Needs, Preprocessing, Transform, groups_of};
 use crate::model::Model;
 use crate::recipe::Recipe;
 use crate::run::Monitor;
@@ -35,6 +35,33 @@ impl Opened {
         self.notes.push(format!("Only the {} rows of {} are used.", rows.len(), classes.join(", ")));
         self.groups = self.groups.as_ref().map(|groups| groups_of(groups, &places));
         self.rows = rows;
+        Ok(())
+    }
+
+    /// Fits anew those automatic scales, taken from another model, under which `recipe` could not learn its `training`
+    /// rows.
+    pub fn refit(&mut self, recipe: &Recipe, training: &Rows) -> Result<()> {
+        let Preprocessing { input, target, .. } = &mut self.preprocessing;
+        let mut sides = Vec::new();
+        if let Some((rows, training)) = self.rows.targets.as_mut().zip(training.targets.as_deref()) {
+            let stored = target.as_ref().unwrap_or(input);
+            if let Some(refitted) = stored.refitted(training, recipe.needs(false))? {
+                *rows = target.insert(refitted).shared(rows.clone());
+                sides.push("targets");
+            }
+        }
+        // A final sigmoid does not bound inputs that have separate targets.
+        let needs = Needs { unit_range: recipe.needs(training.targets.is_some()).unit_range, ..Needs::default() };
+        if let Some(refitted) = input.refitted(training.inputs.as_ref(), needs)? {
+            if self.rows.targets.is_some() {
+                target.get_or_insert_with(|| input.clone());
+            }
+            (self.rows.inputs, *input) = (refitted.shared(self.rows.inputs.clone()), refitted);
+            sides.push("inputs");
+        }
+        let note =
+            |side| format!("The {side} lie far from those of the starting model, so they get scales of their own.");
+        self.notes.extend(sides.into_iter().map(note));
         Ok(())
     }
 }
@@ -73,6 +100,10 @@ pub(super) fn open(
     };
     match precedent {
         Precedent::Whole(model) => files.open_for(model, &recipe.data, monitor),
+        // `white` is then for those further files, as the training data needs none.
+        Precedent::None if job.validation.is_some() || job.adaptation.is_some() => {
+            files.open(&DataSettings { white: None, ..reading(recipe) }, monitor, open)
+        }
         _ => files.open(&reading(recipe), monitor, open),
     }
     .map(Opened::from)

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::Reports;
 use super::reports::within;
 use super::setup::Setup;
-use crate::data::is_in_unit_range;
+use crate::data::{Scaling, is_in_unit_range};
 use crate::network::{Autoencoder, Evaluation, Forward, loss_terms};
 use crate::recipe::{Activation, Loss, Noise};
 use crate::report::{Pca, error_of_mean};
@@ -127,11 +127,14 @@ fn advice(network: &Autoencoder, rows: &Rows, of_mean: f64) -> Result<String> {
     let is_silent = codes.values().iter().all(|value| value.abs() < 1e-3);
     let is_scaled = !network.model().preprocessing().output().scales.is_empty();
     let is_sigmoid = layers.output_activation() == Some(Activation::Sigmoid);
+    let variance = of_mean / layers.output().values() as f64;
     let advice = if recipe.train.epochs == 0 && recipe.pretrain.is_none() {
         "It was not trained; set `epochs` above 0."
     } else if is_sigmoid && !is_scaled && !is_in_unit_range(rows.wanted())? {
         "Its sigmoid cannot reach values outside [0, 1]; set `model.output = \"linear\"` or `data.scaling = \"auto\"`."
-    } else if !is_scaled && !USUAL_VARIANCE.contains(&(of_mean / layers.output().values() as f64)) {
+    } else if recipe.data.scaling == Some(Scaling::Auto) && variance < USUAL_VARIANCE.start / 10.0 {
+        "A few extreme values squeeze the rest into a narrow range; remove them, or use a recipe whose `loss` is \"mse\"."
+    } else if !is_scaled && recipe.data.scaling != Some(Scaling::Auto) && !USUAL_VARIANCE.contains(&variance) {
         "The data's spread is far from 1; set `data.scaling = \"auto\"`."
     } else if is_silent && recipe.train.regularisers.l1 > 0.0 {
         "Its codes are all zero; lower `l1`."

@@ -82,10 +82,13 @@ pub(in crate::run) fn plan(job: &Training, init: Option<&Model>, context: Contex
         _ if job.data.is_none() => (Recipe::built_in("default")?, Author::BuiltIn),
         _ => (choosing::draft(&job.overrides)?, Author::Chosen),
     };
+    if author == Author::BuiltIn && !context.first_rules {
+        choosing::drop_idle_keys(job, &mut recipe);
+    }
     if author != Author::Chosen {
         recipe.set_all(&job.overrides)?;
     }
-    let mut fitting = choosing::fitting(&recipe, author, &job.only, job.validation.is_some());
+    let mut fitting = choosing::fitting(job, &recipe, author);
     if context.first_rules {
         fitting = Fitting { validation_split: 0.0, scaling: None, ..fitting };
     }
@@ -100,10 +103,15 @@ pub(in crate::run) fn plan(job: &Training, init: Option<&Model>, context: Contex
         false => opened.rows.split(opened.groups.as_deref(), &recipe.train, recipe.classifier.is_some()).map(|it| it.0),
     };
     let recipe = match author {
-        Author::User => recipe,
+        Author::User => recipe.clone(),
         Author::BuiltIn => choosing::adapt(recipe.clone(), &opened, &training()?, &job.overrides)?,
         Author::Chosen => choosing::choose(&opened, &training()?, &job.overrides)?,
     };
+    // Tasks that share layers must also share the scales.
+    if init.is_some() && job.tasks.is_none() && context.sharer.is_none() && recipe.has_decoder() {
+        let training = training()?;
+        opened.refit(&recipe, &training)?;
+    }
     Ok((recipe, opened))
 }
 

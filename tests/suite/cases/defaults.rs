@@ -6,7 +6,7 @@ use autoenc::{Random, sample};
 use serde_json::Value;
 
 use crate::data_files::{floats, npy};
-use crate::run_folder::{Folder, assert_has, plane};
+use crate::run_folder::{Folder, assert_close, assert_has, plane};
 
 const IMAGES: usize = 400;
 
@@ -108,7 +108,7 @@ fn every_category_survives_and_an_unseen_one_is_flagged() {
 fn a_denoiser_is_judged_and_stopped_by_noisy_input() {
     let folder = Folder::new();
     let colour = Vec::from_iter(levels().chunks(196).take(200).flat_map(|image| image.repeat(3)));
-    let flags = "photo-denoising --set patch=none --set epochs=6 --set patience=2 --set batch_size=2";
+    let flags = "photo-denoising --set epochs=6 --set patience=2 --set batch_size=2";
     let summary = train(&folder, &npy("|u1", false, &[200, 3, 14, 14], &colour), flags);
     let (noise, found) = (0.01 * 3.0 * 196.0, &summary["quality"]["denoising"]);
     let best = summary["best_epoch"].as_u64().unwrap() as usize;
@@ -181,14 +181,48 @@ fn a_mirrored_decoder_cannot_grow_to_escape_l1() {
     ];
     for (layer, axis, cap) in layers {
         folder.write("own.toml", format!("[model]\nencoder = [{layer}]\n[train]\nl1 = 0.3\nlearning_rate = 0.03"));
-        train(&folder, &npy("|u1", false, &[IMAGES, 14, 14], &levels()), "own.toml --set batch_size=8 --no-reports");
-        let model = Model::load(folder.path("m.safetensors")).unwrap();
-        let weight = &model.weights()["decoder.0.weight"];
-        let (mut squares, run) = (vec![0.0; weight.dims()[axis]], weight.dims()[axis + 1..].iter().product());
-        for (unit, values) in (0..squares.len()).cycle().zip(weight.values().chunks(run)) {
-            squares[unit] += values.iter().map(|value| value * value).sum::<f32>();
-        }
-        let longest = squares.into_iter().fold(0.0, f32::max).sqrt();
-        assert!((longest / cap - 1.0).abs() < 1e-3, "{longest} against {cap}");
+        let data = npy("|u1", false, &[IMAGES, 14, 14], &levels());
+        let lengths = |flags: &str| {
+            train(&folder, &data, &format!("own.toml --set batch_size=8 --no-reports {flags}"));
+            let model = Model::load(folder.path("m.safetensors")).unwrap();
+            let weight = &model.weights()["decoder.0.weight"];
+            let (mut squares, run) = (vec![0.0; weight.dims()[axis]], weight.dims()[axis + 1..].iter().product());
+            for (unit, values) in (0..squares.len()).cycle().zip(weight.values().chunks(run)) {
+                squares[unit] += values.iter().map(|value| value * value).sum::<f32>();
+            }
+            Vec::from_iter(squares.into_iter().map(f32::sqrt))
+        };
+        let (first, last) = (lengths("--set epochs=0"), lengths(""));
+        let growth = last.iter().zip(first).map(|(last, first)| last / first.max(cap)).fold(0.0, f32::max);
+        assert!((growth - 1.0).abs() < 1e-3, "{last:?} against {cap}");
+
+        // A decoder that has grown already is not cut down.
+        let grown = lengths("--set l1=0 --set learning_rate=0.1");
+        assert!(grown.iter().any(|&length| length > 1.2 * cap), "{grown:?}");
+        std::fs::rename(folder.path("m.safetensors"), folder.path("grown.safetensors")).unwrap();
+        assert_close(&lengths("--init grown.safetensors --set epochs=1 --set learning_rate=1e-6"), &grown, 1e-2);
+    }
+}
+
+#[test]
+fn a_sigmoid_that_is_asked_for_gets_data_within_its_reach() {
+    let (folder, data) = (Folder::new(), floats(&[300, 6], &plane(300, 50.0, 0)));
+    for recipe in ["--set epochs=20", "sparse --set l1=0.001 --set epochs=60"] {
+        let found = relative_error(&train(&folder, &data, &format!("{recipe} --set output=sigmoid")));
+        assert!(found < 0.1, "{recipe}: {found}");
+    }
+}
+
+#[test]
+fn a_model_goes_on_to_learn_data_beyond_its_range() {
+    let (folder, dims) = (Folder::new(), [IMAGES, 14, 14]);
+    let array =
+        |gain: f32, shift: f32| floats(&dims, &Vec::from_iter(levels().iter().map(|&it| f32::from(it) * gain + shift)));
+    train(&folder, &array(1.0, 0.0), "--set epochs=6 --no-reports");
+    std::fs::rename(folder.path("m.safetensors"), folder.path("first.safetensors")).unwrap();
+    folder.write("y.npy", array(0.01, 1000.0));
+    for (gain, flags) in [(4.0, ""), (4.0, "--keep 1"), (0.01, ""), (1.0, "--targets y.npy")] {
+        let found = relative_error(&train(&folder, &array(gain, 0.0), &format!("--init first.safetensors {flags}")));
+        assert!(found < 0.5, "{gain} {flags}: {found}");
     }
 }

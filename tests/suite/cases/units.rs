@@ -104,6 +104,13 @@ fn pixels_have_one_code_in_every_type_and_spelling_beside_any_rows() {
         folder.fails(&format!("encode m.safetensors {name} --out no.npy"), 1, &[name, "`data.white`"]);
     }
     folder.fails("train --data p.npy --out no.safetensors --set data.white=255", 1, &["`data.white`"]);
+    folder.succeeds(&format!("train --data p.npy --validation levels.npy --set data.white=255 {QUICK}"));
+
+    let [array, table] = ["back.npy", "back.csv"].map(|name| {
+        folder.succeeds(&format!("reconstruct m.safetensors p.npy --out {name}"));
+        codes(&folder, name, folder.read(name), "")
+    });
+    assert_close(&table, &array, 1e-4);
 }
 
 #[test]
@@ -118,8 +125,9 @@ fn zeros_and_ones_mean_the_same_as_floats_and_as_bytes() {
     assert_eq!(codes(&folder, "a.npy", &as_bytes, ""), codes(&folder, "a.npy", &as_floats, ""));
     folder.write("white.npy", npy("|u1", false, &[1, 4], &[0, 255, 0, 255]));
     folder.fails("encode m.safetensors white.npy --out no.npy", 1, &["`data.white`"]);
+    let wanted = codes(&folder, "a.npy", &as_floats, "");
     folder.succeeds(&format!("train --data b.npy {QUICK}"));
-    folder.fails("encode m.safetensors f.npy --out no.npy", 1, &["`data.white`"]);
+    assert_eq!([&as_bytes, &as_floats].map(|file| codes(&folder, "a.npy", file, "")), [wanted.clone(), wanted]);
 }
 
 #[test]
@@ -264,4 +272,77 @@ fn a_model_too_large_for_memory_is_refused_with_its_need() {
     let output = std::process::Command::new("sh").args(["-c", &line]).current_dir(folder.path(".")).output().unwrap();
     assert_eq!(output.status.code(), Some(1));
     assert_has(&String::from_utf8_lossy(&output.stderr), &["training 501", "GiB of memory"]);
+}
+
+#[test]
+fn a_table_that_continues_an_array_s_model_is_later_matched_by_name() {
+    let (folder, values) = (Folder::new(), plane(40, 5.0, 0));
+    let reversed = Vec::from_iter(values.chunks(WIDTH).flat_map(|row| row.iter().rev().copied()));
+    let [original, turned] = [("a,b,c,d,e,f", &values), ("f,e,d,c,b,a", &reversed)]
+        .map(|(header, values)| table(header, values, |value| value.to_string()));
+    folder.write("t.csv", &original);
+    folder.succeeds("train recipe.toml --data data.npy --set scaling=standardize --no-reports --out first.safetensors");
+    folder.succeeds(&format!("train recipe.toml --init first.safetensors --data t.csv {QUICK}"));
+    assert_eq!(codes(&folder, "a.csv", turned, ""), codes(&folder, "a.csv", original, ""));
+}
+
+#[test]
+fn inputs_and_targets_keep_their_own_units() {
+    let (folder, mut random) = (Folder::new(), Random::new(0, 0));
+    let bytes = Vec::from_iter((0..40 * WIDTH).map(|_| random.below(256) as u8));
+    folder.write("bytes.npy", npy("|u1", false, &[40, WIDTH], &bytes));
+    folder.write_rows("levels.npy", &Vec::from_iter(bytes.iter().map(|&byte| f32::from(byte))));
+    folder.write_rows("y.npy", &plane(40, 500.0, 0));
+    folder.succeeds(&format!("train --data bytes.npy --targets y.npy {QUICK}"));
+    let [wanted, found] = ["bytes.npy", "levels.npy --set white=255"]
+        .map(|data| folder.json(&format!("evaluate m.safetensors {data} --targets y.npy"))["mse"].as_f64().unwrap());
+    assert!((found / wanted - 1.0).abs() < 1e-4, "{found} against {wanted}");
+    let worst = &folder.json("score m.safetensors bytes.npy")["worst"][0]["faults"][0];
+    assert!(worst["value"].as_f64().unwrap() < 1.01 && worst["expected"].as_f64().unwrap() > 400.0, "{worst}");
+}
+
+#[test]
+fn a_large_constant_does_not_stop_an_export() {
+    let folder = Folder::new();
+    folder.write("t.csv", format!("a,b\n{}", String::from_iter((0..40).map(|row| format!("{},250000\n", row % 7)))));
+    folder.succeeds(&format!("train --data t.csv {QUICK}"));
+    folder.succeeds("export m.safetensors --out m.onnx");
+}
+
+#[test]
+fn a_key_for_another_kind_of_data_is_refused() {
+    let folder = Folder::new();
+    folder.write("t.csv", table("a,b,c,d,e,f", &plane(40, 0.0, 0), |value| value.to_string()));
+    let of_arrays =
+        ["ignore=['a']", "default_missing=false", "patch=2", "delimiter=;", "words=5"].map(|it| ("data.npy", it));
+    for (data, key) in
+        of_arrays.into_iter().chain(["skip_unreadable=true", "size=4", "array=x"].map(|it| ("t.csv", it)))
+    {
+        let name = format!("`data.{}`", key.split('=').next().unwrap());
+        folder.fails(&format!("train --data {data} --set data.{key} {QUICK}"), 1, &[&name, "no effect"]);
+    }
+}
+
+#[test]
+fn a_model_of_decimal_commas_reads_its_own_output() {
+    let folder = Folder::new();
+    let lines = (0..40).map(|row| format!("{},{row};{}\n", 100 + row * 17, row % 3));
+    folder.write("t.csv", format!("price;count\n{}", String::from_iter(lines)));
+    folder.succeeds(&format!("train --data t.csv {QUICK}"));
+    folder.succeeds("reconstruct m.safetensors t.csv --out back.csv");
+    folder.succeeds("reconstruct m.safetensors t.csv --out back.npy");
+    let (wanted, text) = (codes(&folder, "back.npy", folder.read("back.npy"), ""), folder.text("back.csv"));
+    assert_close(&codes(&folder, "all.csv", &text, ""), &wanted, 1e-3);
+    let first = String::from_iter(text.split_inclusive('\n').take(2));
+    assert_close(&codes(&folder, "one.csv", first, ""), &wanted[..wanted.len() / 40], 1e-3);
+}
+
+#[test]
+fn targets_whose_ids_are_spelt_otherwise_are_not_paired_by_position() {
+    let folder = Folder::new();
+    folder.write("x.csv", "id,x\n1,0.5\n2,1.5\n3,4\n");
+    for targets in ["id,y\n3.0,1\n1.0,2\n2.0,3\n", "id,y\n03,1\n01,2\n02,3\n"] {
+        folder.write("y.csv", targets);
+        folder.fails(&format!("train --data x.csv --targets y.csv {QUICK}"), 1, &["the id \"1\" is written"]);
+    }
 }

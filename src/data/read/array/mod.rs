@@ -33,6 +33,7 @@ pub(super) fn read(request: Request) -> Result<Part> {
     let places = rows::places(&axes.dims, &axes.order(), header.fortran && header.dims.len() > 2);
     let mut rows = Rows { store, element, len, shape: axes.shape, divisor: 1.0, places };
     let numbers = match (element.white(), element.kind) {
+        (Some(_), _) if request.stored.is_none() && holds_bits(&rows)? => Numbers::Untyped,
         (Some(white), _) => Numbers::Pixels(white),
         (_, Kind::Float | Kind::Bool) => Numbers::Floats,
         _ => Numbers::Untyped,
@@ -60,6 +61,18 @@ pub(super) fn read(request: Request) -> Result<Part> {
     let mut part = scaling::rescale(request, part)?;
     part.notes.extend((!pixels && part.transform.scales.is_empty()).then(|| describe(Scaling::None, "")));
     Ok(part)
+}
+
+/// Whether its values are zeros and ones, which are marks and not the two darkest levels.
+fn holds_bits(rows: &Rows) -> Result<bool> {
+    let mut most = 0f64;
+    for row in 0..rows.len {
+        rows.element.decode(&rows.stored(row)?, |value| most = most.max(value));
+        if most > 1.0 {
+            break;
+        }
+    }
+    Ok(most == 1.0)
 }
 
 /// Also refuses values that are not finite as `f32`.

@@ -32,7 +32,10 @@ pub fn encode(
         }
         Ok(Survey { range: all.range().unwrap_or_default(), whole: all.is_whole() })
     };
-    let white = f64::from(request.stored.map_or(Ok(1.0), |_| levels::divisor(request, Numbers::Untyped, survey))?);
+    // These are the names that a model's outputs are written under.
+    let is_output = roles.schema.columns.iter().zip(0..).all(|(column, at)| column.name == format!("value_{at}"));
+    let numbers = if is_output { Numbers::Floats } else { Numbers::Untyped };
+    let white = f64::from(request.stored.map_or(Ok(1.0), |_| levels::divisor(request, numbers, survey))?);
     notes.extend((white != 1.0).then(|| format!("Values are divided by {white}.")));
     let scaling = match request.scaling() {
         Some(Scaling::Auto) if request.fitter.plan.needs.unit_range => Scaling::MinMax,
