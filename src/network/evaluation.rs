@@ -67,7 +67,7 @@ impl Autoencoder {
     fn error_weights(&self) -> (f64, Vec<f32>) {
         let output = self.model.preprocessing().output();
         match output.error_unit() {
-            _ if self.gives_model_units || !output.is_transparent() => (1.0, Vec::new()),
+            _ if self.gives_model_units => (1.0, Vec::new()),
             Some(unit) => (unit, Vec::new()),
             None => {
                 let squares = output.scales.iter().map(|scale| scale.spread.powi(2));

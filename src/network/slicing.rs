@@ -30,7 +30,12 @@ pub(super) fn is_small_tile(plan: &Plan, ends: [Shape; 2]) -> bool {
 
 /// The size of the fewest equal slices of `rows` that fit the device. `plan` plans a slice of a given size.
 pub(crate) fn slice_rows(rows: usize, target: &Target, plan: impl Fn(usize) -> Result<Plan>) -> Result<usize> {
-    most_rows(rows, target, plan).map(|fitting| rows.div_ceil(rows.div_ceil(fitting)))
+    most_rows(rows, target, plan).map(|fitting| equal_slice(rows, fitting))
+}
+
+/// The size of the fewest equal slices of `rows` that have at most `fitting` each.
+pub(crate) fn equal_slice(rows: usize, fitting: usize) -> usize {
+    rows.div_ceil(rows.div_ceil(fitting))
 }
 
 /// The most of `rows` that fit the device at once.

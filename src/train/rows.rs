@@ -34,6 +34,10 @@ impl Rows {
         self.inputs.len()
     }
 
+    pub fn has_labels(&self) -> bool {
+        self.labels.as_ref().is_some_and(|labels| labels.labelled_rows().is_ok())
+    }
+
     /// What `model` is to learn from them.
     pub fn lesson(&self, model: &Model) -> Result<Lesson> {
         let (inputs, targets) = (self.inputs.clone(), self.targets.clone());
@@ -72,7 +76,7 @@ impl Rows {
     pub fn judge(&self, model: &Model, weights: &DeviceWeights) -> Result<Option<Judgement>> {
         let (layers, settings) = (model.architecture(), &model.recipe().train);
         if layers.head.is_some() {
-            let Some(labels) = self.labels.as_ref().filter(|it| it.labelled_rows().is_ok()) else { return Ok(None) };
+            let Some(labels) = self.labels.as_ref().filter(|_| self.has_labels()) else { return Ok(None) };
             let found = Classifier::with_weights(model, weights)?.judge(self.inputs.as_ref(), labels)?;
             return Ok(found.map(|it| Judgement { loss: it.loss, squared_error: None, accuracy: Some(it.accuracy) }));
         }

@@ -7,7 +7,7 @@ use super::Objective;
 use super::optimizer::{COUNTERS, Control, FIRST_LOSS_SCALE, GRADIENT, MOMENTS, build_update};
 use crate::gpu::{CommandEncoder, Memory, Program};
 use crate::graph::Graph;
-use crate::network::{DeviceWeights, Feed, Layout, Pass, most_rows};
+use crate::network::{DeviceWeights, Feed, Layout, Pass, equal_slice, most_rows};
 use crate::plan::{InnerLoop, Plan};
 use crate::recipe::{Optimizer, TrainSettings};
 use crate::{Error, Result, Weights};
@@ -179,7 +179,7 @@ impl Stepper {
                  `batch_size` to at most {fitting}"
             )));
         }
-        let slice_rows = batch_rows.div_ceil(batch_rows.div_ceil(fitting));
+        let slice_rows = equal_slice(batch_rows, fitting);
 
         let mut memory = weights.memory.planning_for(gpu);
         builder.feeds.iter().try_for_each(|(feed, name)| memory.declare(name, feed.bytes(slice_rows) / 4))?;

@@ -5,6 +5,7 @@ use super::opening::Opened;
 use crate::Result;
 use crate::data::{DataKind, DataSettings, DataSource, Fitting, Scaling};
 use crate::recipe::{Layer, Loss, Recipe};
+use crate::run::DataFiles;
 use crate::train::Rows;
 
 /// Who wrote a run's recipe.
@@ -65,9 +66,11 @@ pub(super) fn choose(data: &Opened, training: &Rows, overrides: &[String]) -> Re
 
 /// Drops a built-in `recipe`'s keys for image files and text, if the data of `job` is an array.
 pub(super) fn drop_idle_keys(job: &Training, recipe: &mut Recipe) {
-    let kind = job.data.as_ref().and_then(|files| DataSource::new(&files.inputs).kind().ok());
-    if kind == Some(DataKind::Array) {
-        recipe.data = DataSettings { scaling: recipe.data.scaling, ..DataSettings::default() };
+    let bare = DataSettings { scaling: recipe.data.scaling, ..DataSettings::default() };
+    // Telling the kind of a folder lists it, so that is asked only where there are such keys.
+    let is_array = |files: &DataFiles| DataSource::new(&files.inputs).kind().is_ok_and(|kind| kind == DataKind::Array);
+    if recipe.data != bare && job.data.as_ref().is_some_and(is_array) {
+        recipe.data = bare;
     }
 }
 

@@ -19,9 +19,8 @@ pub(in crate::run) struct Opened {
 }
 
 impl From<Data> for Opened {
-    fn from(data: Data) -> Self {
-        let Data { groups, preprocessing, notes, columns, .. } = data.clone();
-        Self { rows: data.into(), groups, preprocessing, notes, columns }
+    fn from(Data { examples, targets, labels, groups, preprocessing, notes, columns, .. }: Data) -> Self {
+        Self { rows: Rows { inputs: examples, targets, labels }, groups, preprocessing, notes, columns }
     }
 }
 

@@ -8,8 +8,7 @@ use crate::report::{Levels, Picture, filters, image_grid, image_rows};
 use crate::run::files::Beside;
 use crate::run::images::{image_shape, in_own_units, values};
 use crate::stack::{BeliefNetwork, Gibbs};
-use crate::train::Rows;
-use crate::train::corrupt;
+use crate::train::{Rows, corrupt};
 use crate::{Array, Result, Shape};
 
 const ACROSS: usize = 12;

@@ -8,9 +8,7 @@ use crate::network::check_visible;
 use crate::recipe::{ClassifierSettings, Recipe, TrainSettings};
 use crate::report::{LinePlot, Picture};
 use crate::stack::LayerTraining;
-use crate::train::Judgement;
-use crate::train::Rows;
-use crate::train::Trainer;
+use crate::train::{Judgement, Rows, Trainer};
 use crate::{Result, Weights};
 
 pub(super) struct OneLayer<'a> {

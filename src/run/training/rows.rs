@@ -19,10 +19,6 @@ impl From<(Examples, Labels)> for Rows {
 }
 
 impl Rows {
-    pub fn has_labels(&self) -> bool {
-        self.labels.as_ref().is_some_and(|labels| labels.labelled_rows().is_ok())
-    }
-
     /// What the model should give.
     pub fn wanted(&self) -> &dyn Dataset {
         self.targets.as_deref().unwrap_or(self.inputs.as_ref())

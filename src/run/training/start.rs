@@ -98,18 +98,17 @@ pub(in crate::run) fn plan(job: &Training, init: Option<&Model>, context: Contex
         [input].into_iter().chain(target).for_each(|side| side.softmax = false);
     }
     opened.keep_only(&job.only)?;
-    let training = || match job.validation.is_some() || context.first_rules {
-        true => Ok(opened.rows.clone()),
-        false => opened.rows.split(opened.groups.as_deref(), &recipe.train, recipe.classifier.is_some()).map(|it| it.0),
+    let training = match job.validation.is_some() || context.first_rules {
+        true => opened.rows.clone(),
+        false => opened.rows.split(opened.groups.as_deref(), &recipe.train, recipe.classifier.is_some())?.0,
     };
     let recipe = match author {
-        Author::User => recipe.clone(),
-        Author::BuiltIn => choosing::adapt(recipe.clone(), &opened, &training()?, &job.overrides)?,
-        Author::Chosen => choosing::choose(&opened, &training()?, &job.overrides)?,
+        Author::User => recipe,
+        Author::BuiltIn => choosing::adapt(recipe, &opened, &training, &job.overrides)?,
+        Author::Chosen => choosing::choose(&opened, &training, &job.overrides)?,
     };
     // Tasks that share layers must also share the scales.
     if init.is_some() && job.tasks.is_none() && context.sharer.is_none() && recipe.has_decoder() {
-        let training = training()?;
         opened.refit(&recipe, &training)?;
     }
     Ok((recipe, opened))

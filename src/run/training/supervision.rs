@@ -5,8 +5,7 @@ use crate::model::Model;
 use crate::network::{Accuracy, Classifier, DeviceWeights};
 use crate::recipe::{Recipe, limits};
 use crate::run::sources::NO_LABELS;
-use crate::train::Rows;
-use crate::train::epoch_rows;
+use crate::train::{Rows, epoch_rows};
 use crate::{Error, Result};
 
 pub(super) fn labels_of(rows: &Rows) -> Result<&Labels> {

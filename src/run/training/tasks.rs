@@ -13,8 +13,7 @@ use crate::model::Model;
 use crate::network::DeviceWeights;
 use crate::recipe::{TrainSettings, read_toml};
 use crate::run::{DataFiles, RecipeSource};
-use crate::train::Judgement;
-use crate::train::{Sharing, Tasks, Trainer};
+use crate::train::{Judgement, Sharing, Tasks, Trainer};
 use crate::{Error, Random, Result, output};
 
 /// How the fingerprint of a further task's recipe is named.
