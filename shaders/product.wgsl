@@ -2,13 +2,30 @@
 //
 // This one template is the matrix product, convolution, its weight gradient and transposed convolution. They differ
 // only in their addresses: each of the three axes counts in three digits, such as (image, y, x) or (tap y, tap x,
-// channel), and each digit moves a factor's index and its (y, x) by a step from `params`. A factor reads as zero
-// where (y, x) leaves its image, which is the padding. Sizes are run-time values, so layers share pipelines.
+// channel), and each digit moves a factor's index and its (y, x) by a step. A factor reads as zero where (y, x)
+// leaves its image, which is the padding. The planner gives each extent and step as a constant or a parameter.
 //
-// Everything moves in blocks of 4 by 4. A workgroup owns one tile of the result and one split of the depth.
+// Values move in lines of four that lie together in memory. A workgroup owns one tile of the result in one layer,
+// which is a split of the depth or one of several products.
+{% macro each_value_of(function, start, first, end, values) %}
+{% if width == 4 %}
+    if {{ first }} < {{ end }} {
+        {{ function }}({{ start }} + {{ first }}, {{ first }}, {{ values }});
+    }
+{% else %}
+    // Shifting, where an index would do, keeps the values in registers and the fused code from being copied.
+    var left = {{ values }};
+    for (var column = {{ first }}; column < min({{ first }} + 4u, {{ end }}); column++) {
+        {{ function }}({{ start }} + column, column, left.x);
+        left = left.yzww;
+    }
+{% endif %}
+{% endmacro %}
 
-const TILE_ROWS = {{ tile_rows }}u;
-const TILE_COLUMNS = {{ tile_columns }}u;
+const TILE_ROWS = {{ tile.rows }}u;
+const TILE_COLUMNS = {{ tile.columns }}u;
+const TILE_DEPTH = {{ tile.depth }}u;
+const THREADS = {{ tile.threads }}u;
 
 // Four neighbouring positions along an axis.
 struct Digits {
@@ -27,7 +44,7 @@ struct Places {
 struct Tile {
     row: u32,
     column: u32,
-    split: u32,
+    layer: u32,
     depth_start: u32,
     depth_end: u32,
 }
@@ -39,25 +56,38 @@ fn locate_tile(group: vec3u) -> Tile {
     let band = quotient(band_column, params.column_tiles);
     let row = (group_index(group) + (band - band_column) * params.band_tiles.x) * TILE_ROWS;
     let column = (band_column - band * params.column_tiles.x) * TILE_COLUMNS;
-    let start = group.z * params.split_depth;
+    let start = group.z * params.layer_depth;
     return Tile(row, column, group.z, start, select(0u, min(start + params.split_depth, params.depth), row < params.a_count));
 }
 
-fn digits(positions: vec4u, middle: vec4u, inner: vec4u) -> Digits {
-    let lines = quotient4(positions, inner);
-    let outer = quotient4(lines, middle);
-    return Digits(outer, lines - outer * middle.x, positions - lines * inner.x);
+{% for axis in ["a", "b", "depth"] %}
+fn {{ axis }}_digits(positions: vec4u) -> Digits {
+    let lines = over_{{ axis }}_inner(positions);
+    let outer = over_{{ axis }}_middle(lines);
+    return Digits(outer, lines - outer * {{ axis }}_middle(), positions - lines * {{ axis }}_inner());
 }
 
-fn depth_digits(first: u32) -> Digits {
-{% if depth_form == "Flat" %}
-    return Digits(vec4(0u), vec4(0u), first + QUAD);
-{% elif depth_form == "Quads" %}
-    let start = digits(vec4(first), params.depth_middle, params.depth_inner);
-    return Digits(start.outer, start.middle, start.inner + QUAD);
+{% endfor %}
+// A linear walk needs no digits: it takes the whole position as the last.
+fn undivided(positions: vec4u) -> Digits {
+    return Digits(vec4(0u), vec4(0u), positions);
+}
+
+// The digits of four depths in a row, for the price of one division.
+fn following_depths(first: u32) -> Digits {
+    var at = depth_digits(vec4(first));
+{% if depth_in_quads %}
+    at.inner += QUAD;
 {% else %}
-    return digits(first + QUAD, params.depth_middle, params.depth_inner);
+{% for i in range(1, 4) %}
+    let ends_line_{{ i }} = at.inner[{{ i - 1 }}] + 1u == depth_inner();
+    let ends_plane_{{ i }} = ends_line_{{ i }} & (at.middle[{{ i - 1 }}] + 1u == depth_middle());
+    at.inner[{{ i }}] = select(at.inner[{{ i - 1 }}] + 1u, 0u, ends_line_{{ i }});
+    at.middle[{{ i }}] = select(at.middle[{{ i - 1 }}] + u32(ends_line_{{ i }}), 0u, ends_plane_{{ i }});
+    at.outer[{{ i }}] = at.outer[{{ i - 1 }}] + u32(ends_plane_{{ i }});
+{% endfor %}
 {% endif %}
+    return at;
 }
 
 // `steps` holds a step for each digit, then the origin.
@@ -65,80 +95,58 @@ fn walk(at: Digits, steps: vec4u) -> vec4u {
     return at.outer * steps.x + at.middle * steps.y + at.inner * steps.z + steps.w;
 }
 
+// One of four places, four times.
+fn only(places: Places, index: u32) -> Places {
+    return Places(vec4(places.ix[index]), vec4(places.y[index]), vec4(places.x[index]));
+}
+
 {% for f in factors %}
+{% set n = f.name %}
 // Positions past the end repeat the last one, so that every read is in bounds. Their results are dropped.
-fn {{ f.name }}_digits(first: u32) -> Digits {
-    return digits(min(first + QUAD, vec4(params.{{ f.name }}_count - 1u)), params.{{ f.name }}_middle, params.{{ f.name }}_inner);
+fn {{ n }}_places(layer: u32, first: u32) -> Places {
+    let at = {{ "undivided" if f.linear[0] else n ~ "_digits" }}(min(first + QUAD, vec4(params.{{ n }}_count - 1u)));
+    return Places(walk(at, {{ n }}_own_ix()) + layer * params.layer_{{ n }}, walk(at, {{ n }}_own_y()), walk(at, {{ n }}_own_x()));
 }
 
-fn {{ f.name }}_places(first: u32) -> Places {
-    let at = {{ f.name }}_digits(first);
-    return Places(walk(at, params.{{ f.name }}_own_ix), walk(at, params.{{ f.name }}_own_y), walk(at, params.{{ f.name }}_own_x));
+fn {{ n }}_depths(first: u32) -> Places {
+    let at = {{ "undivided(first + QUAD)" if f.linear[1] else "following_depths(first)" }};
+    return Places(walk(at, {{ n }}_depth_ix()), walk(at, {{ n }}_depth_y()), walk(at, {{ n }}_depth_x()));
 }
 
-// Column j of the block holds the four places' values at `depth + j`.
-fn {{ f.name }}_block(own: Places, depth: u32, depth_end: u32) -> mat4x4f {
-    let at = depth_digits(depth);
-    let ix = walk(at, params.{{ f.name }}_depth_ix);
-    let y = walk(at, params.{{ f.name }}_depth_y);
-    let x = walk(at, params.{{ f.name }}_depth_x);
-    let live = depth + QUAD < vec4(depth_end);
-    let block = mat4x4f(
-{% for line in range(4) %}
-        vec4f(
-{% for first in range(0, 4, f.width) %}
-{% set i, j = (line, first) if f.along_depth else (first, line) %}
-            {{ f.name }}_or_zero(own.ix[{{ i }}] + ix[{{ j }}], own.y[{{ i }}] + y[{{ j }}], own.x[{{ i }}] + x[{{ j }}], live[{{ j }}]),
-{% endfor %}
-        ),
-{% endfor %}
-    );
-    return {{ "transpose(block)" if f.along_depth else "block" }};
-}
-
-{% set loaded = "f32" if f.width == 1 else "vec" ~ f.width ~ "f" %}
-fn {{ f.name }}_or_zero(ix: u32, y: u32, x: u32, live: bool) -> {{ loaded }} {
-    let inside = live{% if f.padded %} & (y < params.{{ f.name }}_height) & (x < params.{{ f.name }}_width){% endif %};
-    return select({{ loaded }}(), {{ f.name }}(select(0u, ix, inside)), inside);
+// Line `index` of the block at four places and four depths: one place's values, or one depth's.
+fn {{ n }}_line(places: Places, depths: Places, is_live: vec4<bool>, index: u32) -> vec4<{{ f.scalar }}> {
+{% if f.along_depth %}
+    let own = only(places, index);
+    let deep = depths;
+    var inside = is_live;
+{% else %}
+    let own = places;
+    let deep = only(depths, index);
+    var inside = vec4(is_live[index]);
+{% endif %}
+{% if f.padded %}
+    inside &= (own.y + deep.y < vec4(params.{{ n }}_height)) & (own.x + deep.x < vec4(params.{{ n }}_width));
+{% endif %}
+    let ix = select(vec4(0u), own.ix + deep.ix, inside);
+{% set loaded = f.scalar if f.width == 1 else "vec" ~ f.width ~ "<" ~ f.scalar ~ ">" %}
+    return vec4<{{ f.scalar }}>({% for i in range(0, 4, f.width) %}select({{ loaded }}(), {{ n }}(ix[{{ i }}]), inside[{{ i }}]), {% endfor %});
 }
 
 {% if f.summed %}
 // A bias gradient is this factor's sum over the depth, so it is taken while the factor is at hand.
-fn store_depth_sums(part: u32, first: u32, sums: vec4f) {
-{% for i in range(4) %}
-    if first + {{ i }}u < params.{{ f.name }}_count {
-        set_depth_sums(part * params.{{ f.name }}_count + first + {{ i }}u, sums[{{ i }}]);
-    }
-{% endfor %}
+fn finish_depth_sums(layer: u32, first: u32, sums: vec4f) {
+{{ each_value_of("finish_sums", "layer * params." ~ n ~ "_count", "first", "params." ~ n ~ "_count", "sums") }}
 }
 {% endif %}
 {% endfor %}
 
-// Takes sums[i][j], from place `a_first + i` of a and `b_first + j` of b, through `finish`.
+// Takes four sums in one row of the result through `finish`.
 {% set rows, columns = ("b", "a") if swapped else ("a", "b") %}
-fn finish_block(split: u32, a_first: u32, b_first: u32, sums: mat4x4f) {
-    let row_ix = walk({{ rows }}_digits({{ rows }}_first), params.result_steps) + split * params.split_size;
-    let block = {{ "transpose(sums)" if swapped else "sums" }};
-    let is_inside = ({{ rows }}_first + QUAD < vec4(params.{{ rows }}_count)) & vec4({{ columns }}_first < params.{{ columns }}_count);
-{% if width == 4 %}
-{% for i in range(4) %}
-    if is_inside[{{ i }}] {
-        finish(row_ix[{{ i }}] + {{ columns }}_first, {{ columns }}_first, block[{{ i }}]);
-    }
-{% endfor %}
-{% else %}
-    // Shifting, where an index would do, keeps the block in registers and the fused code from being copied 16 times.
-    var left = block;
-    let end = min({{ columns }}_first + 4u, params.{{ columns }}_count);
-    for (var column = {{ columns }}_first; column < end; column++) {
-{% for i in range(4) %}
-        if is_inside[{{ i }}] {
-            finish(row_ix[{{ i }}] + column, column, left[{{ i }}].x);
-        }
-        left[{{ i }}] = left[{{ i }}].yzww;
-{% endfor %}
-    }
-{% endif %}
+fn finish_line(layer: u32, row: u32, first: u32, sums: vec4f) {
+    let at = {{ "undivided" if linear_result else rows ~ "_digits" }}(vec4(row));
+    let row_ix = walk(at, result_ix()).x + layer * params.layer_result;
+    let end = select(0u, params.{{ columns }}_count, row < params.{{ rows }}_count);
+{{ each_value_of("finish", "row_ix", "first", "end", "sums") }}
 }
 
 {% include "product/" ~ inner_loop ~ ".wgsl" %}

@@ -1,32 +1,46 @@
-// The inner loop for matrix units: the factors are rounded to f16 on their way into workgroup memory, and summed in
-// f32. Four subgroups own a quarter of the tile each, as 2 by 2 cooperative matrices. Those have no bounds checks
-// and no element access, so the sums leave through workgroup memory too.
-{% from "product/staging.wgsl" import depth_loop %}
-{% set side = tile_rows // 4 %}
+// The inner loop for matrix units: f16 factors pass through workgroup memory as they lie, and are summed in f32.
+// Each subgroup owns one part of the tile. Cooperative matrices have no bounds checks and no element access, so the
+// sums leave through workgroup memory too.
+{% from "product/staging.wgsl" import depth_loop, finish_sums %}
 {% set matrix = "coop_mat" ~ side ~ "x" ~ side %}
+{% set down, across = tile.rows // tile.parts[0] // side, tile.columns // tile.parts[1] // side %}
 
-const THREADS = {{ threads }}u;
 const SIDE = {{ side }}u;
-// A line holds one depth. Its padding spreads the lines over the banks and keeps them aligned to 16 bytes.
-const LINE = TILE_ROWS + 8u;
+const PARTS = {{ tile.parts[0] * tile.parts[1] }}u;
 
-var<workgroup> sh_sums: array<f32, TILE_ROWS * TILE_COLUMNS>;
+var<workgroup> sh_sums: array<f32, {{ [tile.parts[0] * tile.parts[1] * side * side, 4 * tile.threads] | max }}>;
 {% for f in factors %}
-var<workgroup> sh_{{ f.name }}: array<f16, LINE * {{ tile_depth }}u>;
+{% set positions = tile.rows if loop.first else tile.columns %}
+{% set lines, length = (positions, tile.depth) if f.along_depth else (tile.depth, positions) %}
 
-fn stage_{{ f.name }}(at: vec2u, block: mat4x4f) {
-{% for k in range(4) %}
-    let line_{{ k }} = to_half(block[{{ k }}]);
+// The padding spreads the rows over the banks and keeps them aligned to 16 bytes.
+const {{ f.name | upper }}_STRIDE = {{ length + 8 }}u;
+var<workgroup> sh_{{ f.name }}: array<f16, {{ lines * (length + 8) }}>;
+
+fn sh_{{ f.name }}_ix(at: vec2u) -> u32 {
+    return dot(at, vec2({{ f.name | upper }}_STRIDE, 1u){{ "" if f.along_depth else ".yx" }});
+}
+
+fn stage_{{ f.name }}(at: vec2u, line: vec4<{{ f.scalar }}>) {
+    let halves = {{ "line" if f.scalar == "f16" else "to_half(line)" }};
 {% for i in range(4) %}
-    sh_{{ f.name }}[(at.y * 4u + {{ k }}u) * LINE + at.x * 4u + {{ i }}u] = line_{{ k }}[{{ i }}];
-{% endfor %}
+    sh_{{ f.name }}[sh_{{ f.name }}_ix(at) + {{ i }}u] = halves[{{ i }}];
 {% endfor %}
 }
 {% endfor %}
 
-// A driver may round an overflow down to the largest f16, but loss scaling has to see it.
-fn to_half(values: vec4f) -> vec4h {
-    return vec4h(select(values, values * 3e38, abs(values) > vec4(65504.0)));
+fn put_sums(ix: u32, sums: vec4f) {
+{% for i in range(4) %}
+    sh_sums[ix * 4u + {{ i }}u] = sums[{{ i }}];
+{% endfor %}
+}
+
+fn sums_at(ix: u32) -> vec4f {
+    return vec4({% for i in range(4) %}sh_sums[ix * 4u + {{ i }}u], {% endfor %});
+}
+
+fn part_corner(part: u32) -> vec2u {
+    return vec2(part / {{ tile.parts[1] }}u * {{ down }}u, part % {{ tile.parts[1] }}u * {{ across }}u) * SIDE;
 }
 
 @compute @workgroup_size(THREADS)
@@ -34,48 +48,49 @@ fn main(
     @builtin(workgroup_id) group: vec3u,
     @builtin(local_invocation_index) local_ix: u32,
     @builtin(subgroup_id) subgroup: u32,
+    @builtin(num_subgroups) subgroups: u32,
 ) {
     let tile = locate_tile(group);
-    // Where the driver picks narrower subgroups there are more than four, and the others repeat their work.
-    let corner = vec2(subgroup / 2u % 2u, subgroup % 2u) * 2u * SIDE;
-{% for i in range(2) %}
-{% for j in range(2) %}
-    var sums_{{ i }}_{{ j }}: {{ matrix }}<f32, C>;
-{% endfor %}
+    // One round, unless the driver picks wider subgroups for this kernel than it did for the probe.
+    for (var first_part = 0u; first_part < PARTS; first_part += subgroups) {
+    let part = min(first_part + subgroup, PARTS - 1u);
+    let corner = part_corner(part);
+{% for i in range(down * across) %}
+    var sums_{{ i }} = {{ matrix }}<f32, C>();
 {% endfor %}
 
-{% call depth_loop(tile_depth) %}
-{% for k in range(0, tile_depth, side) %}
-{% for i in range(2) %}
-        let a_ix_{{ i }}_{{ k }} = {{ k }}u * LINE + corner.x + {{ i }}u * SIDE;
-        let b_ix_{{ i }}_{{ k }} = {{ k }}u * LINE + corner.y + {{ i }}u * SIDE;
-        let a_{{ i }}_{{ k }} = coopLoad<{{ matrix }}<f16, A>>(&sh_a[a_ix_{{ i }}_{{ k }}], LINE);
-        let b_{{ i }}_{{ k }} = coopLoadT<{{ matrix }}<f16, B>>(&sh_b[b_ix_{{ i }}_{{ k }}], LINE);
+{% call depth_loop() %}
+        for (var k = 0u; k < TILE_DEPTH; k += SIDE) {
+{% for j in range(across) %}
+            let b_ix_{{ j }} = sh_b_ix(vec2(corner.y + {{ j }}u * SIDE, k));
+            let b_{{ j }} = coopLoad{{ "" if factors[1].along_depth else "T" }}<{{ matrix }}<f16, B>>(&sh_b[b_ix_{{ j }}], B_STRIDE);
 {% endfor %}
-{% for i in range(2) %}
-{% for j in range(2) %}
-        sums_{{ i }}_{{ j }} = coopMultiplyAdd(a_{{ i }}_{{ k }}, b_{{ j }}_{{ k }}, sums_{{ i }}_{{ j }});
+{% for i in range(down) %}
+            let a_ix_{{ i }} = sh_a_ix(vec2(corner.x + {{ i }}u * SIDE, k));
+            let a_{{ i }} = coopLoad{{ "T" if factors[0].along_depth }}<{{ matrix }}<f16, A>>(&sh_a[a_ix_{{ i }}], A_STRIDE);
+{% for j in range(across) %}
+            sums_{{ i * across + j }} = coopMultiplyAdd(a_{{ i }}, b_{{ j }}, sums_{{ i * across + j }});
 {% endfor %}
 {% endfor %}
-{% endfor %}
+        }
 {% endcall %}
+{{ finish_sums("tile.column == 0u && first_part == 0u") }}
 
-{% for i in range(2) %}
-{% for j in range(2) %}
-    let sums_ix_{{ i }}_{{ j }} = (corner.x + {{ i }}u * SIDE) * TILE_COLUMNS + corner.y + {{ j }}u * SIDE;
-    coopStoreT(sums_{{ i }}_{{ j }}, &sh_sums[sums_ix_{{ i }}_{{ j }}], TILE_COLUMNS);
+    // One matrix of each part at a time, past one copy of the ending.
+    for (var index = 0u; index < {{ down * across }}u; index++) {
+        let sums_ix = part * SIDE * SIDE;
+        coopStoreT(sums_0, &sh_sums[sums_ix], SIDE);
+{% for i in range(down * across - 1) %}
+        sums_{{ i }} = sums_{{ i + 1 }};
 {% endfor %}
-{% endfor %}
-    workgroupBarrier();
-
-    for (var block = local_ix; block < SIDE * SIDE; block += THREADS) {
-        let at = vec2(block / SIDE, block % SIDE) * 4u;
-        let ix = at.x * TILE_COLUMNS + at.y;
-        finish_block(tile.split, tile.row + at.x, tile.column + at.y, mat4x4f(
-{% for i in range(4) %}
-            {% for j in range(4) %}sh_sums[ix + {{ i * tile_columns + j }}u], {% endfor %}
-
-{% endfor %}
-        ));
+        workgroupBarrier();
+        let lines = vec2(first_part, min(first_part + subgroups, PARTS)) * (SIDE * SIDE / 4u);
+        for (var line = lines.x + local_ix; line < lines.y; line += THREADS) {
+            let inside = vec2(line * 4u / SIDE % SIDE, line * 4u % SIDE);
+            let at = part_corner(line * 4u / (SIDE * SIDE)) + vec2(index / {{ across }}u, index % {{ across }}u) * SIDE + inside;
+            finish_line(tile.layer, tile.row + at.x, tile.column + at.y, sums_at(line));
+        }
+        workgroupBarrier();
+    }
     }
 }

@@ -1,46 +1,74 @@
-{# The part of the loop that the workgroup-memory and cooperative-matrix inner loops share. Both define
-   `stage_a` and `stage_b`, which put a block into workgroup memory, and call this with their arithmetic. #}
-{% macro depth_loop(tile_depth) %}
-{% set depth_blocks = tile_depth // 4 %}
-    // Each thread fetches at most one block of each factor: a's go to the first threads and b's to the last.
-    // Neighbouring threads take neighbouring addresses.
+{# The part of the loop that the workgroup-memory and cooperative-matrix inner loops share. Both define `stage_a` and
+   `stage_b`, which put the line at (position, depth) into workgroup memory, and call this with their arithmetic. #}
+{% macro extent(f) %}{{ tile.rows if f.name == "a" else tile.columns }}{% endmacro %}
+
+{% macro fetch(f, depth, checked) %}
+{% set n = f.name %}
+{% for line in range(extent(f) | int * tile.depth // 4 // tile.threads) %}
+{% set first = depth ~ " + " ~ n ~ "_at.y" ~ ("" if f.along_depth else " + " ~ line // 4 * 4 ~ "u") %}
+{% set is_live = first ~ " + QUAD < vec4(tile.depth_end)" if checked else "vec4(true)" %}
+{% set own, index = (line, 0) if f.along_depth else (0, line % 4) %}
+        {{ "var " if checked }}{{ n }}_next_{{ line }} = {{ n }}_line({{ n }}_own_{{ own }}, {{ n }}_depths({{ first }}), {{ is_live }}, {{ index }}u);
+{% endfor %}
+{% endmacro %}
+
+{% macro depth_loop() %}
+    // Neighbouring threads take neighbouring lines.
 {% for f in factors %}
-{% set blocks = (tile_rows if loop.first else tile_columns) // 4 %}
-    let {{ f.name }}_loader = {{ "local_ix" if loop.first else "(local_ix + " ~ blocks * depth_blocks ~ "u) % THREADS" }};
-    let {{ f.name }}_loads = {{ f.name }}_loader < {{ blocks * depth_blocks }}u;
+{% set n, positions = f.name, extent(f) | int %}
+{% set lines = positions * tile.depth // 4 // tile.threads %}
 {% if f.along_depth %}
-    let {{ f.name }}_at = vec2({{ f.name }}_loader / {{ depth_blocks }}u, {{ f.name }}_loader % {{ depth_blocks }}u);
+    let {{ n }}_at = vec2(local_ix / (TILE_DEPTH / 4u), local_ix % (TILE_DEPTH / 4u) * 4u);
+    let {{ n }}_step = vec2({{ positions // lines }}u, 0u);
 {% else %}
-    let {{ f.name }}_at = vec2({{ f.name }}_loader % {{ blocks }}u, {{ f.name }}_loader / {{ blocks }}u);
+    let {{ n }}_at = vec2(local_ix % {{ positions // 4 }}u * 4u, local_ix / {{ positions // 4 }}u * {{ lines }}u);
+    let {{ n }}_step = vec2(0u, 1u);
 {% endif %}
-    let {{ f.name }}_first = tile.{{ "row" if loop.first else "column" }} + {{ f.name }}_at.x * 4u;
-    let {{ f.name }}_own = {{ f.name }}_places({{ f.name }}_first);
-    var {{ f.name }}_next = mat4x4f();
-    if {{ f.name }}_loads {
-        {{ f.name }}_next = {{ f.name }}_block({{ f.name }}_own, tile.depth_start + {{ f.name }}_at.y * 4u, tile.depth_end);
-    }
+{% for line in range(lines if f.along_depth else 1) %}
+    let {{ n }}_own_{{ line }} = {{ n }}_places(tile.layer, tile.{{ "row" if n == "a" else "column" }} + {{ n }}_at.x + {{ line }}u * {{ n }}_step.x);
+{% endfor %}
 {% endfor %}
     var depth_sums = vec4f();
 
-    for (var depth = tile.depth_start; depth < tile.depth_end; depth += {{ tile_depth }}u) {
-        // The next blocks are on their way into registers while this step's arithmetic runs.
+    // The ragged step comes first, so that the loop never tests a depth.
+    let ragged = tile.depth_start + (max(tile.depth_end, tile.depth_start + 1u) - tile.depth_start - 1u) / TILE_DEPTH * TILE_DEPTH;
 {% for f in factors %}
-        if {{ f.name }}_loads {
-            stage_{{ f.name }}({{ f.name }}_at, {{ f.name }}_next);
+{{ fetch(f, "ragged", true) }}
+{% endfor %}
+    for (var depth = tile.depth_start; depth <= ragged; depth += TILE_DEPTH) {
+{% for f in factors %}
+{% for line in range(extent(f) | int * tile.depth // 4 // tile.threads) %}
+        stage_{{ f.name }}({{ f.name }}_at + {{ line }}u * {{ f.name }}_step, {{ f.name }}_next_{{ line }});
 {% if f.summed %}
-            depth_sums += {{ f.name }}_next[0] + {{ f.name }}_next[1] + {{ f.name }}_next[2] + {{ f.name }}_next[3];
+        depth_sums += vec4f({{ f.name }}_next_{{ line }});
 {% endif %}
-            {{ f.name }}_next = {{ f.name }}_block({{ f.name }}_own, depth + {{ tile_depth }}u + {{ f.name }}_at.y * 4u, tile.depth_end);
-        }
+{% endfor %}
 {% endfor %}
         workgroupBarrier();
+        // The next lines are on their way into registers while this step's arithmetic runs.
+        if depth < ragged {
+{% for f in factors %}
+{{ fetch(f, "depth", false) }}
+{% endfor %}
+        }
 {{ caller() }}
         workgroupBarrier();
     }
+{% endmacro %}
 
-{% for f in factors if f.summed %}
-    if {{ f.name }}_loads && tile.{{ "column" if f.name == "a" else "row" }} == 0u {
-        store_depth_sums(tile.split * {{ depth_blocks }}u + {{ f.name }}_at.y, {{ f.name }}_first, depth_sums);
+{# Adds up the threads' sums of a, through the workgroup memory that `put_sums` and `sums_at` reach. #}
+{% macro finish_sums(condition) %}
+{% if factors[0].summed %}
+    if {{ condition }} {
+        put_sums(local_ix, depth_sums);
+        workgroupBarrier();
+        if local_ix < TILE_ROWS / 4u {
+            for (var other = local_ix + TILE_ROWS / 4u; other < THREADS; other += TILE_ROWS / 4u) {
+                depth_sums += sums_at(other);
+            }
+            finish_depth_sums(tile.layer, tile.row + local_ix * 4u, depth_sums);
+        }
+        workgroupBarrier();
     }
-{% endfor %}
+{% endif %}
 {% endmacro %}

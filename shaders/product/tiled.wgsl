@@ -1,64 +1,96 @@
-// The inner loop for real GPUs: tiles of both factors pass through workgroup memory, 16 deep at a time, and each
-// thread keeps up to 8 by 8 sums in registers. It needs no optional feature and fits the default limits.
-{% from "product/staging.wgsl" import depth_loop %}
-{% set row_blocks = tile_rows // 4 // thread_rows %}
-{% set column_blocks = tile_columns // 4 // thread_columns %}
+// The inner loop for real GPUs: tiles of both factors pass through workgroup memory, and each thread keeps 8 by 8 sums
+// in registers. A small tile has more threads than that takes, so they cut its depth into slices and add those up at
+// the end. It needs no optional feature and fits the default limits.
+{% from "product/staging.wgsl" import depth_loop, finish_sums %}
+{% set slices = tile.threads * 64 // tile.rows // tile.columns %}
 
-const THREADS = {{ thread_rows * thread_columns }}u;
+const DOWN = TILE_ROWS / 8u;
+const ACROSS = TILE_COLUMNS / 8u;
+const SLICES = {{ slices }}u;
+
+// Both factors' lines as they lie in memory, so that nothing is transposed; after the loop, the sums.
+var<workgroup> sh: array<vec4f, {{ [(tile.rows + tile.columns) * tile.depth // 4, 4 * tile.threads] | max }}>;
 
 {% for f in factors %}
-{% set blocks = (tile_rows if loop.first else tile_columns) // 4 %}
-var<workgroup> sh_{{ f.name }}: array<vec4f, {{ 16 * blocks }}>;
-
-// Threads that stage the same places at four depths would meet in one bank. The xor parts them, with no padding.
-fn sh_{{ f.name }}_ix(block: u32, depth: u32) -> u32 {
-    return depth * {{ blocks }}u + (block{% if f.along_depth %} ^ (depth / 4u * 2u){% endif %});
+{% set blocks = (tile.rows if loop.first else tile.columns) // 4 %}
+// The first of the four lines of a block. Threads that stage one place at several depths would meet in one bank: the
+// xor parts them, with no padding.
+fn sh_{{ f.name }}_ix(block: u32, quad: u32) -> u32 {
+    return {{ 0 if loop.first else tile.rows * tile.depth // 4 }}u + quad * {{ 4 * blocks }}u + (block{% if f.along_depth %} ^ (quad % 8u){% endif %});
 }
 
-fn stage_{{ f.name }}(at: vec2u, block: mat4x4f) {
-{% for k in range(4) %}
-    sh_{{ f.name }}[sh_{{ f.name }}_ix(at.x, at.y * 4u + {{ k }}u)] = block[{{ k }}];
-{% endfor %}
+fn stage_{{ f.name }}(at: vec2u, line: vec4<{{ f.scalar }}>) {
+    sh[sh_{{ f.name }}_ix(at.x / 4u, at.y / 4u) + at.{{ "x" if f.along_depth else "y" }} % 4u * {{ blocks }}u] = vec4f(line);
 }
-{% endfor %}
 
-fn add_outer_product(sums: mat4x4f, rows: vec4f, columns: vec4f) -> mat4x4f {
-    return mat4x4f(sums[0] + rows.x * columns, sums[1] + rows.y * columns, sums[2] + rows.z * columns, sums[3] + rows.w * columns);
+// Column j of the block holds the four places' values at depth j of the quad.
+fn {{ f.name }}_block(block: u32, quad: u32) -> mat4x4f {
+    let ix = sh_{{ f.name }}_ix(block, quad);
+    let lines = mat4x4f({% for i in range(4) %}sh[ix + {{ i * blocks }}u], {% endfor %});
+    return {{ "transpose(lines)" if f.along_depth else "lines" }};
+}
+
+{% endfor %}
+fn put_sums(ix: u32, sums: vec4f) {
+    sh[ix] = sums;
+}
+
+fn sums_at(ix: u32) -> vec4f {
+    return sh[ix];
+}
+
+fn add_product(sums: mat4x4f, rows: mat4x4f, columns: mat4x4f) -> mat4x4f {
+    return mat4x4f(
+{% for r in range(4) %}
+        {% for k in range(3, -1, -1) %}fma(vec4(rows[{{ k }}][{{ r }}]), columns[{{ k }}], {% endfor %}sums[{{ r }}])))),
+{% endfor %}
+    );
 }
 
 @compute @workgroup_size(THREADS)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) local_ix: u32) {
     let tile = locate_tile(group);
-    // A thread's blocks lie apart, so that neighbouring threads read and write neighbouring vectors.
-{% for i in range(row_blocks) %}
-    let row_block_{{ i }} = local_ix / {{ thread_columns }}u + {{ i * thread_rows }}u;
-{% endfor %}
-{% for j in range(column_blocks) %}
-    let column_block_{{ j }} = local_ix % {{ thread_columns }}u + {{ j * thread_columns }}u;
-{% for i in range(row_blocks) %}
-    var sums_{{ i }}_{{ j }} = mat4x4f();
-{% endfor %}
+    // A thread's four blocks lie apart, so that neighbouring threads read and write neighbouring vectors.
+    let block = vec2(local_ix / ACROSS % DOWN, local_ix % ACROSS);
+    let slice = local_ix / (DOWN * ACROSS);
+{% for i in range(4) %}
+    var sums_{{ i }} = mat4x4f();
 {% endfor %}
 
-{% call depth_loop(16) %}
-        for (var first = 0u; first < 16u; first += 4u) {
-{% for k in range(4) %}
-{% for j in range(column_blocks) %}
-            let b_{{ j }}_{{ k }} = sh_b[sh_b_ix(column_block_{{ j }}, first) + {{ k * tile_columns // 4 }}u];
+{% call depth_loop() %}
+        for (var turn = 0u; turn < TILE_DEPTH / 4u / SLICES; turn++) {
+            let quad = turn * SLICES + slice;
+{% for j in range(2) %}
+            let b_{{ j }} = b_block(block.y + {{ j }}u * ACROSS, quad);
 {% endfor %}
-{% for i in range(row_blocks) %}
-            let a_{{ i }}_{{ k }} = sh_a[sh_a_ix(row_block_{{ i }}, first) + {{ k * tile_rows // 4 }}u];
-{% for j in range(column_blocks) %}
-            sums_{{ i }}_{{ j }} = add_outer_product(sums_{{ i }}_{{ j }}, a_{{ i }}_{{ k }}, b_{{ j }}_{{ k }});
-{% endfor %}
+{% for i in range(2) %}
+            let a_{{ i }} = a_block(block.x + {{ i }}u * DOWN, quad);
+{% for j in range(2) %}
+            sums_{{ 2 * i + j }} = add_product(sums_{{ 2 * i + j }}, a_{{ i }}, b_{{ j }});
 {% endfor %}
 {% endfor %}
         }
 {% endcall %}
+{{ finish_sums("tile.column == 0u") }}
 
-{% for i in range(row_blocks) %}
-{% for j in range(column_blocks) %}
-    finish_block(tile.split, tile.row + row_block_{{ i }} * 4u, tile.column + column_block_{{ j }} * 4u, sums_{{ i }}_{{ j }});
+    // A quarter of the tile at a time, as [line of a block, slice, block], past one copy of the ending.
+    for (var quarter = 0u; quarter < 4u; quarter++) {
+{% for i in range(4) %}
+        put_sums({{ i }}u * THREADS + local_ix, sums_0[{{ i }}]);
 {% endfor %}
+{% for i in range(3) %}
+        sums_{{ i }} = sums_{{ i + 1 }};
 {% endfor %}
+        workgroupBarrier();
+        for (var line = local_ix; line < 4u * DOWN * ACROSS; line += THREADS) {
+            let at = vec3(line / (DOWN * ACROSS), line / ACROSS % DOWN, line % ACROSS);
+            var total = vec4f();
+            for (var part = 0u; part < SLICES; part++) {
+                total += sums_at(at.x * THREADS + (part * DOWN + at.y) * ACROSS + at.z);
+            }
+            let row = tile.row + (quarter / 2u * DOWN + at.y) * 4u + at.x;
+            finish_line(tile.layer, row, tile.column + (quarter % 2u * ACROSS + at.z) * 4u, total);
+        }
+        workgroupBarrier();
+    }
 }

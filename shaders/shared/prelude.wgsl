@@ -18,6 +18,9 @@ alias Mask = bool;
 {% if moves_pairs %}
 {% include "shared/pairs.wgsl" %}
 {% endif %}
+{% if uses_half %}
+{% include "shared/half.wgsl" %}
+{% endif %}
 
 // Workgroups are laid out in rows, as one dimension holds only 65,535 of them.
 fn group_index(group: vec3u) -> u32 {

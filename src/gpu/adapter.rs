@@ -10,6 +10,9 @@ use crate::{Error, Result};
 
 /// Kernels index with 31 bits, so 2 GiB is the most that they use of one buffer.
 const MAX_BUFFER_BYTES: u64 = 1 << 31;
+/// The PCI numbers of Arm, Qualcomm, Imagination and Broadcom; and of Intel and AMD.
+const PHONE_VENDORS: [u32; 4] = [0x13b5, 0x5143, 0x1010, 0x14e4];
+const LAPTOP_VENDORS: [u32; 2] = [0x8086, 0x1002];
 
 /// What an adapter is and offers.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -72,19 +75,24 @@ impl Abilities {
 
     fn matrix_units(&self) -> Option<MatrixUnits> {
         let needs = Features::EXPERIMENTAL_COOPERATIVE_MATRIX | Features::SHADER_F16 | Features::SUBGROUP;
-        let subgroup_size = self.info.subgroup_max_size;
+        let subgroup_size = self.info.subgroup_max_size as usize;
         let fits = self.features.contains(needs)
             && self.limits.max_compute_workgroup_storage_size >= 32 << 10
-            && 4 * subgroup_size <= self.limits.max_compute_invocations_per_workgroup;
+            && subgroup_size <= MatrixUnits::WIDEST_SUBGROUP;
         let is_offered = |&side: &u32| {
             self.matrices.iter().any(|shape| {
                 [shape.m_size, shape.n_size, shape.k_size] == [side; 3]
                     && (shape.ab_type, shape.cr_type) == (CooperativeScalarType::F16, CooperativeScalarType::F32)
             })
         };
-        // The kernel's threads must be enough to load a tile in one go.
-        let side = [16, 8].into_iter().filter(|side| fits && 16 * subgroup_size >= side * side).find(is_offered)?;
-        Some(MatrixUnits { side: side as usize, subgroup_size: subgroup_size as usize })
+        let side = [16, 8].into_iter().filter(|_| fits).find(is_offered)?;
+        Some(MatrixUnits { side: side as usize, subgroup_size })
+    }
+
+    /// Whether it is known to have few cores. wgpu reports no core count, and calls every Apple chip integrated.
+    fn is_small(&self) -> bool {
+        let is_integrated = self.info.device_type == DeviceType::IntegratedGpu;
+        PHONE_VENDORS.contains(&self.info.vendor) || (is_integrated && LAPTOP_VENDORS.contains(&self.info.vendor))
     }
 
     pub fn target(&self) -> Target {
@@ -94,15 +102,14 @@ impl Abilities {
             inner_loop: if broadcasts { InnerLoop::Broadcast } else { InnerLoop::Tiled },
             is_software,
             moves_pairs: is_software && self.features.contains(Features::SHADER_INT64),
-            // wgpu does not tell the number of cores. These are about twice the usual number for each kind.
-            busy_workgroups: match self.info.device_type {
-                DeviceType::Cpu => 32,
-                DeviceType::DiscreteGpu | DeviceType::VirtualGpu => 128,
-                DeviceType::IntegratedGpu | DeviceType::Other => 32,
-            },
+            stores_half: false,
+            max_shared_bytes: self.limits.max_compute_workgroup_storage_size.min(48 << 10) as usize,
+            busy_workgroups: if is_software || self.is_small() { 32 } else { 128 },
             max_work: match self.info.device_type {
-                DeviceType::Cpu | DeviceType::DiscreteGpu => 400_000_000_000,
-                _ => 50_000_000_000,
+                _ if self.is_small() => 50_000_000_000,
+                // A browser hides which GPU it has, and even a slow one must finish before its driver resets.
+                DeviceType::Other => 100_000_000_000,
+                _ => 400_000_000_000,
             },
             max_buffer_values: (self.max_buffer_bytes() / 16 * 4) as usize,
             max_bindings: self.limits.max_storage_buffers_per_shader_stage.min(12) as usize,

@@ -22,13 +22,14 @@ mod frame_pipeline;
 mod helpful;
 mod memory;
 mod pipeline;
+mod precision;
 mod program;
 mod self_test;
 mod staging;
 
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use adapter::Abilities;
 pub use adapter::{AdapterSummary, adapters};
@@ -39,8 +40,7 @@ pub use memory::Memory;
 pub use program::Program;
 pub(crate) use wgpu::CommandEncoder;
 
-use crate::plan::{InnerLoop, Target, Tiling};
-use crate::recipe::Precision;
+use crate::plan::{Target, Tiling};
 use crate::{Error, Result};
 
 /// How to open a device.
@@ -66,7 +66,7 @@ struct Shared {
     abilities: Abilities,
     pipelines: pipeline::Cache,
     frame_pipelines: frame_pipeline::Cache,
-    matrix_units_work: OnceLock<bool>,
+    findings: precision::Findings,
 }
 
 impl Gpu {
@@ -109,8 +109,8 @@ impl Gpu {
         };
         abilities.check()?;
         let (target, pipelines) = (Arc::new(abilities.target()), pipeline::Cache::new(checks));
-        let (frame_pipelines, matrix_units_work) = Default::default();
-        let shared = Shared { device, queue, abilities, pipelines, frame_pipelines, matrix_units_work };
+        let (frame_pipelines, findings) = Default::default();
+        let shared = Shared { device, queue, abilities, pipelines, frame_pipelines, findings };
         Ok(Self { shared: Arc::new(shared), target })
     }
 
@@ -132,30 +132,6 @@ impl Gpu {
     /// What the planner is told about the device.
     pub fn target(&self) -> &Target {
         &self.target
-    }
-
-    /// The inner loops that the device can run.
-    pub fn inner_loops(&self) -> Vec<InnerLoop> {
-        self.shared.abilities.inner_loops()
-    }
-
-    /// The same device with the inner loop of this [name](InnerLoop::name) forced.
-    pub fn with_inner_loop(&self, name: &str) -> Result<Self> {
-        match self.inner_loops().into_iter().find(|inner_loop| inner_loop.name() == name) {
-            Some(inner_loop) => Ok(self.retarget(|target| target.inner_loop = inner_loop)),
-            None => {
-                let AdapterSummary { name: adapter, inner_loops, .. } = self.summary();
-                Err(Error::Device(format!("{adapter} has no `{name}` kernels; it has: {}", inner_loops.join(", "))))
-            }
-        }
-    }
-
-    /// The same device for work at `precision`. f16 takes the matrix units if there are any and they pass a self-test;
-    /// otherwise the f32 kernels stay.
-    pub fn with_precision(&self, precision: Precision) -> Self {
-        let works = |gpu: &Self| *self.shared.matrix_units_work.get_or_init(|| self_test::products_are_right(gpu));
-        let wanted = (precision == Precision::F16).then(|| self.with_inner_loop("cooperative").ok()).flatten();
-        wanted.filter(works).unwrap_or_else(|| self.clone())
     }
 
     /// The same device, using `tilings` for the products that they name.

@@ -1,28 +1,61 @@
-//! Checks the cooperative-matrix loop before it is trusted, since some drivers offer it and get it wrong.
+//! Checks f16 storage and matrix units before they are trusted. Some drivers offer them and get them wrong, and WGSL
+//! leaves open what an overflow gives, which loss scaling has to see.
 
 use super::{Gpu, Memory};
-use crate::Result;
 use crate::graph::Graph;
+use crate::plan::Plan;
+use crate::{Result, Window};
 
-/// Several tiles and a ragged edge each way.
-const SIZE: [usize; 3] = [70, 76, 84];
+/// Several tiles and a ragged edge each way. It is a frame, so a GPU convolves it directly.
+const SIZE: [usize; 2] = [33, 38];
+const PIXELS: usize = SIZE[0] * SIZE[1];
+/// Of the input, of the convolution, and of the matrix product after it.
+const CHANNELS: [usize; 3] = [12, 36, 8];
 
-/// Whether a product of small whole numbers, which f16 holds exactly, comes out exactly.
-pub(super) fn products_are_right(gpu: &Gpu) -> bool {
-    let [rows, columns, depth] = SIZE;
-    let factor = |count: usize, prime: usize| (0..count * depth).map(|i| (i * prime % 17) as f32 - 7.0).collect();
-    let (a, b): (Vec<f32>, Vec<f32>) = (factor(rows, 3), factor(columns, 5));
-    let dot = |row: &[f32], column: &[f32]| row.iter().zip(column).map(|(x, y)| x * y).sum::<f32>();
-    let expected = a.chunks(depth).flat_map(|row| b.chunks(depth).map(|column| dot(row, column)));
-    multiply(gpu, &a, &b).is_ok_and(|result| result.into_iter().eq(expected))
+/// Whether a convolution and a product of small whole numbers, which f16 holds exactly, come out exactly; and whether
+/// an activation beyond f16 spoils the results that it reaches.
+pub(super) fn passes(gpu: &Gpu) -> bool {
+    let [from, between, to] = CHANNELS;
+    let numbers = |count: usize, prime: usize| Vec::from_iter((0..count).map(|i| (i * prime % 11) as f32 - 5.0));
+    let (mut image, kernel, matrix) = (numbers(PIXELS * from, 3), numbers(between * 9 * from, 5), numbers(to * between, 7));
+    image[..from].copy_from_slice(&Vec::from_iter(kernel[4 * from..][..from].iter().map(|weight| weight * 4096.0)));
+
+    let expected = (0..PIXELS).flat_map(|pixel| {
+        let hidden = Vec::from_iter(kernel.chunks(9 * from).map(|taps| convolve(&image, taps, pixel)));
+        // Sums above 2,048 may have been rounded.
+        let largest = hidden.iter().fold(0f32, |largest, value| largest.max(value.abs()));
+        matrix.chunks(between).map(move |row| (dot(row, &hidden), largest))
+    });
+    let agrees = |(found, (wanted, largest)): (f32, (f32, f32))| match largest {
+        ..=2048.0 => found == wanted,
+        ..=65_520.0 => true,
+        _ => !found.is_finite(),
+    };
+    run(gpu, [&image, &kernel, &matrix]).is_ok_and(|result| result.into_iter().zip(expected).all(agrees))
 }
 
-fn multiply(gpu: &Gpu, a: &[f32], b: &[f32]) -> Result<Vec<f32>> {
-    let ([rows, columns, depth], graph, mut memory) = (SIZE, Graph::new(), Memory::new(gpu));
-    graph.variable("a", [rows, depth]).matmul_transposed(graph.variable("b", [columns, depth])).output("result");
-    let program = memory.compile(&graph)?;
-    memory.write("a", a)?;
-    memory.write("b", b)?;
+fn dot(first: &[f32], second: &[f32]) -> f32 {
+    first.iter().zip(second).map(|(x, y)| x * y).sum()
+}
+
+fn convolve(image: &[f32], taps: &[f32], pixel: usize) -> f32 {
+    let term = |(tap, weights): (usize, &[f32])| {
+        let y = (pixel / SIZE[1] + tap / 3).checked_sub(1).filter(|&y| y < SIZE[0])?;
+        let x = (pixel % SIZE[1] + tap % 3).checked_sub(1).filter(|&x| x < SIZE[1])?;
+        Some(dot(weights, &image[(y * SIZE[1] + x) * CHANNELS[0]..]))
+    };
+    taps.chunks(CHANNELS[0]).enumerate().filter_map(term).sum()
+}
+
+fn run(gpu: &Gpu, inputs: [&[f32]; 3]) -> Result<Vec<f32>> {
+    let ([from, between, to], graph, mut memory) = (CHANNELS, Graph::new(), Memory::new(gpu));
+    let window = Window { kernel: [3; 2], stride: [1; 2], padding: [1; 2], dilation: [1; 2], large: SIZE, small: SIZE };
+    let image = graph.variable("image", [1, SIZE[0], SIZE[1], from]);
+    let hidden = image.conv(graph.variable("kernel", [between, 3, 3, from]), window).reshape([PIXELS, between]);
+    hidden.matmul_transposed(graph.variable("matrix", [to, between])).output("result");
+    // A tuning could pick Winograd, which is not exact.
+    let program = memory.load(Plan::new(&graph, gpu.with_tilings(Default::default()).target())?)?;
+    ["image", "kernel", "matrix"].into_iter().zip(inputs).try_for_each(|(name, values)| memory.write(name, values))?;
     program.run()?;
     memory.read("result")
 }

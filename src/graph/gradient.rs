@@ -39,7 +39,8 @@ impl Graph {
                 add(square, spread(upstream, result.input(0)));
                 continue;
             }
-            for (index, input) in result.node().inputs.into_iter().enumerate() {
+            // A weight's gradient comes first: the input's needs nothing from it, and can then run beside it.
+            for (index, input) in result.node().inputs.into_iter().enumerate().rev() {
                 if wanted[input]
                     && let Some(part) = input_gradient(result, index, upstream)
                 {
@@ -141,8 +142,8 @@ fn input_gradient<'g>(result: Tensor<'g>, index: usize, upstream: Tensor<'g>) ->
         Op::ConvWeightGradient(window) if index == 0 => other().conv(upstream, window),
         Op::ConvWeightGradient(window) => other().deconv(upstream, window),
 
-        Op::MaxPool(window) => upstream.unpool(x.max_pool(window).1),
-        Op::Pick(window) => upstream.unpool(switches(window)),
+        Op::MaxPool(window) => upstream.unpool_gradient(x.max_pool(window).1),
+        Op::Pick(window) => upstream.unpool_gradient(switches(window)),
         Op::Unpool(window) => upstream.pick(switches(window)),
         Op::WindowSum(window) => upstream.window_spread(window),
         Op::WindowSpread(window) => upstream.window_sum(window),
@@ -166,7 +167,7 @@ fn activation_gradient<'g>(activation: Activation, x: Tensor<'g>, y: Tensor<'g>,
         // Only a pool's winners have a gradient: scale those in the small image, and the large `y` is not read again.
         Op::Unpool(window) if upstream.input(1).input(0).input(0).id == y.id => {
             let switches = Switches { taps: upstream.input(1), window };
-            scale(upstream.input(0), y.pick(switches)).unpool(switches)
+            scale(upstream.input(0), y.pick(switches)).unpool_gradient(switches)
         }
         _ => scale(upstream, y),
     };

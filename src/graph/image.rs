@@ -68,6 +68,13 @@ impl<'g> Tensor<'g> {
 
     /// Puts each value where its window's maximum was, and zero elsewhere. Values that meet add up.
     pub fn unpool(self, switches: Switches<'g>) -> Self {
+        let pool = switches.taps.input(0);
+        pool.graph.0.borrow_mut().unpooled.push(pool.id);
+        self.unpool_gradient(switches)
+    }
+
+    /// The same for a gradient, to which it matters little which of several equal values won.
+    pub(super) fn unpool_gradient(self, switches: Switches<'g>) -> Self {
         let window = switches.window;
         self.through(switches, Op::Unpool(window), [window.small, window.large])
     }

@@ -45,6 +45,8 @@ pub(crate) struct Contents {
     pub assignments: Vec<Assignment>,
     /// The buffers that are constants, by name.
     pub tables: BTreeMap<String, Vec<u32>>,
+    /// The max pools whose switches place values in a result, not just in a gradient.
+    pub unpooled: Vec<NodeId>,
     /// Equal nodes are made once, so common subexpressions are shared.
     known: HashMap<Node, NodeId>,
     fault: Option<String>,

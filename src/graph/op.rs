@@ -116,6 +116,26 @@ impl Op {
         matches!(self, Self::Unary(_) | Self::Binary(_) | Self::Select)
     }
 
+    /// Whether it is a matrix product or a form of convolution.
+    pub fn is_product(&self) -> bool {
+        matches!(self, Self::MatMul(_) | Self::Conv(_) | Self::Deconv(_) | Self::ConvWeightGradient(_))
+    }
+
+    /// Whether it pools, enlarges or joins images.
+    pub fn resamples(&self) -> bool {
+        matches!(
+            self,
+            Self::MaxPool(_)
+                | Self::Pick(_)
+                | Self::Unpool(_)
+                | Self::WindowSum(_)
+                | Self::WindowSpread(_)
+                | Self::Repeat(_)
+                | Self::RepeatSum(_)
+                | Self::Concat
+        )
+    }
+
     /// Whether it is so cheap that each user computes it anew, and it never gets a buffer.
     pub fn is_inline(&self) -> bool {
         matches!(self, Self::Constant(_) | Self::Index { .. } | Self::Tile | Self::Stretch { .. })

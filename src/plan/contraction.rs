@@ -5,36 +5,84 @@ use crate::{Pair, Window};
 /// The extents of an axis's three digits, outermost first.
 pub(super) type Digits = [usize; 3];
 
-/// How far one count of a digit moves in a factor: by `ix` values, which is by `y` and `x` pixels of its image.
+/// What an axis counts.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) enum Counts {
+    /// One digit, the last.
+    #[default]
+    Values,
+    /// (image, y, x), which change with the batch and the image size.
+    Pixels,
+    /// Taps and channels, which belong to the layer.
+    Taps,
+}
+
+/// One of a product's three axes.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Axis {
+    pub extents: Digits,
+    pub counts: Counts,
+}
+
+impl Axis {
+    fn values(count: usize) -> Self {
+        Self { extents: [1, 1, count], counts: Counts::Values }
+    }
+
+    fn pixels(batch: usize, [height, width]: Pair) -> Self {
+        Self { extents: [batch, height, width], counts: Counts::Pixels }
+    }
+
+    fn taps(extents: Digits) -> Self {
+        Self { extents, counts: Counts::Taps }
+    }
+
+    pub fn count(&self) -> usize {
+        self.extents.iter().product()
+    }
+}
+
+/// How far one count of a digit moves in a tensor: by `ix` values, which is by `y` and `x` pixels of its image.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Step {
     pub ix: isize,
     pub y: isize,
     pub x: isize,
+    /// Whether `ix` changes with the image size.
+    pub follows_size: bool,
 }
 
 impl Step {
     fn values(ix: usize) -> Self {
-        Self { ix: ix as isize, y: 0, x: 0 }
+        Self { ix: ix as isize, ..Self::default() }
     }
 }
 
+/// How an axis runs through a tensor.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Walk {
+    /// This many values from each position to the next, so that no digit need be found.
+    Linear(usize),
+    /// A step for each digit.
+    Digits([Step; 3]),
+}
+
 /// One of the two factors, with the axis of the result that runs along it.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 pub(super) struct Factor {
     /// Which of the operation's inputs it reads.
     pub input: usize,
-    pub extents: Digits,
+    pub axis: Axis,
     pub origin: Step,
-    pub own: [Step; 3],
-    pub depth: [Step; 3],
+    pub own: Walk,
+    pub depth: Walk,
     /// The image's size, if steps can leave it.
     pub padded: Option<Pair>,
 }
 
 impl Factor {
     pub fn count(&self) -> usize {
-        self.extents.iter().product()
+        self.axis.count()
     }
 }
 
@@ -43,13 +91,23 @@ impl Factor {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Contraction {
     pub factors: [Factor; 2],
-    pub depth: Digits,
-    /// The step in the result for each digit of the first factor's axis, then the origin.
-    pub result: [isize; 4],
+    pub depth: Axis,
+    /// How the first factor's axis runs through the result, and from where.
+    pub result: Walk,
+    pub result_origin: Step,
+    pub planes: Option<Planes>,
+}
+
+/// Several products of one size in one dispatch.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Planes {
+    pub count: usize,
+    /// The distance from one to the next in the two factors and in the result.
+    pub steps: [usize; 3],
 }
 
 /// A batch of images with the channels last.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub(super) struct Images {
     pub batch: usize,
     pub size: Pair,
@@ -62,24 +120,24 @@ impl Images {
     }
 
     pub fn pixel_count(self) -> usize {
-        self.pixels().iter().product()
+        self.pixels().count()
     }
 
-    fn pixels(self) -> Digits {
-        [self.batch, self.size[0], self.size[1]]
+    fn pixels(self) -> Axis {
+        Axis::pixels(self.batch, self.size)
     }
 
     fn next_image(self) -> Step {
-        Step::values(self.size[0] * self.size[1] * self.channels)
+        Step { follows_size: true, ..Step::values(self.size[0] * self.size[1] * self.channels) }
     }
 
     fn by(self, [y, x]: [isize; 2]) -> Step {
-        Step { ix: (y * self.size[1] as isize + x) * self.channels as isize, y, x }
+        Step { ix: (y * self.size[1] as isize + x) * self.channels as isize, y, x, follows_size: y != 0 }
     }
 
     /// The steps of (image, y, x), where y and x count in `stride` pixels.
-    fn pixel_steps(self, stride: Pair) -> [Step; 3] {
-        [self.next_image(), self.by([stride[0] as isize, 0]), self.by([0, stride[1] as isize])]
+    fn pixel_steps(self, stride: Pair) -> Walk {
+        Walk::Digits([self.next_image(), self.by([stride[0] as isize, 0]), self.by([0, stride[1] as isize])])
     }
 
     /// The steps of (tap y, tap x, channel).
@@ -96,26 +154,15 @@ fn negated(pair: Pair) -> [isize; 2] {
     pair.map(|value| -(value as isize))
 }
 
-/// The steps of digits that count through memory `stride` values at a time.
-fn in_order([_, middle, inner]: Digits, stride: usize) -> [Step; 3] {
-    [middle * inner, inner, 1].map(|count| Step::values(count * stride))
-}
-
-fn result_steps([outer, middle, inner]: [Step; 3], origin: Step) -> [isize; 4] {
-    [outer.ix, middle.ix, inner.ix, origin.ix]
+/// A plain matrix with these strides along its own axis and along the depth.
+fn strided(input: usize, count: usize, [own, depth]: [usize; 2]) -> Factor {
+    let (axis, origin) = (Axis::values(count), Step::default());
+    Factor { input, axis, origin, own: Walk::Linear(own), depth: Walk::Linear(depth), padded: None }
 }
 
 /// A plain matrix, stored `[count, depth]`, or `[depth, count]` if `depth_first`.
-fn matrix(input: usize, count: usize, depth: Digits, depth_first: bool) -> Factor {
-    let (own_stride, depth_stride) = if depth_first { (1, count) } else { (depth.iter().product(), 1) };
-    let extents = [1, 1, count];
-    Factor {
-        input,
-        extents,
-        own: in_order(extents, own_stride),
-        depth: in_order(depth, depth_stride),
-        ..Factor::default()
-    }
+fn matrix(input: usize, count: usize, depth: Axis, depth_first: bool) -> Factor {
+    strided(input, count, if depth_first { [1, count] } else { [depth.count(), 1] })
 }
 
 /// The large image, as a row of (tap y, tap x, channel) for each window.
@@ -126,40 +173,49 @@ fn patches(input: usize, large: Images, window: &Window) -> Factor {
     };
     Factor {
         input,
-        extents: [large.batch, window.small[0], window.small[1]],
+        axis: Axis::pixels(large.batch, window.small),
         origin: large.by(negated(window.padding)),
         own: large.pixel_steps(window.stride),
-        depth: large.tap_steps(signed(window.dilation)),
+        depth: Walk::Digits(large.tap_steps(signed(window.dilation))),
         padded: (overhangs(0) || overhangs(1)).then_some(large.size),
     }
 }
 
 impl Contraction {
     /// With a row-major result.
-    fn new(factors: [Factor; 2], depth: Digits) -> Self {
-        let result = result_steps(in_order(factors[0].extents, factors[1].count()), Step::default());
-        Self { factors, depth, result }
-    }
-
-    pub fn depth_count(&self) -> usize {
-        self.depth.iter().product()
+    fn new(factors: [Factor; 2], depth: Axis) -> Self {
+        Self { factors, depth, result: Walk::Linear(factors[1].count()), result_origin: Step::default(), planes: None }
     }
 
     /// `[rows, depth]` times `[depth, columns]`, either of which may be stored transposed.
     pub fn matmul(rows: usize, columns: usize, depth: usize, transposed: [bool; 2]) -> Self {
-        let depth = [1, 1, depth];
+        let depth = Axis::values(depth);
         Self::new([matrix(0, rows, depth, transposed[0]), matrix(1, columns, depth, !transposed[1])], depth)
     }
 
+    /// `count` such products. Their matrices are interleaved, as in `[rows, count, depth]`.
+    pub fn interleaved(count: usize, [rows, columns, depth]: [usize; 3], transposed: [bool; 2]) -> Self {
+        let factor = |input, own: usize, depth_first: bool| match depth_first {
+            true => (strided(input, own, [1, count * own]), own),
+            false => (strided(input, own, [count * depth, 1]), depth),
+        };
+        let (first, second) = (factor(0, rows, transposed[0]), factor(1, columns, !transposed[1]));
+        Self {
+            result: Walk::Linear(count * columns),
+            planes: Some(Planes { count, steps: [first.1, second.1, columns] }),
+            ..Self::new([first.0, second.0], Axis::values(depth))
+        }
+    }
+
     pub fn conv(large: Images, small: Images, window: &Window) -> Self {
-        let depth = [window.kernel[0], window.kernel[1], large.channels];
+        let depth = Axis::taps([window.kernel[0], window.kernel[1], large.channels]);
         Self::new([patches(0, large, window), matrix(1, small.channels, depth, false)], depth)
     }
 
     pub fn conv_weight_gradient(large: Images, small: Images, window: &Window) -> Self {
         let rows = patches(1, large, window);
-        let extents = [window.kernel[0], window.kernel[1], large.channels];
-        let columns = Factor { extents, own: rows.depth, depth: rows.own, ..rows };
+        let axis = Axis::taps([window.kernel[0], window.kernel[1], large.channels]);
+        let columns = Factor { axis, own: rows.depth, depth: rows.own, ..rows };
         Self::new([matrix(0, small.channels, small.pixels(), true), columns], small.pixels())
     }
 
@@ -168,22 +224,22 @@ impl Contraction {
     pub fn conv_weight_gradient_by_large_pixel(large: Images, small: Images, window: &Window) -> Self {
         let [tap_y, tap_x, channel] = small.tap_steps(negated(window.dilation));
         let rows = Factor {
-            extents: [small.channels, window.kernel[0], window.kernel[1]],
+            input: 0,
+            axis: Axis::taps([small.channels, window.kernel[0], window.kernel[1]]),
             origin: small.by(signed(window.padding)),
-            own: [channel, tap_y, tap_x],
+            own: Walk::Digits([channel, tap_y, tap_x]),
             depth: small.pixel_steps([1, 1]),
             padded: Some(small.size),
-            ..Factor::default()
         };
         Self::new([rows, matrix(1, large.channels, large.pixels(), true)], large.pixels())
     }
 
     /// What each pixel of a convolution's input gives to each tap of each output channel: `[pixels, taps, channels]`.
     pub fn conv_contributions(large: Images, small: Images, window: &Window) -> Self {
-        let depth = [1, 1, large.channels];
+        let depth = Axis::values(large.channels);
         let weights = Factor {
-            extents: [1, window.taps(), small.channels],
-            own: [0, large.channels, window.taps() * large.channels].map(Step::values),
+            axis: Axis::taps([1, window.taps(), small.channels]),
+            own: Walk::Digits([0, large.channels, window.taps() * large.channels].map(Step::values)),
             ..matrix(1, 1, depth, false)
         };
         Self::new([matrix(0, large.pixel_count(), depth, false), weights], depth)
@@ -198,21 +254,24 @@ impl Contraction {
         let tap_values = [window.kernel[1] * large.channels, large.channels];
         let phase_pair = |y: Phase, x: Phase| {
             let pixels = Factor {
-                extents: [large.batch, y.outputs, x.outputs],
+                input: 0,
+                axis: Axis::pixels(large.batch, [y.outputs, x.outputs]),
                 origin: small.by([y.first_input, x.first_input]),
                 own: small.pixel_steps([1, 1]),
-                depth: small.tap_steps([y.input_step, x.input_step]),
+                depth: Walk::Digits(small.tap_steps([y.input_step, x.input_step])),
                 padded: Some(small.size),
-                input: 0,
             };
+            let tap_steps = [y.tap_step * tap_values[0], x.tap_step * tap_values[1], window.taps() * large.channels];
             let weights = Factor {
                 origin: Step::values(y.first_tap * tap_values[0] + x.first_tap * tap_values[1]),
-                depth: [y.tap_step * tap_values[0], x.tap_step * tap_values[1], window.taps() * large.channels]
-                    .map(Step::values),
-                ..matrix(1, large.channels, [1; 3], true)
+                depth: Walk::Digits(tap_steps.map(Step::values)),
+                ..strided(1, large.channels, [1, 0])
             };
-            let result = result_steps(large.pixel_steps(window.stride), large.by(signed([y.at, x.at])));
-            Self { factors: [pixels, weights], depth: [y.taps, x.taps, small.channels], result }
+            Self {
+                result: large.pixel_steps(window.stride),
+                result_origin: large.by(signed([y.at, x.at])),
+                ..Self::new([pixels, weights], Axis::taps([y.taps, x.taps, small.channels]))
+            }
         };
         phases(0).flat_map(|y| phases(1).map(move |x| phase_pair(y, x))).collect()
     }

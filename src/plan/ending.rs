@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 use std::fmt::Write;
 
+use super::access::{Place, type_name, width_for};
 use super::fuse::Group;
-use super::kernel::{Kernel, Place, type_name, width_for};
+use super::kernel::Kernel;
 use crate::graph::{Binary, Contents, NodeId, Op, Unary};
 use crate::recipe::Activation;
 
@@ -13,29 +14,51 @@ use crate::recipe::Activation;
 pub(super) enum Ending<'a> {
     /// They are stored as they are, for a later stage of the same operation.
     Store(&'a Place),
-    /// They go through the group. `places` holds the place of every node that has one.
-    Fused { graph: &'a Contents, group: &'a Group, places: &'a HashMap<NodeId, Place> },
+    /// They are added to those of earlier dispatches.
+    Accumulate { place: &'a Place, is_first: bool },
+    /// They go through the group. `places` holds the place of every node that has one, and `switches` are those of
+    /// the group's pool.
+    Fused { graph: &'a Contents, group: &'a Group, places: &'a HashMap<NodeId, Place>, switches: Option<NodeId> },
 }
 
 impl Ending<'_> {
-    /// Declares `fn finish(ix, column, value)`. The kernel passes `ix % columns` as `column`, if it has `columns`.
-    pub fn declare(self, kernel: &mut Kernel, columns: Option<usize>) {
+    /// Declares `fn name(ix, column, value)`. The kernel passes `ix % columns` as `column`, if it has `columns`.
+    /// Where a pool follows, the function returns that pool's input.
+    pub fn declare(self, kernel: &mut Kernel, name: &str, columns: Option<usize>) {
+        let result = format!("{name}_result_0");
+        let (mut returns, mut records) = ("", false);
         let body = match self {
             Self::Store(place) => {
-                kernel.output("result_0", place, kernel.width);
-                "    set_result_0(ix, value);\n".to_owned()
+                kernel.output(&result, place, kernel.width);
+                format!("    set_{result}(ix, value);\n")
             }
-            Self::Fused { graph, group, places } => {
+            Self::Accumulate { place, is_first } => {
+                kernel.output(&result, place, kernel.width);
+                kernel.input("earlier", place, kernel.width).param("is_first", is_first.into());
+                format!("    set_{result}(ix, select(earlier(ix) + value, value, params.is_first != 0u));\n")
+            }
+            Self::Fused { graph, group, places, switches } => {
+                if let Some(pool) = group.pool {
+                    (returns, records) = (" -> Value", switches.is_some());
+                    kernel.output("pooled", &places[&pool], kernel.width);
+                }
+                if let Some(switches) = switches {
+                    kernel.output("switches", &places[&switches], 1);
+                }
                 let names = group.anchor.map(|anchor| (anchor, "value".to_owned())).into_iter().collect();
-                Writer { kernel, graph, places, columns, names, body: String::new() }.write(group)
+                Writer { kernel, function: name, graph, places, columns, names, body: String::new() }.write(group)
             }
         };
-        let _ = write!(kernel.code, "fn finish(ix: u32, column: u32, value: Value) {{\n{body}}}\n");
+        if !returns.is_empty() {
+            kernel.option("pools", true).option("records", records);
+        }
+        let _ = write!(kernel.code, "fn {name}(ix: u32, column: u32, value: Value){returns} {{\n{body}}}\n");
     }
 
     /// For labels: how much is fused.
     pub fn describe(self) -> String {
         match self {
+            Self::Fused { group, .. } if group.pool.is_some() => format!(" + {} fused + pool", group.members.len()),
             Self::Fused { group, .. } if !group.members.is_empty() => format!(" + {} fused", group.members.len()),
             _ => String::new(),
         }
@@ -44,6 +67,7 @@ impl Ending<'_> {
 
 struct Writer<'a, 't> {
     kernel: &'a mut Kernel<'t>,
+    function: &'a str,
     graph: &'a Contents,
     places: &'a HashMap<NodeId, Place>,
     columns: Option<usize>,
@@ -58,13 +82,17 @@ impl Writer<'_, '_> {
             let inputs: Vec<_> = node.inputs.iter().map(|&input| self.name(input)).collect();
             self.define(member, &formula(&node.op, &inputs));
         }
-        let kept = group.nodes().filter(|id| self.places.contains_key(id)).map(|id| (id, id));
+        let kept = group.nodes().filter(|&id| group.pool != Some(id) && self.places.contains_key(&id)).map(|id| (id, id));
         let assigned = group.assignments.iter().map(|assignment| (assignment.variable, assignment.value));
         let stores: Vec<_> = kept.chain(assigned).collect();
         for (index, (destination, value)) in stores.into_iter().enumerate() {
-            let value = self.name(value);
-            self.kernel.output(&format!("result_{index}"), &self.places[&destination], self.kernel.width);
-            let _ = writeln!(self.body, "    set_result_{index}(ix, {value});");
+            let (value, result) = (self.name(value), format!("{}_result_{index}", self.function));
+            self.kernel.output(&result, &self.places[&destination], self.kernel.width);
+            let _ = writeln!(self.body, "    set_{result}(ix, {value});");
+        }
+        if let Some(pool) = group.pool {
+            let value = self.name(self.graph.nodes[pool].inputs[0]);
+            let _ = writeln!(self.body, "    return {value};");
         }
         self.body
     }
@@ -88,7 +116,7 @@ impl Writer<'_, '_> {
     /// An expression for a node that the group does not compute.
     fn fetch(&mut self, id: NodeId) -> String {
         let (node, width) = (&self.graph.nodes[id], self.kernel.width);
-        let (name, result) = (format!("input_{}", self.names.len()), type_name(node.element, width));
+        let (name, result) = (format!("{}_input_{}", self.function, self.names.len()), type_name(node.element, width));
         let (period, times) = match node.op {
             Op::Constant(0) => return format!("{result}()"),
             // A run-time constant lets recipes that differ in a rate or a batch size share a pipeline.

@@ -1,11 +1,15 @@
 //! Decides which nodes share a kernel, and the order of the kernels.
 //!
-//! A group is at most one *anchor* (a product, a pool, a reduction) followed by element-wise nodes of the same size.
+//! A group is at most one *anchor* (a product, a pool, a reduction) followed by element-wise nodes of the same size,
+//! and after a 3x3 convolution's own kernels perhaps by a pool.
 //! First each element-wise node sinks into its users' cluster, if they all share one. Then each cluster joins the
 //! group that makes its latest input. So a value is stored only if another group reads it.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
+use super::Target;
+use super::routes::{Route, routes};
+use super::stencil::{Role, is_halving};
 use crate::graph::{Assignment, Contents, NodeId, Op, Reduction, Region};
 
 /// More copies of one value than this could take a kernel past its bindings.
@@ -17,15 +21,17 @@ pub(super) struct Group {
     pub anchor: Option<NodeId>,
     /// Element-wise nodes, inputs before users.
     pub members: Vec<NodeId>,
+    /// A max pool of one of those.
+    pub pool: Option<NodeId>,
     /// Assignments that the kernel makes.
     pub assignments: Vec<Assignment>,
-    /// The values in each of its nodes.
+    /// The values in each of its nodes but the pool.
     pub len: usize,
 }
 
 impl Group {
     pub fn nodes(&self) -> impl Iterator<Item = NodeId> + '_ {
-        self.anchor.into_iter().chain(self.members.iter().copied())
+        self.anchor.into_iter().chain(self.members.iter().copied()).chain(self.pool)
     }
 
     pub fn contains(&self, id: NodeId) -> bool {
@@ -58,15 +64,20 @@ pub(super) struct Fusion<'a> {
     users: Vec<Vec<Read>>,
     group_of: Vec<Option<usize>>,
     pub groups: Vec<Group>,
+    pub routes: HashMap<NodeId, Route>,
     /// Pairs of a weight gradient and the bias gradient whose partial sums it takes on the way.
     pub depth_sums: Vec<(NodeId, NodeId)>,
 }
 
 impl<'a> Fusion<'a> {
-    pub fn new(graph: &'a Contents, max_bindings: usize) -> Self {
+    pub fn new(graph: &'a Contents, target: &Target) -> Self {
         let count = graph.nodes.len();
-        let (live, users, group_of) = (vec![false; count], vec![Vec::new(); count], vec![None; count]);
-        let mut fusion = Self { graph, max_bindings, live, users, group_of, groups: vec![], depth_sums: vec![] };
+        let (live, users, groups, depth_sums) = Default::default();
+        let (max_bindings, group_of, routes) = (target.max_bindings, vec![None; count], routes(graph, target));
+        let mut fusion = Self { graph, max_bindings, live, users, group_of, groups, routes, depth_sums };
+        fusion.find_users();
+        fusion.find_depth_sums();
+        // Some sums now read nothing themselves.
         fusion.find_users();
         let mut clusters = fusion.sink_into_clusters();
         for id in fusion.order() {
@@ -75,6 +86,7 @@ impl<'a> Fusion<'a> {
                 Op::Switches => fusion.group_of[id] = fusion.group_of[graph.nodes[id].inputs[0]],
                 op if op.is_inline() => {}
                 op if op.is_elementwise() => fusion.place(std::mem::take(&mut clusters[id])),
+                Op::MaxPool(_) if fusion.join_pool(id) => {}
                 _ => fusion.append(Group { anchor: Some(id), len: graph.nodes[id].len(), ..Group::default() }),
             }
         }
@@ -100,11 +112,32 @@ impl<'a> Fusion<'a> {
         self.live_nodes().find(|&id| self.graph.nodes[id].op == Op::Switches && self.graph.nodes[id].inputs == [pool])
     }
 
-    /// The stored or computed nodes that `id` reads, looking through reshapes and broadcasts.
+    /// The nodes that `id` takes, looking through reshapes and through what its kernel reads on the fly.
+    pub fn inputs(&self, id: NodeId) -> Vec<NodeId> {
+        let stencil_of = |id| self.routes.get(&id).and_then(Route::stencil);
+        match stencil_of(id) {
+            Some(stencil) => stencil.inputs(),
+            None if self.depth_sums.iter().any(|pair| pair.1 == id && stencil_of(pair.0).is_some()) => Vec::new(),
+            None => self.graph.nodes[id].inputs.iter().map(|&input| self.graph.source(input)).collect(),
+        }
+    }
+
+    /// Whether two neighbouring groups fit one dispatch, and neither touches what the other writes.
+    pub fn can_share_a_dispatch(&self, first: &Group, second: &Group) -> bool {
+        let touches = |group: &Group, writer: &Group| {
+            let written = || writer.assignments.iter().map(|made| made.variable);
+            let read = group.nodes().flat_map(|id| self.reads(id)).map(|read| read.node);
+            let mut touched = read.chain(group.assignments.iter().map(|made| made.variable));
+            touched.any(|id| writer.contains(id) || written().any(|variable| self.overlap(id, variable)))
+        };
+        let both = Group { members: first.members.iter().copied().chain(second.nodes()).collect(), ..first.clone() };
+        !touches(first, second) && !touches(second, first) && self.fits(&both)
+    }
+
+    /// The stored or computed nodes that `id` reads, looking through broadcasts too.
     fn reads(&self, id: NodeId) -> impl Iterator<Item = Read> + use<'a> {
         let (graph, node) = (self.graph, &self.graph.nodes[id]);
-        node.inputs.iter().filter_map(move |&input| {
-            let source = graph.source(input);
+        self.inputs(id).into_iter().filter_map(move |source| {
             if graph.nodes[source].op.is_inline() {
                 let repeated = graph.source(*graph.nodes[source].inputs.first()?);
                 let in_vectors = graph.nodes[source].op == Op::Tile && graph.nodes[repeated].len().is_multiple_of(4);
@@ -116,6 +149,7 @@ impl<'a> Fusion<'a> {
     }
 
     fn find_users(&mut self) {
+        (self.live, self.users) = (vec![false; self.graph.nodes.len()], vec![Vec::new(); self.graph.nodes.len()]);
         for assignment in &self.graph.assignments {
             self.live[assignment.value] = true;
         }
@@ -150,14 +184,17 @@ impl<'a> Fusion<'a> {
         clusters
     }
 
-    /// The live nodes in the order made, except that a bias gradient waits for the weight gradient that sums it.
-    fn order(&mut self) -> Vec<NodeId> {
-        let mut order: Vec<_> = self.live_nodes().collect();
-        for sum in order.clone() {
+    fn find_depth_sums(&mut self) {
+        for sum in Vec::from_iter(self.live_nodes()) {
             if let Some(product) = self.product_that_can_sum(sum) {
                 self.depth_sums.push((product, sum));
             }
         }
+    }
+
+    /// The live nodes in the order made, except that a bias gradient waits for the weight gradient that sums it.
+    fn order(&self) -> Vec<NodeId> {
+        let mut order: Vec<_> = self.live_nodes().collect();
         let product_for = |id| self.depth_sums.iter().find(|pair| pair.1 == id).map_or(id, |pair| pair.0.max(id));
         order.sort_by_key(|&id| (product_for(id), product_for(id) != id));
         order
@@ -170,7 +207,7 @@ impl<'a> Fusion<'a> {
             return None;
         }
         let matrix = self.graph.source(nodes[sum].inputs[0]);
-        self.users[matrix].iter().map(|user| user.node).find(|&product| {
+        self.live_nodes().find(|&product| {
             matches!(nodes[product].op, Op::MatMul([true, _]) | Op::ConvWeightGradient(_))
                 && self.graph.source(nodes[product].inputs[0]) == matrix
                 && nodes[product].dims[0] == nodes[sum].len()
@@ -202,6 +239,26 @@ impl<'a> Fusion<'a> {
         self.append(Group { members, len, ..Group::default() });
     }
 
+    /// Puts a pool into the kernel that makes its input, if that kernel's threads own whole windows.
+    fn join_pool(&mut self, pool: NodeId) -> bool {
+        let node = &self.graph.nodes[pool];
+        let (Op::MaxPool(window), Some(index)) = (&node.op, self.group_of[self.graph.source(node.inputs[0])]) else {
+            return false;
+        };
+        let group = &self.groups[index];
+        let owns_windows = group.anchor.is_some_and(|anchor| {
+            self.routes.get(&anchor).and_then(Route::stencil).is_some_and(|it| it.shape.role != Role::WeightGradient)
+                && self.graph.nodes[anchor].dims == self.graph.nodes[node.inputs[0]].dims
+        });
+        let joined = Group { pool: Some(pool), ..group.clone() };
+        let is_plain = is_halving(window) && window.small == window.large.map(|side| side / 2);
+        let joins = owns_windows && is_plain && group.pool.is_none() && self.fits(&joined);
+        if joins {
+            (self.groups[index], self.group_of[pool]) = (joined, Some(index));
+        }
+        joins
+    }
+
     fn append(&mut self, group: Group) {
         group.nodes().for_each(|id| self.group_of[id] = Some(self.groups.len()));
         self.groups.push(group);
@@ -210,7 +267,9 @@ impl<'a> Fusion<'a> {
     /// Writes the variable where its value is made if that is safe, and otherwise after everything so far.
     fn place_assignment(&mut self, assignment: Assignment) {
         let has_room = |index: usize| {
-            self.groups[index].assignments.iter().filter(|made| made.value == assignment.value).count() < MAX_COPIES
+            let group = &self.groups[index];
+            group.pool != Some(assignment.value)
+                && group.assignments.iter().filter(|made| made.value == assignment.value).count() < MAX_COPIES
         };
         let len = self.graph.nodes[assignment.value].len();
         match self.group_of[assignment.value]
@@ -256,7 +315,7 @@ impl<'a> Fusion<'a> {
             None if self.graph.nodes[id].len() == 1 => Home::Scalars,
             None => Home::Own(id),
         };
-        // A buffer used both in vectors and in single values is bound twice, and likewise for floats and words.
+        // A buffer read both in vectors and in single values is bound twice, and likewise for floats and words.
         let binding = |id: NodeId, in_vectors: bool| {
             let is_aligned = self.region(id).is_none_or(|region| region.offset.is_multiple_of(4));
             let node = &self.graph.nodes[id];
@@ -264,15 +323,17 @@ impl<'a> Fusion<'a> {
         };
         let reads = group.members.iter().flat_map(|&id| self.reads(id)).filter(|read| !group.contains(read.node));
         let mut bindings: HashSet<_> = reads.map(|read| binding(read.node, read.in_vectors)).collect();
-        bindings.extend(group.nodes().filter(|&id| self.is_needed_outside(id, group)).map(|id| binding(id, true)));
+        let kept = group.nodes().filter(|&id| group.pool != Some(id) && self.is_needed_outside(id, group));
+        bindings.extend(kept.map(|id| binding(id, true)));
         let assignments = self.graph.assignments.iter().filter(|assignment| group.contains(assignment.value));
         bindings.extend(assignments.map(|assignment| binding(assignment.variable, true)));
 
         let for_anchor = group.anchor.map_or(0, |anchor| {
             let has_second_result = matches!(self.graph.nodes[anchor].op, Op::MaxPool(_))
                 || self.depth_sums.iter().any(|pair| pair.0 == anchor);
-            self.graph.nodes[anchor].inputs.len() + usize::from(has_second_result)
+            self.inputs(anchor).len().max(1) + usize::from(has_second_result)
         });
-        bindings.len() + for_anchor <= self.max_bindings
+        let for_pool = if group.pool.is_some() { 2 } else { 0 };
+        bindings.len() + for_anchor + for_pool <= self.max_bindings
     }
 }

@@ -1,64 +1,43 @@
-//! Assembles one dispatch: a template's options, its parameters, and a function to read or write each tensor.
+//! Assembles one dispatch: a template's options, its parameters, and the tensors that it reads and writes.
 
 use std::fmt::Write;
 
 use serde::Serialize;
 
-use super::{Buffer, Dispatch, Shader, Target};
-use crate::graph::Element;
+use super::access::{self, Access, Direction, Place};
+use super::{Dispatch, InnerLoop, Shader, Target};
 use crate::{Error, Result};
 
-/// Where a tensor's values are.
-#[derive(Clone, Debug)]
-pub(super) struct Place {
-    pub buffer: Buffer,
-    pub offset: usize,
-    pub len: usize,
-    pub element: Element,
-}
+/// The threads of a workgroup on a GPU, where nothing speaks for another number.
+pub(super) const GROUP_SIZE: usize = 256;
 
-struct Binding {
-    buffer: Buffer,
-    element_type: &'static str,
-    written: bool,
-}
-
-/// The WGSL type of `width` values.
-pub(super) fn type_name(element: Element, width: usize) -> &'static str {
-    match (element, width) {
-        (Element::Float, 4) => "vec4f",
-        (Element::Float, 2) => "vec2f",
-        (Element::Float, _) => "f32",
-        (Element::Word, 4) => "vec4u",
-        (Element::Word, _) => "u32",
-    }
-}
-
-/// 4 if vectors of four never straddle a boundary at any of `extents`, otherwise 1.
-pub(super) fn width_for(extents: &[usize]) -> usize {
-    if extents.iter().all(|extent| extent.is_multiple_of(4)) { 4 } else { 1 }
+/// A number that a template reads through a function, so that it can be a constant or a parameter.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Number {
+    /// Part of the code. A negative one wraps round.
+    Constant(isize),
+    /// A run-time value, which costs no pipeline when it changes.
+    Parameter(isize),
 }
 
 pub(super) struct Kernel<'a> {
-    target: &'a Target,
+    pub target: &'a Target,
     name: &'static str,
     /// How many neighbouring results a thread gives to `finish` at a time.
     pub width: usize,
-    pub directives: &'static str,
     /// Functions that come before the template.
     pub code: String,
     options: serde_json::Map<String, serde_json::Value>,
     vectors: Vec<(String, [u32; 4])>,
     scalars: Vec<(String, u32)>,
-    bindings: Vec<Binding>,
-    bytes: u64,
+    accesses: Vec<Access>,
+    uses_matrices: bool,
 }
 
 impl<'a> Kernel<'a> {
     pub fn new(name: &'static str, width: usize, target: &'a Target) -> Self {
-        let (code, options, vectors, scalars, bindings) = Default::default();
-        let mut kernel =
-            Self { target, name, width, directives: "", code, options, vectors, scalars, bindings, bytes: 0 };
+        let (code, options, vectors, scalars, accesses) = Default::default();
+        let mut kernel = Self { target, name, width, code, options, vectors, scalars, accesses, uses_matrices: false };
         kernel.option("width", width).option("moves_pairs", target.moves_pairs);
         kernel
     }
@@ -69,15 +48,18 @@ impl<'a> Kernel<'a> {
         self
     }
 
+    /// Tells the template which inner loop to use, and the side of any cooperative matrices.
+    pub fn inner_loop(&mut self, inner_loop: InnerLoop) -> &mut Self {
+        if let InnerLoop::Cooperative(units) = inner_loop {
+            self.uses_matrices = true;
+            self.option("side", units.side);
+        }
+        self.option("inner_loop", inner_loop.name())
+    }
+
     /// A run-time `u32`. A negative step wraps round.
     pub fn param(&mut self, name: &str, value: usize) -> &mut Self {
         self.scalars.push((name.to_owned(), value as u32));
-        self
-    }
-
-    /// Four run-time steps.
-    pub fn steps(&mut self, name: &str, steps: [isize; 4]) -> &mut Self {
-        self.vectors.push((name.to_owned(), steps.map(|step| step as u32)));
         self
     }
 
@@ -90,55 +72,58 @@ impl<'a> Kernel<'a> {
         self
     }
 
+    /// A channel count or part of a window's geometry. A GPU gains from a constant; a software driver loses more by
+    /// compiling for each layer.
+    pub fn geometry(&self, value: isize) -> Number {
+        if self.target.is_software { Number::Parameter(value) } else { Number::Constant(value) }
+    }
+
+    /// Declares `fn name()`, which gives one number or a vector of them.
+    pub fn numbers<const N: usize>(&mut self, name: &str, numbers: [Number; N]) -> &mut Self {
+        let parts = Vec::from_iter(numbers.into_iter().enumerate().map(|(index, number)| match number {
+            Number::Constant(value) => format!("{}u", value as u32),
+            Number::Parameter(value) => {
+                self.param(&format!("{name}_{index}"), value as usize);
+                format!("params.{name}_{index}")
+            }
+        }));
+        let result = if N == 1 { "u32".to_owned() } else { format!("vec{N}u") };
+        let _ = writeln!(self.code, "fn {name}() -> {result} {{ return {result}({}); }}", parts.join(", "));
+        self
+    }
+
+    /// Declares `fn name()` for a divisor, and `fn over_name(n)`, which divides four numbers by it.
+    pub fn extent(&mut self, name: &str, extent: Number) -> &mut Self {
+        let (value, quotient) = match extent {
+            Number::Constant(value) => (format!("{}u", value.max(1)), format!("n / {}u", value.max(1))),
+            Number::Parameter(value) => {
+                self.divisor(name, value as usize);
+                (format!("params.{name}.x"), format!("quotient4(n, params.{name})"))
+            }
+        };
+        let _ = writeln!(self.code, "fn {name}() -> u32 {{ return {value}; }}");
+        let _ = writeln!(self.code, "fn over_{name}(n: vec4u) -> vec4u {{ return {quotient}; }}");
+        self
+    }
+
     /// Declares `fn name(ix)`, which reads `width` values from index `ix`, a multiple of `width`.
     pub fn input(&mut self, name: &str, place: &Place, width: usize) -> &mut Self {
-        let result = type_name(place.element, width);
-        let (parts, is_paired) = self.access(name, place, width, false);
-        let value =
-            if is_paired { format!("bitcast<{result}>(split_{width}({}))", parts[0]) } else { parts.join(", ") };
-        let _ = writeln!(self.code, "fn {name}(ix: u32) -> {result} {{ return {result}({value}); }}");
-        self
+        self.access(name, place, width, Direction::Read)
     }
 
     /// Declares `fn set_name(ix, value)`, the counterpart of [`input`](Self::input), for a `width` of 1 or 4.
     pub fn output(&mut self, name: &str, place: &Place, width: usize) -> &mut Self {
-        let (parts, is_paired) = self.access(name, place, width, true);
-        let stores: String = match &parts[..] {
-            [whole] if is_paired => format!("{whole} = join_4(bitcast<vec4u>(value)); "),
-            [whole] => format!("{whole} = value; "),
-            parts => parts.iter().enumerate().map(|(i, part)| format!("{part} = value[{i}]; ")).collect(),
-        };
-        let _ = writeln!(self.code, "fn set_{name}(ix: u32, value: {}) {{ {stores}}}", type_name(place.element, width));
-        self
+        self.access(name, place, width, Direction::Write)
     }
 
-    /// The array elements that hold `width` values from `ix`: one vector where the place is aligned. Also whether
-    /// that vector holds them in pairs, as `shared/pairs.wgsl` describes.
-    fn access(&mut self, name: &str, place: &Place, width: usize, written: bool) -> (Vec<String>, bool) {
-        let stored_width = if place.offset.is_multiple_of(width) { width } else { 1 };
-        let is_paired = self.target.moves_pairs && stored_width > 1;
-        let element_type = match stored_width {
-            2 if is_paired => "u64",
-            4 if is_paired => "vec2<u64>",
-            _ => type_name(place.element, stored_width),
-        };
-        let known = self.bindings.iter().position(|b| b.buffer == place.buffer && b.element_type == element_type);
-        let index = known.unwrap_or_else(|| {
-            self.bindings.push(Binding { buffer: place.buffer.clone(), element_type, written });
-            self.bindings.len() - 1
-        });
-        self.bindings[index].written |= written;
-        self.bytes += 4 * place.len as u64;
-        self.param(&format!("{name}_offset"), place.offset);
-        let element =
-            |first: usize| format!("buffer_{index}[(params.{name}_offset + ix + {first}u) / {stored_width}u]");
-        ((0..width).step_by(stored_width).map(element).collect(), is_paired)
+    pub fn access(&mut self, name: &str, place: &Place, width: usize, direction: Direction) -> &mut Self {
+        self.accesses.push(Access { name: name.to_owned(), place: place.clone(), width, direction });
+        self.param(&format!("{name}_offset"), place.offset)
     }
 
     /// The dispatch of a template that includes `shared/each_value.wgsl`, for `len` results.
     pub fn for_each_value(mut self, label: String, len: usize) -> Result<Dispatch> {
-        let target = self.target;
-        let (threads, group_size) = (len / self.width, if target.is_software { 64 } else { 256 });
+        let (threads, group_size) = (len / self.width, if self.target.is_software { 64 } else { GROUP_SIZE });
         self.option("group_size", group_size).param("threads", threads);
         self.dispatch(label, threads.div_ceil(group_size), 1)
     }
@@ -146,36 +131,30 @@ impl<'a> Kernel<'a> {
     /// The dispatch of at least `groups` workgroups in each of `layers`.
     pub fn dispatch(mut self, label: String, groups: usize, layers: usize) -> Result<Dispatch> {
         let target = self.target;
+        let (buffers, accesses) = access::declare(&self.accesses, target.moves_pairs);
         let grid_height = groups.div_ceil(target.max_workgroups).max(1);
         let grid_width = groups.div_ceil(grid_height);
-        if grid_height.max(layers) > target.max_workgroups || self.bindings.len() > target.max_bindings {
+        if grid_height.max(layers) > target.max_workgroups || buffers.len() > target.max_bindings {
             return Err(Error::Limit(format!("{label} needs more workgroups or buffers than this adapter allows")));
         }
-        self.param("grid_width", grid_width);
+        let uses_half = self.uses_matrices || self.accesses.iter().any(|access| access.place.is_half);
+        self.param("grid_width", grid_width).option("uses_half", uses_half);
 
-        let mut declarations = format!("{}struct Params {{\n", self.directives);
+        let directives = [(uses_half, "enable f16;\n"), (self.uses_matrices, "enable wgpu_cooperative_matrix;\n")];
+        let mut declarations: String = directives.into_iter().filter_map(|(is_on, line)| is_on.then_some(line)).collect();
+        declarations.push_str("struct Params {\n");
         declarations.extend(self.vectors.iter().map(|(name, _)| format!("    {name}: vec4u,\n")));
         declarations.extend(self.scalars.iter().map(|(name, _)| format!("    {name}: u32,\n")));
-        declarations.push_str("}\n@group(0) @binding(0) var<uniform> params: Params;\n");
-        for (index, Binding { buffer, element_type, .. }) in self.bindings.iter().enumerate() {
-            // wgpu does not let one dispatch bind a buffer both ways.
-            let written = self.bindings.iter().any(|other| other.written && other.buffer == *buffer);
-            let (slot, access) = (index + 1, if written { "read_write" } else { "read" });
-            let _ = writeln!(
-                declarations,
-                "@group(0) @binding({slot}) var<storage, {access}> buffer_{index}: array<{element_type}>;"
-            );
-        }
-        declarations.push_str(&self.code);
+        declarations.extend(["}\n@group(0) @binding(0) var<uniform> params: Params;\n", &accesses, &self.code]);
 
         Ok(Dispatch {
             label,
             shader: Shader { kernel: self.name, options: self.options, declarations },
             params: self.vectors.iter().flat_map(|entry| entry.1).chain(self.scalars.iter().map(|s| s.1)).collect(),
-            buffers: self.bindings.into_iter().map(|binding| binding.buffer).collect(),
+            buffers,
             workgroups: [grid_width, grid_height, layers].map(|extent| extent as u32),
             flops: 0,
-            bytes: self.bytes,
+            bytes: self.accesses.iter().map(|access| access.place.bytes() as u64).sum(),
             product: None,
         })
     }

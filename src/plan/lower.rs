@@ -2,84 +2,116 @@
 
 use std::collections::HashMap;
 
+use super::access::{Place, width_for};
 use super::contraction::Images;
 use super::ending::Ending;
-use super::fuse::{Fusion, Group};
-use super::kernel::{Kernel, Place, width_for};
+use super::fuse::Fusion;
+use super::half::{Copies, activations};
+use super::kernel::Kernel;
+use super::product::{Summed, Sums};
+use super::routes::{Route, Work};
+use super::stencil::Other;
 use super::{Buffer, Dispatch, Target, check_fits};
 use crate::graph::{Contents, Element, Node, NodeId, Op, Reduction, switches_per_word};
 use crate::{Error, Result};
 
-/// The dispatches, and the size of each temporary buffer that they bind.
+/// The dispatches, and the size in words of each temporary buffer that they bind.
 pub(super) fn lower(graph: &Contents, fusion: &Fusion, target: &Target) -> Result<(Vec<Dispatch>, Vec<usize>)> {
-    let mut places = HashMap::new();
-    for (id, node) in graph.nodes.iter().enumerate() {
-        if let Op::Variable(region) = &node.op {
-            let buffer = Buffer::Variable(region.buffer.clone());
-            places.insert(id, Place { buffer, offset: region.offset, len: node.len(), element: node.element });
-        }
-    }
     fusion.live_nodes().try_for_each(|id| check_fits(graph.nodes[id].len(), target))?;
-
-    let mut lowering =
-        Lowering { graph, fusion, target, dispatches: vec![], temporaries: vec![0, 0], partial_sums: HashMap::new() };
-    for group in &fusion.groups {
-        let kept = group.nodes().filter(|&id| fusion.is_needed_outside(id, group));
-        let pool = group.anchor.filter(|&anchor| matches!(graph.nodes[anchor].op, Op::MaxPool(_)));
-        for id in kept.chain(pool.and_then(|pool| fusion.switches_of(pool))) {
-            places.insert(id, lowering.temporary(graph.nodes[id].len(), graph.nodes[id].element)?);
-        }
-        lowering.group(group, &places)?;
+    let (places, dispatches, summed, copies) = Default::default();
+    let mut lowering = Lowering { graph, fusion, target, places, dispatches, temporaries: vec![0, 0], summed, copies };
+    lowering.give_places()?;
+    let places = lowering.places.clone();
+    for index in 0..fusion.groups.len() {
+        lowering.group(index, &places)?;
     }
     Ok((lowering.dispatches, lowering.temporaries))
 }
 
 pub(super) struct Lowering<'a> {
     pub graph: &'a Contents,
-    fusion: &'a Fusion<'a>,
+    pub fusion: &'a Fusion<'a>,
     pub target: &'a Target,
+    /// Of the variables, and of each result that another group reads.
+    pub places: HashMap<NodeId, Place>,
     pub dispatches: Vec<Dispatch>,
     /// The first two hold all single floats and all single words, so that many scalars take one binding.
     temporaries: Vec<usize>,
     /// For a bias gradient: what its weight gradient has summed already.
-    partial_sums: HashMap<NodeId, Place>,
+    summed: HashMap<NodeId, Summed>,
+    pub copies: Copies,
 }
 
 impl Lowering<'_> {
-    pub fn temporary(&mut self, len: usize, element: Element) -> Result<Place> {
+    fn give_places(&mut self) -> Result<()> {
+        let Self { graph, fusion, .. } = *self;
+        for (id, node) in graph.nodes.iter().enumerate() {
+            if let Op::Variable(region) = &node.op {
+                let whole = Place::whole(&region.buffer, node.len(), node.element);
+                self.places.insert(id, Place { offset: region.offset, ..whole });
+            }
+        }
+        let is_activation = activations(graph, fusion);
+        for group in &fusion.groups {
+            let kept = group.nodes().filter(|&id| group.pool == Some(id) || fusion.is_needed_outside(id, group));
+            let pools = group.nodes().filter(|&id| matches!(graph.nodes[id].op, Op::MaxPool(_)));
+            for id in kept.chain(pools.filter_map(|pool| fusion.switches_of(pool))) {
+                let (node, is_half) = (&graph.nodes[id], self.target.stores_half && is_activation[id]);
+                let place = self.temporary(node.len(), node.element, is_half && node.len() > 1)?;
+                self.places.insert(id, place);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn temporary(&mut self, len: usize, element: Element, is_half: bool) -> Result<Place> {
         check_fits(len, self.target)?;
         let index = if len == 1 { element as usize } else { self.temporaries.len() };
         self.temporaries.resize(self.temporaries.len().max(index + 1), 0);
-        let offset = self.temporaries[index];
-        self.temporaries[index] += len;
-        Ok(Place { buffer: Buffer::Scratch(index), offset, len, element })
+        let place = Place { buffer: Buffer::Scratch(index), offset: self.temporaries[index], len, element, is_half };
+        self.temporaries[index] += place.bytes().div_ceil(4);
+        Ok(place)
     }
 
-    fn group(&mut self, group: &Group, places: &HashMap<NodeId, Place>) -> Result<()> {
-        let graph = self.graph;
-        let ending = Ending::Fused { graph, group, places };
+    /// A temporary of f32.
+    pub fn floats(&mut self, len: usize) -> Result<Place> {
+        self.temporary(len, Element::Float, false)
+    }
+
+    pub fn places_of(&self, nodes: &[NodeId]) -> Vec<Place> {
+        nodes.iter().map(|id| self.places[id].clone()).collect()
+    }
+
+    fn group(&mut self, index: usize, places: &HashMap<NodeId, Place>) -> Result<()> {
+        let Self { graph, fusion, .. } = *self;
+        let group = &fusion.groups[index];
+        let ending = Ending::Fused { graph, group, places, switches: group.pool.and_then(|id| fusion.switches_of(id)) };
         let Some(anchor) = group.anchor else {
-            return self.each_value(
-                Kernel::new("map", width_for(&[group.len]), self.target),
-                "map",
-                &[group.len],
-                None,
-                ending,
-            );
+            let kernel = Kernel::new("map", width_for(&[group.len]), self.target);
+            return self.each_value(kernel, "map", &[group.len], None, ending);
         };
-        let node = &graph.nodes[anchor];
-        let inputs: Vec<_> = node.inputs.iter().map(|&input| places[&graph.source(input)].clone()).collect();
+        if let Some(route) = fusion.routes.get(&anchor) {
+            let sum = fusion.depth_sums.iter().find(|pair| pair.0 == anchor).map(|pair| pair.1);
+            let sums = match fusion.groups.get(index + 1) {
+                _ if sum.is_none() => Sums::Unwanted,
+                Some(next) if next.anchor == sum && fusion.can_share_a_dispatch(group, next) => {
+                    Sums::Finished(Ending::Fused { graph, group: next, places, switches: None })
+                }
+                _ => Sums::Partial,
+            };
+            let summed = self.product(anchor, route, sums, ending)?;
+            self.summed.extend(sum.map(|sum| (sum, summed)));
+            return Ok(());
+        }
+        let (node, inputs) = (&graph.nodes[anchor], self.places_of(&fusion.inputs(anchor)));
         let source_dims = &graph.nodes[node.inputs[0]].dims;
         match node.op {
-            Op::MatMul(_) | Op::Conv(_) | Op::Deconv(_) | Op::ConvWeightGradient(_) => {
-                let sum = self.fusion.depth_sums.iter().find(|pair| pair.0 == anchor).map(|pair| pair.1);
-                let partial = self.product(node, &inputs, sum.is_some(), ending)?;
-                self.partial_sums.extend(sum.zip(partial));
-                Ok(())
-            }
-            Op::Reduce(reduction) => match self.partial_sums.remove(&anchor) {
-                Some(partial) => self.reduce(reduction, &partial, [1, partial.len / node.len(), node.len()], ending),
-                None => self.reduce(reduction, &inputs[0], [source_dims[0], source_dims[1], source_dims[2]], ending),
+            Op::Reduce(reduction) => match self.summed.remove(&anchor) {
+                Some(Summed::Wholly) => Ok(()),
+                Some(Summed::Partly(parts)) => {
+                    self.reduce(reduction, &parts, [1, parts.len / node.len(), node.len()], ending)
+                }
+                _ => self.reduce(reduction, &inputs[0], [source_dims[0], source_dims[1], source_dims[2]], ending),
             },
             Op::Unpack => {
                 let mut kernel = Kernel::new("unpack", width_for(&[group.len]), self.target);
@@ -110,6 +142,28 @@ impl Lowering<'_> {
         }
     }
 
+    fn product(&mut self, id: NodeId, route: &Route, sums: Sums, ending: Ending) -> Result<Summed> {
+        let node = &self.graph.nodes[id];
+        let [first, second] = [0, 1].map(|index| self.graph.source(node.inputs[index]));
+        self.round_weights(id)?;
+        let first_dispatch = self.dispatches.len();
+        let summed = match &route.work {
+            Work::General(job) => {
+                let inputs = [self.places[&first].clone(), self.rounded(id, second)];
+                self.general(job, route.tiling, &inputs, sums, ending)?
+            }
+            Work::Direct(stencil) => {
+                self.direct(stencil, route.tiling, &self.rounded(id, second), ending).map(|()| Summed::Not)?
+            }
+            Work::Winograd(stencil) => match &stencil.other {
+                Other::Weights(_) => self.winograd(stencil, &self.rounded(id, second), ending).map(|()| Summed::Not)?,
+                Other::Image(upstream) => self.winograd_weight_gradient(stencil, upstream, sums, ending)?,
+            },
+        };
+        self.dispatches[first_dispatch..].iter_mut().for_each(|dispatch| dispatch.product = Some(route.product));
+        Ok(summed)
+    }
+
     fn columns(&mut self, node: &Node, inputs: &[Place], shift: isize, ending: Ending) -> Result<()> {
         let (columns, source_columns) = (last(&node.dims), last(&self.graph.nodes[node.inputs[0]].dims));
         let width = width_for(&[columns, source_columns, shift.unsigned_abs()]);
@@ -121,33 +175,6 @@ impl Lowering<'_> {
             kernel.input(name, place, width);
         }
         self.each_value(kernel, if inputs.len() == 2 { "concat" } else { "slice" }, &node.dims, Some(columns), ending)
-    }
-
-    /// Reduces in stages, so that no thread's loop is long and the order of the sums is fixed.
-    pub fn reduce(&mut self, reduction: Reduction, source: &Place, shape: [usize; 3], ending: Ending) -> Result<()> {
-        let [outer, length, inner] = shape;
-        let part_length = if self.target.is_software { 256 } else { 64 };
-        // A long sum of everything first becomes four sums, which can be read as vectors.
-        let is_long_total = outer * inner == 1 && length > part_length && length.is_multiple_of(4);
-        let [stage_length, stage_inner] = if is_long_total { [length / 4, 4] } else { [length, inner] };
-        let parts = stage_length.div_ceil(part_length);
-
-        let width = width_for(&[stage_inner]);
-        let mut kernel = Kernel::new("reduce", width, self.target);
-        kernel.option("reduction", format!("{reduction:?}")).input("source", source, width);
-        kernel.divisor("inner", stage_inner).divisor("parts", parts).param("length", stage_length);
-        // A CPU wants each thread to walk on through memory, and a GPU wants neighbouring threads side by side.
-        let walk = if self.target.is_software { [part_length, part_length, 1] } else { [1, stage_length, parts] };
-        kernel.param("part_distance", walk[0]).param("part_reach", walk[1]).param("step", walk[2]);
-
-        let (name, dims) = (format!("reduce {stage_length} to"), [outer, parts, stage_inner]);
-        if parts == 1 && !is_long_total {
-            return self.each_value(kernel, &name, &dims, None, ending);
-        }
-        let partial = self.temporary(dims.iter().product(), Element::Float)?;
-        self.each_value(kernel, &name, &dims, None, Ending::Store(&partial))?;
-        let rest = if reduction == Reduction::SumOfSquares { Reduction::Sum } else { reduction };
-        self.reduce(rest, &partial, [outer, partial.len / (outer * inner), inner], ending)
     }
 
     /// Adds a dispatch of a template that includes `shared/pixel.wgsl`.
@@ -163,7 +190,7 @@ impl Lowering<'_> {
         self.each_value(kernel, name, &[to.batch, to.size[0], to.size[1], to.channels], Some(to.channels), ending)
     }
 
-    fn each_value(
+    pub fn each_value(
         &mut self,
         mut kernel: Kernel,
         name: &str,
@@ -171,7 +198,7 @@ impl Lowering<'_> {
         columns: Option<usize>,
         ending: Ending,
     ) -> Result<()> {
-        ending.declare(&mut kernel, columns);
+        ending.declare(&mut kernel, "finish", columns);
         let extents: Vec<_> = dims.iter().map(usize::to_string).collect();
         let label = format!("{name} {}{}", extents.join("x"), ending.describe());
         self.dispatches.push(kernel.for_each_value(label, dims.iter().product())?);

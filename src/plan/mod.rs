@@ -2,24 +2,33 @@
 //!
 //! A [`Plan`] is plain data, made from a [`Target`] description without touching a device.
 
+mod access;
 mod contraction;
+mod direct;
 mod ending;
 mod fuse;
+mod half;
+mod job;
 mod kernel;
 mod lower;
 pub(crate) mod probes;
 mod product;
+mod reduce;
+mod routes;
 mod scratch;
 mod shader;
+mod stencil;
 mod target;
+mod tile;
 mod tiling;
+mod winograd;
 
 use std::collections::BTreeMap;
 use std::fmt;
 
 pub use shader::Shader;
 pub use target::{InnerLoop, MatrixUnits, Target};
-pub use tiling::{Product, Tiling};
+pub use tiling::{Method, Product, Tiling};
 
 use crate::graph::{Graph, Op};
 use crate::{Error, Result};
@@ -29,7 +38,7 @@ use crate::{Error, Result};
 pub struct Plan {
     /// The work.
     pub dispatches: Vec<Dispatch>,
-    /// The size in values of each scratch buffer. Intermediate results whose lives do not overlap share one.
+    /// The size in 4-byte words of each scratch buffer. Intermediate results whose lives do not overlap share one.
     pub scratch: Vec<usize>,
     /// The least size in values of each named buffer that the dispatches use.
     pub variables: BTreeMap<String, usize>,
@@ -50,7 +59,7 @@ pub struct Dispatch {
     pub buffers: Vec<Buffer>,
     /// The grid of workgroups.
     pub workgroups: [u32; 3],
-    /// The floating-point operations of its matrix product; 0 if it has none.
+    /// The floating-point operations of its product by the plain formula, which a method may undercut; 0 for none.
     pub flops: u64,
     /// The size of the tensors that it reads and writes.
     pub bytes: u64,
@@ -73,9 +82,9 @@ impl Plan {
     /// A tensor too large for one of the target's buffers gives [`Error::Limit`].
     pub fn new(graph: &Graph, target: &Target) -> Result<Self> {
         let contents = graph.contents()?;
-        let fusion = fuse::Fusion::new(&contents, target.max_bindings);
+        let fusion = fuse::Fusion::new(&contents, target);
         let (mut dispatches, temporaries) = lower::lower(&contents, &fusion, target)?;
-        let scratch = scratch::share_by_lifetime(&mut dispatches, &temporaries);
+        let scratch = scratch::share_by_lifetime(&mut dispatches, &temporaries, target);
 
         let mut variables = BTreeMap::new();
         let assigned = contents.assignments.iter().map(|assignment| assignment.variable);

@@ -1,7 +1,8 @@
-//! Plans for the two kernels that exist only for benchmarks to compare with. Both write the buffer `result`.
+//! Plans for the kernels that only measure a device. All write the buffer `result`.
 
-use super::kernel::{Kernel, Place};
-use super::{Buffer, Dispatch, Plan, Target};
+use super::access::Place;
+use super::kernel::Kernel;
+use super::{Dispatch, Plan, Target};
 use crate::Result;
 use crate::graph::Element;
 
@@ -21,6 +22,11 @@ impl Plan {
         probe(kernel, &[("a", 2)], threads, 2 * CHAINS * CHAIN_LENGTH)
     }
 
+    /// The size of a subgroup. It needs the `SUBGROUP` feature.
+    pub fn subgroup_size(target: &Target) -> Result<Self> {
+        probe(Kernel::new("probes/subgroup_size", 1, target), &[], 1, 0)
+    }
+
     /// The square matrix `a` times `b`, one result a thread.
     pub fn plain_product(side: usize, target: &Target) -> Result<Self> {
         let (mut kernel, len) = (Kernel::new("probes/plain_product", 1, target), side * side);
@@ -30,7 +36,7 @@ impl Plan {
 }
 
 fn whole(name: &str, len: usize) -> Place {
-    Place { buffer: Buffer::Variable(name.to_owned()), offset: 0, len, element: Element::Float }
+    Place::whole(name, len, Element::Float)
 }
 
 fn probe(mut kernel: Kernel, inputs: &[(&str, usize)], threads: usize, flops_a_thread: usize) -> Result<Plan> {

@@ -1,50 +1,56 @@
 //! Shares scratch buffers between intermediate results whose lives do not overlap.
 
-use super::{Buffer, Dispatch};
+use std::cmp::Reverse;
+use std::ops::RangeInclusive;
+
+use super::{Buffer, Dispatch, Target};
+
+/// A dispatch that writes at most this many words leaves a large GPU room for another.
+const SMALL_RESULT: usize = 1 << 20;
+
+struct Slot {
+    size: usize,
+    lives: Vec<RangeInclusive<usize>>,
+}
 
 /// The dispatches bind one scratch buffer for each of `temporaries`, which gives their sizes. Renumbers them to as
 /// few as lifetimes allow, and returns those buffers' sizes.
-pub(super) fn share_by_lifetime(dispatches: &mut [Dispatch], temporaries: &[usize]) -> Vec<usize> {
-    let mut last_use = vec![0; temporaries.len()];
+pub(super) fn share_by_lifetime(dispatches: &mut [Dispatch], temporaries: &[usize], target: &Target) -> Vec<usize> {
+    let mut lives: Vec<Option<RangeInclusive<usize>>> = vec![None; temporaries.len()];
     for (time, dispatch) in dispatches.iter().enumerate() {
-        for buffer in &dispatch.buffers {
-            if let Buffer::Scratch(temporary) = buffer {
-                last_use[*temporary] = time;
-            }
+        for temporary in scratch(dispatch) {
+            lives[temporary] = Some(lives[temporary].as_ref().map_or(time, |life| *life.start())..=time);
         }
     }
+    let born = |temporary: usize| lives[temporary].as_ref().map(|life| *life.start());
+    // wgpu puts a barrier before a dispatch that writes a buffer which the pass has used. A dispatch that needs nothing
+    // from the one before it gets a fresh buffer, so that the two can run together.
+    let can_overlap = |time: usize| time > 0 && scratch(&dispatches[time]).all(|it| born(it) != Some(time - 1));
+    let is_fresh = |temporary: usize, time| {
+        !target.is_software && temporaries[temporary] <= SMALL_RESULT && can_overlap(time)
+    };
 
-    let mut slots: Vec<Slot> = Vec::new();
-    let mut slot_of = vec![None; temporaries.len()];
-    for (time, dispatch) in dispatches.iter_mut().enumerate() {
-        for buffer in &mut dispatch.buffers {
-            if let Buffer::Scratch(index) = buffer {
-                let (size, busy_until) = (temporaries[*index], last_use[*index]);
-                *index = *slot_of[*index].get_or_insert_with(|| claim(&mut slots, time, Slot { size, busy_until }));
-            }
+    // Placing the largest first lets the small ones fill the gaps.
+    let mut order = Vec::from_iter(lives.iter().enumerate().filter_map(|(it, life)| Some((it, life.clone()?))));
+    order.sort_by_key(|&(temporary, _)| Reverse(temporaries[temporary]));
+    let (mut slots, mut slot_of) = (Vec::<Slot>::new(), vec![0; temporaries.len()]);
+    for (temporary, life) in order {
+        let life = if is_fresh(temporary, *life.start()) { 0..=*life.end() } else { life };
+        let is_apart = |other: &RangeInclusive<usize>| other.end() < life.start() || life.end() < other.start();
+        slot_of[temporary] = slots.iter().rposition(|slot| slot.lives.iter().all(is_apart)).unwrap_or_else(|| {
+            slots.push(Slot { size: temporaries[temporary], lives: Vec::new() });
+            slots.len() - 1
+        });
+        slots[slot_of[temporary]].lives.push(life);
+    }
+    for buffer in dispatches.iter_mut().flat_map(|dispatch| &mut dispatch.buffers) {
+        if let Buffer::Scratch(index) = buffer {
+            *index = slot_of[*index];
         }
     }
     slots.into_iter().map(|slot| slot.size).collect()
 }
 
-struct Slot {
-    size: usize,
-    busy_until: usize,
-}
-
-/// Takes the free slot that is nearest in size, preferring one that need not grow.
-fn claim(slots: &mut Vec<Slot>, time: usize, wanted: Slot) -> usize {
-    // A small result in a large buffer would make the next large one allocate.
-    let suits = |slot: &Slot| slot.busy_until < time && slot.size / 16 <= wanted.size;
-    let free = slots.iter().enumerate().filter(|(_, slot)| suits(slot));
-    match free.min_by_key(|(_, slot)| (slot.size < wanted.size, slot.size.abs_diff(wanted.size))) {
-        Some((index, slot)) => {
-            slots[index] = Slot { size: slot.size.max(wanted.size), ..wanted };
-            index
-        }
-        None => {
-            slots.push(wanted);
-            slots.len() - 1
-        }
-    }
+fn scratch(dispatch: &Dispatch) -> impl Iterator<Item = usize> {
+    dispatch.buffers.iter().filter_map(|buffer| if let Buffer::Scratch(index) = buffer { Some(*index) } else { None })
 }

@@ -18,12 +18,19 @@ static TEMPLATES: LazyLock<Result<Environment<'static>, minijinja::Error>> = Laz
     environment.set_syntax(SyntaxConfig::builder().trim_blocks(true).keep_trailing_newline(true).build()?);
     for (name, source) in templates![
         "columns.wgsl",
+        "copy.wgsl",
+        "direct.wgsl",
+        "direct/block.wgsl",
+        "direct/cooperative.wgsl",
+        "direct/tiled.wgsl",
+        "direct/unstaged.wgsl",
         "fold.wgsl",
         "map.wgsl",
         "max_pool.wgsl",
         "pick.wgsl",
         "probes/multiply_add.wgsl",
         "probes/plain_product.wgsl",
+        "probes/subgroup_size.wgsl",
         "product.wgsl",
         "product/broadcast.wgsl",
         "product/cooperative.wgsl",
@@ -32,18 +39,25 @@ static TEMPLATES: LazyLock<Result<Environment<'static>, minijinja::Error>> = Laz
         "reduce.wgsl",
         "repeat.wgsl",
         "segments.wgsl",
+        "shared/cells.wgsl",
         "shared/divide.wgsl",
         "shared/each_value.wgsl",
         "shared/functions.wgsl",
+        "shared/half.wgsl",
+        "shared/maximum.wgsl",
         "shared/pairs.wgsl",
         "shared/pixel.wgsl",
         "shared/prelude.wgsl",
+        "shared/sources.wgsl",
+        "shared/tiles.wgsl",
         "shared/window.wgsl",
         "transpose.wgsl",
         "unpack.wgsl",
         "unpool.wgsl",
         "window_sum.wgsl",
+        "winograd.wgsl",
     ] {
+        let source: &'static str = std::env::var("SH").map_or(source, |d| std::fs::read_to_string(format!("{d}/{name}")).unwrap().leak()); // TEMP
         environment.add_template(name, source)?;
     }
     Ok(environment)

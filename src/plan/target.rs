@@ -31,8 +31,13 @@ impl InnerLoop {
 pub struct MatrixUnits {
     /// The side of the square matrices: 8 or 16.
     pub side: usize,
-    /// The widest subgroup that the driver may pick.
+    /// The subgroup size that the driver really picks. Any other only costs time.
     pub subgroup_size: usize,
+}
+
+impl MatrixUnits {
+    /// Four subgroups of this size fill a workgroup.
+    pub const WIDEST_SUBGROUP: usize = 64;
 }
 
 /// A description of a device. The default is a GPU with wgpu's default limits and no optional feature.
@@ -44,6 +49,8 @@ pub struct Target {
     pub is_software: bool,
     /// Whether vectors move as 64-bit integers, which a software driver does faster. It needs `SHADER_INT64`.
     pub moves_pairs: bool,
+    /// Whether activations are stored, and weights read, as f16. It needs `SHADER_F16`.
+    pub stores_half: bool,
     /// How many workgroups of a product it takes to keep the device busy.
     pub busy_workgroups: usize,
     /// The most floating-point operations in one submission. A desktop driver resets after about two seconds of one.
@@ -52,10 +59,23 @@ pub struct Target {
     pub max_buffer_values: usize,
     /// The most storage buffers in one dispatch.
     pub max_bindings: usize,
+    /// The most bytes of workgroup memory.
+    pub max_shared_bytes: usize,
     /// The most workgroups along one dimension of a dispatch.
     pub max_workgroups: usize,
     /// Tilings to use instead of the rule's, by [`Product::key`](super::Product::key).
     pub tilings: BTreeMap<String, Tiling>,
+}
+
+impl Target {
+    /// Whether any values are rounded to f16, so that small gradients need a loss scale.
+    pub fn rounds_to_half(&self) -> bool {
+        self.stores_half || self.matrix_units().is_some()
+    }
+
+    pub(super) fn matrix_units(&self) -> Option<MatrixUnits> {
+        if let InnerLoop::Cooperative(units) = self.inner_loop { Some(units) } else { None }
+    }
 }
 
 impl Default for Target {
@@ -64,10 +84,12 @@ impl Default for Target {
             inner_loop: InnerLoop::Tiled,
             is_software: false,
             moves_pairs: false,
+            stores_half: false,
             busy_workgroups: 128,
             max_work: 400_000_000_000,
             max_buffer_values: 32 << 20,
             max_bindings: 8,
+            max_shared_bytes: 16 << 10,
             max_workgroups: 65_535,
             tilings: BTreeMap::new(),
         }

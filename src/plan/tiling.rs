@@ -1,22 +1,17 @@
-//! Chooses how a product is cut into tiles, by its shape and the device.
+//! Chooses how a product is computed and cut into tiles, by its shape and the device.
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::stencil::StencilShape;
+use super::tile::Tile;
 use super::{InnerLoop, Target};
 
 /// The deepest sum that one workgroup takes: Mesa 22 silently ends a thread's loops after 65,535 turns in all.
 const MAX_SPLIT_DEPTH: usize = 1 << 15;
 /// Below this depth, a split costs more in its ending than it gains.
 const MIN_SPLIT_DEPTH: usize = 256;
-
-/// The tiles of the workgroup-memory loop as (rows, columns, threads down, threads across).
-const TILED: [[usize; 4]; 6] =
-    [[128, 128, 16, 16], [128, 64, 16, 8], [64, 64, 8, 16], [128, 32, 16, 8], [32, 128, 8, 16], [32, 32, 8, 8]];
-/// The tiles of the broadcast loop as (rows, columns). Larger ones load less, but outgrow a CPU's instruction cache
-/// and take twice as long to compile.
-const BROADCAST: [[usize; 2]; 2] = [[32, 32], [16, 32]];
 
 /// The size of a matrix product, convolutions included.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -29,14 +24,34 @@ pub struct Product {
     pub columns: usize,
     /// The length of each sum.
     pub depth: usize,
+    /// How many products of this size share a dispatch.
+    pub(super) planes: usize,
+    /// Set for a layer that has further methods to choose from.
+    pub(super) stencil: Option<StencilShape>,
+}
+
+/// The kernels that compute a [`Product`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Method {
+    /// The matrix product, which serves every shape.
+    #[default]
+    General,
+    /// For 3x3 layers: a direct convolution, which loads a tile of pixels and its halo once.
+    Direct,
+    /// For 3x3 layers: Winograd's F(4x4, 3x3), which takes a quarter of the multiplications.
+    Winograd,
 }
 
 /// How a [`Product`] is shared out among workgroups.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Tiling {
-    /// A tile's rows.
+    /// The kernels.
+    #[serde(default)]
+    pub method: Method,
+    /// A tile's rows, which for a direct convolution are pixels.
     pub rows: usize,
-    /// A tile's columns.
+    /// A tile's columns, which for a direct convolution are channels.
     pub columns: usize,
     /// Whether the factors change places, so that a tile's rows run along the result's columns.
     pub swapped: bool,
@@ -45,29 +60,35 @@ pub struct Tiling {
 }
 
 impl Tiling {
-    /// The threads down and across a tile of the workgroup-memory loop.
-    pub(super) fn threads(&self) -> [usize; 2] {
-        TILED.iter().find(|tile| tile[..2] == [self.rows, self.columns]).map_or([8, 8], |tile| [tile[2], tile[3]])
+    pub(super) fn new(method: Method, rows: usize, columns: usize) -> Self {
+        Self { method, rows, columns, swapped: false, splits: 1 }
     }
 }
 
 impl fmt::Display for Tiling {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}x{}{}", self.rows, self.columns, if self.swapped { " swapped" } else { "" })?;
-        if self.splits > 1 { write!(f, " in {} splits", self.splits) } else { Ok(()) }
+        let Self { rows, columns, splits, .. } = self;
+        match self.method {
+            Method::Winograd => return write!(f, "Winograd"),
+            Method::Direct => write!(f, "direct ")?,
+            Method::General => {}
+        }
+        write!(f, "{rows}x{columns}{}", if self.swapped { " swapped" } else { "" })?;
+        if *splits > 1 { write!(f, " in {splits} splits") } else { Ok(()) }
     }
 }
 
 impl Product {
     /// Its name in [`Target::tilings`].
     pub fn key(&self, inner_loop: InnerLoop) -> String {
-        format!("{} {} {}x{}x{}", inner_loop.name(), self.kind, self.rows, self.columns, self.depth)
+        let stencil = self.stencil.map(|shape| format!(" {shape}")).unwrap_or_default();
+        format!("{} {} {}x{}x{}{stencil}", inner_loop.name(), self.kind, self.rows, self.columns, self.depth)
     }
 
-    /// The tilings worth trying on `target`: each tile, with the rule's split and its neighbours.
+    /// The tilings worth trying on `target`: each tile with the rule's split and its neighbours, and each other method.
     pub fn candidates(&self, target: &Target) -> Vec<Tiling> {
         let mut candidates = Vec::new();
-        for tiling in self.by_rule(target) {
+        for tiling in self.general_tilings(target) {
             for splits in [tiling.splits, tiling.splits / 2, tiling.splits * 2] {
                 let candidate = Tiling { splits, ..tiling };
                 if self.allows_splits(splits, target) && !candidates.contains(&candidate) {
@@ -75,44 +96,46 @@ impl Product {
                 }
             }
         }
+        candidates.extend(self.stencil.iter().flat_map(|shape| shape.tilings(target)));
         candidates
     }
 
-    /// The target's own tiling for this product if it has a sound one, or else the cheapest by the rule.
+    /// The target's own tiling for this product if it has a sound one, or else the rule's.
     pub(super) fn tiling(&self, target: &Target) -> Tiling {
-        let tilings = self.by_rule(target);
-        let is_sound = |given: &&Tiling| {
-            tilings.iter().any(|known| Tiling { splits: given.splits, ..*known } == **given)
-                && self.allows_splits(given.splits, target)
+        let general = self.general_tilings(target);
+        let is_sound = |given: &Tiling| match given.method {
+            Method::General => {
+                general.iter().any(|known| Tiling { splits: given.splits, ..*known } == *given)
+                    && self.allows_splits(given.splits, target)
+            }
+            _ => self.stencil.is_some_and(|shape| shape.tilings(target).contains(given)),
         };
-        let cheapest = tilings.iter().min_by_key(|tiling| self.cost(tiling, target));
-        *target.tilings.get(&self.key(target.inner_loop)).filter(is_sound).or(cheapest).unwrap_or(&tilings[0])
+        let given = target.tilings.get(&self.key(target.inner_loop)).copied().filter(is_sound);
+        let cheapest = || general.iter().copied().min_by_key(|tiling| self.cost(tiling, target));
+        given.or_else(|| self.stencil?.tiling_by_rule(target)).or_else(cheapest).unwrap_or(general[0])
     }
 
     fn allows_splits(&self, splits: usize, target: &Target) -> bool {
-        let partial_values = splits.saturating_mul(self.rows * self.columns);
+        let partial_values = splits.saturating_mul(self.rows.saturating_mul(self.columns));
         splits >= self.fewest_splits()
             && splits <= self.depth.div_ceil(16).min(target.max_workgroups).max(1)
-            && partial_values <= target.max_buffer_values
+            && (splits == 1 || partial_values <= target.max_buffer_values && self.planes == 1)
     }
 
     fn fewest_splits(&self) -> usize {
         self.depth.div_ceil(MAX_SPLIT_DEPTH).max(1)
     }
 
-    /// Each tile of the target's inner loop, with enough splits to keep the device busy.
-    fn by_rule(&self, target: &Target) -> Vec<Tiling> {
-        let tile = |rows, columns, swapped| Tiling { rows, columns, swapped, splits: 1 };
-        let mut tilings: Vec<_> = match target.inner_loop {
-            InnerLoop::Tiled => TILED.iter().map(|size| tile(size[0], size[1], false)).collect(),
-            InnerLoop::Broadcast => {
-                BROADCAST.iter().flat_map(|size| [false, true].map(|swap| tile(size[0], size[1], swap))).collect()
-            }
-            InnerLoop::Cooperative(units) => vec![tile(4 * units.side, 4 * units.side, false)],
-        };
-        for tiling in &mut tilings {
-            let wanted = (target.busy_workgroups / self.tiles(tiling)).min(self.depth / MIN_SPLIT_DEPTH);
-            tiling.splits = if self.allows_splits(wanted, target) { wanted } else { self.fewest_splits() };
+    /// Each tile of the target's inner loop: with enough splits to keep the device busy, and with as few as can be.
+    fn general_tilings(&self, target: &Target) -> Vec<Tiling> {
+        let orders = &[false, true][..if target.inner_loop == InnerLoop::Broadcast { 2 } else { 1 }];
+        let mut tilings = Vec::new();
+        for (tile, &swapped) in Tile::all(target).iter().flat_map(|tile| orders.iter().map(move |it| (tile, it))) {
+            let whole = Tiling::new(Method::General, tile.rows, tile.columns);
+            let whole = Tiling { swapped, splits: self.fewest_splits(), ..whole };
+            let splits = (target.busy_workgroups / self.tiles(&whole)).min(self.depth / MIN_SPLIT_DEPTH);
+            tilings.extend(self.allows_splits(splits, target).then_some(Tiling { splits, ..whole }));
+            tilings.push(whole);
         }
         tilings
     }
@@ -124,19 +147,24 @@ impl Product {
     }
 
     fn tiles(&self, tiling: &Tiling) -> usize {
-        self.tile_grid(tiling).iter().product()
+        self.tile_grid(tiling).into_iter().fold(self.planes, usize::saturating_mul)
     }
 
-    /// An estimate of the time, in multiply-adds. Small tiles load more for each one; large tiles waste more at the
-    /// edges and leave cores idle.
+    /// An estimate of the time, in multiply-adds of one core. Small tiles load more for each one; large tiles waste
+    /// more at the edges and leave cores idle; splits pass through memory and take a second dispatch.
     fn cost(&self, tiling: &Tiling, target: &Target) -> u128 {
-        // What loading one value of a factor costs.
-        let load = if target.inner_loop == InnerLoop::Broadcast { 16 } else { 32 };
-        let step = tiling.rows * tiling.columns + load * (tiling.rows + tiling.columns);
-        let workgroups = self.tiles(tiling) * tiling.splits;
-        let cores = if target.is_software { 2 } else { target.busy_workgroups / 2 }.max(1);
-        let partial_sums = if tiling.splits > 1 { 2 * load * tiling.splits * self.rows * self.columns } else { 0 };
-        workgroups.next_multiple_of(cores) as u128 * (step * self.depth.div_ceil(tiling.splits).max(1)) as u128
-            + partial_sums as u128
+        // What moving one value and what starting a dispatch cost. Matrix units make everything else dearer.
+        let (load, launch) = match target.inner_loop {
+            InnerLoop::Broadcast => (16, 1 << 18),
+            InnerLoop::Tiled => (16, 1 << 20),
+            InnerLoop::Cooperative(_) => (64, 1 << 23),
+        };
+        let cores = if target.is_software { 2 } else { target.busy_workgroups.max(1) } as u128;
+        let [tiles, splits, rows, columns] =
+            [self.tiles(tiling), tiling.splits, tiling.rows, tiling.columns].map(|count| count as u128);
+        let depth = self.depth.div_ceil(tiling.splits).next_multiple_of(Tile::of(tiling, target).depth) as u128;
+        let workgroup = (rows * columns + load * (rows + columns)) * depth + load * rows * columns;
+        let second_pass = if splits > 1 { launch + load * splits * tiles * rows * columns / cores } else { 0 };
+        (tiles * splits).div_ceil(cores) * workgroup + second_pass
     }
 }

@@ -1,0 +1,79 @@
+//! Chooses the inner loop and the stored type for a precision, from what the device offers and gets right.
+
+use std::sync::OnceLock;
+
+use super::{AdapterSummary, Gpu, Memory, self_test};
+use crate::plan::{InnerLoop, MatrixUnits, Plan};
+use crate::recipe::Precision;
+use crate::{Error, Result};
+
+/// What only running a kernel can tell. Each is found when it is first needed.
+#[derive(Default)]
+pub(super) struct Findings {
+    subgroup_size: OnceLock<Option<usize>>,
+    half_works: OnceLock<bool>,
+    matrix_units_work: OnceLock<bool>,
+}
+
+impl Gpu {
+    /// The inner loops that the device can run.
+    pub fn inner_loops(&self) -> Vec<InnerLoop> {
+        let with_real_subgroups = |inner_loop| match inner_loop {
+            InnerLoop::Cooperative(units) => {
+                let real = *self.shared.findings.subgroup_size.get_or_init(|| self.subgroup_size().ok());
+                let subgroup_size = real.filter(|size| (4..=units.subgroup_size).contains(size) && size.is_power_of_two());
+                InnerLoop::Cooperative(MatrixUnits { subgroup_size: subgroup_size.unwrap_or(units.subgroup_size), ..units })
+            }
+            other => other,
+        };
+        self.shared.abilities.inner_loops().into_iter().map(with_real_subgroups).collect()
+    }
+
+    /// Metal reports subgroups of up to 64 and runs 32, and so does AMD in wave32.
+    fn subgroup_size(&self) -> Result<usize> {
+        let info = &self.shared.abilities.info;
+        if info.subgroup_min_size == info.subgroup_max_size {
+            return Ok(info.subgroup_max_size as usize);
+        }
+        let mut memory = Memory::new(self);
+        memory.load(Plan::subgroup_size(self.target())?)?.run()?;
+        Ok(memory.read::<f32>("result")?[0] as usize)
+    }
+
+    /// The same device with the inner loop of this [name](InnerLoop::name) forced.
+    pub fn with_inner_loop(&self, name: &str) -> Result<Self> {
+        match self.inner_loops().into_iter().find(|inner_loop| inner_loop.name() == name) {
+            Some(inner_loop) => Ok(self.retarget(|target| target.inner_loop = inner_loop)),
+            None => {
+                let AdapterSummary { name: adapter, inner_loops, .. } = self.summary();
+                Err(Error::Device(format!("{adapter} has no `{name}` kernels; it has: {}", inner_loops.join(", "))))
+            }
+        }
+    }
+
+    /// The same device for work at `precision`.
+    ///
+    /// Under f16, activations are stored as f16 if the device has that type, and products take a GPU's matrix units if
+    /// it has any. Each must first pass a self-test. [`Target::rounds_to_half`](crate::plan::Target::rounds_to_half)
+    /// tells whether the device has stayed with f32.
+    pub fn with_precision(&self, precision: Precision) -> Self {
+        let single = self.retarget(|target| {
+            target.stores_half = false;
+            if let InnerLoop::Cooperative(_) = target.inner_loop {
+                target.inner_loop = self.shared.abilities.target().inner_loop;
+            }
+        });
+        if precision == Precision::F32 || !self.shared.abilities.features.contains(wgpu::Features::SHADER_F16) {
+            return single;
+        }
+        let passes = |gpu: &Self, finding: &OnceLock<bool>| *finding.get_or_init(|| self_test::passes(gpu));
+        let half = single.retarget(|target| target.stores_half = true);
+        if !passes(&half, &self.shared.findings.half_works) {
+            return single;
+        }
+        // A software driver only emulates matrix units, and slowly.
+        let is_wanted = !self.target.is_software || matches!(self.target.inner_loop, InnerLoop::Cooperative(_));
+        let with_units = is_wanted.then(|| half.with_inner_loop("cooperative").ok()).flatten();
+        with_units.filter(|gpu| passes(gpu, &self.shared.findings.matrix_units_work)).unwrap_or(half)
+    }
+}
