@@ -46,7 +46,10 @@ const RECIPES: &[(&str, &str)] = &embed![
     "unet",
     "deep",
     "conv",
-    "unpool"
+    "unpool",
+    "oidn",
+    "oidn-small",
+    "taesd"
 ];
 
 impl Recipe {
