@@ -11,7 +11,10 @@ const BB = B * B;
 const SCALES = vec3(1.0 / (AA * BB), 0.5 / (AA * (AA - BB)), 0.5 / (BB * (BB - AA)));
 
 {% set from, to = {"input": [6, 6], "weights": [3, 6], "output": [6, 4], "upstream": [4, 6], "weight_gradient": [6, 3]}[stage] %}
-fn transform_line(v: array<Value, {{ from }}>) -> array<Value, {{ to }}> {
+alias Given = array<Value, {{ from }}>;
+alias Transformed = array<Value, {{ to }}>;
+
+fn transform_line(v: Given) -> Transformed {
 {% if stage == "input" %}
     let even = array(v[4] - BB * v[2], v[4] - AA * v[2]);
     let odd = array(A * (v[3] - BB * v[1]), B * (v[3] - AA * v[1]));
@@ -29,11 +32,11 @@ fn transform_line(v: array<Value, {{ from }}>) -> array<Value, {{ to }}> {
     let odd = array(A * (v[1] - v[2]), B * (v[3] - v[4]));
 {% endif %}
 {% if to == 6 %}
-    return array(ends[0], even[0] + odd[0], even[0] - odd[0], even[1] + odd[1], even[1] - odd[1], ends[1]);
+    return Transformed(ends[0], even[0] + odd[0], even[0] - odd[0], even[1] + odd[1], even[1] - odd[1], ends[1]);
 {% elif stage == "output" %}
-    return array(v[0] + even[0] + even[1], odd[0] + odd[1], AA * even[0] + BB * even[1], AA * odd[0] + BB * odd[1] + v[5]);
+    return Transformed(v[0] + even[0] + even[1], odd[0] + odd[1], AA * even[0] + BB * even[1], AA * odd[0] + BB * odd[1] + v[5]);
 {% else %}
-    return array(
+    return Transformed(
         SCALES.x * v[0] + SCALES.y * even[0] + SCALES.z * even[1],
         SCALES.y * odd[0] + SCALES.z * odd[1],
         SCALES.y * AA * even[0] + SCALES.z * BB * even[1] + v[5],
@@ -45,7 +48,7 @@ fn transform_line(v: array<Value, {{ from }}>) -> array<Value, {{ to }}> {
 fn run(ix: u32) {
     let row = quotient(ix, params.columns);
     let column = ix - row * params.columns.x;
-    let planes_ix = row * 36u * params.stride + column{{ " + params.first_column" if sources is defined }};
+    let planes_ix = row * params.stride + column{{ " + params.first_column" if sources is defined }};
 {% if "weight" in stage %}
     let is_second = column >= params.first_columns;
     let input = select(column, column - params.first_columns + params.first_channels, is_second);
@@ -57,7 +60,7 @@ fn run(ix: u32) {
 {% endif %}
 
 {% for y in range(from) %}
-    let given_{{ y }} = array(
+    let given_{{ y }} = Given(
 {% for x in range(from) %}
 {% if stage == "weights" %}
         select(0.0, weights(weight_ix + {{ 3 * y + x }}u * steps.y), is_real),
@@ -65,21 +68,21 @@ fn run(ix: u32) {
 {% set halo = 1 if stage == "input" else 0 %}
         source_0_at(tile.image, tile.corner, vec2({{ y - halo }}, {{ x - halo }}), column),
 {% else %}
-        planes(planes_ix + {{ 6 * y + x }}u * params.stride),
+        planes(planes_ix + {{ 6 * y + x }}u * params.plane),
 {% endif %}
 {% endfor %}
     );
     let row_{{ y }} = transform_line(given_{{ y }});
 {% endfor %}
 {% for x in range(to) %}
-    let column_{{ x }} = transform_line(array({% for y in range(from) %}row_{{ y }}[{{ x }}], {% endfor %}));
+    let column_{{ x }} = transform_line(Given({% for y in range(from) %}row_{{ y }}[{{ x }}], {% endfor %}));
 {% for y in range(6) if to == 6 %}
-    set_planes(planes_ix + {{ 6 * y + x }}u * params.stride, column_{{ x }}[{{ y }}]);
+    set_planes(planes_ix + {{ 6 * y + x }}u * params.plane, column_{{ x }}[{{ y }}]);
 {% endfor %}
 {% endfor %}
 
 {% if stage == "output" %}
-    finish_block(tile.image, tile.corner, column, array({% for y in range(4) %}{% for x in range(4) %}column_{{ x }}[{{ y }}], {% endfor %}{% endfor %}));
+    finish_block(tile.image, tile.corner, column, Block({% for y in range(4) %}{% for x in range(4) %}column_{{ x }}[{{ y }}], {% endfor %}{% endfor %}));
 {% elif stage == "weight_gradient" %}
     if is_real {
 {% for tap in range(9) %}

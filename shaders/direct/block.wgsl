@@ -29,12 +29,12 @@ fn phases(w: array<vec4f, 9>) -> array<vec4f, 16> {
 fn finish_sums(image: u32, corner: vec2u, first: u32, sums: array<vec4f, 16>) {
 {% if width == 4 %}
     if first < result_channels() {
-        finish_block(image, corner, first, sums);
+        finish_block(image, corner, first, Block({% for i in range(16) %}sums[{{ i }}], {% endfor %}));
     }
 {% else %}
     var left = sums;
     for (var channel = first; channel < min(first + 4u, result_channels()); channel++) {
-        finish_block(image, corner, channel, array({% for i in range(16) %}left[{{ i }}].x, {% endfor %}));
+        finish_block(image, corner, channel, Block({% for i in range(16) %}left[{{ i }}].x, {% endfor %}));
 {% for i in range(16) %}
         left[{{ i }}] = vec4({% for c in range(1, 5) %}{{ "left[" ~ i ~ "][" ~ c ~ "]" if c < live_channels else "0.0" }}, {% endfor %});
 {% endfor %}

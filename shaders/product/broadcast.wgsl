@@ -51,17 +51,20 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(subgroup_invocation_id) la
         finish_depth_sums(tile.layer, column, depth_sums);
     }
 {% endif %}
-    // The blocks shift past one copy of the ending: unrolled, it would take longer to compile than all the rest.
+    // The blocks take turns at one copy of the ending: unrolled, it would take longer to compile than all the rest.
     for (var row = tile.row; row < min(tile.row + TILE_ROWS, params.a_count); row += 4u) {
+        var sums: mat4x4f;
+        switch (row - tile.row) / 4u {
+{% for i in range(row_blocks) %}
+            case {{ i }}u{{ ", default" if loop.last }} { sums = sums_{{ i }}; }
+{% endfor %}
+        }
 {% for i in range(4) %}
 {% if swapped %}
-        finish_line(tile.layer, column + {{ i }}u, row, transpose(sums_0)[{{ i }}]);
+        finish_line(tile.layer, column + {{ i }}u, row, transpose(sums)[{{ i }}]);
 {% else %}
-        finish_line(tile.layer, row + {{ i }}u, column, sums_0[{{ i }}]);
+        finish_line(tile.layer, row + {{ i }}u, column, sums[{{ i }}]);
 {% endif %}
-{% endfor %}
-{% for i in range(row_blocks - 1) %}
-        sums_{{ i }} = sums_{{ i + 1 }};
 {% endfor %}
     }
 }

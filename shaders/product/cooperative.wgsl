@@ -21,10 +21,10 @@ fn sh_{{ f.name }}_ix(at: vec2u) -> u32 {
     return dot(at, vec2({{ f.name | upper }}_STRIDE, 1u){{ "" if f.along_depth else ".yx" }});
 }
 
-fn stage_{{ f.name }}(at: vec2u, line: vec4<{{ f.scalar }}>) {
+fn stage_{{ f.name }}(ix: u32, line: vec4<{{ f.scalar }}>) {
     let halves = {{ "line" if f.scalar == "f16" else "to_half(line)" }};
 {% for i in range(4) %}
-    sh_{{ f.name }}[sh_{{ f.name }}_ix(at) + {{ i }}u] = halves[{{ i }}];
+    sh_{{ f.name }}[ix + {{ i }}u] = halves[{{ i }}];
 {% endfor %}
 }
 {% endfor %}
@@ -62,12 +62,12 @@ fn main(
 {% call depth_loop() %}
         for (var k = 0u; k < TILE_DEPTH; k += SIDE) {
 {% for j in range(across) %}
-            let b_ix_{{ j }} = sh_b_ix(vec2(corner.y + {{ j }}u * SIDE, k));
-            let b_{{ j }} = coopLoad{{ "" if factors[1].along_depth else "T" }}<{{ matrix }}<f16, B>>(&sh_b[b_ix_{{ j }}], B_STRIDE);
+            let b_at_{{ j }} = sh_b_ix(vec2(corner.y + {{ j }}u * SIDE, k));
+            let b_{{ j }} = coopLoad{{ "" if factors[1].along_depth else "T" }}<{{ matrix }}<f16, B>>(&sh_b[b_at_{{ j }}], B_STRIDE);
 {% endfor %}
 {% for i in range(down) %}
-            let a_ix_{{ i }} = sh_a_ix(vec2(corner.x + {{ i }}u * SIDE, k));
-            let a_{{ i }} = coopLoad{{ "T" if factors[0].along_depth }}<{{ matrix }}<f16, A>>(&sh_a[a_ix_{{ i }}], A_STRIDE);
+            let a_at_{{ i }} = sh_a_ix(vec2(corner.x + {{ i }}u * SIDE, k));
+            let a_{{ i }} = coopLoad{{ "T" if factors[0].along_depth }}<{{ matrix }}<f16, A>>(&sh_a[a_at_{{ i }}], A_STRIDE);
 {% for j in range(across) %}
             sums_{{ i * across + j }} = coopMultiplyAdd(a_{{ i }}, b_{{ j }}, sums_{{ i * across + j }});
 {% endfor %}

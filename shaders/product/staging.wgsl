@@ -1,15 +1,30 @@
-{# The part of the loop that the workgroup-memory and cooperative-matrix inner loops share. Both define `stage_a` and
-   `stage_b`, which put the line at (position, depth) into workgroup memory, and call this with their arithmetic. #}
+{# The part of the loop that the workgroup-memory and cooperative-matrix inner loops share. For each factor they define
+   `sh_a_ix`, the place in workgroup memory of the line at (position, depth), and `stage_a`, which puts a line there.
+   They call `depth_loop` with their arithmetic. #}
 {% macro extent(f) %}{{ tile.rows if f.name == "a" else tile.columns }}{% endmacro %}
 
-{% macro fetch(f, depth, checked) %}
+{% macro fetch(depth, checked) %}
+{% for f in factors %}
 {% set n = f.name %}
 {% for line in range(extent(f) | int * tile.depth // 4 // tile.threads) %}
 {% set first = depth ~ " + " ~ n ~ "_at.y" ~ ("" if f.along_depth else " + " ~ line // 4 * 4 ~ "u") %}
 {% set is_live = first ~ " + QUAD < vec4(tile.depth_end)" if checked else "vec4(true)" %}
 {% set own, index = (line, 0) if f.along_depth else (0, line % 4) %}
-        {{ "var " if checked }}{{ n }}_next_{{ line }} = {{ n }}_line({{ n }}_own_{{ own }}, {{ n }}_depths({{ first }}), {{ is_live }}, {{ index }}u);
+        let {{ n }}_next_{{ line }} = {{ n }}_line({{ n }}_own_{{ own }}, {{ n }}_depths({{ first }}), {{ is_live }}, {{ index }}u);
 {% endfor %}
+{% endfor %}
+{% endmacro %}
+
+{% macro stage() %}
+{% for f in factors %}
+{% for line in range(extent(f) | int * tile.depth // 4 // tile.threads) %}
+        stage_{{ f.name }}({{ f.name }}_ix_{{ line }}, {{ f.name }}_next_{{ line }});
+{% if f.summed %}
+        depth_sums += vec4f({{ f.name }}_next_{{ line }});
+{% endif %}
+{% endfor %}
+{% endfor %}
+        workgroupBarrier();
 {% endmacro %}
 
 {% macro depth_loop() %}
@@ -27,33 +42,25 @@
 {% for line in range(lines if f.along_depth else 1) %}
     let {{ n }}_own_{{ line }} = {{ n }}_places(tile.layer, tile.{{ "row" if n == "a" else "column" }} + {{ n }}_at.x + {{ line }}u * {{ n }}_step.x);
 {% endfor %}
+{% for line in range(lines) %}
+    let {{ n }}_ix_{{ line }} = sh_{{ n }}_ix({{ n }}_at + {{ line }}u * {{ n }}_step);
+{% endfor %}
 {% endfor %}
     var depth_sums = vec4f();
 
     // The ragged step comes first, so that the loop never tests a depth.
     let ragged = tile.depth_start + (max(tile.depth_end, tile.depth_start + 1u) - tile.depth_start - 1u) / TILE_DEPTH * TILE_DEPTH;
-{% for f in factors %}
-{{ fetch(f, "ragged", true) }}
-{% endfor %}
-    for (var depth = tile.depth_start; depth <= ragged; depth += TILE_DEPTH) {
-{% for f in factors %}
-{% for line in range(extent(f) | int * tile.depth // 4 // tile.threads) %}
-        stage_{{ f.name }}({{ f.name }}_at + {{ line }}u * {{ f.name }}_step, {{ f.name }}_next_{{ line }});
-{% if f.summed %}
-        depth_sums += vec4f({{ f.name }}_next_{{ line }});
-{% endif %}
-{% endfor %}
-{% endfor %}
-        workgroupBarrier();
+{{ fetch("ragged", true) }}
+{{ stage() }}
+    for (var depth = tile.depth_start; depth < ragged; depth += TILE_DEPTH) {
         // The next lines are on their way into registers while this step's arithmetic runs.
-        if depth < ragged {
-{% for f in factors %}
-{{ fetch(f, "depth", false) }}
-{% endfor %}
-        }
+{{ fetch("depth", false) }}
 {{ caller() }}
         workgroupBarrier();
+{{ stage() }}
     }
+{{ caller() }}
+    workgroupBarrier();
 {% endmacro %}
 
 {# Adds up the threads' sums of a, through the workgroup memory that `put_sums` and `sums_at` reach. #}

@@ -13,19 +13,21 @@ var<workgroup> sh: array<vec4f, {{ [(tile.rows + tile.columns) * tile.depth // 4
 
 {% for f in factors %}
 {% set blocks = (tile.rows if loop.first else tile.columns) // 4 %}
-// The first of the four lines of a block. Threads that stage one place at several depths would meet in one bank: the
-// xor parts them, with no padding.
-fn sh_{{ f.name }}_ix(block: u32, quad: u32) -> u32 {
-    return {{ 0 if loop.first else tile.rows * tile.depth // 4 }}u + quad * {{ 4 * blocks }}u + (block{% if f.along_depth %} ^ (quad % 8u){% endif %});
+// As [quad of depths, line of a block, block]. Threads that stage one place at several depths would meet in one bank:
+// the xor parts them, with no padding.
+fn sh_{{ f.name }}_ix(at: vec2u) -> u32 {
+    let line = at.y / 4u * 4u + at.{{ "x" if f.along_depth else "y" }} % 4u;
+    return {{ 0 if loop.first else tile.rows * tile.depth // 4 }}u + line * {{ blocks }}u + ((at.x / 4u){{ " ^ (at.y / 4u % 8u)" if f.along_depth }});
 }
 
-fn stage_{{ f.name }}(at: vec2u, line: vec4<{{ f.scalar }}>) {
-    sh[sh_{{ f.name }}_ix(at.x / 4u, at.y / 4u) + at.{{ "x" if f.along_depth else "y" }} % 4u * {{ blocks }}u] = vec4f(line);
+fn stage_{{ f.name }}(ix: u32, line: vec4<{{ f.scalar }}>) {
+    sh[ix] = vec4f(line);
 }
 
-// Column j of the block holds the four places' values at depth j of the quad.
-fn {{ f.name }}_block(block: u32, quad: u32) -> mat4x4f {
-    let ix = sh_{{ f.name }}_ix(block, quad);
+// The block that lies `quads` deeper than the one at `first_ix`, which is in a slice's first turn. Column j holds its
+// four places' values at depth j.
+fn {{ f.name }}_block(first_ix: u32, quads: u32) -> mat4x4f {
+    let ix = (first_ix{{ " ^ (quads % 8u)" if f.along_depth }}) + quads * {{ 4 * blocks }}u;
     let lines = mat4x4f({% for i in range(4) %}sh[ix + {{ i * blocks }}u], {% endfor %});
     return {{ "transpose(lines)" if f.along_depth else "lines" }};
 }
@@ -53,18 +55,21 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lo
     // A thread's four blocks lie apart, so that neighbouring threads read and write neighbouring vectors.
     let block = vec2(local_ix / ACROSS % DOWN, local_ix % ACROSS);
     let slice = local_ix / (DOWN * ACROSS);
+{% for i in range(2) %}
+    let a_first_{{ i }} = sh_a_ix(vec2(block.x + {{ i }}u * DOWN, slice) * 4u);
+    let b_first_{{ i }} = sh_b_ix(vec2(block.y + {{ i }}u * ACROSS, slice) * 4u);
+{% endfor %}
 {% for i in range(4) %}
     var sums_{{ i }} = mat4x4f();
 {% endfor %}
 
 {% call depth_loop() %}
-        for (var turn = 0u; turn < TILE_DEPTH / 4u / SLICES; turn++) {
-            let quad = turn * SLICES + slice;
+        for (var quads = 0u; quads < TILE_DEPTH / 4u; quads += SLICES) {
 {% for j in range(2) %}
-            let b_{{ j }} = b_block(block.y + {{ j }}u * ACROSS, quad);
+            let b_{{ j }} = b_block(b_first_{{ j }}, quads);
 {% endfor %}
 {% for i in range(2) %}
-            let a_{{ i }} = a_block(block.x + {{ i }}u * DOWN, quad);
+            let a_{{ i }} = a_block(a_first_{{ i }}, quads);
 {% for j in range(2) %}
             sums_{{ 2 * i + j }} = add_product(sums_{{ 2 * i + j }}, a_{{ i }}, b_{{ j }});
 {% endfor %}

@@ -1,6 +1,7 @@
 // The ending of the 3x3 kernels. A thread finishes cells of 2 by 2 pixels, so it can also pool them.
 
 alias Cell = array<Value, 4>;
+alias Block = array<Value, 16>;
 
 fn finish_cell(image: u32, corner: vec2u, channel: u32, sums: Cell) {
     let size = result_size();
@@ -23,7 +24,7 @@ fn finish_cell(image: u32, corner: vec2u, channel: u32, sums: Cell) {
 }
 
 // A block of 4 by 4 pixels, row by row. Its cells shift past one copy of the ending.
-fn finish_block(image: u32, corner: vec2u, channel: u32, sums: array<Value, 16>) {
+fn finish_block(image: u32, corner: vec2u, channel: u32, sums: Block) {
 {% for i in range(4) %}
     var cell_{{ i }} = Cell({% for at in [0, 1, 4, 5] %}sums[{{ i // 2 * 8 + i % 2 * 2 + at }}], {% endfor %});
 {% endfor %}

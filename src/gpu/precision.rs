@@ -77,3 +77,21 @@ impl Gpu {
         with_units.filter(|gpu| passes(gpu, &self.shared.findings.matrix_units_work)).unwrap_or(half)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn f16_kernels_pass_their_self_test_whichever_subgroup_size_they_expect() {
+        let gpu = Gpu::new().unwrap().with_software_rules(false).with_precision(Precision::F16);
+        assert_eq!(gpu.target().stores_half, gpu.device().features().contains(wgpu::Features::SHADER_F16));
+        let offered = gpu.inner_loops().into_iter().find(|it| matches!(it, InnerLoop::Cooperative(_)));
+        let Some(InnerLoop::Cooperative(units)) = offered else { return };
+        assert_eq!(Some(gpu.target().inner_loop), offered);
+        for subgroup_size in [4, MatrixUnits::WIDEST_SUBGROUP] {
+            let inner_loop = InnerLoop::Cooperative(MatrixUnits { subgroup_size, ..units });
+            assert!(self_test::passes(&gpu.retarget(|target| target.inner_loop = inner_loop)), "{subgroup_size}");
+        }
+    }
+}

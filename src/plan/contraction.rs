@@ -193,20 +193,6 @@ impl Contraction {
         Self::new([matrix(0, rows, depth, transposed[0]), matrix(1, columns, depth, !transposed[1])], depth)
     }
 
-    /// `count` such products. Their matrices are interleaved, as in `[rows, count, depth]`.
-    pub fn interleaved(count: usize, [rows, columns, depth]: [usize; 3], transposed: [bool; 2]) -> Self {
-        let factor = |input, own: usize, depth_first: bool| match depth_first {
-            true => (strided(input, own, [1, count * own]), own),
-            false => (strided(input, own, [count * depth, 1]), depth),
-        };
-        let (first, second) = (factor(0, rows, transposed[0]), factor(1, columns, !transposed[1]));
-        Self {
-            result: Walk::Linear(count * columns),
-            planes: Some(Planes { count, steps: [first.1, second.1, columns] }),
-            ..Self::new([first.0, second.0], Axis::values(depth))
-        }
-    }
-
     pub fn conv(large: Images, small: Images, window: &Window) -> Self {
         let depth = Axis::taps([window.kernel[0], window.kernel[1], large.channels]);
         Self::new([patches(0, large, window), matrix(1, small.channels, depth, false)], depth)

@@ -173,7 +173,8 @@ fn declare_walk(kernel: &mut Kernel, name: &str, walk: Walk, origin: Step) {
     let [ix, y, x] = match walk {
         Walk::Linear(stride) => {
             let stride = if stride == 1 { Number::Constant(1) } else { Number::Parameter(stride as isize) };
-            [[zero, zero, stride, Number::Parameter(origin.ix)], [zero; 4], [zero; 4]]
+            let origin = if origin.ix == 0 { zero } else { Number::Parameter(origin.ix) };
+            [[zero, zero, stride, origin], [zero; 4], [zero; 4]]
         }
         Walk::Digits([outer, middle, inner]) => {
             let steps = [outer, middle, inner, origin];

@@ -128,7 +128,12 @@ impl Product {
 
     /// Each tile of the target's inner loop: with enough splits to keep the device busy, and with as few as can be.
     fn general_tilings(&self, target: &Target) -> Vec<Tiling> {
-        let orders = &[false, true][..if target.inner_loop == InnerLoop::Broadcast { 2 } else { 1 }];
+        // The first of equals wins. Swapped tiles store faster, which counts in Winograd's shallow products.
+        let orders: &[bool] = match target.inner_loop {
+            InnerLoop::Broadcast if self.planes > 1 => &[true, false],
+            InnerLoop::Broadcast => &[false, true],
+            _ => &[false],
+        };
         let mut tilings = Vec::new();
         for (tile, &swapped) in Tile::all(target).iter().flat_map(|tile| orders.iter().map(move |it| (tile, it))) {
             let whole = Tiling::new(Method::General, tile.rows, tile.columns);

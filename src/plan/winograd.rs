@@ -1,12 +1,12 @@
 //! Winograd's F(4x4, 3x3): the transforms of `shaders/winograd.wgsl` round 36 matrix products.
 //!
-//! Transformed tensors are `[tiles or output channels, 36, channels]`, with each source's channels padded to whole
+//! Transformed tensors are 36 planes of `[tiles or output channels, channels]`, with each source's channels padded to whole
 //! vectors. The tiles go through in chunks, so those tensors stay small and in the cache, whatever the images' size.
 
 use std::ops::Range;
 
-use super::access::{Place, width_for};
-use super::contraction::Contraction;
+use super::access::{Direction, Place, width_for};
+use super::contraction::{Contraction, Planes};
 use super::ending::Ending;
 use super::job::Job;
 use super::kernel::Kernel;
@@ -25,7 +25,7 @@ const MAX_CHANNELS: usize = 1 << 13;
 /// Its tiling, where it is sound. Rounding transformed values to f16 would lose too much.
 pub(super) fn tiling(shape: &StencilShape, target: &Target) -> Option<Tiling> {
     let [from, to] = shape.channels.map(|channels| channels.saturating_add(8));
-    let fits = from.max(to) <= MAX_CHANNELS && PLANES * from.max(32) * to.max(32) <= target.max_buffer_values;
+    let fits = from.max(to) <= MAX_CHANNELS && PLANES * from.max(40) * to.max(40) <= target.max_buffer_values;
     (fits && !shape.keeps_ties && target.matrix_units().is_none()).then(|| Tiling::new(Method::Winograd, 0, 0))
 }
 
@@ -39,6 +39,10 @@ pub(super) fn pays(shape: &StencilShape, target: &Target) -> bool {
 
 fn padded(source: &Source) -> usize {
     source.stored.channels.next_multiple_of(4)
+}
+
+fn declare_planes(kernel: &mut Kernel, planes: &Place, direction: Direction) {
+    kernel.access("planes", planes, kernel.width, direction).param("plane", planes.len / PLANES);
 }
 
 /// One layer being lowered.
@@ -79,7 +83,7 @@ impl Layer<'_> {
     /// A kernel with a thread for each tile of a chunk and each `width` channels.
     fn tile_kernel<'t>(&self, stage: &str, width: usize, chunk: &Range<usize>, target: &'t Target) -> Kernel<'t> {
         let mut kernel = Kernel::new("winograd", width, target);
-        kernel.option("stage", stage).param("first_tile", chunk.start);
+        kernel.option("stage", stage).option("spreads_lanes", target.is_software).param("first_tile", chunk.start);
         self.stencil.declare_tiles(&mut kernel, TILE);
         kernel
     }
@@ -90,18 +94,18 @@ impl<'t> Lowering<'t> {
         let layer = self.winograd_layer(stencil)?;
         let ([from, to], channels) = (layer.channels, stencil.shape.channels[1]);
         let mut kernel = layer.weight_kernel("weights", self.target);
-        kernel.input("weights", weights, 1).output("planes", &layer.weights, 1);
+        declare_planes(kernel.input("weights", weights, 1), &layer.weights, Direction::Write);
         self.dispatches.push(kernel.for_each_value(format!("winograd weights {to}x{from}"), to * from)?);
 
         for chunk in layer.chunks() {
             self.transform_sources(&layer, &chunk)?;
-            let phase = Contraction::interleaved(PLANES, [chunk.len(), to, from], [false, true]);
-            let factors = [layer.transformed[0].clone(), layer.weights.clone()];
-            self.multiply(&layer, &chunk, phase, &factors, Ending::Store(&layer.transformed[1]))?;
+            let phase = Contraction::matmul(chunk.len(), to, from, [false, true]);
+            let [input, output] = &layer.transformed;
+            self.multiply(&layer, &chunk, phase, [input, &layer.weights, output], Ending::Store(output))?;
 
             let mut kernel = layer.tile_kernel("output", width_for(&[channels]), &chunk, self.target);
             kernel.divisor("columns", channels).param("stride", to);
-            kernel.input("planes", &layer.transformed[1], kernel.width);
+            declare_planes(&mut kernel, output, Direction::Read);
             stencil.declare_result(&mut kernel);
             ending.declare(&mut kernel, "finish", Some(channels));
             let label = format!("winograd output {}x{channels}{}", chunk.len(), ending.describe());
@@ -125,19 +129,18 @@ impl<'t> Lowering<'t> {
             self.transform_sources(&layer, &chunk)?;
             let mut kernel = self.source_kernel(&layer, "upstream", upstream, &chunk);
             kernel.param("stride", to).param("first_column", 0).option("summed", wants_sums);
-            kernel.output("planes", &layer.transformed[1], kernel.width);
+            declare_planes(&mut kernel, &layer.transformed[1], Direction::Write);
             if let Some(sums) = &sums {
                 kernel.output("sums", sums, kernel.width);
             }
             self.push_for_chunk(kernel, format!("winograd upstream {}x{to}", chunk.len()), chunk.len() * to)?;
 
-            let phase = Contraction::interleaved(PLANES, [to, from, chunk.len()], [true, false]);
-            let factors = [layer.transformed[1].clone(), layer.transformed[0].clone()];
+            let phase = Contraction::matmul(to, from, chunk.len(), [true, false]);
             let total = Ending::Accumulate { place: &layer.weights, is_first: chunk.start == 0 };
-            self.multiply(&layer, &chunk, phase, &factors, total)?;
+            self.multiply(&layer, &chunk, phase, [&layer.transformed[1], &layer.transformed[0], &layer.weights], total)?;
         }
         let mut kernel = layer.weight_kernel("weight_gradient", self.target);
-        kernel.input("planes", &layer.weights, 1);
+        declare_planes(&mut kernel, &layer.weights, Direction::Read);
         ending.declare(&mut kernel, "finish", None);
         let label = format!("winograd weight gradient {to}x{from}{}", ending.describe());
         self.dispatches.push(kernel.for_each_value(label, to * from)?);
@@ -146,14 +149,15 @@ impl<'t> Lowering<'t> {
 
     fn winograd_layer<'s>(&mut self, stencil: &'s Stencil) -> Result<Layer<'s>> {
         let channels = [stencil.sources.iter().map(padded).sum(), stencil.shape.channels[1].next_multiple_of(4)];
-        let values = std::env::var("CHUNK").map_or(1 << 20, |it| it.parse().unwrap());
-        let values = if self.target.is_software { values } else { 16 << 20 }.min(self.target.max_buffer_values);
+        let values = if self.target.is_software { 2 << 20 } else { 16 << 20 }.min(self.target.max_buffer_values);
         // Equal chunks of whole tiles of the product.
         let most = (values / PLANES / (channels[0] + channels[1]) / 32 * 32).clamp(32, MAX_CHUNK_TILES);
         let tiles = stencil.shape.tiles(TILE);
         let chunk_tiles = tiles.div_ceil(tiles.div_ceil(most)).next_multiple_of(32).min(tiles);
-        let [first, second] = channels.map(|channels| self.floats(chunk_tiles * PLANES * channels));
-        let weights = self.floats(channels[1] * PLANES * channels[0])?;
+        // A transform walks all planes at once. An odd distance keeps them out of each other's cache sets.
+        let mut planes = |values: usize| self.floats(PLANES * 32 * (values.div_ceil(32) | 1));
+        let [first, second] = channels.map(|channels| planes(chunk_tiles * channels));
+        let weights = planes(channels[0] * channels[1])?;
         Ok(Layer { stencil, channels, chunk_tiles, transformed: [first?, second?], weights })
     }
 
@@ -169,7 +173,7 @@ impl<'t> Lowering<'t> {
         for source in &layer.stencil.sources {
             let mut kernel = self.source_kernel(layer, "input", source, chunk);
             kernel.param("stride", layer.channels[0]).param("first_column", first_column).option("summed", false);
-            kernel.output("planes", &layer.transformed[0], kernel.width);
+            declare_planes(&mut kernel, &layer.transformed[0], Direction::Write);
             let label = format!("winograd input {}x{}", chunk.len(), padded(source));
             self.push_for_chunk(kernel, label, chunk.len() * padded(source))?;
             first_column += padded(source);
@@ -189,11 +193,12 @@ impl<'t> Lowering<'t> {
         layer: &Layer,
         chunk: &Range<usize>,
         phase: Contraction,
-        factors: &[Place],
+        [first, second, result]: [&Place; 3],
         ending: Ending,
     ) -> Result<()> {
-        let job = Job::new("winograd", phase);
-        self.general(&job, job.product(None).tiling(self.target), factors, Sums::Unwanted, ending)?;
+        let planes = Some(Planes { count: PLANES, steps: [first, second, result].map(|place| place.len / PLANES) });
+        let (job, factors) = (Job::new("winograd", Contraction { planes, ..phase }), [first.clone(), second.clone()]);
+        self.general(&job, job.product(None).tiling(self.target), &factors, Sums::Unwanted, ending)?;
         if let Some(product) = self.dispatches.last_mut() {
             product.flops = layer.share(layer.stencil.shape.flops(), chunk);
         }

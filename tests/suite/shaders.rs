@@ -4,23 +4,25 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 
 use autoenc::graph::Graph;
-use autoenc::plan::{InnerLoop, MatrixUnits, Plan, Shader, Target};
+use autoenc::plan::{InnerLoop, MatrixUnits, Method, Plan, Shader, Target};
 use naga::back::{hlsl, msl, spv};
 use naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};
 
 use crate::kernels::case::Case;
 use crate::kernels::products::{Extents, FORMS, product_of, tiles};
-use crate::kernels::{resampling, values};
+use crate::kernels::{resampling, stencils, values};
 
 fn software() -> Target {
     Target { inner_loop: InnerLoop::Broadcast, is_software: true, moves_pairs: true, ..Target::default() }
 }
 
 fn with_matrix_units(side: usize, subgroup_size: usize) -> Target {
-    Target { inner_loop: InnerLoop::Cooperative(MatrixUnits { side, subgroup_size }), ..Target::default() }
+    let inner_loop = InnerLoop::Cooperative(MatrixUnits { side, subgroup_size });
+    Target { inner_loop, stores_half: true, max_shared_bytes: 32 << 10, ..Target::default() }
 }
 
-/// Each form of product at each width, taking the tiles in turn so that every tile meets several forms.
+/// Each form of product at each width, taking the tiles in turn so that every tile meets several forms; and each
+/// tile of the 3x3 kernels.
 fn product_shaders(target: Target) -> HashSet<Shader> {
     let mut shaders = HashSet::new();
     let variants = [Extents::Odd, Extents::Twos, Extents::Fours]
@@ -34,6 +36,17 @@ fn product_shaders(target: Target) -> HashSet<Shader> {
         let tiles = tiles(&product, &target);
         target.tilings.insert(product.key(target.inner_loop), tiles[turn % tiles.len()]);
         shaders.extend(case.plan(&target).dispatches.into_iter().map(|dispatch| dispatch.shader));
+    }
+    for method in [Method::Direct, Method::Winograd] {
+        for layer in stencils::LAYERS.iter().filter(|layer| layer.has(method)) {
+            let graph = Graph::new();
+            let mut case = Case::new(&graph, 0);
+            layer.add(&mut case, method);
+            for tiling in stencils::tilings(&case, &target, method) {
+                let plan = case.plan(&Target { tilings: [tiling].into(), ..target.clone() });
+                shaders.extend(plan.dispatches.into_iter().map(|dispatch| dispatch.shader));
+            }
+        }
     }
     shaders
 }
@@ -119,9 +132,14 @@ fn a_software_drivers_shaders_need_only_subgroups_and_64_bit_integers() {
 }
 
 #[test]
+fn f16_storage_needs_only_that_type() {
+    check_all(&product_shaders(Target { stores_half: true, ..Target::default() }), Capabilities::SHADER_FLOAT16, 16 << 10);
+}
+
+#[test]
 fn the_cooperative_loop_at_both_sides_and_each_subgroup_size() {
     let needs = Capabilities::SUBGROUP | Capabilities::SHADER_FLOAT16 | Capabilities::COOPERATIVE_MATRIX;
-    for (side, subgroup_size) in [(16, 32), (16, 64), (8, 32), (8, 8)] {
+    for (side, subgroup_size) in [(16, 32), (16, 64), (16, 16), (8, 32), (8, 8)] {
         check_all(&product_shaders(with_matrix_units(side, subgroup_size)), needs, 32 << 10);
     }
 }
@@ -141,7 +159,10 @@ fn read_templates(root: &Path, folder: &Path, templates: &mut Vec<(String, Strin
 #[test]
 fn the_checked_variants_reach_every_template() {
     let shaders = [Target::default(), software(), with_matrix_units(16, 32)].into_iter().flat_map(product_shaders);
-    let sources = Vec::from_iter(shaders.chain(other_shaders(Target::default())).map(|shader| shader.wgsl().unwrap()));
+    let probe = Plan::subgroup_size(&Target::default()).unwrap().dispatches.remove(0).shader;
+    check(&probe, Capabilities::SUBGROUP, 0).unwrap();
+    let shaders = shaders.chain(other_shaders(Target::default())).chain([probe]);
+    let sources = Vec::from_iter(shaders.map(|shader| shader.wgsl().unwrap()));
     let lines: HashSet<_> = sources.iter().flat_map(|source| source.lines()).collect();
 
     let (root, mut templates) = (Path::new(env!("CARGO_MANIFEST_DIR")).join("shaders"), Vec::new());

@@ -6,4 +6,5 @@ mod devices;
 mod known;
 pub mod products;
 pub mod resampling;
+pub mod stencils;
 pub mod values;

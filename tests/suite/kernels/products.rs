@@ -7,7 +7,7 @@ use std::collections::HashSet;
 use autoenc::Window;
 use autoenc::gpu::Gpu;
 use autoenc::graph::Graph;
-use autoenc::plan::{InnerLoop, Product, Target, Tiling};
+use autoenc::plan::{InnerLoop, Method, Product, Target, Tiling};
 use autoenc::recipe::Activation;
 
 use super::case::Case;
@@ -163,10 +163,11 @@ pub fn product_of(case: &Case, target: &Target) -> Product {
     case.plan(target).dispatches.iter().find_map(|dispatch| dispatch.product).unwrap()
 }
 
-/// The first candidate of each tile.
+/// The first candidate of each tile of the general product.
 pub fn tiles(product: &Product, target: &Target) -> Vec<Tiling> {
     let mut seen = HashSet::new();
-    product.candidates(target).into_iter().filter(|&tiling| seen.insert(Tiling { splits: 1, ..tiling })).collect()
+    let general = product.candidates(target).into_iter().filter(|tiling| tiling.method == Method::General);
+    general.filter(|&tiling| seen.insert(Tiling { splits: 1, ..tiling })).collect()
 }
 
 fn forcing(gpu: &Gpu, product: &Product, tiling: Tiling) -> Gpu {
