@@ -13,8 +13,8 @@ const HALO = TILE + 2u;
 var<workgroup> sh_pixels: array<f16, HALO.x * HALO.y * CHUNK>;
 // [tap, output channel, input channel] or, flipped, [tap, input channel, output channel]: as they lie in memory.
 var<workgroup> sh_taps: array<f16, 9u * TILE_CHANNELS * CHUNK>;
-// Two rows of pixels from each of four parts: [part, row, x, channel].
-var<workgroup> sh_sums: array<f32, 4u * 2u * SIDE * SIDE>;
+// Two rows of pixels from each part: [part, row, x, channel].
+var<workgroup> sh_sums: array<f32, PARTS * 2u * SIDE * SIDE>;
 
 {% for name in ["pixels", "taps"] %}
 fn stage_{{ name }}(line: u32, values: vec4f) {
@@ -54,10 +54,7 @@ fn main(
 ) {
     let index = quotient(group_index(group), params.shares);
     let first = (group_index(group) - index * params.shares.x) * TILE_CHANNELS;
-    if index >= params.tiles {
-        return;
-    }
-    let tile = locate_tile(index);
+    let tile = locate_tile(min(index, params.tiles - 1u));
     // One round, unless the driver picks wider subgroups for this kernel than it did for the probe.
     for (var first_part = 0u; first_part < PARTS; first_part += subgroups) {
     let part = min(first_part + subgroup, PARTS - 1u);
@@ -105,30 +102,26 @@ fn main(
     }
 {% endfor %}
 
-    // The pairs of matrices shift past one copy of the ending, four parts at a time.
-    let end_part = min(first_part + subgroups, PARTS);
+    // The pairs of matrices shift past one copy of the ending.
+    let cells = vec2(first_part, min(first_part + subgroups, PARTS)) * (SIDE * SIDE / 2u);
     for (var pair = 0u; pair < {{ rows * across * deep // 2 }}u; pair++) {
-        let offset = vec3(pair / {{ across * deep }}u * 2u, pair / {{ deep }}u % {{ across }}u * SIDE, pair % {{ deep }}u * SIDE);
-        for (var batch = first_part; batch < end_part; batch += 4u) {
-            if part - batch < 4u {
 {% for i in range(2) %}
-                let sums_ix_{{ i }} = ((part - batch) * 2u + {{ i }}u) * SIDE * SIDE;
-                coopStoreT(sums_{{ i }}, &sh_sums[sums_ix_{{ i }}], SIDE);
+        let sums_ix_{{ i }} = (part * 2u + {{ i }}u) * SIDE * SIDE;
+        coopStoreT(sums_{{ i }}, &sh_sums[sums_ix_{{ i }}], SIDE);
 {% endfor %}
+        workgroupBarrier();
+        let offset = vec3(pair / {{ across * deep }}u * 2u, pair / {{ deep }}u % {{ across }}u * SIDE, pair % {{ deep }}u * SIDE);
+        for (var at = cells.x + local_ix * WIDTH; at < cells.y; at += THREADS * WIDTH) {
+            // (part, x, channel)
+            let inside = vec3(at / (SIDE * SIDE / 2u), at / SIDE % (SIDE / 2u) * 2u, at % SIDE);
+            let ix = (inside.x * 2u * SIDE + inside.y) * SIDE + inside.z;
+            let channel = first + offset.z + inside.z;
+            if channel < result_channels() && index < params.tiles {
+                let cell = Cell(sums_at(ix), sums_at(ix + SIDE), sums_at(ix + SIDE * SIDE), sums_at(ix + SIDE * SIDE + SIDE));
+                finish_cell(tile.image, tile.corner + vec2(inside.x * {{ rows }}u, inside.y) + offset.xy, channel, cell);
             }
-            workgroupBarrier();
-            for (var at = local_ix * WIDTH; at < min(4u, end_part - batch) * SIDE * SIDE / 2u; at += THREADS * WIDTH) {
-                let inside = vec3(at / (SIDE * SIDE / 2u), at / SIDE % (SIDE / 2u) * 2u, at % SIDE);
-                let ix = (inside.x * 2u * SIDE + inside.y) * SIDE + inside.z;
-                let channel = first + offset.z + inside.z;
-                if channel < result_channels() {
-                    let corner = tile.corner + vec2((batch + inside.x) * {{ rows }}u, inside.y) + offset.xy;
-                    let cell = Cell(sums_at(ix), sums_at(ix + SIDE), sums_at(ix + SIDE * SIDE), sums_at(ix + SIDE * SIDE + SIDE));
-                    finish_cell(tile.image, corner, channel, cell);
-                }
-            }
-            workgroupBarrier();
         }
+        workgroupBarrier();
 {% for i in range(rows * across * deep - 2) %}
         sums_{{ i }} = sums_{{ i + 2 }};
 {% endfor %}

@@ -76,7 +76,10 @@ fn subgroups(subgroup_size: usize) -> usize {
 fn shared_bytes(tiling: &Tiling, shape: &StencilShape, target: &Target) -> usize {
     let [height, width] = tile(tiling);
     match target.matrix_units() {
-        Some(units) => 2 * 16 * ((height + 2) * (width + 2) + 9 * tiling.columns) + 4 * 8 * units.side * units.side,
+        Some(units) => {
+            let sums = subgroups(units.subgroup_size) * 2 * units.side * units.side;
+            2 * 16 * ((height + 2) * (width + 2) + 9 * tiling.columns) + 4 * sums
+        }
         None => 4 * 4 * ((height + 2) * (width + 4) + if shape.upsamples { 16 } else { 9 } * tiling.columns),
     }
 }
