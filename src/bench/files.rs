@@ -1,12 +1,12 @@
-//! Results and tunings as JSON files.
+//! Results, reports and tunings as files.
 
-use std::io::ErrorKind;
-use std::path::Path;
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
 
-use super::{Results, Tuning};
-use crate::output::{Door, Place};
+use super::{Report, Results, Tuning};
+use crate::output::{Door, NewFolder, Place};
 use crate::{Error, Result};
 
 fn read_json<T: DeserializeOwned>(path: &Path, what: &str) -> Result<T> {
@@ -47,5 +47,35 @@ impl Tuning {
 
     fn write(&self, place: &Place) -> Result<()> {
         place.write(&serde_json::to_vec_pretty(self).map_err(|error| Error::io(place.real())(error.into()))?)
+    }
+}
+
+/// The folder that a [`Report`] goes into, as `report.json` and `report.md`.
+pub struct ReportFolder {
+    door: Door,
+    path: PathBuf,
+}
+
+impl ReportFolder {
+    const FILES: [&str; 2] = ["report.json", "report.md"];
+
+    /// Refuses a folder that cannot take a report, before any time is spent on one. `force` allows an earlier report
+    /// to be replaced, but never one of the `inputs`.
+    pub fn new(path: &Path, inputs: Vec<PathBuf>, force: bool) -> Result<Self> {
+        let folder = Self { door: Door::new(inputs, force), path: path.to_owned() };
+        folder.claim().map(|_| folder)
+    }
+
+    /// Writes both files, or neither.
+    pub fn write(&self, report: &Report) -> Result<()> {
+        let (mut folder, [json, markdown]) = (self.claim()?, Self::FILES.map(Path::new));
+        folder.add(json, |file| file.write_all(&serde_json::to_vec_pretty(report)?))?;
+        folder.add(markdown, |file| file.write_all(report.to_markdown().as_bytes()))?;
+        folder.commit()
+    }
+
+    fn claim(&self) -> Result<NewFolder> {
+        let folder = self.door.claim_folder(&self.path)?;
+        Self::FILES.iter().try_for_each(|name| folder.check(name.as_ref())).map(|()| folder)
     }
 }

@@ -1,8 +1,8 @@
 //! Whole frames through the built-in U-Net, from texture to texture.
 
+use super::host::Network;
 use super::timing::time_rounds;
 use super::{Measurement, Results};
-use crate::data::Examples;
 use crate::embed::{Budget, Readback};
 use crate::gpu::{CommandEncoder, Gpu};
 use crate::model::Model;
@@ -26,12 +26,12 @@ pub fn time_frames(gpu: &Gpu, sizes: &[Pair], mut progress: impl FnMut(&Measurem
     let model = Model::new(Recipe::built_in("unet")?, Shape::image(3, PIECE, PIECE))?;
     let (network, mut results) = (Autoencoder::new(gpu, &model)?, Results::on(gpu));
     for &size in sizes {
-        results.measurements.push(time_frame(gpu, &network, size).inspect(&mut progress)?);
+        results.measurements.push(time_frame(gpu, &model, &network, size).inspect(&mut progress)?);
     }
     Ok(results)
 }
 
-fn time_frame(gpu: &Gpu, network: &Autoencoder, size @ [height, width]: Pair) -> Result<Measurement> {
+fn time_frame(gpu: &Gpu, model: &Model, network: &Autoencoder, size @ [height, width]: Pair) -> Result<Measurement> {
     let mut random = Random::new(0, 0);
     let pixels: Vec<u8> = (0..height * width / 2).flat_map(|_| random.bits().to_le_bytes()).collect();
     let (input, output) = (gpu.frame_texture(size, &pixels)?, gpu.frame_texture(size, &pixels)?);
@@ -42,7 +42,7 @@ fn time_frame(gpu: &Gpu, network: &Autoencoder, size @ [height, width]: Pair) ->
         readback.record(encoder);
         Ok(())
     })?;
-    check_last_corner(network, size, &pixels, &readback.wait()?)?;
+    check_last_corner(model, size, &pixels, &readback.wait()?)?;
 
     let time = |record: &dyn Fn(&mut CommandEncoder), flops| {
         let seconds = time_rounds(gpu, |encoder| {
@@ -56,16 +56,17 @@ fn time_frame(gpu: &Gpu, network: &Autoencoder, size @ [height, width]: Pair) ->
     Ok(Measurement { conversion_share: Some(conversions.median_ms / whole.median_ms), ..whole })
 }
 
-/// Compares the bottom right corner of `output`, which the last tile writes, with what the array path gives.
-fn check_last_corner(network: &Autoencoder, [height, width]: Pair, input: &[u8], output: &[u8]) -> Result<()> {
-    let places = || (0..3).flat_map(|channel| (0..PIECE * PIECE).map(move |at| (channel, at / PIECE, at % PIECE)));
-    let byte = |(channel, y, x)| 4 * ((height - PIECE + y) * width + width - PIECE + x) + channel;
-    let piece = Examples::from_bytes(Shape::image(3, PIECE, PIECE), places().map(|at| input[byte(at)]).collect())?;
-    let expected = network.reconstruct(&piece)?;
-    let is_wrong = |(at @ (_, y, x), value): ((usize, usize, usize), &f32)| {
-        y.min(x) >= PIECE - CHECKED && (f32::from(output[byte(at)]) - 255.0 * value.clamp(0.0, 1.0)).abs() > 1.0
+/// Compares the bottom right corner of `output`, which the last tile writes, with what the host computes.
+fn check_last_corner(model: &Model, [height, width]: Pair, input: &[u8], output: &[u8]) -> Result<()> {
+    // Where the frame holds a value of the piece, which has its channels first.
+    let byte = |at: usize| {
+        4 * ((height - PIECE + at / PIECE % PIECE) * width + width - PIECE + at % PIECE) + at / (PIECE * PIECE)
     };
-    if places().zip(expected.values()).any(is_wrong) {
+    let piece = Vec::from_iter((0..3 * PIECE * PIECE).map(|at| f32::from(input[byte(at)]) / 255.0));
+    let corner = (0..PIECE * PIECE).filter(|at| (at / PIECE).min(at % PIECE) >= PIECE - CHECKED).collect();
+    let expected = Network::new(model.architecture(), model.weights())?.outputs(&piece, corner);
+    if expected.into_iter().any(|(at, value)| (f64::from(output[byte(at)]) - 255.0 * value.clamp(0.0, 1.0)).abs() > 1.0)
+    {
         return Err(Error::Device(format!("a frame of {width}x{height} came out wrong, so it was not timed")));
     }
     Ok(())

@@ -1,8 +1,9 @@
-//! The kernel suite, the adapter's ceilings, and the check of every kernel variant on this adapter.
+//! The kernel suite, the adapter's ceilings, and the check of every kernel at awkward sizes.
 
 use serde::{Deserialize, Serialize};
 
 use super::case::{Case, Layer};
+use super::deadline::Deadline;
 use super::timing::time_rounds;
 use super::{Measurement, Results};
 use crate::gpu::{Gpu, Memory, Program};
@@ -79,25 +80,23 @@ pub fn plain_product(gpu: &Gpu, side: u16) -> Result<Measurement> {
     time_case(gpu, format!("{case}, one result a thread"), case, Plan::plain_product(side.into(), gpu.target())?)
 }
 
-/// Checks every kernel at awkward sizes, with each inner loop that the adapter has and each of its tiles. Returns the
-/// number of runs, or an error that names the first wrong one.
-pub fn check_kernels(gpu: &Gpu) -> Result<usize> {
+/// Checks every kernel at awkward sizes with the inner loop of `gpu`. Returns the number of runs, or an error that names
+/// the first wrong one.
+pub(super) fn check_cases(gpu: &Gpu, deadline: Deadline) -> Result<usize> {
     let mut runs = 0;
-    for inner_loop in gpu.inner_loops() {
-        let gpu = gpu.with_inner_loop(inner_loop.name())?.with_tilings(Default::default());
-        for (number, case) in awkward_cases().into_iter().enumerate() {
-            let plan = case.plan(&gpu)?;
-            let product = plan.dispatches[0].product;
-            case.run_checked(&gpu, plan)?;
-            runs += 1;
-            let Some(product) = product else { continue };
-            // The cases take turns with the tiles, since each pairing is a pipeline to compile.
-            let tilings = product.candidates(gpu.target());
-            let tiling: Tiling = tilings[number % tilings.len()];
-            let forced = gpu.with_tilings([(product.key(inner_loop), tiling)].into());
-            case.run_checked(&forced, case.plan(&forced)?)?;
-            runs += 1;
-        }
+    for (number, case) in awkward_cases().into_iter().enumerate() {
+        deadline.check()?;
+        let plan = case.plan(gpu)?;
+        let product = plan.dispatches.iter().find_map(|dispatch| dispatch.product);
+        case.run_checked(gpu, plan)?;
+        runs += 1;
+        let Some(product) = product else { continue };
+        // The cases take turns with the tiles, since each pairing is a pipeline to compile.
+        let tilings = product.candidates(gpu.target());
+        let tiling: Tiling = tilings[number % tilings.len()];
+        let forced = gpu.with_tilings([(product.key(gpu.target().inner_loop), tiling)].into());
+        case.run_checked(&forced, case.plan(&forced)?)?;
+        runs += 1;
     }
     Ok(runs)
 }

@@ -22,6 +22,7 @@ mod frame_pipeline;
 mod helpful;
 mod memory;
 mod pipeline;
+mod profile;
 mod program;
 mod self_test;
 mod staging;

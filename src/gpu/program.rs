@@ -1,32 +1,30 @@
 //! A plan bound to pipelines and buffers, ready to be recorded any number of times.
 
 use std::num::NonZeroU64;
-use std::time::Duration;
 
 use wgpu::BufferUsages;
 
-use super::staging::Staging;
 use super::{CommandEncoder, Gpu};
+use crate::Result;
 use crate::plan::Plan;
-use crate::{Error, Result};
 
 /// A compiled graph. [`Memory::compile`](super::Memory::compile) makes one.
 #[derive(Debug)]
 pub struct Program {
-    gpu: Gpu,
+    pub(super) gpu: Gpu,
     plan: Plan,
-    launches: Vec<Launch>,
+    pub(super) launches: Vec<Launch>,
 }
 
 #[derive(Debug)]
-struct Launch {
+pub(super) struct Launch {
     pipeline: wgpu::ComputePipeline,
     bindings: wgpu::BindGroup,
     workgroups: [u32; 3],
 }
 
 impl Launch {
-    fn record(&self, pass: &mut wgpu::ComputePass) {
+    pub fn record(&self, pass: &mut wgpu::ComputePass) {
         pass.set_pipeline(&self.pipeline);
         pass.set_bind_group(0, &self.bindings, &[]);
         pass.dispatch_workgroups(self.workgroups[0], self.workgroups[1], self.workgroups[2]);
@@ -74,52 +72,6 @@ impl Program {
             self.record(encoder);
             Ok(())
         })
-    }
-
-    /// Runs it once, and returns the time that each dispatch took by the device's own clock.
-    pub fn profile(&self) -> Result<Vec<Duration>> {
-        if !self.gpu.device().features().contains(wgpu::Features::TIMESTAMP_QUERY) {
-            return Err(Error::Device(format!("{} has no timestamps to profile with", self.gpu.summary().name)));
-        }
-        let mut times = Vec::new();
-        for launches in self.launches.chunks(wgpu::QUERY_SET_MAX_QUERIES as usize / 2) {
-            let nanoseconds = |pair: &[u64]| {
-                pair[1].saturating_sub(pair[0]) as f64 * f64::from(self.gpu.queue().get_timestamp_period())
-            };
-            times.extend(
-                self.timestamps(launches)?.chunks(2).map(|pair| Duration::from_nanos(nanoseconds(pair) as u64)),
-            );
-        }
-        Ok(times)
-    }
-
-    /// The clock before and after each launch, which gets a pass of its own for that.
-    fn timestamps(&self, launches: &[Launch]) -> Result<Vec<u64>> {
-        let (gpu, count) = (&self.gpu, 2 * launches.len());
-        let resolved = gpu.buffer("timestamps", 8 * count, BufferUsages::QUERY_RESOLVE | BufferUsages::COPY_SRC)?;
-        let staging = Staging::download(gpu, 8 * count)?;
-        let submission = gpu.submit(|encoder| {
-            let descriptor =
-                wgpu::QuerySetDescriptor { label: None, ty: wgpu::QueryType::Timestamp, count: count as u32 };
-            let query_set = &gpu.device().create_query_set(&descriptor);
-            for (index, launch) in (0..).zip(launches) {
-                let timestamp_writes = Some(wgpu::ComputePassTimestampWrites {
-                    query_set,
-                    beginning_of_pass_write_index: Some(2 * index),
-                    end_of_pass_write_index: Some(2 * index + 1),
-                });
-                launch.record(
-                    &mut encoder.begin_compute_pass(&wgpu::ComputePassDescriptor { label: None, timestamp_writes }),
-                );
-            }
-            encoder.resolve_query_set(query_set, 0..count as u32, &resolved, 0);
-            encoder.copy_buffer_to_buffer(&resolved, 0, &staging.buffer, 0, 8 * count as u64);
-            Ok(())
-        })?;
-        staging.start_mapping();
-        gpu.wait(submission)?;
-        let mut ticks = Vec::new();
-        staging.read(count, &mut ticks).map(|()| ticks)
     }
 }
 

@@ -1,24 +1,28 @@
 //! `autoenc bench` and `autoenc tune`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use autoenc::bench::{self, Measurement, Mode, Results, Tuning, Workload};
+use autoenc::bench::{self, Measurement, Mode, Report, ReportFolder, Results, Timing, Tuning, Workload};
+use autoenc::gpu::Gpu;
 use autoenc::recipe::Precision;
 use autoenc::run::load_recipe;
-use autoenc::{Error, Result};
+use autoenc::{Error, Pair, Result};
 use clap::Args;
 use indicatif::HumanBytes;
 use serde_json::json;
 
 use crate::console::Console;
 use crate::options::Globals;
-use crate::text::{columns, number};
+use crate::process;
+use crate::text::{columns, counted, number};
 
-const STANDARD_WORKLOADS: [&str; 3] = ["deep", "conv", "unpool"];
-const FRAME_SIZES: [[usize; 2]; 2] = [[720, 1280], [1080, 1920]];
+const FRAME_SIZES: [Pair; 2] = [[720, 1280], [1080, 1920]];
+/// Where the device's timestamps were unsound.
+const NO_TIME: &str = "no time";
 
 /// How a recipe becomes a workload.
-#[derive(Args)]
+#[derive(Args, Clone)]
 struct Shaping {
     /// Rows in a step [default: the recipe's]
     #[arg(long, value_name = "N")]
@@ -26,47 +30,94 @@ struct Shaping {
     /// [default: the recipe's]
     #[arg(long, value_parser = ["f32", "f16"])]
     precision: Option<String>,
-    /// Take the forward pass alone, not a training step
+    /// Take the forward pass alone, not a training step; oidn, oidn-small and taesd always do
     #[arg(long)]
     inference: bool,
+    /// The size of a fully convolutional model's output [default for oidn, oidn-small and taesd: 1920x1080, or
+    /// 256x192 on a software driver]
+    #[arg(long, value_name = "WIDTHxHEIGHT", value_parser = parse_size)]
+    size: Option<Pair>,
     /// Override a recipe key, as in input=[3,128,128]; may be repeated
     #[arg(long, value_name = "KEY=VALUE")]
     set: Vec<String>,
 }
 
+/// As `[height, width]`.
+fn parse_size(text: &str) -> Result<Pair, &'static str> {
+    let side = |text: &str| text.parse().ok().filter(|&side| side > 0);
+    let size = text.split_once('x').and_then(|(width, height)| Some([side(height)?, side(width)?]));
+    size.ok_or("a size is a width and a height in pixels, as in 1920x1080")
+}
+
+fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.parse().ok().filter(|seconds| (0.001..=86_400.0).contains(seconds));
+    seconds.map(Duration::from_secs_f64).ok_or("it must be a number of seconds from 0.001 to 86400")
+}
+
 impl Shaping {
-    fn workload(&self, name: &str) -> Result<Workload> {
-        let mut recipe = load_recipe(name.as_ref())?;
+    fn workload(&self, name: &str, gpu: &Gpu, console: &Console) -> Result<Workload> {
+        let (mut recipe, only_infers) = (load_recipe(name.as_ref())?, Workload::INFERENCE.contains(&name));
+        // These have no size of their own, so any input that they have afterwards was asked for.
+        let own_input = recipe.model.input.take_if(|_| only_infers);
         let batch = self.batch.map(|rows| format!("train.batch_size={rows}"));
         let precision = self.precision.iter().map(|precision| format!("train.precision={precision}"));
         recipe.set_all(self.set.iter().cloned().chain(batch).chain(precision))?;
-        Workload::new(name, recipe, if self.inference { Mode::Inference } else { Mode::Training })
+        let has_input = recipe.model.input.is_some();
+        recipe.model.input = recipe.model.input.or(own_input);
+        let mode = if self.inference || only_infers { Mode::Inference } else { Mode::Training };
+        let workload = Workload::new(name, recipe, mode)?;
+
+        let usual = if has_input { workload.size() } else { Some(Workload::usual_size(gpu)) };
+        let Some(size @ [height, width]) = self.size.or(usual.filter(|_| only_infers)) else { return Ok(workload) };
+        let workload = workload.with_size(size)?;
+        if let Some([rows, columns]) = workload.size().filter(|&given| given != size) {
+            console.say(format_args!("{name} cannot give {width}x{height}, so it is padded to {columns}x{rows}."));
+        }
+        Ok(workload)
     }
 }
 
 #[derive(Args)]
 pub struct Bench {
-    /// deep, conv, unpool or any other recipe; `kernels` for the kernel suite; or `frames` for a U-Net from
-    /// texture to texture at 720p and 1080p [default: the first three]
+    /// deep, conv, unpool, oidn, oidn-small, taesd or any other recipe; `kernels` for the kernel suite; or `frames` for
+    /// a U-Net from texture to texture at 720p and 1080p [default: the first three, or in a report the first six]
     workload: Option<String>,
     #[command(flatten)]
     shaping: Shaping,
-    /// Steps to time, after a warm-up
-    #[arg(long, value_name = "N", default_value_t = 20, value_parser = clap::value_parser!(u32).range(1..))]
-    steps: u32,
+    /// Steps to time, after a warm-up [default: as many as fill --seconds]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    steps: Option<u32>,
+    /// How long to time a workload for, after a warm-up [default: 2]
+    #[arg(long, value_parser = parse_seconds, conflicts_with = "steps")]
+    seconds: Option<Duration>,
+    /// Also time inference from an array on the host to an array on the host
+    #[arg(long)]
+    round_trip: bool,
     /// List each dispatch's time by the device's clock
     #[arg(long)]
     profile: bool,
     /// Compare with what an earlier run printed under --json
     #[arg(long, value_name = "FILE")]
     compare: Option<PathBuf>,
-    /// Time nothing, but check every kernel variant on this adapter
+    /// Time nothing, but check every kernel variant and the overflow guards on this adapter
     #[arg(long, conflicts_with_all = ["workload", "profile", "compare"])]
     check: bool,
+    /// Make those checks, time the workloads in f32 and f16, try other tiles, and write report.json and report.md
+    #[arg(long, value_name = "FOLDER", conflicts_with_all = ["check", "compare", "steps", "seconds"])]
+    report: Option<PathBuf>,
+    /// When the report is written with what there is [default: 450]
+    #[arg(long, value_name = "SECONDS", value_parser = parse_seconds, requires = "report")]
+    time_limit: Option<Duration>,
+    /// Replace an existing report
+    #[arg(long, requires = "report")]
+    force: bool,
 }
 
 impl Bench {
     pub fn run(self, globals: &Globals, console: &Console) -> Result<()> {
+        if let Some(folder) = &self.report {
+            return self.report(folder, globals, console);
+        }
         let earlier = self.compare.as_deref().map(Results::load).transpose()?;
         let gpu = globals.gpu()?;
         if self.check {
@@ -75,17 +126,24 @@ impl Bench {
             return console.answer(&json!({ "adapter": adapter.name, "runs": runs }), &text);
         }
 
-        let time = |name: &str| self.shaping.workload(name)?.time(&gpu, self.steps as usize, self.profile);
+        let timing = Timing {
+            steps: self.steps.map(|steps| steps as usize),
+            seconds: self.seconds.map_or(Timing::default().seconds, |time| time.as_secs_f64()),
+            profile: self.profile,
+            round_trip: self.round_trip,
+        };
+        let time = |name: &str| self.shaping.workload(name, &gpu, console)?.time_with(&gpu, timing);
         let is_f16 = self.shaping.precision.as_deref() == Some("f16");
         let at_precision = || if is_f16 { gpu.with_precision(Precision::F16) } else { gpu.clone() };
         let progress = |done: &Measurement| console.say(format_args!("timed {}", done.name));
+        let frame_sizes = self.shaping.size.map_or(FRAME_SIZES.into(), |size| vec![size]);
         let mut results = match self.workload.as_deref() {
             Some("kernels") => bench::time_kernels(&at_precision(), progress)?,
-            Some("frames") => bench::time_frames(&at_precision(), &FRAME_SIZES, progress)?,
+            Some("frames") => bench::time_frames(&at_precision(), &frame_sizes, progress)?,
             Some(name) => time(name)?,
             None => {
                 let mut all = Results::on(&gpu);
-                for name in STANDARD_WORKLOADS {
+                for name in Workload::TRAINING {
                     console.say(format_args!("timing {name}"));
                     let Results { kernels, measurements, profile, .. } = time(name)?;
                     all.kernels = kernels;
@@ -98,10 +156,51 @@ impl Bench {
         if is_f16 && results.kernels != "cooperative" {
             console.say("This adapter has no working matrix units, so these are the f32 kernels' times.");
         }
+        if self.round_trip && results.round_trip_ms.is_none() && !self.shaping.inference {
+            console.say("Only inference has a round trip; add --inference.");
+        }
         if earlier.is_some_and(|earlier| results.compare_with(&earlier) == 0) {
             console.say("The earlier run timed none of these, so there is nothing to compare.");
         }
         console.answer(&results, &describe(&results))
+    }
+
+    fn report(&self, path: &Path, globals: &Globals, console: &Console) -> Result<()> {
+        let inputs = self.workload.iter().map(PathBuf::from).chain(globals.tuning_file());
+        let (folder, gpu) = (ReportFolder::new(path, inputs.collect(), self.force)?, globals.gpu()?);
+        let workloads = self.reported_workloads(&gpu, console)?;
+        let (globals, time_limit) = (globals.clone(), self.time_limit.unwrap_or(Report::USUAL_TIME_LIMIT));
+        let report = Report::make(gpu, move || globals.gpu(), workloads, time_limit, |part| console.say(part))?;
+
+        let conclude = || {
+            folder.write(&report)?;
+            let failures = report.failures();
+            if !failures.is_empty() {
+                let (count, list) = (counted(failures.len(), "part"), failures.join("\n  "));
+                return Err(Error::Device(format!("{count} of the report in {} failed:\n  {list}", path.display())));
+            }
+            let late = counted(report.unfinished(), "part");
+            console.answer(&report, &format!("Nothing failed, and {late} ran out of time. See {}.", path.display()))
+        };
+        let result = conclude();
+        if report.overran {
+            process::end_at_once(result.inspect_err(|error| console.fail(error)).is_ok());
+        }
+        result
+    }
+
+    fn reported_workloads(&self, gpu: &Gpu, console: &Console) -> Result<Vec<Workload>> {
+        let standard = [Workload::TRAINING, Workload::INFERENCE].concat();
+        let names = self.workload.as_deref().map_or(standard, |name| vec![name]);
+        let mut workloads = Vec::new();
+        for precision in self.shaping.precision.as_deref().map_or(vec!["f32", "f16"], |precision| vec![precision]) {
+            for name in &names {
+                let size = self.shaping.size.filter(|_| self.workload.is_some() || Workload::INFERENCE.contains(name));
+                let shaping = Shaping { precision: Some(precision.to_owned()), size, ..self.shaping.clone() };
+                workloads.push(shaping.workload(name, gpu, console)?);
+            }
+        }
+        Ok(workloads)
     }
 }
 
@@ -112,11 +211,13 @@ fn describe(results: &Results) -> String {
         format!("ceilings: copy {copy} GB/s, multiply-add {arithmetic} GFLOP/s")
     }));
     if !results.profile.is_empty() {
-        let total: f64 = results.profile.iter().map(|time| time.ms).sum();
+        let total: f64 = results.profile.iter().filter_map(|time| time.ms).sum();
         let mut rows = vec![["dispatch", "ms", "share", "rate"].map(String::from)];
-        rows.extend(results.profile.iter().map(|time| {
-            let rate = rate(&Measurement::new("", vec![time.ms / 1e3], time.flops, time.bytes));
-            [time.label.clone(), format!("{:.3}", time.ms), percent(time.ms / total), rate]
+        rows.extend(results.profile.iter().map(|time| match time.measurement() {
+            Some(own) => {
+                [time.label.clone(), format!("{:.3}", own.median_ms), percent(own.median_ms / total), rate(&own)]
+            }
+            None => [time.label.clone(), NO_TIME.into(), String::new(), String::new()],
         }));
         lines.push(format!("\n{}\n", columns(&rows)));
     }
@@ -140,6 +241,9 @@ fn describe(results: &Results) -> String {
     lines.push(columns(&rows));
     lines.extend(results.first_step_s.map(|seconds| format!("first step after {seconds:.2} s")));
     lines.extend(results.device_bytes.map(|bytes| format!("{} on the device", HumanBytes(bytes))));
+    lines
+        .extend(results.tiles.map(|tiles| format!("in {tiles} tiles, since this adapter cannot hold the image whole")));
+    lines.extend(results.checked.as_ref().map(|checked| format!("checked: {checked}")));
     lines.join("\n")
 }
 
@@ -165,15 +269,17 @@ impl Tune {
         let no_home = || Error::Data("there is no home folder to keep the tuning in; name a file with --tuning".into());
         let (path, gpu) = (globals.tuning_file().ok_or_else(no_home)?, globals.gpu()?);
         let mut found = Vec::new();
-        let names = if self.recipes.is_empty() { STANDARD_WORKLOADS.map(String::from).into() } else { self.recipes };
+        let names = if self.recipes.is_empty() { Workload::TRAINING.map(String::from).into() } else { self.recipes };
         for name in &names {
             let progress = |done, rounds| console.say(format_args!("{name}: round {done} of {rounds}"));
-            found.extend(Tuning::update(&path, |tuning| tuning.tune(&gpu, &self.shaping.workload(name)?, progress))?);
+            let workload = self.shaping.workload(name, &gpu, console)?;
+            found.extend(Tuning::update(&path, |tuning| tuning.tune(&gpu, &workload, progress))?);
         }
         let mut rows = vec![["product", "by rule, ms", "tuned, ms", "tile"].map(String::from)];
         rows.extend(found.iter().map(|tuned| {
             let tile = tuned.tiling.map_or("the rule's".to_owned(), |tiling| tiling.to_string());
-            [tuned.product.clone(), number(tuned.rule_ms), number(tuned.tuned_ms), tile]
+            let [rule_ms, tuned_ms] = [tuned.rule_ms, tuned.tuned_ms].map(|ms| ms.map_or(NO_TIME.into(), number));
+            [tuned.product.clone(), rule_ms, tuned_ms, tile]
         }));
         let text = format!("{}\n{}\nSaved in {}.", gpu.summary(), columns(&rows), path.display());
         console.answer(&json!({ "file": path.to_string_lossy(), "products": found }), &text)

@@ -8,7 +8,7 @@ use autoenc::gpu::{Gpu, GpuOptions};
 use autoenc::run::Output;
 use clap::Args;
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Global options")]
 pub struct Globals {
     /// The adapter: its number in `autoenc devices`, or part of its name [default: the best]

@@ -26,6 +26,12 @@ pub unsafe fn prepare() {
     }
 }
 
+/// Ends the process without running the drivers' exit handlers, which can crash while another thread is in a driver.
+pub fn end_at_once(has_succeeded: bool) -> ! {
+    // SAFETY: it runs no code of this process. Standard output is flushed at each line's end.
+    unsafe { libc::_exit((!has_succeeded).into()) }
+}
+
 /// Whether Ctrl-C, a hang-up or a request to terminate has come. Until this is first asked, each ends the process at once.
 pub fn stop_requested() -> bool {
     static CATCH: Once = Once::new();

@@ -1,0 +1,87 @@
+//! A model in plain `f64` on the host, which shares no arithmetic with the device, and by which the device is checked.
+//!
+//! It works a pixel at a time, so a few outputs of a large image cost only their receptive field. A vector is an image
+//! of one pixel. A `level` counts the stages passed: level 0 is the input.
+
+mod backward;
+mod forward;
+mod wiring;
+
+pub(super) use backward::Gradients;
+
+use crate::recipe::{Activation, Architecture, Operation, Stage};
+use crate::{Result, Shape, Weights, memory};
+
+/// Layers with their weights, as they are at inference.
+pub(super) struct Network<'a> {
+    layers: &'a Architecture,
+    weights: &'a Weights,
+    /// For each stage with a kernel, its weight as `[tap, output channel, input channel]`.
+    kernels: Vec<Vec<f64>>,
+}
+
+impl<'a> Network<'a> {
+    /// `weights` must be those of a model with these `layers`.
+    pub fn new(layers: &'a Architecture, weights: &'a Weights) -> Result<Self> {
+        // The weights, and their gradients in both orders.
+        memory::check("checking the model on the host", 6 * layers.weight_bytes())?;
+        let mut network = Self { layers, weights, kernels: Vec::new() };
+        let kernel = |stage: &Stage| {
+            let weight = |at| f64::from(weights[&network.weight_name(stage)].values()[at]);
+            if stage.operation.has_kernel() { kernel_order(stage).map(weight).collect() } else { Vec::new() }
+        };
+        network.kernels = layers.stages.iter().map(kernel).collect();
+        Ok(network)
+    }
+
+    fn weight_name(&self, stage: &Stage) -> String {
+        format!("{}.weight", stage.tied_to.map_or(stage, |index| &self.layers.stages[index]).id)
+    }
+
+    fn tensor(&self, stage: &Stage, part: &str) -> &'a [f32] {
+        self.weights[&format!("{}.{part}", stage.id)].values()
+    }
+}
+
+/// The multiply-adds from one example to its whole output.
+pub(super) fn multiply_adds(layers: &Architecture) -> usize {
+    let of_stage = |stage: &Stage| match stage.operation {
+        Operation::Dense => stage.input.values().saturating_mul(stage.output.values()),
+        Operation::Conv(window) => stage.output.values().saturating_mul(window.taps() * stage.input.channels()),
+        Operation::Deconv(window) => stage.input.values().saturating_mul(window.taps() * stage.output.channels()),
+        _ => stage.output.values(),
+    };
+    layers.stages.iter().map(of_stage).fold(0, usize::saturating_add)
+}
+
+pub(super) fn pixels(shape: Shape) -> usize {
+    shape.values() / shape.channels()
+}
+
+/// Where the values of a stage's kernel lie in its tensor. Each input pixel is a tap of a dense layer.
+fn kernel_order(stage: &Stage) -> impl Iterator<Item = usize> {
+    let (from, to) = (stage.input.channels(), stage.output.channels());
+    let (taps, [tap_step, to_step, from_step]) = match (stage.operation, pixels(stage.input)) {
+        (Operation::Conv(window), _) => (window.taps(), [1, from * window.taps(), window.taps()]),
+        (Operation::Deconv(window), _) => (window.taps(), [1, window.taps(), to * window.taps()]),
+        (_, taps) if stage.tied_to.is_some() => (taps, [to, 1, taps * to]),
+        (_, taps) => (taps, [1, from * taps, taps]),
+    };
+    let starts = (0..taps * to).map(move |row| row / to * tap_step + row % to * to_step);
+    starts.flat_map(move |start| (0..from).map(move |channel| start + channel * from_step))
+}
+
+/// NaN stays NaN.
+pub(super) fn activate(activation: Activation, x: f64) -> f64 {
+    let sigmoid = |x: f64| 1.0 / (1.0 + (-x).exp());
+    match activation {
+        Activation::Relu if x < 0.0 => 0.0,
+        Activation::LeakyRelu if x < 0.0 => 0.01 * x,
+        Activation::Linear | Activation::Relu | Activation::LeakyRelu => x,
+        Activation::Sigmoid => sigmoid(x),
+        Activation::Tanh => x.tanh(),
+        Activation::Gelu => 0.5 * x * (1.0 + (std::f64::consts::FRAC_2_PI.sqrt() * (x + 0.044715 * x.powi(3))).tanh()),
+        Activation::Silu => x * sigmoid(x),
+        Activation::Softplus => x.max(0.0) + (-x.abs()).exp().ln_1p(),
+    }
+}
