@@ -1,34 +1,31 @@
 #!/usr/bin/env python3
-"""Time a whole Adam step in autoenc and in its peers, in turn, and print the ratios.
+"""Time training steps and inference in autoenc and in its peers, in turn, and print the ratios.
 
-autoenc first checks its kernels on the adapter. Each round then runs every engine once on every case, so that a
-machine whose speed drifts slows them all alike. A peer that is absent or fails is reported as not measured.
+autoenc first checks its kernels on the adapter. Each round then runs every engine once on every case, in the opposite
+order to the round before, so that a machine whose speed drifts slows them all alike. A peer that is absent or fails is
+reported as not measured.
 
-Where PyTorch has CUDA, the default is f32 against strict f32 and f16 against bf16 autocast, at the standard batches
-and at 16 times them, within 450 seconds. Elsewhere it is f32 at the standard batches, with PyTorch on the CPU.
+Training is compared with PyTorch and Burn, on the device. Inference is compared with ncnn and ONNX Runtime from a host
+array to a host array, each at the best of its settings; where there is CUDA, also with PyTorch, in both ways.
+
+With CUDA the default is f32 and f16, at the standard batches and at 16 times them, within 450 seconds. PyTorch's f32
+is strict, and it trains in bf16 where autoenc has f16. Elsewhere the default is f32 at the standard batches.
 """
 
 import argparse
 import json
 import math
 import os
-import statistics
-import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+
+from engines import INFERENCE_ENGINES, INFERENCE_WORKLOADS, PEERS, STANDARD_BATCHES, TRAINING_ENGINES, Case, Engines
+from processes import NotMeasured, OutOfTime, build, run, run_for_json
+from results import MEASURES, Results, Series, failures, summarise, table
 
 ROOT = Path(__file__).resolve().parent.parent
-PEERS = ROOT / "benches" / "peers"
-STANDARD_BATCHES = {"deep": 256, "conv": 128, "unpool": 32}
-ENGINES = ("autoenc", "pytorch", "burn", "meganeura")
-# Burn has no indexed unpooling, and Meganeura no transposed convolution either.
-RUST_PEER_WORKLOADS = {"burn": ("deep", "conv"), "meganeura": ("deep",)}
-SOFTWARE_ADAPTERS = ("llvmpipe", "lavapipe", "swiftshader", "basic render")
 CUDA_TIME_LIMIT_S = 450
 TORCH_PROBE = """
 import json, torch
@@ -36,174 +33,51 @@ device = torch.cuda.get_device_name() if torch.cuda.is_available() else "cpu"
 print(json.dumps({"version": torch.__version__, "device": device}))
 """
 
-Command = Sequence[str | int | Path]
-Json = dict[str, Any]
 
-
-class NotMeasured(Exception):
-    """Why an engine has no time for a case."""
-
-
-class OutOfTime(NotMeasured):
-    """The time limit came first."""
-
-
-@dataclass(frozen=True)
-class Case:
-    workload: str
-    batch: int
-    precision: str
-
-
-@dataclass
-class Series:
-    """One engine's times on one case, a round at a time. Only the first round has cold caches."""
-
-    step_ms: list[float] = field(default_factory=list)
-    first_step_s: float | None = None
-    failure: str | None = None
-
-
-Results = dict[Case, dict[str, Series]]
-
-
-def run(command: Command, deadline: float, folder: Path | None = None) -> str:
-    """The command's standard output. With a `folder`, all of its caches are kept there."""
-    environment = dict(os.environ)
-    if folder:
-        folder.mkdir(exist_ok=True)
-        # Burn keeps its autotuning results in the target folder beside the nearest Cargo.toml.
-        (folder / "Cargo.toml").touch()
-        environment["MESA_SHADER_CACHE_DISABLE"] = "true"
-        for name in ("XDG_CACHE_HOME", "__GL_SHADER_DISK_CACHE_PATH", "CUDA_CACHE_PATH"):
-            environment[name] = str(folder)
-    timeout = max(deadline - time.monotonic(), 0) if math.isfinite(deadline) else None
-    words = [str(word) for word in command]
+def measure(engines: Engines, engine: str, case: Case, series: Series, deadline: float, caches: Path) -> None:
+    folder = caches / f"{engine} {case}".replace(" ", "-")
     try:
-        done = subprocess.run(words, cwd=folder, env=environment, timeout=timeout, capture_output=True, text=True)
-    except subprocess.TimeoutExpired:
-        raise OutOfTime("the time limit was reached") from None
-    except OSError as error:
-        raise NotMeasured(str(error)) from None
-    if done.returncode:
-        last_lines = (done.stdout + done.stderr).strip().splitlines()[-5:]
-        raise NotMeasured(f"exit status {done.returncode}: " + " | ".join(last_lines))
-    return done.stdout
+        result = run_for_json(engines.command(engine, case, series.settings), deadline, folder)
+    except NotMeasured as reason:
+        if not (isinstance(reason, OutOfTime) and series.times):
+            series.failure = str(reason)
+        return
+    series.add(result)
+    times = ", ".join(f"{result[key]:.3f} ms {name}" for key, name in MEASURES.items() if key in result)
+    print(f"  {case}, {engine}: {times}", file=sys.stderr)
 
 
-def run_for_json(command: Command, deadline: float, folder: Path | None = None) -> Json:
-    output = run(command, deadline, folder)
-    try:
-        result: Json = json.loads(output[output.index("{") :])
-    except ValueError:
-        raise NotMeasured(f"it printed no JSON object, but {output[:200]!r}") from None
-    return result
+def measure_all(engines: Engines, chosen: list[str], cases: list[Case], rounds: int, deadline: float) -> Results:
+    results = {case: {engine: Series() for engine in engines.suited_to(case) if engine in chosen} for case in cases}
+    with tempfile.TemporaryDirectory() as caches:
+        for number in range(1, rounds + 1):
+            print(f"Round {number} of {rounds}", file=sys.stderr)
+            for case, all_series in results.items():
+                for engine, series in list(all_series.items())[:: 1 if number % 2 else -1]:
+                    if not series.failure:
+                        measure(engines, engine, case, series, deadline, Path(caches))
+    return results
 
 
-def build(crate: Path, binary: str) -> Path:
-    target = crate / "target"
-    cargo = ["cargo", "build", "--release", "--bin", binary, "--target-dir", str(target)]
-    try:
-        subprocess.run(cargo, cwd=crate, check=True)
-    except (OSError, subprocess.CalledProcessError) as error:
-        sys.exit(f"{binary} could not be built ({error}); pass a prebuilt one")
-    return target / "release" / binary
-
-
-@dataclass
-class Bench:
-    """The engines at hand, and how to time each."""
-
-    autoenc: Command
-    python: str
-    torch: Json | None
-    rust_peers: dict[str, Path | None]
-    steps: int | None
-    adapter: str = "unknown"
-
-    @property
-    def has_cuda(self) -> bool:
-        return self.torch is not None and self.torch["device"] != "cpu"
-
-    def command(self, engine: str, case: Case) -> Command:
-        steps = self.steps or (max(20, 200 * STANDARD_BATCHES[case.workload] // case.batch) if self.has_cuda else 10)
-        sizes: Command = [case.workload, "--batch", case.batch, "--steps", steps]
-        if engine == "autoenc":
-            return [*self.autoenc, *sizes, *(["--precision", "f16"] if case.precision == "f16" else []), "--json"]
-        if engine == "pytorch":
-            if self.torch is None:
-                raise NotMeasured(f"{self.python} cannot import torch; pass --python")
-            precision = "bf16" if case.precision == "f16" else "f32"
-            return [self.python, PEERS / "torch_peer.py", *sizes, "--precision", precision]
-        binary = self.rust_peers[engine]
-        if binary is None:
-            raise NotMeasured(f"not built; pass --{engine} or --build {engine}")
-        if case.workload not in RUST_PEER_WORKLOADS[engine] or case.precision != "f32":
-            raise NotMeasured(f"its benchmark has only {' and '.join(RUST_PEER_WORKLOADS[engine])}, in f32")
-        if engine == "meganeura":
-            return [binary, case.batch, steps]
-        software = any(name in self.adapter.lower() for name in SOFTWARE_ADAPTERS)
-        return [binary, case.workload, case.batch, steps, *(["cpu"] if software else [])]
-
-    def measure(self, engine: str, case: Case, series: Series, deadline: float, caches: Path) -> None:
-        folder = caches / f"{engine}-{case.workload}-{case.batch}-{case.precision}"
-        try:
-            result = run_for_json(self.command(engine, case), deadline, folder)
-        except NotMeasured as reason:
-            if not (isinstance(reason, OutOfTime) and series.step_ms):
-                series.failure = str(reason)
-            return
-        if not series.step_ms:
-            series.first_step_s = result["first_step_s"]
-        series.step_ms.append(result["step_ms"])
-        if engine == "autoenc":
-            self.adapter = str(result["adapter"])
-        print(f"  {case.workload} {case.batch} {case.precision}, {engine}: {result['step_ms']:.3f} ms", file=sys.stderr)
-
-    def measure_all(self, cases: list[Case], rounds: int, deadline: float) -> Results:
-        results = {case: {engine: Series() for engine in ENGINES} for case in cases}
-        with tempfile.TemporaryDirectory() as caches:
-            for number in range(1, rounds + 1):
-                print(f"Round {number} of {rounds}", file=sys.stderr)
-                for case, engines in results.items():
-                    for engine, series in engines.items():
-                        if not series.failure:
-                            self.measure(engine, case, series, deadline, Path(caches))
-        return results
-
-
-def summarise(results: Results) -> list[Json]:
-    """A row for each case and engine. `ratio` is the median over rounds of its time over autoenc's in that round."""
-    rows = []
-    for case, engines in results.items():
-        for engine, series in engines.items():
-            ratios = [theirs / ours for theirs, ours in zip(series.step_ms, engines["autoenc"].step_ms, strict=False)]
-            median = statistics.median(series.step_ms) if series.step_ms else None
-            ratio = statistics.median(ratios) if ratios else None
-            rows.append({**asdict(case), "engine": engine, "median_step_ms": median, "ratio": ratio, **asdict(series)})
-    return rows
-
-
-def table(rows: list[Json]) -> str:
-    """The measured rows as Markdown, and under them the reasons for the others."""
-    lines = [["Workload", "Batch", "Precision", "Engine", "Step, ms", "Range", "Rounds", "Ratio", "First step, s"]]
-    failures: dict[str, list[str]] = {}
-    for row in rows:
-        case = [row["workload"], str(row["batch"]), row["precision"]]
-        if row["failure"]:
-            state = "stopped early" if row["step_ms"] else "not measured"
-            failures.setdefault(f"{row['engine']}, {state}: {row['failure']}", []).append(" ".join(case))
-        if times := row["step_ms"]:
-            if (row["engine"], row["precision"]) == ("pytorch", "f16"):
-                case[2] = "bf16"
-            step = [f"{row['median_step_ms']:.3f}", f"{min(times):.3f} to {max(times):.3f}", str(len(times))]
-            ratio = "" if row["ratio"] is None else f"{row['ratio']:.2f}"
-            lines.append([*case, row["engine"], *step, ratio, f"{row['first_step_s']:.2f}"])
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    lines.insert(1, ["-" * width for width in widths])
-    text = ["| " + " | ".join(map(str.ljust, line, widths)) + " |" for line in lines]
-    text += ["", "Ratio is an engine's time over autoenc's: above 1, autoenc is the faster."]
-    return "\n".join(text + [f"- {failure} ({', '.join(cases)})" for failure, cases in failures.items()])
+def list_cases(args: argparse.Namespace, engines: Engines) -> list[Case]:
+    """The standard batches and the images come first, in case the time runs out."""
+    precisions = args.precisions or (["f32", "f16"] if engines.has_cuda else ["f32"])
+    sizes = args.sizes or ["256x192" if engines.is_software else "1920x1088"]
+    cases = [
+        Case(workload, precision, batch=scale * STANDARD_BATCHES[workload])
+        for scale in args.scales or ([1, 16] if engines.has_cuda else [1])
+        for precision in precisions
+        for workload in args.workloads
+        if workload in STANDARD_BATCHES
+    ]
+    cases += [
+        Case(workload, precision, size=size)
+        for size in sizes
+        for precision in precisions
+        for workload in args.workloads
+        if workload in INFERENCE_WORKLOADS
+    ]
+    return sorted(cases, key=lambda case: case.batch > STANDARD_BATCHES.get(case.workload, 1))
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -216,19 +90,29 @@ def parse_arguments() -> argparse.Namespace:
             raise argparse.ArgumentTypeError("must be at least 1")
         return int(text)
 
+    def size(text: str) -> str:
+        width, height = (math.ceil(count(side) / 16) * 16 for side in text.split("x"))
+        return f"{width}x{height}"
+
+    peers = [engine for engine in dict.fromkeys(TRAINING_ENGINES + INFERENCE_ENGINES) if engine != "autoenc"]
+    usual_peers = [peer for peer in peers if peer != "pytorch-compile"]
+    workloads = [*STANDARD_BATCHES, *INFERENCE_WORKLOADS]
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     add = parser.add_argument
     add("--autoenc", type=program, metavar="BINARY", help="a prebuilt autoenc (default: build it)")
     add("--python", type=program, default=sys.executable, help="a Python that has torch (default: this one)")
-    for peer in RUST_PEER_WORKLOADS:
-        add(f"--{peer}", type=program, metavar="BINARY", help=f"a prebuilt {peer}-peer")
-    add("--build", nargs="+", choices=RUST_PEER_WORKLOADS, default=[], help="peers to build first, which is slow")
-    add("--adapter", help="autoenc's adapter; the peers take their default GPU, or a software one if this is")
-    add("--workloads", nargs="+", choices=STANDARD_BATCHES, default=list(STANDARD_BATCHES))
+    add("--inference-python", type=program, metavar="PYTHON", help="one that has ncnn and ONNX Runtime (default: same)")
+    add("--burn", type=program, metavar="BINARY", help="a burn-peer that was built with --release")
+    add("--build", nargs="+", choices=["burn"], default=[], help="build that peer first, which is slow")
+    add("--adapter", help="autoenc's adapter; the peers take their default GPU, or Burn a software one if this is")
+    add("--peers", nargs="+", choices=peers, default=usual_peers, help="default: all but pytorch-compile")
+    add("--workloads", nargs="+", choices=workloads, default=workloads)
     add("--precisions", nargs="+", choices=["f32", "f16"])
     add("--scales", nargs="+", type=count, help="multiples of the standard batches")
+    add("--sizes", nargs="+", type=size, metavar="WIDTHxHEIGHT", help="of inference, padded to multiples of 16")
     add("--rounds", type=count, default=3)
     add("--steps", type=count, help="timed steps in each run")
+    add("--no-check", action="store_true", help="skip `autoenc bench --check`; each workload still checks itself")
     add("--time-limit", type=count, metavar="SECONDS", help="report what there is after this long, builds apart")
     add("--json", type=Path, metavar="FILE", help="write the results here as well")
     return parser.parse_args()
@@ -237,39 +121,32 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> None:
     args = parse_arguments()
     autoenc = [args.autoenc or build(ROOT, "autoenc"), "bench", *(["--adapter", args.adapter] if args.adapter else [])]
-    rust_peers = {
-        peer: build(PEERS / peer, f"{peer}-peer") if peer in args.build else getattr(args, peer)
-        for peer in RUST_PEER_WORKLOADS
-    }
+    burn = build(PEERS / "burn", "burn-peer") if args.build else args.burn
     start = time.monotonic()
+    probes_end = start + (args.time_limit or CUDA_TIME_LIMIT_S)
     try:
-        torch = run_for_json([args.python, "-c", TORCH_PROBE], start + (args.time_limit or CUDA_TIME_LIMIT_S))
+        torch = run_for_json([args.python, "-c", TORCH_PROBE], probes_end)
     except NotMeasured:
         torch = None
-    bench = Bench(autoenc, args.python, torch, rust_peers, args.steps)
-    deadline = start + (args.time_limit or (CUDA_TIME_LIMIT_S if bench.has_cuda else math.inf))
-
-    print("Checking autoenc's kernels on the adapter", file=sys.stderr)
     try:
-        print(run([*autoenc, "--check"], deadline), end="", file=sys.stderr)
+        adapter = run_for_json([*autoenc, "deep", "--batch", 1, "--steps", 1, "--json"], probes_end)["adapter"]
+        engines = Engines(autoenc, adapter, args.python, torch, args.inference_python or args.python, burn, args.steps)
+        deadline = start + (args.time_limit or (CUDA_TIME_LIMIT_S if engines.has_cuda else math.inf))
+        if not args.no_check:
+            print("Checking autoenc's kernels on the adapter", file=sys.stderr)
+            print(run([*autoenc, "--check"], deadline), end="", file=sys.stderr)
     except NotMeasured as reason:
-        sys.exit(f"autoenc's kernel check failed, so nothing was timed: {reason}")
+        sys.exit(f"autoenc's check failed, so nothing was timed: {reason}")
 
-    cases = [
-        Case(workload, scale * STANDARD_BATCHES[workload], precision)
-        for scale in args.scales or ([1, 16] if bench.has_cuda else [1])
-        for precision in args.precisions or (["f32", "f16"] if bench.has_cuda else ["f32"])
-        for workload in args.workloads
-    ]
-    results = bench.measure_all(cases, args.rounds, deadline)
-    rows = summarise(results)
-    print(f"Adapter: {bench.adapter}")
+    results = measure_all(engines, ["autoenc", *args.peers], list_cases(args, engines), args.rounds, deadline)
+    print(f"Adapter: {adapter}")
     if torch:
-        print(f"PyTorch {torch['version']}, eager, on {torch['device']}")
-    print(f"\n{table(rows)}")
+        print(f"PyTorch {torch['version']} on {torch['device']}")
+    print(f"\n{table(results)}")
     if args.json:
-        args.json.write_text(json.dumps({"adapter": bench.adapter, "pytorch": torch, "results": rows}, indent=2) + "\n")
-    if any(engines["autoenc"].failure for engines in results.values()):
+        found = {"adapter": adapter, "pytorch": torch, "results": summarise(results), "failures": failures(results)}
+        args.json.write_text(json.dumps(found, indent=2) + "\n")
+    if any(all_series["autoenc"].failure for all_series in results.values()):
         sys.exit("autoenc did not finish every case")
 
 

@@ -3,10 +3,10 @@
 
 import argparse
 import json
-import time
 from itertools import pairwise
 
 import torch
+from timing import seconds_for, step_ms
 from torch import nn
 
 
@@ -79,19 +79,18 @@ def main() -> None:
 
     forward = torch.compile(loss, mode="reduce-overhead") if args.compile else loss
 
-    def run(steps: int) -> float:
-        start = time.perf_counter()
+    def run(steps: int) -> None:
         for _ in range(steps):
             optimizer.zero_grad()
             forward(batch).backward()
             optimizer.step()
         if args.device == "cuda":
             torch.cuda.synchronize()
-        return (time.perf_counter() - start) / steps
 
-    first_step_s = run(1)
-    run(5)
-    print(json.dumps({"step_ms": round(run(args.steps) * 1e3, 3), "first_step_s": round(first_step_s, 2)}))
+    first_step_s = seconds_for(run, 1)
+    # CUDA graphs are recorded in the first few steps.
+    run(3)
+    print(json.dumps({"step_ms": step_ms(run, args.steps), "first_step_s": round(first_step_s, 2)}))
 
 
 if __name__ == "__main__":
