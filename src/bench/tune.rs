@@ -140,7 +140,9 @@ pub(super) fn sweep(
     let rematch = [times_under(BTreeMap::new(), false)?, times_under(challengers, true)?];
     for tuned in &mut found {
         let [rule_ms, challenger_ms] = rematch.each_ref().map(|times| times.get(&tuned.product)?.ms);
-        tuned.tiling = tuned.challenger().filter(|_| beats(challenger_ms, rule_ms));
+        // The rule's own tiling is among the candidates, and noise alone can make it win.
+        let differs = rematch[1].get(&tuned.product).is_some_and(|time| time.label != tuned.rule);
+        tuned.tiling = tuned.challenger().filter(|_| differs && beats(challenger_ms, rule_ms));
         (tuned.rule_ms, tuned.tuned_ms) = (rule_ms, if tuned.tiling.is_some() { challenger_ms } else { rule_ms });
     }
     Ok(found)

@@ -271,7 +271,7 @@ impl Gpu {
 
 impl std::fmt::Debug for Gpu {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.summary().fmt(f)
+        std::fmt::Display::fmt(&self.summary(), f)
     }
 }
 

@@ -53,11 +53,12 @@ impl Trace<'_> {
     fn loss(&self, loss: Loss, target: &[f32], share: f64) -> (f64, Pixels) {
         let (last, count) = (self.sums.len() - 1, pixels(self.network.layers.output()));
         let activation = self.network.layers.stages[last].activation;
+        // The softmax of the cross-entropy spans all of an example's values.
+        let log_total = self.values[last + 1].values().flatten().map(|output| output.exp()).sum::<f64>().ln();
+        let target_total: f64 = target.iter().copied().map(f64::from).sum();
         let (mut total, mut slopes) = (0.0, Pixels::new());
         for ((&pixel, sums), outputs) in self.sums[last].iter().zip(self.values[last + 1].values()) {
             let targets = Vec::from_iter(target[pixel..].iter().step_by(count).copied().map(f64::from));
-            let log_total = outputs.iter().map(|output| output.exp()).sum::<f64>().ln();
-            let target_total: f64 = targets.iter().sum();
             for ((&sum, &output), &target) in sums.iter().zip(outputs).zip(&targets) {
                 let (error, inner) = (output - target, slope(activation, sum));
                 let (term, slope) = match loss {
