@@ -23,6 +23,7 @@ mod helpful;
 mod memory;
 mod pipeline;
 mod precision;
+mod profile;
 mod program;
 mod self_test;
 mod staging;
@@ -246,7 +247,7 @@ impl Gpu {
 
 impl std::fmt::Debug for Gpu {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.summary().fmt(f)
+        std::fmt::Display::fmt(&self.summary(), f)
     }
 }
 
