@@ -16,6 +16,8 @@ const TOLERANCE: f64 = 2e-5;
 pub(super) enum Case {
     /// `[rows, columns, depth]`, and which factors are stored transposed.
     Product([usize; 3], [bool; 2]),
+    /// Of a matrix of `[rows, columns]`.
+    ColumnSums([usize; 2]),
     Conv(Layer),
     /// Transposed convolution, which is also convolution's input gradient.
     Deconv(Layer),
@@ -90,6 +92,7 @@ impl Case {
             Self::Product([m, n, k], flags) => {
                 a(&stored([m, k], flags[0])).product(b(&stored([k, n], flags[1])), flags)
             }
+            Self::ColumnSums(dims) => a(&dims).sum_over_rows(),
             Self::Conv(layer) => a(&layer.dims()[0]).conv(b(&layer.dims()[2]), layer.window()),
             Self::Deconv(layer) => a(&layer.dims()[1]).deconv(b(&layer.dims()[2]), layer.window()),
             Self::WeightGradient(layer) => {
@@ -145,6 +148,7 @@ impl Case {
                 let second = |depth| b[if transposed[1] { column * k + depth } else { depth * n + column }];
                 return (0..k).map(|depth| f64::from(first(depth)) * f64::from(second(depth))).collect();
             }
+            Self::ColumnSums([_, columns]) => return a[at..].iter().step_by(columns).map(|&term| term.into()).collect(),
             Self::Conv(l) | Self::Deconv(l) | Self::WeightGradient(l) | Self::Pool(l) | Self::PoolAndUnpool(l) => l,
         };
         let ([large, small, weight], kernel) = (layer.dims(), layer.kernel);
@@ -205,6 +209,7 @@ impl fmt::Display for Case {
                 let [first, second] = transposed.map(|transposed| if transposed { 't' } else { 'n' });
                 return write!(f, "product {m}x{n}x{k} {first}{second}");
             }
+            Self::ColumnSums([rows, columns]) => return write!(f, "column sums {rows}x{columns}"),
             Self::Conv(layer) => ("conv", layer),
             Self::Deconv(layer) if layer.stride == 1 => ("conv input gradient", layer),
             Self::Deconv(layer) => ("deconv", layer),

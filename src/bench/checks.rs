@@ -6,6 +6,7 @@ use super::barriers::check_tiles;
 use super::deadline::Deadline;
 use super::guards::check_guards_at;
 use super::kernels::check_cases;
+use super::stencils::check_stencils;
 use crate::Result;
 use crate::gpu::Gpu;
 use crate::recipe::Precision;
@@ -15,6 +16,7 @@ enum Aspect {
     Guards,
     Tiles,
     Cases,
+    Stencils,
 }
 
 #[derive(Clone, Copy)]
@@ -42,7 +44,7 @@ impl Check {
             }
         }
         variants.sort_by_key(|&(is_unusual, _)| is_unusual);
-        let aspects = [Aspect::Guards, Aspect::Tiles, Aspect::Cases];
+        let aspects = [Aspect::Guards, Aspect::Tiles, Aspect::Cases, Aspect::Stencils];
         Ok(variants.into_iter().flat_map(|(_, variant)| aspects.map(|aspect| Self { aspect, ..variant })).collect())
     }
 
@@ -53,6 +55,7 @@ impl Check {
             Aspect::Guards => check_guards_at(&gpu, self.precision),
             Aspect::Tiles => check_tiles(&gpu, deadline),
             Aspect::Cases => check_cases(&gpu, deadline),
+            Aspect::Stencils => check_stencils(&gpu, deadline),
         }
     }
 
@@ -67,6 +70,7 @@ impl fmt::Display for Check {
             Aspect::Guards => "overflow guards",
             Aspect::Tiles => "every tile and its barriers",
             Aspect::Cases => "every kernel at awkward sizes",
+            Aspect::Stencils => "every method for 3x3 layers",
         };
         write!(f, "{}, {}: {aspect}", self.inner_loop, self.precision)
     }

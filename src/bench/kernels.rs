@@ -154,6 +154,7 @@ fn awkward_cases() -> Vec<Case> {
     cases.extend(convolutions(layer(3, 15, [7, 10], [4, 1, 2])));
     cases.extend(convolutions(layer(3, 17, [12, 3], [3, 1, 1])));
     cases.push(Case::Deconv(layer(3, 17, [3, 16], [4, 2, 1])));
+    cases.extend([[5000, 12], [300, 7], [70_001, 1], [262_144, 1]].map(Case::ColumnSums));
     for pool in [layer(3, 13, [8, 8], [2, 2, 0]), layer(3, 13, [5, 5], [3, 2, 1])] {
         cases.extend([Case::Pool(pool), Case::PoolAndUnpool(pool)]);
     }

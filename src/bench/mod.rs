@@ -17,6 +17,7 @@ mod markdown;
 mod report;
 mod rows;
 mod runner;
+mod stencils;
 mod timing;
 mod training;
 mod tune;

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use autoenc::Result;
+use autoenc::gpu::Gpu;
 use autoenc::model::Part;
 use autoenc::network::Evaluation;
 use autoenc::run::{DataFiles, Findings, Output, Plausibility, Recognition, SavedModel, Written};
@@ -11,9 +12,23 @@ use clap::{Args, ValueEnum};
 
 use crate::classify;
 use crate::console::Console;
-use crate::options::{Globals, Out, Overrides};
+use crate::options::{Globals, Out, Overrides, at_half_precision};
 use crate::recognise::{self, Draws, Prototypes};
 use crate::text::{columns, count, counted, number};
+
+#[derive(Args)]
+struct Arithmetic {
+    /// f16 stores the values between layers as f16, which halves their memory
+    #[arg(long, value_parser = ["f32", "f16"], default_value = "f32")]
+    precision: String,
+}
+
+impl Arithmetic {
+    fn gpu(&self, globals: &Globals, console: &Console) -> Result<Gpu> {
+        let gpu = globals.gpu()?;
+        Ok(if self.precision == "f16" { at_half_precision(&gpu, console) } else { gpu })
+    }
+}
 
 #[derive(Args)]
 pub struct Apply {
@@ -25,12 +40,15 @@ pub struct Apply {
     out: Out,
     #[command(flatten)]
     overrides: Overrides,
+    #[command(flatten)]
+    arithmetic: Arithmetic,
 }
 
 impl Apply {
     pub fn reconstruct(self, globals: &Globals, console: &Console) -> Result<()> {
         let model = SavedModel::load(self.model, console)?.with_overrides(&self.overrides.assignments())?;
-        tell(&model.reconstruct(&globals.gpu()?, &self.data, &self.out.into())?, "reconstruction", console)
+        let gpu = self.arithmetic.gpu(globals, console)?;
+        tell(&model.reconstruct(&gpu, &self.data, &self.out.into())?, "reconstruction", console)
     }
 }
 
@@ -45,10 +63,10 @@ pub struct Encode {
 
 impl Encode {
     pub fn run(self, globals: &Globals, console: &Console) -> Result<()> {
-        let Apply { model, data, out, overrides } = self.apply;
+        let Apply { model, data, out, overrides, arithmetic } = self.apply;
         let model = SavedModel::load(model, console)?.with_overrides(&overrides.assignments())?;
         let encode = if self.search { SavedModel::encode_by_search } else { SavedModel::encode };
-        tell(&encode(&model, &globals.gpu()?, &data, &out.into())?, "code", console)
+        tell(&encode(&model, &arithmetic.gpu(globals, console)?, &data, &out.into())?, "code", console)
     }
 }
 
@@ -62,12 +80,14 @@ pub struct Decode {
     out: Out,
     #[command(flatten)]
     overrides: Overrides,
+    #[command(flatten)]
+    arithmetic: Arithmetic,
 }
 
 impl Decode {
     pub fn run(self, globals: &Globals, console: &Console) -> Result<()> {
         let model = SavedModel::load(self.model, console)?.with_overrides(&self.overrides.assignments())?;
-        tell(&model.decode(&globals.gpu()?, &self.codes, &self.out.into())?, "output", console)
+        tell(&model.decode(&self.arithmetic.gpu(globals, console)?, &self.codes, &self.out.into())?, "output", console)
     }
 }
 

@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use autoenc::bench::{self, Measurement, Mode, Report, ReportFolder, Results, Timing, Tuning, Workload};
 use autoenc::gpu::Gpu;
-use autoenc::recipe::Precision;
 use autoenc::run::load_recipe;
 use autoenc::{Error, Pair, Result};
 use clap::Args;
@@ -13,7 +12,7 @@ use indicatif::HumanBytes;
 use serde_json::json;
 
 use crate::console::Console;
-use crate::options::Globals;
+use crate::options::{Globals, at_half_precision};
 use crate::process;
 use crate::text::{columns, counted, number};
 
@@ -134,12 +133,12 @@ impl Bench {
         };
         let time = |name: &str| self.shaping.workload(name, &gpu, console)?.time_with(&gpu, timing);
         let is_f16 = self.shaping.precision.as_deref() == Some("f16");
-        let at_precision = || if is_f16 { gpu.with_precision(Precision::F16) } else { gpu.clone() };
+        let at_precision = if is_f16 { at_half_precision(&gpu, console) } else { gpu.clone() };
         let progress = |done: &Measurement| console.say(format_args!("timed {}", done.name));
         let frame_sizes = self.shaping.size.map_or(FRAME_SIZES.into(), |size| vec![size]);
         let mut results = match self.workload.as_deref() {
-            Some("kernels") => bench::time_kernels(&at_precision(), progress)?,
-            Some("frames") => bench::time_frames(&at_precision(), &frame_sizes, progress)?,
+            Some("kernels") => bench::time_kernels(&at_precision, progress)?,
+            Some("frames") => bench::time_frames(&at_precision, &frame_sizes, progress)?,
             Some(name) => time(name)?,
             None => {
                 let mut all = Results::on(&gpu);
@@ -153,9 +152,6 @@ impl Bench {
                 all
             }
         };
-        if is_f16 && results.kernels != "cooperative" {
-            console.say("This adapter has no working matrix units, so these are the f32 kernels' times.");
-        }
         if self.round_trip && results.round_trip_ms.is_none() && !self.shaping.inference {
             console.say("Only inference has a round trip; add --inference.");
         }

@@ -5,8 +5,11 @@ use std::path::PathBuf;
 use autoenc::Result;
 use autoenc::bench::Tuning;
 use autoenc::gpu::{Gpu, GpuOptions};
+use autoenc::recipe::Precision;
 use autoenc::run::Output;
 use clap::Args;
+
+use crate::console::Console;
 
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Global options")]
@@ -43,6 +46,15 @@ impl Globals {
             None => Ok(gpu),
         }
     }
+}
+
+/// `gpu` for f16, with a note if it stays with f32.
+pub fn at_half_precision(gpu: &Gpu, console: &Console) -> Gpu {
+    let gpu = gpu.with_precision(Precision::F16);
+    if !gpu.target().rounds_to_half() {
+        console.say("This adapter has no working f16, so the f32 kernels run.");
+    }
+    gpu
 }
 
 #[derive(Args)]
