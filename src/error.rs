@@ -27,6 +27,9 @@ pub enum Error {
     /// There is no usable adapter, or the device failed.
     #[error("{0}")]
     Device(String),
+    /// The device has no room, even for the smallest pieces that the work can be cut into.
+    #[error("{0}")]
+    OutOfMemory(String),
     /// A picture or a baseline cannot be made from these results.
     #[error("{0}")]
     Report(String),

@@ -84,6 +84,7 @@ pub mod run;
 pub mod sample;
 mod shape;
 pub mod stack;
+mod threads;
 pub mod train;
 
 pub use array::{Array, Weights};

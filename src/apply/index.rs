@@ -1,16 +1,20 @@
 //! Codes to search, with the model that made them.
 
 use std::ops::Range;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use super::distance::Space;
+use super::sieve::Shelf;
 use super::{Distance, Entries, Entry, Hit};
-use crate::data::{Dataset, Encoding, Examples, Labels, Subset};
+use crate::data::{Dataset, Encoding, Examples, Labels};
 use crate::gpu::Gpu;
 use crate::model::Model;
 use crate::network::{Autoencoder, check_shape};
 use crate::{Error, Result, Shape};
 
 /// The codes of some examples. It holds its model, so queries are never encoded by another.
+///
+/// A search leaves the model, and the codes if they fit, on its device for the next, until the rows change.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Index {
     pub(super) model: Model,
@@ -21,12 +25,44 @@ pub struct Index {
     pub(super) codes: Vec<u8>,
     /// How many rows each addition had, and what is known of them.
     pub(super) parts: Vec<(usize, Entries)>,
+    pub(super) cache: Cache,
+}
+
+/// What the latest search prepared. It is no part of the index's value.
+#[derive(Default)]
+pub(super) struct Cache(Mutex<Option<Arc<Prepared>>>);
+
+/// What all searches of the same rows on one device share.
+struct Prepared {
+    network: Autoencoder,
+    /// The rows that are not hidden.
+    shown: Vec<usize>,
+    space: Space,
+    shelf: Shelf,
+}
+
+impl Clone for Cache {
+    fn clone(&self) -> Self {
+        Self::default()
+    }
+}
+
+impl PartialEq for Cache {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl std::fmt::Debug for Cache {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Cache").finish_non_exhaustive()
+    }
 }
 
 impl Index {
     /// An index with no rows yet.
     pub fn new(model: Model, distance: Distance) -> Self {
-        Self { model, distance, thresholds: Vec::new(), codes: Vec::new(), parts: Vec::new() }
+        Self { model, distance, thresholds: Vec::new(), codes: Vec::new(), parts: Vec::new(), cache: Cache::default() }
     }
 
     /// The model whose encoder makes the codes.
@@ -52,7 +88,8 @@ impl Index {
     /// Appends the codes of `examples`. After an error the index is unchanged.
     pub fn add(&mut self, gpu: &Gpu, examples: &dyn Dataset, entries: Entries) -> Result<()> {
         entries.check(examples.len())?;
-        let codes = self.encode(gpu, examples)?;
+        self.cache = Cache::default();
+        let codes = self.encode(&Autoencoder::new(gpu, &self.model)?, examples)?;
         if self.distance == Distance::Hamming && self.is_empty() {
             if codes.len() < 2 {
                 return Err(Error::Data(
@@ -69,21 +106,22 @@ impl Index {
     /// Removes one of the [`parts`](Self::parts), and tells how many rows it had. Later rows move up.
     pub fn remove(&mut self, part: usize) -> usize {
         let (Some((rows, _)), bytes) = (self.parts().nth(part), self.row_bytes()) else { return 0 };
+        self.cache = Cache::default();
         self.codes.drain(rows.start * bytes..rows.end * bytes);
         self.parts.remove(part).0
     }
 
     /// For each of `queries`, which are examples, the `count` nearest rows, best first. An earlier row wins a tie.
     pub fn search(&self, gpu: &Gpu, queries: &dyn Dataset, count: usize) -> Result<Vec<Vec<Hit>>> {
-        let packed = self.pack(&self.encode(gpu, queries)?)?;
-        self.nearest(gpu, &packed, count)
+        let prepared = self.prepare(gpu)?;
+        self.nearest(&prepared, &self.pack(&self.encode(&prepared.network, queries)?)?, count)
     }
 
     /// The `count` rows nearest to the index's own `row`, without that one.
     pub fn search_like(&self, gpu: &Gpu, row: usize, count: usize) -> Result<Vec<Hit>> {
         let code = self.codes.chunks(self.row_bytes()).nth(row);
         let code = code.ok_or_else(|| Error::Data(format!("there is no row {row} among {}", self.len())))?;
-        let hits = self.nearest(gpu, code, if count == 0 { 0 } else { count.saturating_add(1) })?;
+        let hits = self.nearest(&*self.prepare(gpu)?, code, if count == 0 { 0 } else { count.saturating_add(1) })?;
         Ok(hits.into_iter().flatten().filter(|hit| hit.row != row).take(count).collect())
     }
 
@@ -117,9 +155,9 @@ impl Index {
         if self.distance == Distance::Hamming { self.width().div_ceil(8) } else { 4 * self.width() }
     }
 
-    fn encode(&self, gpu: &Gpu, examples: &dyn Dataset) -> Result<Examples> {
+    fn encode(&self, network: &Autoencoder, examples: &dyn Dataset) -> Result<Examples> {
         check_shape("examples", examples.shape(), self.model.architecture().input)?;
-        Examples::from_array(Autoencoder::new(gpu, &self.model)?.encode(examples)?)
+        Examples::from_array(network.encode(examples)?)
     }
 
     fn pack(&self, codes: &Examples) -> Result<Vec<u8>> {
@@ -138,17 +176,30 @@ impl Index {
         Ok(bytes)
     }
 
-    fn nearest(&self, gpu: &Gpu, queries: &[u8], count: usize) -> Result<Vec<Vec<Hit>>> {
-        let [items, queries] = [&self.codes[..], queries].map(|bytes| Packed { index: self, bytes });
+    fn prepare(&self, gpu: &Gpu) -> Result<Arc<Prepared>> {
+        let cache = || self.cache.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let suits = |known: &Gpu| known.shares_memory_with(gpu) && known.target() == gpu.target();
+        if let Some(prepared) = cache().clone().filter(|prepared| suits(prepared.network.weights().gpu())) {
+            return Ok(prepared);
+        }
+        *cache() = None;
         let shown =
             self.parts().flat_map(|(rows, entries)| rows.enumerate().filter(|(own, _)| !entries.hidden.contains(own)));
-        let items = Subset::new(&items, shown.map(|(_, row)| row).collect())?;
+        let shown = Vec::from_iter(shown.map(|(_, row)| row));
         let space = match self.distance {
             Distance::Hamming => Space { distance: self.distance, centre: vec![0.5; self.width()] },
-            distance => Space::around(&items, distance)?,
+            distance => Space::around(&Packed { index: self, bytes: &self.codes, rows: Some(&shown) }, distance)?,
         };
-        let mut hits = space.nearest(gpu, &items, &queries, count)?;
-        hits.iter_mut().flatten().for_each(|hit| hit.row = items.rows()[hit.row]);
+        let (network, shelf) = (Autoencoder::new(gpu, &self.model)?, Shelf::new(gpu, shown.len(), self.width()));
+        Ok(cache().insert(Arc::new(Prepared { network, shown, space, shelf })).clone())
+    }
+
+    fn nearest(&self, prepared: &Prepared, queries: &[u8], count: usize) -> Result<Vec<Vec<Hit>>> {
+        let Prepared { network, shown, space, shelf } = prepared;
+        let items = Packed { index: self, bytes: &self.codes, rows: Some(shown) };
+        let queries = Packed { index: self, bytes: queries, rows: None };
+        let mut hits = space.nearest(network.weights().gpu(), &items, &queries, count, Some(shelf))?;
+        hits.iter_mut().flatten().for_each(|hit| hit.row = shown[hit.row]);
         Ok(hits)
     }
 }
@@ -157,11 +208,13 @@ impl Index {
 struct Packed<'a> {
     index: &'a Index,
     bytes: &'a [u8],
+    /// The rows to give, if not all.
+    rows: Option<&'a [usize]>,
 }
 
 impl Dataset for Packed<'_> {
     fn len(&self) -> usize {
-        self.bytes.len() / self.index.row_bytes()
+        self.rows.map_or(self.bytes.len() / self.index.row_bytes(), <[_]>::len)
     }
 
     fn shape(&self) -> Shape {
@@ -173,7 +226,7 @@ impl Dataset for Packed<'_> {
     }
 
     fn read(&self, row: usize, _draw: u64, out: &mut [u8]) -> Result<()> {
-        let code = &self.bytes[row * self.index.row_bytes()..];
+        let code = &self.bytes[self.rows.map_or(row, |rows| rows[row]) * self.index.row_bytes()..];
         for (at, out) in out.as_chunks_mut().0.iter_mut().enumerate() {
             let value = match self.index.distance {
                 Distance::Hamming => f32::from(code[at / 8] >> (at % 8) & 1),

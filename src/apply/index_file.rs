@@ -50,7 +50,14 @@ impl Index {
             serde_json::from_slice(&blob("catalogue")?).map_err(|_| damaged("catalogue"))?;
         parts.iter().try_for_each(|(rows, entries)| entries.check(*rows)).map_err(|_| damaged("catalogue"))?;
         let thresholds = file.tensors.remove("thresholds").ok_or_else(|| damaged("thresholds"))?.into_values();
-        let index = Self { model, distance: file.text("distance")?.parse()?, thresholds, codes, parts };
+        let index = Self {
+            model,
+            distance: file.text("distance")?.parse()?,
+            thresholds,
+            codes,
+            parts,
+            cache: Default::default(),
+        };
 
         let rows = index.parts.iter().fold(0usize, |sum, (rows, _)| sum.saturating_add(*rows));
         let is_sound = match index.distance {

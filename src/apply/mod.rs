@@ -24,6 +24,7 @@ mod index_file;
 mod index_sources;
 mod neighbours;
 mod prototypes;
+mod sieve;
 #[cfg(feature = "report")]
 mod zero_shot;
 

@@ -41,7 +41,7 @@ impl Prototypes {
 
     /// The nearest prototype to each of `codes`. Its `row` is the class's number.
     pub fn classify(&self, gpu: &Gpu, codes: &dyn Dataset) -> Result<Vec<Hit>> {
-        Ok(self.space.nearest(gpu, &self.codes, codes, 1)?.into_iter().flatten().collect())
+        Ok(self.space.nearest(gpu, &self.codes, codes, 1, None)?.into_iter().flatten().collect())
     }
 
     /// The share of the labelled `codes` that get their class, which must be one of these.

@@ -27,7 +27,8 @@ impl Encoding {
 /// Values are in the data's own units, with pixels in [0, 1], unless [`scales`](Self::scales) says otherwise. Whatever
 /// takes a model and a data set brings the values to that model's units.
 ///
-/// The engine reads a batch at a time, so the data need not fit in the host's memory or the device's.
+/// The engine reads a batch at a time, so the data need not fit in the host's memory or the device's. It may read
+/// several rows at once, from several threads.
 pub trait Dataset: Send + Sync {
     /// The number of examples.
     fn len(&self) -> usize;
@@ -51,6 +52,12 @@ pub trait Dataset: Send + Sync {
     /// The scaling that its values have been through already: one for each channel or value, one for all, or none.
     fn scales(&self) -> &[Scale] {
         &[]
+    }
+
+    /// Whether each row is the same whenever it is read, at every `draw`. Training may then read the rows once, and
+    /// keep them on the device.
+    fn is_fixed(&self) -> bool {
+        false
     }
 
     /// Writes example `row` to `out` in channel, height, width order. `out` has exactly its size, at any alignment.

@@ -97,6 +97,10 @@ impl Dataset for Examples {
         self.has_missing
     }
 
+    fn is_fixed(&self) -> bool {
+        true
+    }
+
     fn read(&self, row: usize, _draw: u64, out: &mut [u8]) -> Result<()> {
         check_read(self, row, out)?;
         let bytes = match &self.values {
@@ -157,6 +161,10 @@ impl<D: Deref<Target: Dataset> + Send + Sync> Dataset for Subset<D> {
 
     fn scales(&self) -> &[Scale] {
         self.whole.scales()
+    }
+
+    fn is_fixed(&self) -> bool {
+        self.whole.is_fixed()
     }
 
     fn read(&self, row: usize, draw: u64, out: &mut [u8]) -> Result<()> {

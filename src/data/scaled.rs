@@ -61,6 +61,10 @@ impl<D: Deref<Target: Dataset> + Send + Sync> Dataset for Scaled<D> {
         &self.scales
     }
 
+    fn is_fixed(&self) -> bool {
+        self.source.is_fixed()
+    }
+
     fn read(&self, row: usize, draw: u64, out: &mut [u8]) -> Result<()> {
         if self.is_ready {
             return self.source.read(row, draw, out);

@@ -42,6 +42,10 @@ impl Dataset for SparseRows {
         Encoding::Float
     }
 
+    fn is_fixed(&self) -> bool {
+        true
+    }
+
     fn read(&self, row: usize, _draw: u64, out: &mut [u8]) -> Result<()> {
         check_read(self, row, out)?;
         out.fill(0);

@@ -24,11 +24,16 @@ impl Default for Budget {
 }
 
 impl Budget {
-    /// Hands `plan` back if it keeps to the budget.
-    pub(super) fn admit(self, plan: Plan, weights: &DeviceWeights) -> Result<Plan> {
+    /// What `plan` takes of [`memory_bytes`](Self::memory_bytes).
+    pub(super) fn memory_of(plan: &Plan, weights: &DeviceWeights) -> u64 {
         let is_own = |name: &str| !weights.layout.banks.iter().any(|bank| name.starts_with(&bank.name));
         let variables = plan.variables.iter().filter(|(name, _)| is_own(name)).map(|(_, len)| len);
-        let bytes = variables.chain(&plan.scratch).map(|&len| (4 * len as u64).next_multiple_of(16)).sum();
+        variables.chain(&plan.scratch).map(|&len| (4 * len as u64).next_multiple_of(16)).sum()
+    }
+
+    /// Hands `plan` back if it keeps to the budget.
+    pub(super) fn admit(self, plan: Plan, weights: &DeviceWeights) -> Result<Plan> {
+        let bytes = Self::memory_of(&plan, weights);
         for (field, needed, allowed) in
             [("memory_bytes", bytes, self.memory_bytes), ("flops", plan.flops(), self.flops)]
         {

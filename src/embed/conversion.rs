@@ -5,7 +5,7 @@ use wgpu::{BindingResource, BufferUsages, TextureFormat, TextureUsages};
 use super::frame::{Part, Resource, Transfer, View};
 use super::kernel::{Kernel, Params, Variant, xy};
 use crate::data::Scale;
-use crate::gpu::Gpu;
+use crate::gpu::{Gpu, Recorder};
 use crate::{Error, Result, Shape};
 
 /// The model's side of a conversion.
@@ -79,8 +79,8 @@ impl Conversion {
         view.parts.iter().map(kernel).collect::<Result<_>>().map(Self)
     }
 
-    pub fn record(&self, encoder: &mut wgpu::CommandEncoder, launch: usize) {
-        self.0.iter().for_each(|kernel| kernel.record(encoder, launch));
+    pub fn record(&self, recorder: &mut Recorder, launch: usize) {
+        self.0.iter().for_each(|kernel| kernel.record(recorder, launch));
     }
 }
 

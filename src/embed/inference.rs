@@ -7,9 +7,10 @@ use super::frame::View;
 use super::kernel::{Params, xy};
 use super::{Budget, Frame};
 use crate::data::Scale;
-use crate::gpu::Program;
+use crate::gpu::{Program, Recorder};
 use crate::model::Model;
-use crate::network::{Autoencoder, Fitted, Section, Tile, input_size, slice_rows};
+use crate::network::{Autoencoder, Fitted, Section, Tile, Tiles, input_size, slice_rows};
+use crate::plan::Plan;
 use crate::{Error, Pair, Result, Shape};
 
 /// Enough examples at once to fill a GPU with a small model.
@@ -100,12 +101,20 @@ impl Inference {
         let own_ends = section.ends(model.architecture());
         let (input, output) = (input.view(roles[0], own_ends[0])?, output.view(roles[1], own_ends[1])?);
 
-        let plan = |layers: &_, rows| budget.admit(section.plan(weights, layers, rows)?, weights);
-        let tiles =
-            fit_between(model, section, &input, &output)?.cut(model, section, |layers| plan(layers, 1).map(drop))?;
-        let rows = slice_rows(input.examples.min(MAX_ROWS), weights.gpu().target(), |rows| plan(&tiles.layers, rows))?;
-        let mut memory = weights.memory.clone();
-        let program = memory.load(plan(&tiles.layers, rows)?)?;
+        let fitted = fit_between(model, section, &input, &output)?;
+        let cut = |budget: Budget| {
+            let plan = |layers: &_, rows| budget.admit(section.plan(weights, layers, rows)?, weights);
+            let tiles = fitted.cut(model, section, |layers| plan(layers, 1).map(drop))?;
+            let rows = slice_rows(input.examples.min(MAX_ROWS), gpu.target(), |rows| plan(&tiles.layers, rows))?;
+            Result::Ok((plan(&tiles.layers, rows)?, tiles, rows))
+        };
+        let smaller = |(plan, ..): &(Plan, Tiles, usize)| {
+            cut(Budget { memory_bytes: Budget::memory_of(plan, weights) / 2, ..budget }).ok()
+        };
+        let (program, memory, tiles, rows) = gpu.shrinking(cut(budget)?, smaller, |(plan, tiles, rows)| {
+            let mut memory = weights.memory.clone();
+            Ok((memory.load(plan.clone())?, memory, tiles.clone(), *rows))
+        })?;
 
         // The last examples overlap those before them, so that one program serves all.
         let firsts = (0..input.examples).step_by(rows).map(|first| first.min(input.examples - rows));
@@ -162,18 +171,20 @@ impl Inference {
     }
 
     fn record_pieces(&self, encoder: &mut wgpu::CommandEncoder, pieces: Range<usize>) {
+        let recorder = &mut Recorder::new(encoder);
         for piece in pieces {
-            self.gather.record(encoder, piece);
-            self.program.record(encoder);
-            self.scatter.record(encoder, piece);
+            self.gather.record(recorder, piece);
+            self.program.record_in(recorder);
+            self.scatter.record(recorder, piece);
         }
     }
 
     /// Records what the whole frame spends outside the model, so that it can be timed.
     pub(crate) fn record_conversions(&self, encoder: &mut wgpu::CommandEncoder) {
+        let recorder = &mut Recorder::new(encoder);
         for piece in 0..self.pieces {
-            self.gather.record(encoder, piece);
-            self.scatter.record(encoder, piece);
+            self.gather.record(recorder, piece);
+            self.scatter.record(recorder, piece);
         }
     }
 

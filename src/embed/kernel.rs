@@ -8,7 +8,7 @@ use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior};
 use serde::Serialize;
 
-use crate::gpu::{FramePipeline, Gpu};
+use crate::gpu::{FramePipeline, Gpu, Recorder};
 use crate::{Error, Pair, Result};
 
 const WORKGROUP_SIZE: [u32; 2] = [32, 2];
@@ -135,12 +135,11 @@ impl Kernel {
         Ok(Self { pipeline, attachment, launches: bind_groups.into_iter().zip(grids).collect() })
     }
 
-    pub fn record(&self, encoder: &mut wgpu::CommandEncoder, launch: usize) {
+    pub fn record(&self, recorder: &mut Recorder, launch: usize) {
         let (label, (bindings, [across, down, rows])) = (Some("autoenc frame"), &self.launches[launch]);
         match &self.pipeline {
             FramePipeline::Compute(pipeline) => {
-                let mut pass =
-                    encoder.begin_compute_pass(&wgpu::ComputePassDescriptor { label, timestamp_writes: None });
+                let pass = recorder.pass();
                 pass.set_pipeline(pipeline);
                 pass.set_bind_group(0, bindings, &[]);
                 pass.dispatch_workgroups(*across, *down, *rows);
@@ -153,7 +152,7 @@ impl Kernel {
                     ops: wgpu::Operations { load: wgpu::LoadOp::Load, store: wgpu::StoreOp::Store },
                 })];
                 let descriptor = wgpu::RenderPassDescriptor { label, color_attachments, ..Default::default() };
-                let mut pass = encoder.begin_render_pass(&descriptor);
+                let mut pass = recorder.encoder().begin_render_pass(&descriptor);
                 pass.set_pipeline(pipeline);
                 pass.set_bind_group(0, bindings, &[]);
                 pass.draw(0..4, 0..*rows);

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use wgpu::{BufferUsages, TextureUsages};
 
-use crate::gpu::{Gpu, lost};
+use crate::gpu::{Allocation, Gpu, lost};
 use crate::model::Model;
 use crate::network::Autoencoder;
 use crate::{Error, Result, Weights};
@@ -40,7 +40,7 @@ pub struct Readback<T> {
 }
 
 struct Slot {
-    buffer: wgpu::Buffer,
+    buffer: Allocation,
     state: Arc<AtomicU8>,
 }
 

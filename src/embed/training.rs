@@ -7,6 +7,7 @@ use super::frame::{View, describe};
 use super::kernel::{Kernel, Params, Variant, xy};
 use super::readback::IN_FLIGHT;
 use super::{Budget, Frame, Readback};
+use crate::gpu::{Allocation, Recorder};
 use crate::network::{Autoencoder, Feed, zoom};
 use crate::recipe::{Architecture, Loss, Schedule};
 use crate::train::{Reconstruction, Slice, StepOptions, StepOutcome, Stepper, check_pretrained};
@@ -46,7 +47,7 @@ pub struct StepLoss {
 pub struct Training {
     network: Autoencoder,
     stepper: Stepper,
-    progress: wgpu::Buffer,
+    progress: Allocation,
     slices: Vec<Slice>,
     slices_a_call: usize,
     next: usize,
@@ -78,12 +79,12 @@ impl Autoencoder {
         let feeds = [layers.input, layers.output()].map(|shape| Feed { has_missing: true, ..Feed::floats(shape) });
         let stepping = StepOptions { total_steps: options.total_steps.unwrap_or(u64::MAX), skips_non_finite: true };
         let admit = |plan| options.budget.admit(plan, weights);
-        let stepper = Stepper::within(weights, objective, &feeds, &settings, stepping, admit)?;
+        let usage = wgpu::BufferUsages::STORAGE | wgpu::BufferUsages::COPY_SRC;
+        let progress = gpu.buffer("progress", 4 * (HEADER_WORDS + 2 * LOG_STEPS), usage)?;
+        let stepper = Stepper::within(weights, objective, &feeds, &settings, stepping, admit, Ok)?;
 
         let slices: Vec<_> = stepper.slices(settings.batch_size).collect();
         let slices_a_call = stepper.programs(slices[0])?.next().map_or(1, |first| options.budget.pieces(first.plan()));
-        let usage = wgpu::BufferUsages::STORAGE | wgpu::BufferUsages::COPY_SRC;
-        let progress = gpu.buffer("progress", 4 * (HEADER_WORDS + 2 * LOG_STEPS), usage)?;
         let outcome = stepper.memory().buffer(StepOutcome::BUFFER)?;
         let bookkeeping = |ends_step, launches: &[Params]| {
             let resources = [(1, outcome.as_entire_binding()), (4, progress.as_entire_binding())];
@@ -157,20 +158,32 @@ impl Training {
 
     /// Records one step, or the rest of one that [`record_some`](Self::record_some) has begun.
     pub fn record(&mut self, encoder: &mut wgpu::CommandEncoder) {
-        while !self.record_some(encoder) {}
+        self.record_steps(encoder, 1);
+    }
+
+    /// Records `steps` steps likewise, all in one compute pass.
+    pub fn record_steps(&mut self, encoder: &mut wgpu::CommandEncoder, steps: usize) {
+        let mut recorder = Recorder::new(encoder);
+        for _ in 0..steps {
+            while !self.record_slices(&mut recorder) {}
+        }
     }
 
     /// Records the next slices of a step, within the budget's `flops`, and tells whether they complete it.
     pub fn record_some(&mut self, encoder: &mut wgpu::CommandEncoder) -> bool {
+        self.record_slices(&mut Recorder::new(encoder))
+    }
+
+    fn record_slices(&mut self, recorder: &mut Recorder) -> bool {
         for (index, &slice) in self.slices.iter().enumerate().skip(self.next).take(self.slices_a_call) {
-            self.gathers.iter().for_each(|gather| gather.record(encoder, index));
-            self.before_slice.record(encoder, index);
+            self.gathers.iter().for_each(|gather| gather.record(recorder, index));
+            self.before_slice.record(recorder, index);
             // Every slice was prepared with the stepper.
-            self.stepper.programs(slice).into_iter().flatten().for_each(|program| program.record(encoder));
+            self.stepper.programs(slice).into_iter().flatten().for_each(|program| program.record_in(recorder));
             self.next = (index + 1) % self.slices.len();
         }
         if self.next == 0 {
-            self.after_step.record(encoder, 0);
+            self.after_step.record(recorder, 0);
         }
         self.next == 0
     }
@@ -178,7 +191,7 @@ impl Training {
     /// For the losses. Each copy gives the steps that no earlier copy has given, or the latest 1,024 of those.
     pub fn loss_readback(&self) -> Result<Readback<Vec<StepLoss>>> {
         let mut given = 0;
-        Readback::of_buffers(self.network.weights().gpu(), vec![self.progress.clone()], IN_FLIGHT, move |bytes| {
+        Readback::of_buffers(self.network.weights().gpu(), vec![(*self.progress).clone()], IN_FLIGHT, move |bytes| {
             let words: Vec<u32> = bytemuck::pod_collect_to_vec(bytes);
             let (steps, log) = (words[HEADER_WORDS - 1], &words[HEADER_WORDS..]);
             let first = std::mem::replace(&mut given, steps).max(steps.saturating_sub(LOG_STEPS as u32));

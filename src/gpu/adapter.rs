@@ -159,6 +159,8 @@ pub(super) fn choose(wanted: Option<&str>) -> Result<wgpu::Adapter> {
 fn ranked() -> Result<Vec<wgpu::Adapter>> {
     let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
     descriptor.flags = wgpu::InstanceFlags::empty();
+    // Near its budget a driver would page to the host, or lose the device. A refused buffer lets the work be cut smaller.
+    descriptor.memory_budget_thresholds.for_resource_creation = Some(95);
     let descriptor = descriptor.with_env();
     let backends = descriptor.backends;
     let mut adapters = pollster::block_on(wgpu::Instance::new(descriptor).enumerate_adapters(backends));

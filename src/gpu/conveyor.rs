@@ -7,7 +7,7 @@ use crate::Result;
 /// Two sets of staging buffers, used in turn. Nothing is allocated on the device after [`new`](Self::new).
 pub(crate) struct Conveyor {
     gpu: Gpu,
-    slots: [Slot; 2],
+    slots: Vec<Slot>,
 }
 
 struct Slot {
@@ -46,13 +46,18 @@ impl Load<'_> {
 impl Conveyor {
     /// For submissions that take at most `upload_bytes` and give at most `download_values`.
     pub fn new(gpu: &Gpu, upload_bytes: usize, download_values: usize) -> Result<Self> {
-        let slot = || {
+        Self::with_slots(gpu, 2, upload_bytes, download_values)
+    }
+
+    /// Likewise with one or two sets. With one, [`send`](Self::send) waits for its own submission.
+    pub fn with_slots(gpu: &Gpu, slots: usize, upload_bytes: usize, download_values: usize) -> Result<Self> {
+        let slot = |_| {
             let (upload, download) =
                 (Staging::upload(gpu, upload_bytes)?, Staging::download(gpu, 4 * download_values)?);
             upload.start_mapping();
             Result::Ok(Slot { upload, download, in_flight: None })
         };
-        Ok(Self { gpu: gpu.clone(), slots: [slot()?, slot()?] })
+        Ok(Self { gpu: gpu.clone(), slots: (0..slots).map(slot).collect::<Result<_>>()? })
     }
 
     /// Submits what `record` records, then waits for the submission before it and returns what that one gives.
@@ -71,7 +76,7 @@ impl Conveyor {
 
     /// Waits for the latest submission and returns what it gives; nothing if it was received already.
     pub fn receive(&mut self) -> Result<Vec<f32>> {
-        self.slots.swap(0, 1);
+        self.slots.rotate_left(1);
         let mut values = Vec::new();
         if let Some((submission, count)) = self.slots[0].in_flight.take() {
             self.gpu.wait(submission)?;

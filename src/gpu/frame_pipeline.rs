@@ -41,7 +41,7 @@ impl Gpu {
         if let Some(known) = cache.get(&key) {
             return Ok(known.clone());
         }
-        let doing = format!("compiling the {label} kernel");
+        let (doing, _turn) = (format!("compiling the {label} kernel"), self.shared.pipelines.turn(self));
         let pipeline = self.guarded(&doing, || compile(self.device(), Some(label), &key.0, attachment))?;
         cache.insert(key, pipeline.clone());
         Ok(pipeline)

@@ -1,31 +1,34 @@
 //! The named buffers that graphs read and assign, and the scratch buffers that their programs share.
 
 use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use bytemuck::Pod;
 use wgpu::BufferUsages;
 
 use super::staging::Staging;
-use super::{Gpu, Program};
+use super::{Allocation, Gpu, Program};
 use crate::graph::Graph;
 use crate::plan::{Buffer, Plan};
 use crate::{Error, Result};
 
-/// Transfers go in pieces of this size, since running out of memory in one can lose the device.
+/// Transfers go in pieces of at most this size, since running out of memory in one can lose the device.
 const CHUNK_BYTES: usize = 16 << 20;
 
 /// Buffers on a device. A clone shares the buffers that exist so far; those that it adds later are its own.
 #[derive(Clone, Debug)]
 pub struct Memory {
     gpu: Gpu,
-    variables: BTreeMap<String, (wgpu::Buffer, usize)>,
-    scratch: Vec<wgpu::Buffer>,
+    variables: BTreeMap<String, (Allocation, usize)>,
+    scratch: Arc<Vec<Allocation>>,
+    /// The scratch buffers that one of its clones lends to the others, for as long as that one has them.
+    lent: Arc<Mutex<Weak<Vec<Allocation>>>>,
 }
 
 impl Memory {
     /// No buffers yet.
     pub fn new(gpu: &Gpu) -> Self {
-        Self { gpu: gpu.clone(), variables: BTreeMap::new(), scratch: Vec::new() }
+        Self { gpu: gpu.clone(), variables: BTreeMap::new(), scratch: Arc::default(), lent: Arc::default() }
     }
 
     /// The device.
@@ -36,6 +39,25 @@ impl Memory {
     /// A clone that plans for `gpu`, which must be another view of the same device.
     pub(crate) fn planning_for(&self, gpu: Gpu) -> Self {
         Self { gpu, ..self.clone() }
+    }
+
+    /// Lets all its clones, earlier ones too, [borrow](Self::borrowing_scratch) its present scratch buffers.
+    ///
+    /// No program relies on what scratch holds before it runs, and a queue runs programs one after another, so
+    /// they can share it from any thread.
+    pub(crate) fn lend_scratch(&self) {
+        *self.lent.lock().unwrap_or_else(PoisonError::into_inner) = Arc::downgrade(&self.scratch);
+    }
+
+    /// A clone with the scratch buffers that are on loan, if any are.
+    pub(crate) fn borrowing_scratch(&self) -> Option<Self> {
+        let scratch = self.lent.lock().unwrap_or_else(PoisonError::into_inner).upgrade()?;
+        Some(Self { scratch, ..self.clone() })
+    }
+
+    /// Takes `other`'s named buffers, in place of any of the same names, for the programs that it makes from now on.
+    pub(crate) fn adopt(&mut self, other: &Self) {
+        self.variables.extend(other.variables.clone());
     }
 
     /// Makes a buffer of `len` zeros, unless one of that name and at least that size exists.
@@ -52,12 +74,12 @@ impl Memory {
 
     /// The wgpu buffer behind a name. It can be bound as storage, and copied to and from.
     pub fn buffer(&self, name: &str) -> Result<&wgpu::Buffer> {
-        self.entry(name).map(|entry| &entry.0)
+        self.entry(name).map(|entry| &*entry.0)
     }
 
     /// The size of all its buffers.
     pub fn bytes(&self) -> u64 {
-        self.variables.values().map(|entry| &entry.0).chain(&self.scratch).map(wgpu::Buffer::size).sum()
+        self.variables.values().map(|entry| &entry.0).chain(&*self.scratch).map(|buffer| buffer.size()).sum()
     }
 
     /// Plans `graph` for the device, makes the pipelines and buffers that it lacks, and binds them.
@@ -77,7 +99,7 @@ impl Memory {
         let scratch = self.claim_scratch(&plan.scratch)?;
         let bound = plan.dispatches.iter().map(|dispatch| {
             let buffers = dispatch.buffers.iter().map(|buffer| match buffer {
-                Buffer::Variable(name) => self.buffer(name).cloned(),
+                Buffer::Variable(name) => self.entry(name).map(|entry| entry.0.clone()),
                 Buffer::Scratch(index) => Ok(scratch[*index].clone()),
             });
             buffers.collect()
@@ -86,39 +108,54 @@ impl Memory {
         Program::new(&self.gpu, plan, &bound)
     }
 
+    /// The size of the scratch buffers that loading `plan` would make.
+    pub(crate) fn missing_scratch_bytes(&self, plan: &Plan) -> u64 {
+        let sizes = self.match_scratch(&plan.scratch).into_iter().zip(&plan.scratch);
+        sizes.filter(|(found, _)| found.is_none()).map(|(_, &len)| 4 * len as u64).sum()
+    }
+
     /// A different buffer for each size. Programs run one after another, so they can all use the same ones.
-    fn claim_scratch(&mut self, sizes: &[usize]) -> Result<Vec<wgpu::Buffer>> {
-        let mut free = self.scratch.clone();
-        free.sort_by_key(wgpu::Buffer::size);
+    fn claim_scratch(&mut self, sizes: &[usize]) -> Result<Vec<Allocation>> {
+        let found = self.match_scratch(sizes);
+        let mut make =
+            |len| self.storage("scratch", len).inspect(|new| Arc::make_mut(&mut self.scratch).push(new.clone()));
+        found.into_iter().zip(sizes).map(|(found, &len)| found.map_or_else(|| make(len), Ok)).collect()
+    }
+
+    /// For each size, from the largest down, the smallest free buffer that holds it.
+    fn match_scratch(&self, sizes: &[usize]) -> Vec<Option<Allocation>> {
+        let mut free = self.scratch.to_vec();
+        free.sort_by_key(|buffer| buffer.size());
         let mut largest_first: Vec<_> = sizes.iter().copied().enumerate().collect();
         largest_first.sort_by_key(|&(_, len)| std::cmp::Reverse(len));
-        let mut claimed = BTreeMap::new();
+        let mut found = vec![None; sizes.len()];
         for (index, len) in largest_first {
-            let buffer = match free.iter().position(|buffer| buffer.size() >= 4 * len as u64) {
-                Some(position) => free.remove(position),
-                None => self.storage("scratch", len).inspect(|new| self.scratch.push(new.clone()))?,
-            };
-            claimed.insert(index, buffer);
+            found[index] = free.iter().position(|buffer| buffer.size() >= 4 * len as u64).map(|at| free.remove(at));
         }
-        Ok(claimed.into_values().collect())
+        found
     }
 
     /// Writes `values` to the start of a buffer. `T` is `f32` or `u32`.
     pub fn write<T: Pod>(&self, name: &str, values: &[T]) -> Result<()> {
-        let ((buffer, len), bytes) = (self.entry(name)?, bytemuck::cast_slice::<T, u8>(values));
-        if bytes.len() > 4 * len || !bytes.len().is_multiple_of(4) {
-            return Err(Error::Graph(format!("`{name}` holds {len} values of 4 bytes, not {} bytes", bytes.len())));
+        self.write_at(name, 0, bytemuck::cast_slice(values))
+    }
+
+    /// Writes `bytes` from the byte `offset` on. Both are whole words.
+    pub(crate) fn write_at(&self, name: &str, offset: usize, bytes: &[u8]) -> Result<()> {
+        let ((buffer, len), end) = (self.entry(name)?, offset + bytes.len());
+        if end > 4 * len || !bytes.len().is_multiple_of(4) {
+            return Err(Error::Graph(format!("`{name}` holds {len} values of 4 bytes, not {end} bytes")));
         }
-        self.write_bytes(buffer, bytes)
+        self.write_bytes(buffer, offset, bytes)
     }
 
     /// Waits for submitted work, and reads a whole buffer. `T` is `f32` or `u32`.
     pub fn read<T: Pod>(&self, name: &str) -> Result<Vec<T>> {
         let (buffer, len) = self.entry(name)?;
-        let staging = Staging::download(&self.gpu, CHUNK_BYTES.min(4 * len))?;
+        let staging = self.gpu.halving(CHUNK_BYTES.min(4 * len), |bytes| Staging::download(&self.gpu, bytes))?;
         let mut words = Vec::<u32>::with_capacity(*len);
         while words.len() < *len {
-            let count = (len - words.len()).min(CHUNK_BYTES / 4);
+            let count = (len - words.len()).min(staging.buffer.size() as usize / 4);
             let submission = self.gpu.submit(|encoder| {
                 encoder.copy_buffer_to_buffer(buffer, 4 * words.len() as u64, &staging.buffer, 0, 4 * count as u64);
                 Ok(())
@@ -138,16 +175,17 @@ impl Memory {
 
     /// Fills the scratch buffers with NaN, so that a check notices a result that a kernel failed to write.
     pub fn poison_scratch(&self) -> Result<()> {
-        self.scratch.iter().try_for_each(|buffer| self.write_bytes(buffer, &vec![0xff; buffer.size() as usize]))
+        self.scratch.iter().try_for_each(|buffer| self.write_bytes(buffer, 0, &vec![0xff; buffer.size() as usize]))
     }
 
-    fn write_bytes(&self, buffer: &wgpu::Buffer, bytes: &[u8]) -> Result<()> {
-        let staging = Staging::upload(&self.gpu, CHUNK_BYTES.min(bytes.len()))?;
-        for (index, chunk) in bytes.chunks(CHUNK_BYTES).enumerate() {
+    fn write_bytes(&self, buffer: &wgpu::Buffer, offset: usize, bytes: &[u8]) -> Result<()> {
+        let staging = self.gpu.halving(CHUNK_BYTES.min(bytes.len()), |bytes| Staging::upload(&self.gpu, bytes))?;
+        let size = staging.buffer.size() as usize;
+        for (index, chunk) in bytes.chunks(size).enumerate() {
             staging.start_mapping();
             staging.write(chunk)?;
             self.gpu.submit(|encoder| {
-                let offset = (index * CHUNK_BYTES) as u64;
+                let offset = (offset + index * size) as u64;
                 encoder.copy_buffer_to_buffer(&staging.buffer, 0, buffer, offset, chunk.len() as u64);
                 Ok(())
             })?;
@@ -155,11 +193,11 @@ impl Memory {
         Ok(())
     }
 
-    fn entry(&self, name: &str) -> Result<&(wgpu::Buffer, usize)> {
+    fn entry(&self, name: &str) -> Result<&(Allocation, usize)> {
         self.variables.get(name).ok_or_else(|| Error::Graph(format!("there is no buffer named `{name}`")))
     }
 
-    fn storage(&self, label: &str, len: usize) -> Result<wgpu::Buffer> {
+    fn storage(&self, label: &str, len: usize) -> Result<Allocation> {
         let usage = BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST;
         self.gpu.buffer(label, len.saturating_mul(4).min(usize::MAX - 16), usage)
     }

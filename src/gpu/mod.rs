@@ -17,26 +17,31 @@
 //! ```
 
 mod adapter;
+mod allocation;
 mod conveyor;
 mod frame_pipeline;
 mod helpful;
 mod memory;
 mod pipeline;
 mod program;
+mod recorder;
 mod self_test;
 mod staging;
 
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use adapter::Abilities;
 pub use adapter::{AdapterSummary, adapters};
+pub(crate) use allocation::Allocation;
 pub(crate) use conveyor::{Conveyor, Load};
 pub(crate) use frame_pipeline::FramePipeline;
 pub use helpful::{helpful_features, helpful_limits};
 pub use memory::Memory;
 pub use program::Program;
+pub(crate) use recorder::Recorder;
+use staging::Staging;
 pub(crate) use wgpu::CommandEncoder;
 
 use crate::plan::{InnerLoop, Target, Tiling};
@@ -58,6 +63,7 @@ pub struct GpuOptions {
 pub struct Gpu {
     shared: Arc<Shared>,
     target: Arc<Target>,
+    ledger: Arc<allocation::Ledger>,
 }
 
 struct Shared {
@@ -66,6 +72,8 @@ struct Shared {
     abilities: Abilities,
     pipelines: pipeline::Cache,
     frame_pipelines: frame_pipeline::Cache,
+    /// Idle buffers for [`Gpu::run`] to read back.
+    probes: Mutex<Vec<Allocation>>,
     matrix_units_work: OnceLock<bool>,
 }
 
@@ -109,9 +117,9 @@ impl Gpu {
         };
         abilities.check()?;
         let (target, pipelines) = (Arc::new(abilities.target()), pipeline::Cache::new(checks));
-        let (frame_pipelines, matrix_units_work) = Default::default();
-        let shared = Shared { device, queue, abilities, pipelines, frame_pipelines, matrix_units_work };
-        Ok(Self { shared: Arc::new(shared), target })
+        let (frame_pipelines, probes, matrix_units_work) = Default::default();
+        let shared = Shared { device, queue, abilities, pipelines, frame_pipelines, probes, matrix_units_work };
+        Ok(Self { shared: Arc::new(shared), target, ledger: Arc::default() })
     }
 
     /// The wgpu device.
@@ -179,17 +187,20 @@ impl Gpu {
     fn retarget(&self, change: impl FnOnce(&mut Target)) -> Self {
         let mut target = Target::clone(&self.target);
         change(&mut target);
-        Self { shared: self.shared.clone(), target: Arc::new(target) }
+        Self { target: Arc::new(target), ..self.clone() }
     }
 
     /// Records commands, submits them, and waits until they have run.
     pub fn run(&self, record: impl FnOnce(&mut CommandEncoder) -> Result<()>) -> Result<()> {
         let submission = self.submit(record)?;
         // Only a read-back shows that the device is still alive.
-        let probe = staging::Staging::download(self, 4)?;
+        let probes = || self.shared.probes.lock().unwrap_or_else(PoisonError::into_inner);
+        let idle = probes().pop().map(|buffer| Staging::of(self, buffer));
+        // It stays with the device, and so counts towards no limit.
+        let probe = idle.map_or_else(|| Staging::download(&self.with_ledger(None), 4), Ok)?;
         probe.start_mapping();
         self.wait(submission)?;
-        probe.await_mapping()
+        probe.read::<u32>(0, &mut Vec::new()).map(|()| probes().push(probe.buffer))
     }
 
     fn submit(&self, record: impl FnOnce(&mut CommandEncoder) -> Result<()>) -> Result<wgpu::SubmissionIndex> {
@@ -219,8 +230,9 @@ impl Gpu {
         let result = action();
         match [memory, internal, validation].map(|scope| pollster::block_on(scope.pop())).into_iter().flatten().next() {
             None => Ok(result),
-            Some(wgpu::Error::OutOfMemory { .. }) => Err(Error::Device(format!(
-                "the device ran out of memory while {doing}; lower `batch_size`, or use a smaller model or images"
+            Some(wgpu::Error::OutOfMemory { .. }) => Err(Error::OutOfMemory(format!(
+                "the device ran out of memory while {doing}; close other programs that use it, or use a smaller model, \
+                 smaller images or another adapter"
             ))),
             // Objects made on a lost device are invalid, and using them is what gets reported.
             Some(_) if self.is_lost() => Err(lost()),
@@ -240,22 +252,6 @@ impl Gpu {
         let is_lost = probe.get_mapped_range(..).is_err();
         drop(scope);
         is_lost
-    }
-
-    pub(crate) fn buffer(&self, label: &str, bytes: usize, usage: wgpu::BufferUsages) -> Result<wgpu::Buffer> {
-        // Kernels read whole vectors.
-        let size = bytes.max(1).next_multiple_of(16) as u64;
-        if size > self.shared.abilities.limits.max_buffer_size {
-            return Err(Error::Limit(format!(
-                "`{label}` needs {size} bytes, more than one buffer of this adapter holds"
-            )));
-        }
-        if self.target().is_software {
-            // Such a driver does not survive an allocation that fails.
-            crate::memory::check(&format!("the buffer `{label}`"), size)?;
-        }
-        let descriptor = wgpu::BufferDescriptor { label: Some(label), size, usage, mapped_at_creation: false };
-        self.guarded(&format!("allocating {size} bytes"), || self.device().create_buffer(&descriptor))
     }
 
     /// A buffer that starts out holding `bytes`, which are whole words.

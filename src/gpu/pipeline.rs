@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::HashMap;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use naga::{AddressSpace, StorageAccess};
 
@@ -19,23 +19,35 @@ pub(super) struct Pipeline {
 pub(super) struct Cache {
     runtime_checks: bool,
     pipelines: Mutex<HashMap<Shader, Pipeline>>,
+    compiler: Mutex<()>,
 }
 
 impl Cache {
     pub fn new(runtime_checks: bool) -> Self {
-        Self { runtime_checks, pipelines: Mutex::default() }
+        Self { runtime_checks, pipelines: Mutex::default(), compiler: Mutex::default() }
     }
 
-    /// A pipeline for each shader. The missing ones are compiled on all cores.
+    /// The sole right to compile, on back ends where two threads must not do so at once. GL holds one lock through a
+    /// compile, and those that wait for it panic. DX12 shares one compiler, which is not thread-safe.
+    pub fn turn(&self, gpu: &Gpu) -> Option<MutexGuard<'_, ()>> {
+        let is_thread_safe = matches!(gpu.shared.abilities.info.backend, wgpu::Backend::Vulkan | wgpu::Backend::Metal);
+        (!is_thread_safe).then(|| self.compiler.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// A pipeline for each shader. The missing ones are compiled on all cores, if the back end allows it.
     pub fn get(&self, gpu: &Gpu, shaders: &[&Shader]) -> Result<Vec<Pipeline>> {
         let pipelines = || self.pipelines.lock().unwrap_or_else(PoisonError::into_inner);
+        let turn = self.turn(gpu);
         let mut missing: Vec<&Shader> = Vec::new();
         for shader in shaders {
             if !missing.contains(shader) && !pipelines().contains_key(shader) {
                 missing.push(shader);
             }
         }
-        let helpers = std::thread::available_parallelism().map_or(1, usize::from).min(missing.len()).saturating_sub(1);
+        let helpers = match (&turn, missing.len()) {
+            (None, count @ 2..) => std::thread::available_parallelism().map_or(1, usize::from).min(count) - 1,
+            _ => 0,
+        };
         let queue = Mutex::new(missing);
         let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).pop();
         let work = || {

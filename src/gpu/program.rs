@@ -6,7 +6,7 @@ use std::time::Duration;
 use wgpu::BufferUsages;
 
 use super::staging::Staging;
-use super::{CommandEncoder, Gpu};
+use super::{Allocation, CommandEncoder, Gpu, Recorder};
 use crate::plan::Plan;
 use crate::{Error, Result};
 
@@ -16,6 +16,8 @@ pub struct Program {
     gpu: Gpu,
     plan: Plan,
     launches: Vec<Launch>,
+    /// The bindings keep these alive, so they must stay counted.
+    _buffers: Vec<Allocation>,
 }
 
 #[derive(Debug)]
@@ -35,14 +37,14 @@ impl Launch {
 
 impl Program {
     /// `buffers` holds each dispatch's storage buffers.
-    pub(super) fn new(gpu: &Gpu, plan: Plan, buffers: &[Vec<wgpu::Buffer>]) -> Result<Self> {
+    pub(super) fn new(gpu: &Gpu, plan: Plan, buffers: &[Vec<Allocation>]) -> Result<Self> {
         let shaders: Vec<_> = plan.dispatches.iter().map(|dispatch| &dispatch.shader).collect();
         let pipelines = gpu.shared.pipelines.get(gpu, &shaders)?;
         let (params, stride) = params_buffer(gpu, &plan)?;
         let launch = |index: usize| {
             let own_params =
                 wgpu::BufferBinding { buffer: &params, offset: index as u64 * stride, size: NonZeroU64::new(stride) };
-            let storage = buffers[index].iter().map(wgpu::Buffer::as_entire_binding);
+            let storage = buffers[index].iter().map(|buffer| buffer.as_entire_binding());
             let resources = std::iter::once(wgpu::BindingResource::Buffer(own_params)).chain(storage);
             let entries: Vec<_> =
                 (0..).zip(resources).map(|(binding, resource)| wgpu::BindGroupEntry { binding, resource }).collect();
@@ -53,7 +55,7 @@ impl Program {
             Launch { pipeline: pipeline.pipeline.clone(), bindings, workgroups: dispatch.workgroups }
         };
         let launches = gpu.guarded("binding buffers", || (0..plan.dispatches.len()).map(launch).collect())?;
-        Ok(Self { gpu: gpu.clone(), plan, launches })
+        Ok(Self { gpu: gpu.clone(), plan, launches, _buffers: buffers.concat() })
     }
 
     /// What it runs.
@@ -63,9 +65,12 @@ impl Program {
 
     /// Records one run, as one compute pass. It creates nothing on the device, and neither submits nor waits.
     pub fn record(&self, encoder: &mut CommandEncoder) {
-        let mut pass =
-            encoder.begin_compute_pass(&wgpu::ComputePassDescriptor { label: Some("autoenc"), timestamp_writes: None });
-        self.launches.iter().for_each(|launch| launch.record(&mut pass));
+        self.record_in(&mut Recorder::new(encoder));
+    }
+
+    /// Records one run in the pass that `recorder` has open.
+    pub(crate) fn record_in(&self, recorder: &mut Recorder) {
+        self.launches.iter().for_each(|launch| launch.record(recorder.pass()));
     }
 
     /// Runs it once and waits.

@@ -5,28 +5,28 @@ use std::time::Duration;
 
 use wgpu::{BufferUsages, MapMode};
 
-use super::{Gpu, lost};
+use super::{Allocation, Gpu, lost};
 use crate::Result;
 
 pub(super) struct Staging {
-    pub buffer: wgpu::Buffer,
+    pub buffer: Allocation,
     gpu: Gpu,
-    mode: MapMode,
     /// Whether the latest request to map succeeded, once that is known.
     outcome: Arc<(Mutex<Option<bool>>, Condvar)>,
 }
 
 impl Staging {
     pub fn upload(gpu: &Gpu, bytes: usize) -> Result<Self> {
-        Self::new(gpu, bytes, MapMode::Write, BufferUsages::MAP_WRITE | BufferUsages::COPY_SRC)
+        Ok(Self::of(gpu, gpu.buffer("staging", bytes, BufferUsages::MAP_WRITE | BufferUsages::COPY_SRC)?))
     }
 
     pub fn download(gpu: &Gpu, bytes: usize) -> Result<Self> {
-        Self::new(gpu, bytes, MapMode::Read, BufferUsages::MAP_READ | BufferUsages::COPY_DST)
+        Ok(Self::of(gpu, gpu.buffer("staging", bytes, BufferUsages::MAP_READ | BufferUsages::COPY_DST)?))
     }
 
-    fn new(gpu: &Gpu, bytes: usize, mode: MapMode, usage: BufferUsages) -> Result<Self> {
-        Ok(Self { buffer: gpu.buffer("staging", bytes, usage)?, gpu: gpu.clone(), mode, outcome: Arc::default() })
+    /// Uses an unmapped `buffer` that an earlier one had.
+    pub fn of(gpu: &Gpu, buffer: Allocation) -> Self {
+        Self { buffer, gpu: gpu.clone(), outcome: Arc::default() }
     }
 
     /// Asks for the buffer to be mapped once the submitted commands that use it have run.
@@ -36,8 +36,9 @@ impl Staging {
             *outcome.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(result.is_ok());
             outcome.1.notify_all();
         };
+        let mode = if self.buffer.usage().contains(BufferUsages::MAP_READ) { MapMode::Read } else { MapMode::Write };
         // A refusal reaches the callback too.
-        let _ = self.gpu.guarded("mapping a buffer", || self.buffer.map_async(self.mode, .., report));
+        let _ = self.gpu.guarded("mapping a buffer", || self.buffer.map_async(mode, .., report));
     }
 
     /// Waits for the mapping, without waiting for commands submitted later.

@@ -1,6 +1,7 @@
 //! A model on a device, applied to data sets.
 
-use super::{DeviceWeights, Forward, Mosaic, check_shape};
+use super::rows::RowMapper;
+use super::{DeviceWeights, Feed, Forward, Mosaic, check_shape};
 use crate::data::Dataset;
 use crate::gpu::Gpu;
 use crate::model::Model;
@@ -95,16 +96,18 @@ impl Autoencoder {
     /// As [`reconstruct`](Self::reconstruct), handing `sink` some rows at a time.
     pub fn reconstruct_into(&self, data: &dyn Dataset, sink: impl FnMut(Array) -> Result<()>) -> Result<()> {
         let (data, sink) = (&self.model.preprocessing().input.scaled(data), self.unscaling(sink));
-        if let Some(mosaic) = self.mosaic_for(data.shape())? {
+        let mosaic = self.mosaic_for(data.shape())?;
+        if let Some(mosaic) = mosaic.as_ref().filter(|mosaic| !mosaic.is_needless()) {
             return mosaic.reconstruct(data, sink);
         }
         let layers = &self.architecture_for(data.shape())?;
-        self.weights.map_rows(
-            &[data],
-            0,
-            |pass, batches| Forward::new(layers).reconstruct(pass, batches[0].values(layers.input)),
-            sink,
-        )
+        let mapper = RowMapper::new(&self.weights, &Feed::of_all(&[data])?, data.len(), 0, |pass, batches| {
+            Forward::new(layers).reconstruct(pass, batches[0].values(layers.input))
+        });
+        match (mapper, mosaic) {
+            (Err(Error::OutOfMemory(_)), Some(mosaic)) => mosaic.reconstruct(data, sink),
+            (mapper, _) => mapper?.run(&[data], false, sink),
+        }
     }
 
     /// Hands `sink` outputs in the data's own units.
@@ -132,7 +135,7 @@ impl Autoencoder {
         Ok(())
     }
 
-    /// The tiles for images that cannot go through as they are.
+    /// The tiles for images of this shape, if the model can work in tiles.
     fn mosaic_for(&self, shape: Shape) -> Result<Option<Mosaic<'_>>> {
         let own = self.model.architecture();
         let Some(size) =
@@ -140,7 +143,7 @@ impl Autoencoder {
         else {
             return Ok(None);
         };
-        Ok(Some(Mosaic::new(&self.model, &self.weights, size)?).filter(|mosaic| !mosaic.is_needless()))
+        Mosaic::new(&self.model, &self.weights, size).map(Some)
     }
 
     pub(super) fn architecture_for(&self, shape: Shape) -> Result<Architecture> {

@@ -39,23 +39,14 @@ impl Feed {
         }
     }
 
-    /// The size of `rows` examples, in whole words.
-    pub(crate) fn bytes(&self, rows: usize) -> usize {
-        (rows * self.shape.values() * self.encoding.bytes()).next_multiple_of(4)
+    /// The size of one example.
+    pub(crate) fn row_bytes(&self) -> usize {
+        self.shape.values() * self.encoding.bytes()
     }
 
-    /// Appends these `rows` of `data` to `upload`.
-    pub(crate) fn read(
-        &self,
-        data: &dyn Dataset,
-        rows: impl ExactSizeIterator<Item = usize>,
-        draw: u64,
-        upload: &mut Vec<u8>,
-    ) -> Result<()> {
-        let filled = upload.len()..upload.len() + self.bytes(rows.len());
-        upload.resize(filled.end, 0);
-        let examples = upload[filled].chunks_exact_mut(self.shape.values() * self.encoding.bytes());
-        rows.zip(examples).try_for_each(|(row, out)| data.read(row, draw, out))
+    /// The size of `rows` examples, in whole words.
+    pub(crate) fn bytes(&self, rows: usize) -> usize {
+        (rows * self.row_bytes()).next_multiple_of(4)
     }
 
     /// The first `rows` examples in the buffer `name`.

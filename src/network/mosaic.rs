@@ -2,6 +2,7 @@
 
 use std::sync::{Mutex, PoisonError};
 
+use super::rows::RowMapper;
 use super::slicing::{is_modest, is_small_tile};
 use super::{DeviceWeights, Feed, Fitted, Forward, Section, Tile, Tiles};
 use crate::data::{Dataset, Encoding};
@@ -11,7 +12,9 @@ use crate::{Array, Error, Pair, Result, Shape};
 
 /// How images of one size go through a fully convolutional model.
 pub(crate) struct Mosaic<'a> {
+    model: &'a Model,
     weights: &'a DeviceWeights,
+    fitted: Fitted,
     tiles: Tiles,
     size: Pair,
     /// The shape of the whole result.
@@ -20,18 +23,13 @@ pub(crate) struct Mosaic<'a> {
 
 impl<'a> Mosaic<'a> {
     /// Tiles keep to the budget if the model's reach allows, or else to one submission, or else to the device.
-    pub fn new(model: &Model, weights: &'a DeviceWeights, size: Pair) -> Result<Self> {
+    pub fn new(model: &'a Model, weights: &'a DeviceWeights, size: Pair) -> Result<Self> {
         let (fitted, target) = (Fitted::new(model, size)?, weights.gpu().target());
-        let cut = |fits: &dyn Fn(&Plan, [Shape; 2]) -> bool| {
-            fitted.cut(model, Section::Whole, |layers| {
-                let fits = fits(&Section::Whole.plan(weights, layers, 1)?, Section::Whole.ends(layers));
-                fits.then_some(()).ok_or_else(|| Error::Limit("a tile is too much for one submission".to_owned()))
-            })
-        };
+        let cut = |fits: Fits| cut_tiles(model, weights, &fitted, fits);
         let tiles = cut(&|plan, ends| is_modest(plan, target) && is_small_tile(plan, ends))
             .or_else(|_| cut(&|plan, _| is_modest(plan, target)))
             .or_else(|_| cut(&|_, _| true))?;
-        Ok(Self { weights, tiles, size, output: fitted.output })
+        Ok(Self { model, weights, output: fitted.output, fitted, tiles, size })
     }
 
     /// Whether the images can go through as they are.
@@ -43,7 +41,7 @@ impl<'a> Mosaic<'a> {
     pub fn reconstruct(&self, images: &dyn Dataset, mut sink: impl FnMut(Array) -> Result<()>) -> Result<()> {
         // The image read last, and its row: tiles are read in order, so each image is read once.
         let latest = Mutex::new((Vec::new(), None));
-        let read = |row: usize, corner: Pair, out: &mut [u8]| {
+        let read = |row: usize, corner: Pair, tile: Pair, out: &mut [u8]| {
             let (image, held) = &mut *latest.lock().unwrap_or_else(PoisonError::into_inner);
             if *held != Some(row) {
                 *held = None;
@@ -51,14 +49,14 @@ impl<'a> Mosaic<'a> {
                 images.read(row, 0, image)?;
                 *held = Some(row);
             }
-            self.cut(image, self.size, corner, images.encoding(), out);
+            cut(image, self.size, corner, tile, images.encoding(), out);
             Ok(())
         };
-        let (mut values, last) = (Vec::new(), self.tiles.tiles.last());
-        self.run(Feed::of(images), images.len(), &read, |tile, part| {
+        let mut values = Vec::new();
+        self.run(Feed::of(images), images.len(), &read, |tile, is_last, part| {
             values.resize(self.output.values(), 0.0);
             self.paste(tile.corner, tile.extent, &part, &mut values);
-            if Some(tile) == last {
+            if is_last {
                 sink(Array::new([vec![1], self.output.dims()].concat(), std::mem::take(&mut values))?)?;
             }
             Ok(())
@@ -73,13 +71,13 @@ impl<'a> Mosaic<'a> {
         window: impl Fn(Pair, Pair) -> Vec<f32> + Sync,
         mut sink: impl FnMut(Pair, Pair, Vec<f32>) -> Result<()>,
     ) -> Result<()> {
-        let read = |_, corner: Pair, out: &mut [u8]| {
+        let read = |_, corner: Pair, tile: Pair, out: &mut [u8]| {
             let corner = [0, 1].map(|axis| corner[axis].min(self.size[axis] - 1));
-            let size = [0, 1].map(|axis| sides(self.tiles.layers.input)[axis].min(self.size[axis] - corner[axis]));
-            self.cut(bytemuck::cast_slice(&window(corner, size)), size, [0; 2], Encoding::Float, out);
+            let size = [0, 1].map(|axis| tile[axis].min(self.size[axis] - corner[axis]));
+            cut(bytemuck::cast_slice(&window(corner, size)), size, [0; 2], tile, Encoding::Float, out);
             Ok(())
         };
-        self.run(Feed::floats(self.tiles.layers.input), 1, &read, |tile, part| sink(tile.corner, tile.extent, part))
+        self.run(Feed::floats(self.tiles.layers.input), 1, &read, |tile, _, part| sink(tile.corner, tile.extent, part))
     }
 
     /// Copies the planes of the output's `part` to their place in those of the `whole`.
@@ -91,38 +89,57 @@ impl<'a> Mosaic<'a> {
         }
     }
 
-    /// Runs every tile of a number of `images`, and hands `sink` the part of each result that is kept.
+    /// Runs every tile of a number of `images`. It hands `sink` each tile, whether that is its image's last, and the
+    /// part of its result that is kept. If the device runs out of memory, the tiles are cut smaller.
     fn run(
         &self,
         feed: Feed,
         images: usize,
         read: ReadTile,
-        mut sink: impl FnMut(&Tile, Vec<f32>) -> Result<()>,
+        mut sink: impl FnMut(&Tile, bool, Vec<f32>) -> Result<()>,
     ) -> Result<()> {
-        let Tiles { layers, tiles } = &self.tiles;
-        let pieces = Pieces { feed: Feed { shape: layers.input, ..feed }, images, tiles, read };
+        let smaller = |tiles: &Tiles| {
+            let most = tiles.layers.input.values() / 2;
+            cut_tiles(self.model, self.weights, &self.fitted, &|_, ends| ends[0].values() <= most).ok()
+        };
+        let (Tiles { layers, tiles }, mapper) = self.weights.gpu().shrinking(self.tiles.clone(), smaller, |cut| {
+            let (layers, feeds) = (&cut.layers, [Feed { shape: cut.layers.input, ..feed }]);
+            let mapper = RowMapper::new(self.weights, &feeds, images * cut.tiles.len(), 0, |pass, batches| {
+                Forward::new(layers).reconstruct(pass, batches[0].values(layers.input))
+            });
+            Ok((cut.clone(), mapper?))
+        })?;
+        let pieces = Pieces { feed: Feed { shape: layers.input, ..feed }, images, tiles: &tiles, read };
         let mut order = tiles.iter().cycle();
-        self.weights.map_rows(
-            &[&pieces],
-            0,
-            |pass, batches| Forward::new(layers).reconstruct(pass, batches[0].values(layers.input)),
-            |results| {
-                let mut results = results.rows().zip(&mut order);
-                results.try_for_each(|(result, tile)| sink(tile, kept(result, layers.output(), tile)))
-            },
-        )
+        mapper.run(&[&pieces], true, |results| {
+            let mut results = results.rows().zip(&mut order);
+            results.try_for_each(|(result, tile)| {
+                sink(tile, Some(tile) == tiles.last(), kept(result, layers.output(), tile))
+            })
+        })
     }
+}
 
-    /// Fills `out` with the tile at this corner of an `image` of this size. Beyond the edge, the last pixel repeats.
-    fn cut(&self, image: &[u8], [height, width]: Pair, [top, left]: Pair, encoding: Encoding, out: &mut [u8]) {
-        let (size, bytes) = (sides(self.tiles.layers.input), encoding.bytes());
-        for (index, to) in out.chunks_exact_mut(size[1] * bytes).enumerate() {
-            let (channel, y) = (index / size[0], (top + index % size[0]).min(height - 1));
-            let line = &image[(channel * height + y) * width * bytes..][left.min(width - 1) * bytes..width * bytes];
-            let (inside, beyond) = to.split_at_mut(line.len().min(to.len()));
-            inside.copy_from_slice(&line[..inside.len()]);
-            beyond.chunks_exact_mut(bytes).for_each(|value| value.copy_from_slice(&line[line.len() - bytes..]));
-        }
+/// Judges a tile by its plan, and the shapes that it takes and gives.
+type Fits<'a> = &'a dyn Fn(&Plan, [Shape; 2]) -> bool;
+
+/// The fewest tiles that `fits` accepts.
+fn cut_tiles(model: &Model, weights: &DeviceWeights, fitted: &Fitted, fits: Fits) -> Result<Tiles> {
+    fitted.cut(model, Section::Whole, |layers| {
+        let fits = fits(&Section::Whole.plan(weights, layers, 1)?, Section::Whole.ends(layers));
+        fits.then_some(()).ok_or_else(|| Error::Limit("a tile is too much for one submission".to_owned()))
+    })
+}
+
+/// Fills `out` with the tile at this corner and of this `size` of an `image`. Beyond the edge, the last pixel repeats.
+fn cut(image: &[u8], [height, width]: Pair, [top, left]: Pair, size: Pair, encoding: Encoding, out: &mut [u8]) {
+    let bytes = encoding.bytes();
+    for (index, to) in out.chunks_exact_mut(size[1] * bytes).enumerate() {
+        let (channel, y) = (index / size[0], (top + index % size[0]).min(height - 1));
+        let line = &image[(channel * height + y) * width * bytes..][left.min(width - 1) * bytes..width * bytes];
+        let (inside, beyond) = to.split_at_mut(line.len().min(to.len()));
+        inside.copy_from_slice(&line[..inside.len()]);
+        beyond.chunks_exact_mut(bytes).for_each(|value| value.copy_from_slice(&line[line.len() - bytes..]));
     }
 }
 
@@ -139,8 +156,8 @@ fn kept(result: &[f32], shape: Shape, tile: &Tile) -> Vec<f32> {
     Vec::from_iter(lines).concat()
 }
 
-/// Fills its buffer with the tile of an image that starts at a corner.
-type ReadTile<'a> = &'a (dyn Fn(usize, Pair, &mut [u8]) -> Result<()> + Sync);
+/// Fills its buffer with the tile of an image that starts at a corner and has a size.
+type ReadTile<'a> = &'a (dyn Fn(usize, Pair, Pair, &mut [u8]) -> Result<()> + Sync);
 
 /// Every tile of every image.
 struct Pieces<'a> {
@@ -168,6 +185,6 @@ impl Dataset for Pieces<'_> {
     }
 
     fn read(&self, row: usize, _draw: u64, out: &mut [u8]) -> Result<()> {
-        (self.read)(row / self.tiles.len(), self.tiles[row % self.tiles.len()].source, out)
+        (self.read)(row / self.tiles.len(), self.tiles[row % self.tiles.len()].source, sides(self.feed.shape), out)
     }
 }

@@ -1,15 +1,20 @@
 //! Streams data sets through a graph that gives a result for each row.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
+
 use super::slicing::MAX_SUBMISSION_BYTES;
-use super::{Batch, DeviceWeights, Feed, Pass, slice_rows, slices_per_submission};
+use super::{Batch, DeviceWeights, Feed, Pass, Wanted, equal_slice, gather, slice_rows, slices_per_submission};
 use crate::data::Dataset;
-use crate::gpu::Conveyor;
+use crate::gpu::{Conveyor, Memory, Program};
 use crate::graph::{Graph, Tensor};
 use crate::plan::Plan;
-use crate::{Array, Result};
+use crate::{Array, Error, Result};
 
 /// Enough rows to fill a GPU with a small model.
 const MAX_ROWS: usize = 1024;
+/// The most scratch memory to add to a trainer's. It lets a model that trains on small batches be judged in larger ones.
+const MAX_ADDED_SCRATCH_BYTES: u64 = 32 << 20;
 const RESULT: &str = "rows.result";
 
 impl DeviceWeights {
@@ -17,61 +22,108 @@ impl DeviceWeights {
     ///
     /// `build` gets a batch of each data set, and returns a tensor with a row for each of theirs. `sink` gets those
     /// rows in order, some at a time, with any image's channels first. `seed` keys the pass's random numbers.
+    ///
+    /// While these weights have a trainer, it works in that one's scratch memory.
     pub fn map_rows(
         &self,
         data: &[&dyn Dataset],
         seed: u64,
         build: impl for<'g> Fn(&mut Pass<'g>, &[Batch<'g>]) -> Result<Tensor<'g>>,
-        mut sink: impl FnMut(Array) -> Result<()>,
+        sink: impl FnMut(Array) -> Result<()>,
     ) -> Result<()> {
-        let (feeds, target) = (Feed::of_all(data)?, self.gpu().target());
-        let names: Vec<_> = (0..feeds.len()).map(|index| format!("rows.{index}")).collect();
-        let plan = |rows: usize| {
+        let feeds = Feed::of_all(data)?;
+        RowMapper::new(self, &feeds, data[0].len(), seed, build)?.run(data, false, sink)
+    }
+}
+
+/// All that [`DeviceWeights::map_rows`] needs on the device.
+pub(super) struct RowMapper {
+    memory: Memory,
+    feeds: Vec<(Feed, String)>,
+    row_dims: Vec<usize>,
+    /// The rows of a slice, and its program. The last slice may be shorter.
+    rows: usize,
+    full: Program,
+    short: Option<Program>,
+    slices_per_submission: usize,
+    conveyor: Conveyor,
+}
+
+impl RowMapper {
+    /// For `total` rows of `feeds`, in slices that are as large as the device and its memory allow.
+    pub fn new(
+        weights: &DeviceWeights,
+        feeds: &[Feed],
+        total: usize,
+        seed: u64,
+        build: impl for<'g> Fn(&mut Pass<'g>, &[Batch<'g>]) -> Result<Tensor<'g>>,
+    ) -> Result<Self> {
+        let (gpu, target) = (weights.gpu(), weights.gpu().target());
+        let feeds = Vec::from_iter(feeds.iter().enumerate().map(|(index, &feed)| (feed, format!("rows.{index}"))));
+        let graph = |rows: usize| {
             let graph = Graph::new();
-            let batches: Vec<_> = feeds.iter().zip(&names).map(|(feed, name)| feed.batch(&graph, name, rows)).collect();
-            let mut pass = Pass::new(&graph, &self.layout, rows, seed, false);
+            let batches: Vec<_> = feeds.iter().map(|(feed, name)| feed.batch(&graph, name, rows)).collect();
+            let mut pass = Pass::new(&graph, &weights.layout, rows, seed, false);
             let result = build(&mut pass, &batches)?.channels_first();
             let row_dims = result.dims()[1..].to_vec();
             result.reshape([&[rows], &row_dims[..]].concat()).output(RESULT);
             pass.finish();
-            Result::Ok((Plan::new(&graph, target)?, row_dims))
+            Result::Ok((graph, row_dims))
         };
+        let plans = RefCell::new(HashMap::<usize, Plan>::new());
+        let plan = |rows: usize| {
+            let known = plans.borrow().get(&rows).cloned();
+            let keep = |plan: &Plan| drop(plans.borrow_mut().insert(rows, plan.clone()));
+            known.map_or_else(|| Plan::new(&graph(rows)?.0, target).inspect(keep), Ok)
+        };
+        let upload_bytes = |rows| feeds.iter().map(|(feed, _)| feed.bytes(rows)).sum::<usize>();
 
-        let total = data[0].len();
-        // Inputs and results have staging buffers too, so large examples go in smaller numbers.
-        let row_bytes =
-            feeds.iter().map(|feed| feed.bytes(1)).sum::<usize>().max(4 * plan(1)?.1.iter().product::<usize>());
-        let most_rows = (MAX_SUBMISSION_BYTES / row_bytes).clamp(1, MAX_ROWS);
-        let rows = slice_rows(total.min(most_rows), target, |rows| Ok(plan(rows)?.0))?;
-        let mut memory = self.memory.clone();
-        feeds.iter().zip(&names).try_for_each(|(feed, name)| memory.declare(name, feed.bytes(rows) / 4))?;
-        let (full, row_dims) = plan(rows)?;
-        let full = memory.load(full)?;
-        let short = (!total.is_multiple_of(rows)).then(|| memory.load(plan(total % rows)?.0)).transpose()?;
-
+        let row_dims = graph(1)?.1;
         let row_values: usize = row_dims.iter().product();
-        let upload_bytes: usize = feeds.iter().map(|feed| feed.bytes(rows)).sum();
-        let together = slices_per_submission(&[full.plan()], upload_bytes.max(4 * rows * row_values), target);
-        let together = together.min(total.div_ceil(rows));
-        let mut conveyor = Conveyor::new(self.gpu(), together * upload_bytes, together * rows * row_values)?;
+        // Inputs and results have staging buffers too, so large examples go in smaller numbers.
+        let most_rows = (MAX_SUBMISSION_BYTES / upload_bytes(1).max(4 * row_values).max(1)).clamp(1, MAX_ROWS);
+        let borrowed = weights.memory.borrowing_scratch();
+        let fitting = slice_rows(total.min(most_rows), target, |rows| match (plan(rows)?, &borrowed) {
+            (plan, Some(memory)) if rows > 1 && memory.missing_scratch_bytes(&plan) > MAX_ADDED_SCRATCH_BYTES => {
+                Err(Error::Limit("a slice does not fit the trainer's scratch memory".to_owned()))
+            }
+            (plan, _) => Ok(plan),
+        })?;
+
+        gpu.halving(fitting, |most| {
+            let (rows, mut memory) = (equal_slice(fitting, most), borrowed.as_ref().unwrap_or(&weights.memory).clone());
+            feeds.iter().try_for_each(|(feed, name)| memory.declare(name, feed.bytes(rows) / 4))?;
+            let full = memory.load(plan(rows)?)?;
+            let short = (!total.is_multiple_of(rows)).then(|| memory.load(plan(total % rows)?)).transpose()?;
+            let (slices, bytes, values) = (total.div_ceil(rows), upload_bytes(rows), rows * row_values);
+            let together = slices_per_submission(&[full.plan()], bytes.max(4 * values), target).min(slices);
+            let (slices_per_submission, conveyor) = gpu.halving(together, |count| {
+                Ok((count, Conveyor::with_slots(gpu, slices.div_ceil(count).min(2), count * bytes, count * values)?))
+            })?;
+            let (feeds, row_dims) = (feeds.clone(), row_dims.clone());
+            Ok(Self { memory, feeds, row_dims, rows, full, short, slices_per_submission, conveyor })
+        })
+    }
+
+    /// Takes `data` through, which must be what it was made for. See [`gather`] for `in_order`.
+    pub fn run(self, data: &[&dyn Dataset], in_order: bool, mut sink: impl FnMut(Array) -> Result<()>) -> Result<()> {
+        let Self { memory, feeds, row_dims, rows, full, short, slices_per_submission: together, mut conveyor } = self;
+        let (total, row_values) = (data[0].len(), row_dims.iter().product::<usize>());
         let mut deliver = |values: Vec<f32>| match values.len() / row_values {
             0 => Ok(()),
             count => sink(Array::new([&[count], &row_dims[..]].concat(), values)?),
         };
-
         let mut upload = Vec::new();
         for first in (0..total).step_by(together * rows) {
             let slices = (first..total).step_by(rows).take(together).map(|start| start..total.min(start + rows));
-            upload.clear();
-            for slice in slices.clone() {
-                feeds.iter().zip(data).try_for_each(|(feed, &data)| feed.read(data, slice.clone(), 0, &mut upload))?;
-            }
+            let wanted = slices.clone().flat_map(|slice| {
+                let feeds = feeds.iter().zip(data);
+                feeds.map(move |(&(feed, _), &data)| Wanted { feed, data, rows: slice.clone().collect(), draw: 0 })
+            });
+            gather(&Vec::from_iter(wanted), in_order, &mut upload)?;
             deliver(conveyor.send(&upload, |load| {
                 for count in slices.map(|slice| slice.len()) {
-                    feeds
-                        .iter()
-                        .zip(&names)
-                        .try_for_each(|(feed, name)| load.take(&memory, name, feed.bytes(count)))?;
+                    feeds.iter().try_for_each(|(feed, name)| load.take(&memory, name, feed.bytes(count)))?;
                     short.as_ref().filter(|_| count < rows).unwrap_or(&full).record(load.encoder);
                     load.give(&memory, RESULT, count * row_values)?;
                 }

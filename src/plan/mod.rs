@@ -5,6 +5,7 @@
 mod contraction;
 mod ending;
 mod fuse;
+mod gather;
 mod kernel;
 mod lower;
 pub(crate) mod probes;

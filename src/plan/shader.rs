@@ -19,6 +19,7 @@ static TEMPLATES: LazyLock<Result<Environment<'static>, minijinja::Error>> = Laz
     for (name, source) in templates![
         "columns.wgsl",
         "fold.wgsl",
+        "gather.wgsl",
         "map.wgsl",
         "max_pool.wgsl",
         "pick.wgsl",

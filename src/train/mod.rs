@@ -12,6 +12,7 @@ mod muon;
 mod objective;
 mod optimizer;
 mod regularised;
+mod resident;
 mod rows;
 mod stepper;
 mod tasks;

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::Objective;
 use super::optimizer::{COUNTERS, Control, FIRST_LOSS_SCALE, GRADIENT, MOMENTS, build_update};
-use crate::gpu::{CommandEncoder, Memory, Program};
+use crate::gpu::{CommandEncoder, Memory, Program, Recorder};
 use crate::graph::Graph;
 use crate::network::{DeviceWeights, Feed, Layout, Pass, equal_slice, most_rows};
 use crate::plan::{InnerLoop, Plan};
@@ -89,11 +89,13 @@ pub struct Stepper {
     builder: Builder,
     memory: Memory,
     slice_rows: usize,
+    is_short_of_memory: bool,
     gradients: HashMap<(usize, usize, bool), Program>,
     update: Program,
 }
 
 /// What the graph of a slice's gradients is made from.
+#[derive(Clone)]
 struct Builder {
     objective: Arc<dyn Objective>,
     layout: Arc<Layout>,
@@ -137,6 +139,8 @@ impl Builder {
 
 impl Stepper {
     /// Prepares steps that change `weights` in place, on batches of `settings.batch_size` rows of `feeds`.
+    ///
+    /// If the device runs out of memory, batches go through in smaller [slices](Self::slices).
     pub fn new(
         weights: &DeviceWeights,
         objective: Arc<dyn Objective>,
@@ -144,18 +148,21 @@ impl Stepper {
         settings: &TrainSettings,
         options: StepOptions,
     ) -> Result<Self> {
-        Self::within(weights, objective, feeds, settings, options, Ok)
+        Self::within(weights, objective, feeds, settings, options, Ok, Ok)
     }
 
     /// As [`new`](Self::new), with slices so small that `admit` does not refuse their plan with [`Error::Limit`].
-    pub(crate) fn within(
+    ///
+    /// Slices are halved until the device has the memory both for the stepper and for what `finish` makes of it.
+    pub(crate) fn within<T>(
         weights: &DeviceWeights,
         objective: Arc<dyn Objective>,
         feeds: &[Feed],
         settings: &TrainSettings,
         options: StepOptions,
         admit: impl Fn(Plan) -> Result<Plan>,
-    ) -> Result<Self> {
+        mut finish: impl FnMut(Self) -> Result<T>,
+    ) -> Result<T> {
         if feeds.is_empty() || settings.batch_size == 0 {
             return Err(Error::Data("a step needs at least one feed and one row".to_owned()));
         }
@@ -173,15 +180,31 @@ impl Stepper {
         let fitting = most_rows(batch_rows, gpu.target(), |rows| {
             admit(Plan::new(&builder.graph(Slice { batch_rows, start: 0, rows })?, gpu.target())?)
         })?;
-        if let Some(name) = builder.batch_statistic.get().filter(|_| fitting < batch_rows && !settings.first_rules) {
-            return Err(Error::Limit(format!(
+        let check_whole = |fitting: usize| match builder.batch_statistic.get() {
+            Some(name) if fitting < batch_rows && !settings.first_rules => Err(Error::Limit(format!(
                 "{name} takes statistics of the whole batch, and {batch_rows} rows do not fit the device at once; set \
                  `batch_size` to at most {fitting}"
-            )));
-        }
-        let slice_rows = equal_slice(batch_rows, fitting);
+            ))),
+            _ => Ok(()),
+        };
+        check_whole(fitting)?;
+        let planned = equal_slice(batch_rows, fitting);
+        gpu.halving(planned, |most| {
+            let (memory, rows) = (weights.memory.planning_for(gpu.clone()), equal_slice(batch_rows, most));
+            let stepper = Self::allocate(builder.clone(), memory, rows, settings, options)?;
+            let made = finish(Self { is_short_of_memory: rows < planned, ..stepper })?;
+            // Only now, so that the advice names a size that fits.
+            check_whole(rows).map(|()| made)
+        })
+    }
 
-        let mut memory = weights.memory.planning_for(gpu);
+    fn allocate(
+        builder: Builder,
+        mut memory: Memory,
+        slice_rows: usize,
+        settings: &TrainSettings,
+        options: StepOptions,
+    ) -> Result<Self> {
         builder.feeds.iter().try_for_each(|(feed, name)| memory.declare(name, feed.bytes(slice_rows) / 4))?;
         for (name, len) in [(Control::BUFFER, Control::COUNT), (COUNTERS, 2), (Pass::POSITION, 1)] {
             memory.declare(name, len)?;
@@ -195,9 +218,10 @@ impl Stepper {
         build_update(&graph, &builder.layout, builder.objective.as_ref(), settings, &options, builder.scales_loss);
         let update = memory.compile(&graph)?;
 
-        let mut stepper = Self { builder, memory, slice_rows, gradients: HashMap::new(), update };
+        let mut stepper =
+            Self { builder, memory, slice_rows, is_short_of_memory: false, gradients: HashMap::new(), update };
         stepper.start_from([FIRST_LOSS_SCALE, 0.0, 0.0, 0.0])?;
-        stepper.prepare(batch_rows)?;
+        stepper.prepare(settings.batch_size)?;
         Ok(stepper)
     }
 
@@ -208,7 +232,13 @@ impl Stepper {
                 self.gradients.insert(slice.key(), self.memory.compile(&self.builder.graph(slice)?)?);
             }
         }
+        self.memory.lend_scratch();
         Ok(())
+    }
+
+    /// Whether the device ran out of memory, so that slices are smaller than planned. That changes the last bits.
+    pub fn is_short_of_memory(&self) -> bool {
+        self.is_short_of_memory
     }
 
     /// The slices of a batch: one, unless the batch is too large for the device.
@@ -237,7 +267,12 @@ impl Stepper {
 
     /// Records a prepared slice, on the rows that the feeds' buffers hold at that point of `encoder`.
     pub fn record(&self, encoder: &mut CommandEncoder, slice: Slice) -> Result<()> {
-        self.programs(slice).map(|programs| programs.for_each(|program| program.record(encoder)))
+        self.record_in(&mut Recorder::new(encoder), slice)
+    }
+
+    /// The same in the pass that `recorder` has open.
+    pub(crate) fn record_in(&self, recorder: &mut Recorder, slice: Slice) -> Result<()> {
+        self.programs(slice).map(|programs| programs.for_each(|program| program.record_in(recorder)))
     }
 
     /// Waits for submitted work, and tells how the latest step went.

@@ -4,11 +4,12 @@ use std::collections::VecDeque;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
+use super::resident::Resident;
 use super::{Objective, Rows, Slice, StepOptions, StepOutcome, Stepper, TrainingState, check_pretrained};
 use crate::data::{Dataset, Labels};
-use crate::gpu::{Conveyor, Gpu, Load};
+use crate::gpu::{Conveyor, Gpu, Load, Recorder};
 use crate::model::Model;
-use crate::network::{DeviceWeights, Feed, slices_per_submission};
+use crate::network::{DeviceWeights, Feed, Wanted, gather, slices_per_submission};
 use crate::recipe::TrainSettings;
 use crate::{Error, Random, Result, Weights};
 
@@ -29,12 +30,14 @@ pub struct StepReport {
 }
 
 /// Trains on data sets of any size. The host reads the next batches while the device works on the present ones.
+/// On a GPU, [fixed](Dataset::is_fixed) data that fits is read once and stays there, with the same results.
 ///
 /// Each row is used once an epoch, and its place depends only on the seed and the epoch.
 pub struct Trainer {
     weights: DeviceWeights,
     stepper: Stepper,
     conveyor: Conveyor,
+    resident: Option<Resident>,
     slices_per_submission: usize,
     data: Vec<Arc<dyn Dataset>>,
     settings: TrainSettings,
@@ -99,23 +102,48 @@ impl Trainer {
             return Err(Error::Limit(format!("a run has at most {} steps; lower `epochs`", u32::MAX)));
         }
         let options = StepOptions { total_steps, skips_non_finite: false };
-        let mut stepper = Stepper::new(weights, objective, &feeds, &settings, options)?;
-        stepper.prepare(rows % settings.batch_size)?;
+        Stepper::within(weights, objective, &feeds, &settings, options, Ok, |stepper| {
+            Self::around(stepper, weights, &data, &settings)
+        })
+    }
 
-        let slices: Vec<_> =
-            stepper.slices(settings.batch_size).chain(stepper.slices(rows % settings.batch_size)).collect();
+    /// Adds the means to feed `stepper`.
+    fn around(
+        mut stepper: Stepper,
+        weights: &DeviceWeights,
+        data: &[Arc<dyn Dataset>],
+        settings: &TrainSettings,
+    ) -> Result<Self> {
+        let (gpu, last_rows) = (weights.gpu(), data[0].len() % settings.batch_size);
+        stepper.prepare(last_rows)?;
+        let slices: Vec<_> = stepper.slices(settings.batch_size).chain(stepper.slices(last_rows)).collect();
         let most_rows = slices.iter().map(|slice| slice.rows).max().unwrap_or(1);
-        let upload_bytes = feeds.iter().map(|feed| feed.bytes(most_rows)).sum();
         let plans: Vec<_> = stepper.programs(slices[0])?.map(|program| program.plan()).collect();
-        let together = slices_per_submission(&plans, upload_bytes, weights.gpu().target());
-        let conveyor = Conveyor::new(weights.gpu(), together * upload_bytes, together * StepOutcome::VALUES)?;
+        let feeds = stepper.feeds().iter().map(|(feed, _)| feed);
+        let streamed_bytes = feeds.clone().map(|feed| feed.bytes(most_rows)).sum();
+        // Left free for judging held-out rows and reading the state back, lest the run fail only after an epoch.
+        let spare = stepper.memory().bytes() as usize / 16 + feeds.map(|feed| 16 * feed.shape.values()).sum::<usize>();
+
+        let keeps = settings.epochs > 1 && Resident::suits(&stepper, data);
+        let feeding = |&keeps: &bool| {
+            let resident = keeps.then(|| Resident::new(&stepper, data, &slices)).transpose()?;
+            let bytes = if keeps { 4 * most_rows } else { streamed_bytes };
+            let (together, conveyor) = gpu.halving(slices_per_submission(&plans, bytes, gpu.target()), |count| {
+                let conveyor = Conveyor::new(gpu, count * bytes, count * StepOutcome::VALUES)?;
+                gpu.check_room(spare).map(|()| (count, conveyor))
+            })?;
+            Ok((resident, together, conveyor))
+        };
+        let (resident, slices_per_submission, conveyor) =
+            gpu.shrinking(keeps, |keeps| keeps.then_some(false), feeding)?;
         Ok(Self {
             weights: weights.clone(),
             stepper,
             conveyor,
-            slices_per_submission: together,
-            data,
-            settings,
+            resident,
+            slices_per_submission,
+            data: data.to_vec(),
+            settings: settings.clone(),
             step: 0,
             epoch: None,
             held_out: None,
@@ -189,8 +217,7 @@ impl Trainer {
         let (mut queued_steps, mut until) = (self.step, until);
         let mut failure = None;
         while !unreported.is_empty() || !waiting.is_empty() || queued_steps < until {
-            let mut slices = Vec::new();
-            upload.clear();
+            let (mut slices, mut rows) = (Vec::new(), Vec::new());
             while slices.len() < self.slices_per_submission {
                 if waiting.is_empty() && queued_steps < until {
                     unreported.push_back(self.batch(queued_steps).len());
@@ -198,14 +225,16 @@ impl Trainer {
                     queued_steps += 1;
                 }
                 let Some(slice) = waiting.pop_front() else { break };
-                self.read(queued_steps - 1, slice, &mut upload)?;
+                rows.push(self.rows(queued_steps - 1, slice));
                 slices.push(slice);
             }
             let outcomes = if slices.is_empty() {
                 self.conveyor.receive()?
             } else {
+                self.fill(&rows, &mut upload)?;
+                let (stepper, resident) = (&self.stepper, self.resident.as_ref());
                 self.conveyor
-                    .send(&upload, |load| slices.iter().try_for_each(|&slice| record(&self.stepper, load, slice)))?
+                    .send(&upload, |load| slices.iter().try_for_each(|&slice| record(stepper, resident, load, slice)))?
             };
             for outcome in outcomes.chunks(StepOutcome::VALUES).map(StepOutcome::new) {
                 let rows = unreported.pop_front().unwrap_or(0);
@@ -254,7 +283,8 @@ impl Trainer {
         start..self.data[0].len().min(start + self.settings.batch_size)
     }
 
-    fn read(&mut self, steps: u64, slice: Slice, upload: &mut Vec<u8>) -> Result<()> {
+    /// The rows of a slice of that batch, and their draw.
+    fn rows(&mut self, steps: u64, slice: Slice) -> (Vec<usize>, u64) {
         let (number, start) = (steps / self.steps_per_epoch(), self.batch(steps).start + slice.start);
         self.epoch.take_if(|epoch| epoch.number != number);
         let epoch = self.epoch.get_or_insert_with(|| {
@@ -265,17 +295,37 @@ impl Trainer {
             }
             Epoch { number, order, draw: random.bits() }
         });
-        let rows = epoch.order[start..start + slice.rows].iter().copied();
-        let mut feeds = self.stepper.feeds().iter().zip(&self.data);
-        feeds.try_for_each(|((feed, _), data)| feed.read(data.as_ref(), rows.clone(), epoch.draw, upload))
+        (epoch.order[start..start + slice.rows].to_vec(), epoch.draw)
+    }
+
+    /// Makes `upload` what the device needs for slices of these rows and draws.
+    fn fill(&self, slices: &[(Vec<usize>, u64)], upload: &mut Vec<u8>) -> Result<()> {
+        if self.resident.is_some() {
+            upload.clear();
+            upload.extend(slices.iter().flat_map(|(rows, _)| rows).flat_map(|&row| (row as u32).to_ne_bytes()));
+            return Ok(());
+        }
+        let wanted = slices.iter().flat_map(|(rows, draw)| {
+            let feeds = self.stepper.feeds().iter().zip(&self.data);
+            feeds.map(|(&(feed, _), data)| Wanted { feed, data: data.as_ref(), rows: rows.clone(), draw: *draw })
+        });
+        gather(&Vec::from_iter(wanted), false, upload)
     }
 }
 
-fn record(stepper: &Stepper, load: &mut Load, slice: Slice) -> Result<()> {
-    for (feed, name) in stepper.feeds() {
-        load.take(stepper.memory(), name, feed.bytes(slice.rows))?;
+fn record(stepper: &Stepper, resident: Option<&Resident>, load: &mut Load, slice: Slice) -> Result<()> {
+    if let Some(resident) = resident {
+        load.take(&resident.memory, Resident::NUMBERS, 4 * slice.rows)?;
+    } else {
+        stepper
+            .feeds()
+            .iter()
+            .try_for_each(|(feed, name)| load.take(stepper.memory(), name, feed.bytes(slice.rows)))?;
     }
-    stepper.record(load.encoder, slice)?;
+    let mut recorder = Recorder::new(load.encoder);
+    resident.into_iter().flat_map(|resident| resident.gathers(slice)).for_each(|it| it.record_in(&mut recorder));
+    stepper.record_in(&mut recorder, slice)?;
+    drop(recorder);
     if slice.ends_step() {
         load.give(stepper.memory(), StepOutcome::BUFFER, StepOutcome::VALUES)?;
     }

@@ -125,6 +125,22 @@ fn a_few_large_images_give_patches_that_move_with_the_draw() {
 }
 
 #[test]
+fn every_pixel_of_a_patch_is_the_images_wherever_it_lies() {
+    let folder = Folder::new();
+    let pixel = |x: u8, y: u8| [x, y, 13 * x + 2 * y];
+    folder.image("a.png", image::RgbImage::from_fn(14, 9, |x, y| pixel(x as u8, y as u8).into()));
+    let (data, mut lefts) = (open(folder.path(""), "patch = [3, 4]"), std::collections::BTreeSet::new());
+    for draw in 0..100 {
+        let patch = bytes(&*data.examples, 0, draw);
+        let (left, top) = (patch[0], patch[12]);
+        let wanted = (0..36).map(|at| pixel(left + at % 4, top + at / 4 % 3)[usize::from(at / 12)]);
+        assert_eq!(patch, Vec::from_iter(wanted));
+        lefts.insert(left);
+    }
+    assert!(lefts.into_iter().eq(0..=10));
+}
+
+#[test]
 fn pairs_are_matched_by_name_and_their_patches_aligned() {
     let folder = Folder::new();
     for (name, width) in [("a", 20), ("b", 30)] {

@@ -1,11 +1,15 @@
 //! Whole runs through the library: stopping and resuming, early stopping, awkward data, and guarding files.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use autoenc::Error;
+use autoenc::data::Examples;
 use autoenc::model::{Model, load_weights};
+use autoenc::plan::Product;
 use autoenc::run::{DataFiles, Event, Monitor, RecipeSource, SavedModel, Summary, Training};
+use autoenc::train::Trainer;
+use autoenc::{Error, Shape};
 
 use crate::device::gpu;
 use crate::recipe_text::assert_mentions;
@@ -254,4 +258,29 @@ fn starting_from_a_checkpoint_skips_pretraining_only_if_that_was_finished() {
     run_for(&folder.training("a", &[]), 1).unwrap_err();
     assert_eq!(phases_after("a.checkpoint", "b"), [0, 0, 0, 1]);
     assert_eq!(phases_after("b.checkpoint", "c"), [0]);
+}
+
+#[test]
+fn a_resumed_run_keeps_the_tuning_that_it_began_under() {
+    let (folder, plain) = (Folder::new(), gpu());
+    let training = |out| folder.training(out, &["batch_size=40", "validation_split=0"]);
+    let model = Model::load(run(&training("plain")).model).unwrap();
+    let rows = Arc::new(Examples::from_floats(Shape::Features(WIDTH), plane(ROWS, 1.0, 0)).unwrap());
+    let trainer = Trainer::new(&plain, &model, rows, None).unwrap();
+    let programs = trainer.stepper().programs(trainer.stepper().slices(ROWS).next().unwrap()).unwrap();
+    let products = programs.flat_map(|program| &program.plan().dispatches).filter_map(|dispatch| dispatch.product);
+    let most_split = |product: Product| {
+        let tiling = product.candidates(plain.target()).into_iter().max_by_key(|tiling| tiling.splits);
+        (product.key(plain.target().inner_loop), tiling.unwrap())
+    };
+    let tuned = plain.with_tilings(products.map(most_split).collect());
+    training("tuned").run(&tuned, &()).unwrap();
+    assert!(folder.read("tuned.safetensors") != folder.read("plain.safetensors"), "this tuning changes no bit");
+
+    for (unbroken, out, [first, then]) in [("tuned", "a", [&tuned, &plain]), ("plain", "b", [&plain, &tuned])] {
+        let broken = Training { checkpoint_every: Duration::ZERO, ..resumed(&training(out)) };
+        assert!(matches!(broken.run(first, &StopAfter(2.into())), Err(Error::Interrupted)));
+        broken.run(then, &()).unwrap();
+        folder.assert_same_run(unbroken, out);
+    }
 }

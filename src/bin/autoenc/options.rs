@@ -17,6 +17,9 @@ pub struct Globals {
     /// Force the inner loop of products and convolutions
     #[arg(long, global = true, value_parser = ["tiled", "broadcast"])]
     pub kernels: Option<String>,
+    /// Use at most this many MiB of the device's memory, by working in smaller pieces
+    #[arg(long, global = true, env = "AUTOENC_MEMORY_LIMIT", value_name = "MIB")]
+    memory_limit: Option<u32>,
     /// Where `autoenc tune` keeps its winners [default: ~/.cache/autoenc/tuning.json]
     #[arg(long, global = true, env = "AUTOENC_TUNING", value_name = "FILE")]
     tuning: Option<PathBuf>,
@@ -38,6 +41,7 @@ impl Globals {
         let gpu = Gpu::open(&GpuOptions { adapter: self.adapter.clone(), ..GpuOptions::default() })?;
         let tuning = self.tuning_file().map(|path| Tuning::load(&path)).transpose()?;
         let gpu = tuning.unwrap_or_default().apply(&gpu);
+        let gpu = self.memory_limit.map(|mebibytes| gpu.with_memory_limit(u64::from(mebibytes) << 20)).unwrap_or(gpu);
         match &self.kernels {
             Some(name) => gpu.with_inner_loop(name),
             None => Ok(gpu),

@@ -1,5 +1,6 @@
 //! Bytes that are read at any position, held in memory while they are few and in a file beyond that.
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -42,6 +43,15 @@ impl Store {
         }
         Ok(())
     }
+
+    /// `len` bytes from `offset` likewise, without a copy if they are in memory.
+    pub fn bytes(&self, offset: u64, len: usize) -> Result<Cow<'_, [u8]>> {
+        if let Self::Memory(held) = self {
+            return Ok(Cow::Borrowed(&held[offset as usize..][..len]));
+        }
+        let mut bytes = vec![0; len];
+        self.read(offset, &mut bytes).map(|()| Cow::Owned(bytes))
+    }
 }
 
 #[cfg(unix)]
@@ -74,6 +84,7 @@ mod tests {
         let mut out = [0; 2];
         store.read(2, &mut out).unwrap();
         assert_eq!(out, [3, 4]);
+        assert_eq!(*store.bytes(1, 3).unwrap(), [2, 3, 4]);
         assert!(store.read(4, &mut out).is_err());
     }
 }

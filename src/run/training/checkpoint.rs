@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::history::History;
 use super::tasks::TASK_RECIPE;
+use crate::gpu::Gpu;
 use crate::model::Model;
 use crate::model::checkpoint::{BEST, KIND, PROGRESS};
 use crate::model::container::{self, Container};
@@ -39,6 +40,10 @@ pub(super) struct Progress {
     pub fingerprints: BTreeMap<String, u64>,
     /// The adapter and its kernels, which decide the last bits.
     pub device: String,
+    /// The tuned tilings, which do so too; none up to release 0.3.0. They stay JSON, so that a checkpoint opens in a
+    /// release whose tilings have another form.
+    #[serde(default)]
+    pub tilings: Option<BTreeMap<String, serde_json::Value>>,
     /// The phases that are finished.
     pub phase: usize,
     /// The steps that those skipped.
@@ -73,6 +78,19 @@ impl Checkpoint {
             tasks: Weights::new(),
             trainer: None,
         }
+    }
+
+    /// Notes the tuning of `gpu`, unless the run has one already.
+    pub fn note_tuning(&mut self, gpu: &Gpu) {
+        let tilings = gpu.target().tilings.iter().map(|(key, tiling)| (key.clone(), serde_json::json!(tiling)));
+        self.progress.tilings.get_or_insert_with(|| tilings.collect());
+    }
+
+    /// `gpu` with the tuning that the run began under, if that is known.
+    pub fn tuned(&self, gpu: &Gpu) -> Gpu {
+        let Some(tilings) = self.progress.tilings.clone() else { return gpu.clone() };
+        let known = tilings.into_iter().filter_map(|(key, tiling)| Some((key, serde_json::from_value(tiling).ok()?)));
+        gpu.with_tilings(known.collect())
     }
 
     /// See [`TrainSettings::first_rules`](crate::recipe::TrainSettings).

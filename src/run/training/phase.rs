@@ -97,6 +97,11 @@ impl Runner<'_> {
         if let Some(state) = self.state.trainer.take() {
             trainer.restore(&state)?;
         }
+        if trainer.stepper().is_short_of_memory() {
+            self.monitor.event(Event::Note(
+                "The device is short of memory, so batches go through in smaller slices. That changes the last bits.",
+            ));
+        }
         let (step, steps, epochs) = (trainer.step(), trainer.total_steps(), phase.settings().epochs);
         self.monitor.event(Event::Phase { name: &phase.name(), step, steps, epochs });
         let mut result = self.train(phase, &mut trainer).and_then(|()| self.close_phase(phase, &trainer));
@@ -190,7 +195,9 @@ impl Runner<'_> {
     /// Saves a run that has no checkpoint yet as it was before its first step.
     fn save_start(&mut self) -> Result<()> {
         let Checkpoint { model, progress, .. } = &self.state;
-        self.state = Checkpoint::new(model.clone(), progress.fingerprints.clone(), progress.device.clone());
+        let mut start = Checkpoint::new(model.clone(), progress.fingerprints.clone(), progress.device.clone());
+        start.progress.tilings = progress.tilings.clone();
+        self.state = start;
         self.save()
     }
 

@@ -33,6 +33,7 @@ impl Training {
     pub fn run(&self, gpu: &Gpu, monitor: &dyn Monitor) -> Result<Summary> {
         let claim = Claim::new(self)?;
         let earlier = claim.earlier_state()?;
+        let gpu = &earlier.as_ref().map_or_else(|| gpu.clone(), |earlier| earlier.tuned(gpu));
         let setups = self.setups(&claim.jobs, earlier.as_ref(), gpu, monitor)?;
         let together = self.tasks.as_ref().map(|list| Together::new(list, &setups)).transpose()?;
         let phases =
@@ -42,7 +43,8 @@ impl Training {
             Course { gpu, monitor, claim: &claim, setups: &setups, together: together.as_ref(), phases, notes };
 
         let (is_resumed, started) = (earlier.is_some(), Instant::now());
-        let state = course.starting_state(earlier)?;
+        let mut state = course.starting_state(earlier)?;
+        state.note_tuning(gpu);
         let (state, mut written) = course.train(state, is_resumed)?;
         let (models, seconds) = (course.models(&state)?, started.elapsed().as_secs_f64());
         course.save(&models)?;

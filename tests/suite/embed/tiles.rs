@@ -99,3 +99,17 @@ fn a_1080p_frame_binds_under_the_default_binding_limit() {
     assert_eq!(gpu.device().limits().max_storage_buffer_binding_size, 128 << 20);
     assert!((2..=4).contains(&inference.pieces()) && inference.memory_bytes() <= Budget::default().memory_bytes);
 }
+
+#[test]
+fn tiles_shrink_below_the_budget_when_the_device_runs_out_of_memory() {
+    let (gpu, size) = (host(), [31, 41]);
+    let input = source(&gpu, Rgba32Float, size, &uniform(4 * 31 * 41, 1));
+    let [(whole, expected), (pieces, found)] = [gpu.clone(), gpu.with_memory_limit(30_000)].map(|gpu| {
+        let output = target(&gpu, Rgba32Float, size, TextureUsages::STORAGE_BINDING);
+        let inference = network(&gpu, SKIPPING, 3).bind_reconstruct(&input, &output, Budget::default()).unwrap();
+        submit(&gpu, |encoder| inference.record(encoder));
+        (inference.pieces(), texels(&host(), &output))
+    });
+    assert!(whole == 1 && pieces > 1);
+    assert_near(&found, &expected, 1e-6, "in tiles");
+}

@@ -71,6 +71,10 @@ fn steps_are_the_same_in_one_submit_in_many_in_slices_and_across_a_rebind() {
     let (network, mut together) = start(Budget::default(), &frames);
     let expected = steps(&mut together, 3);
 
+    let (_, mut in_one_pass) = start(Budget::default(), &frames);
+    submit(&gpu, |encoder| in_one_pass.record_steps(encoder, 3));
+    assert_eq!(steps(&mut in_one_pass, 0), expected);
+
     let (_, mut apart) = start(Budget::default(), &pair(&gpu, [4, 5], |_, _| {}));
     for _ in 0..3 {
         apart.rebind(&frames[0], &frames[1]).unwrap();

@@ -1,8 +1,9 @@
 //! Index files, and the commands that make and search them.
 
-use autoenc::apply::{Distance, Entries, Index};
-use autoenc::data::{DataKind, DataSource, Preprocessing, Transform};
+use autoenc::apply::{Distance, Entries, Index, nearest};
+use autoenc::data::{DataKind, DataSource, Examples, Preprocessing, Transform};
 use autoenc::model::Model;
+use autoenc::network::Autoencoder;
 use autoenc::recipe::{Layer, Recipe};
 use autoenc::{Random, Shape};
 use image::{GrayImage, Luma};
@@ -129,5 +130,36 @@ fn an_index_of_format_version_1_opens_and_damage_is_noticed() {
         if let Ok(index) = Index::from_bytes(&damaged) {
             assert_eq!(index.labels().classes.len(), 2);
         }
+    }
+}
+
+#[test]
+fn codes_stay_on_the_device_until_the_rows_change_and_are_streamed_if_they_do_not_fit() {
+    let mut random = Random::new(1, 0);
+    let mut noise = |rows: usize, spread: f32| examples(6, (0..6 * rows).map(|_| spread * random.normal()).collect());
+    // The far queries need another scale than the codes have.
+    let (parts, queries) = ([noise(4000, 1.0), noise(300, 2.0)], [noise(5, 1.0), noise(3, 1e4)]);
+    let network = Autoencoder::new(&gpu(), &first_two(Shape::Features(6))).unwrap();
+    let codes = |data: &Examples| network.encode(data).unwrap().into_values();
+    for (distance, limit) in
+        [(Distance::Centred, u64::MAX), (Distance::Euclidean, u64::MAX), (Distance::Centred, 30_000)]
+    {
+        let gpu = gpu().with_buffer_limit(2048).with_memory_limit(limit);
+        let check = |index: &Index, parts: &[Examples]| {
+            let items = examples(2, parts.iter().flat_map(codes).collect());
+            for queries in &queries {
+                let wanted = nearest(&gpu, &items, &examples(2, codes(queries)), distance, 3).unwrap();
+                assert_eq!(index.search(&gpu, queries, 3).unwrap(), wanted);
+            }
+            assert_eq!(gpu.allocated_bytes() >= 8 * index.len() as u64, limit == u64::MAX || index.len() == 300);
+        };
+        let mut index = Index::new(first_two(Shape::Features(6)), distance);
+        for count in 1..=2 {
+            index.add(&gpu, &parts[count - 1], Entries::default()).unwrap();
+            check(&index, &parts[..count]);
+        }
+        index.remove(0);
+        assert_eq!(gpu.allocated_bytes(), 0);
+        check(&index, &parts[1..]);
     }
 }

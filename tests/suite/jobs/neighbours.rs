@@ -58,7 +58,8 @@ fn top_k_is_that_of_brute_force_in_every_chunking() {
     kinds[..8].fill(0.0);
     let items = Vec::from_iter((0..1003).flat_map(|_| kinds[8 * random.below(60)..][..8].to_vec()));
     let queries = [&normal(8 * 37, 3)[..], &kinds[..24]].concat();
-    for (gpu, distance) in [gpu(), gpu().with_buffer_limit(256)].iter().flat_map(|gpu| ALL.map(|each| (gpu, each))) {
+    let gpus = [gpu(), gpu().with_buffer_limit(256), gpu().with_memory_limit(20_000)];
+    for (gpu, distance) in gpus.iter().flat_map(|gpu| ALL.map(|each| (gpu, each))) {
         for count in [1, 40, 2000] {
             check(gpu, 8, [&items, &queries], distance, count);
         }
@@ -74,6 +75,7 @@ fn rounding_on_the_device_loses_no_neighbour() {
         [far(normal(8 * 320, 4)), far(normal(8 * 8, 5))],
         [1, 2].map(|s| scaled(1e36, s)),
         [1, 2].map(|s| scaled(1e-36, s)),
+        [scaled(1e-3, 1), scaled(1e3, 2)],
     ];
     for ([items, queries], distance) in cases.iter().flat_map(|case| ALL.map(|distance| (case, distance))) {
         check(&gpu(), 8, [items, &queries[..64]], distance, 5);

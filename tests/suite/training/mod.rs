@@ -1,10 +1,12 @@
 //! Steps, optimisers and the loop over a data set.
 
+mod feeding;
 mod half_precision;
 mod loop_over_rows;
 mod optimizers;
 mod randomness;
 mod repeatability;
+mod short_of_memory;
 
 use std::ops::ControlFlow;
 use std::sync::Arc;

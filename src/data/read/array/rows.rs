@@ -45,6 +45,10 @@ impl Dataset for Rows {
         if self.element.white() == Some(255.0) && self.divisor == 255.0 { Encoding::Byte } else { Encoding::Float }
     }
 
+    fn is_fixed(&self) -> bool {
+        true
+    }
+
     fn read(&self, row: usize, _draw: u64, out: &mut [u8]) -> Result<()> {
         check_read(self, row, out)?;
         if self.is_ready() {

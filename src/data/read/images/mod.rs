@@ -155,12 +155,17 @@ impl Folder<'_> {
         let stored = |index: usize, image| -> Vec<u8> {
             let planes = plan.style.planes(image, &probes[index], sizes[index]);
             progress(done.fetch_add(1, Ordering::Relaxed) + 1, count);
-            match (planes, element.bytes) {
+            let planes: Vec<u8> = match (planes, element.bytes) {
                 (Planes::Levels(levels), 1) => {
                     levels.iter().map(|&level| ((u32::from(level) + 128) / 257) as u8).collect()
                 }
                 (Planes::Levels(levels), 2) => bytemuck::cast_slice(&levels).to_vec(),
                 (planes, _) => bytemuck::cast_slice(&planes.into_floats()).to_vec(),
+            };
+            if plan.transform.patches {
+                patches::strips(&planes, sizes[index], plan.size[1], element.bytes)
+            } else {
+                planes
             }
         };
         let is_whole = self.set.decode_all(plan.size, stored, |bytes| store.append(&bytes))?;

@@ -42,6 +42,20 @@ impl Tiling {
     }
 }
 
+/// An image's `planes` as upright strips of a patch's width, each line by line with a line's channels together. So a
+/// patch is at most two runs of bytes. A pixel of one channel has `bytes` bytes.
+pub fn strips(planes: &[u8], [height, width]: Pair, patch_width: usize, bytes: usize) -> Vec<u8> {
+    let mut strips = Vec::with_capacity(planes.len());
+    for left in (0..width).step_by(patch_width) {
+        for y in 0..height {
+            for plane in planes.chunks_exact(height * width * bytes) {
+                strips.extend_from_slice(&plane[(y * width + left) * bytes..][..patch_width.min(width - left) * bytes]);
+            }
+        }
+    }
+    strips
+}
+
 pub struct Patches {
     pub tiling: Tiling,
     /// How many times larger these images are than the tiling's, along each axis.
@@ -50,7 +64,7 @@ pub struct Patches {
     pub store: Store,
     /// 8-bit, 16-bit or float pixels.
     pub element: Element,
-    /// Where each image's planes begin in the store.
+    /// Where each image's [`strips`] begin in the store.
     pub offsets: Vec<u64>,
 }
 
@@ -59,10 +73,17 @@ impl Patches {
         let (image, corner) = self.tiling.locate(row, draw);
         let [[top, left], [height, width], patch] =
             [corner, self.tiling.sizes[image], self.tiling.patch].map(|pair| pair.map(|side| side * self.zoom));
-        for (index, line) in out.chunks_exact_mut(patch[1] * self.element.bytes).enumerate() {
-            let (channel, y) = (index / patch[0], top + index % patch[0]);
-            let place = (channel * height + y) * width + left;
-            self.store.read(self.offsets[image] + (place * self.element.bytes) as u64, line)?;
+        let (channels, bytes) = (self.shape.values() / (patch[0] * patch[1]), self.element.bytes);
+        for start in (left / patch[1] * patch[1]..left + patch[1]).step_by(patch[1]) {
+            let strip_width = patch[1].min(width - start);
+            let offset = self.offsets[image] + ((start * height + top * strip_width) * channels * bytes) as u64;
+            let lines = self.store.bytes(offset, patch[0] * channels * strip_width * bytes)?;
+            let (first, end) = (left.max(start), (left + patch[1]).min(start + strip_width));
+            for (index, line) in lines.chunks_exact(strip_width * bytes).enumerate() {
+                let (y, channel) = (index / channels, index % channels);
+                let part = &line[(first - start) * bytes..(end - start) * bytes];
+                out[((channel * patch[0] + y) * patch[1] + first - left) * bytes..][..part.len()].copy_from_slice(part);
+            }
         }
         Ok(())
     }
