@@ -135,7 +135,7 @@ impl Sieve {
                 let graph = Graph::new();
                 let items = graph.variable("items", [rows, width]);
                 let products = items.matmul_transposed(graph.variable("queries", [asked, width]));
-                let offsets = graph.variable("offsets", [rows]).stretch(asked) * graph.variable("factor", [1]);
+                let offsets = (graph.variable("offsets", [rows]) * graph.variable("factor", [1])).stretch(asked);
                 (products - offsets).max_over_rows(BLOCK).transpose().output("best");
                 place.insert(Plan::new(&graph, gpu.target())?)
             }
