@@ -190,7 +190,8 @@ impl Index {
             Distance::Hamming => Space { distance: self.distance, centre: vec![0.5; self.width()] },
             distance => Space::around(&Packed { index: self, bytes: &self.codes, rows: Some(&shown) }, distance)?,
         };
-        let (network, shelf) = (Autoencoder::new(gpu, &self.model)?, Shelf::new(gpu, shown.len(), self.width()));
+        let (network, shelf) =
+            (Autoencoder::new(gpu, &self.model)?, Shelf::new(gpu, shown.len(), self.distance, self.width()));
         Ok(cache().insert(Arc::new(Prepared { network, shown, space, shelf })).clone())
     }
 

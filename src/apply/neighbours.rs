@@ -104,7 +104,7 @@ impl Space {
     ) -> Result<Vec<Ranking>> {
         let width = self.centre.len();
         let mut rankings = vec![Ranking { count, best: Vec::new() }; asked.len() / width];
-        let mut sieve = Sieve::new(gpu, values, [items.len(), rankings.len()], width);
+        let mut sieve = Sieve::new(gpu, values, [items.len(), rankings.len()], self.distance, width);
         for rows in chunks(items.len(), sieve.item_rows) {
             let blocks = vec![OnceLock::new(); rows.len().div_ceil(BLOCK)];
             let points = Points { space: self, items, rows: rows.clone(), blocks };

@@ -14,9 +14,16 @@ use crate::plan::Plan;
 pub(super) const BLOCK: usize = 16;
 /// The most values in a chunk of items or of queries. There are at most four times as many pairs of them.
 pub(super) const CHUNK_VALUES: usize = 1 << 22;
-/// Leaves room for enough queries beside them to fill a product's tiles.
+/// A GPU gains by few submissions, and a software driver by many queries beside each item.
 const CHUNK_ITEMS: usize = 1 << 17;
+const CHUNK_ITEMS_SOFTWARE: usize = 1 << 14;
 const CHUNK_QUERIES: usize = 2048;
+
+/// The values of a point on the device. A Euclidean one gains a value that takes the item's offset into the product, and
+/// zeros up to whole vectors.
+fn depth(distance: Distance, width: usize) -> usize {
+    if distance == Distance::Euclidean { (width + 1).next_multiple_of(4) } else { width }
+}
 
 /// Some items on the device. Near the origin and at a scale of 1, their products neither cancel nor overflow.
 pub(super) struct Chunk {
@@ -37,22 +44,26 @@ impl Chunk {
             item.iter().zip(&origin).fold(most, |most: f64, (at, from)| most.max((at - from).abs()))
         });
         let mut chunk = Self { memory: Memory::new(gpu), distance, origin, scale, reaches: Vec::new() };
-        let (mut items, mut offsets) = (Vec::with_capacity(blocks.len() * BLOCK * width), Vec::new());
+        let mut items = Vec::with_capacity(blocks.len() * BLOCK * depth(distance, width));
         for block in blocks {
             let (moved, mut longest) = (chunk.moved(block), 0f64);
             for item in moved.chunks(width).cycle().take(BLOCK) {
                 let square = dot(item, item);
-                items.extend(item.iter().map(|value| (value / scale) as f32));
-                offsets.push((chunk.offset(square) / (scale * scale)) as f32);
+                chunk.narrow(item, -chunk.offset(square) / scale, scale, &mut items);
                 longest = longest.max(square);
             }
             chunk.reaches.push(longest.sqrt());
         }
-        for (name, values) in [("items", items), ("offsets", offsets)] {
-            chunk.memory.declare(name, values.len())?;
-            chunk.memory.write(name, &values)?;
-        }
-        Ok(chunk)
+        chunk.memory.declare("items", items.len())?;
+        chunk.memory.write("items", &items).map(|()| chunk)
+    }
+
+    /// Appends `point` as the device takes it: with the `further` value if it has one, and divided by `scale`.
+    fn narrow(&self, point: &[f64], further: f64, scale: f64, values: &mut Vec<f32>) {
+        let end = values.len() + depth(self.distance, point.len());
+        values.extend(point.iter().map(|value| (value / scale) as f32));
+        values.extend((values.len() < end).then_some((further / scale) as f32));
+        values.resize(end, 0.0);
     }
 
     fn moved(&self, points: &[f64]) -> Vec<f64> {
@@ -77,8 +88,8 @@ pub(super) struct Shelf(Mutex<Option<Chunks>>);
 
 impl Shelf {
     /// For `rows` items of this `width`.
-    pub fn new(gpu: &Gpu, rows: usize, width: usize) -> Self {
-        Self(Mutex::new(gpu.can_keep(rows.saturating_mul(4 * (width + 1))).then(Chunks::new)))
+    pub fn new(gpu: &Gpu, rows: usize, distance: Distance, width: usize) -> Self {
+        Self(Mutex::new(gpu.can_keep(rows.saturating_mul(4 * depth(distance, width))).then(Chunks::new)))
     }
 
     /// The chunk of these `rows`, which `convert` makes if it is not kept.
@@ -113,10 +124,11 @@ pub(super) struct Sieve {
 
 impl Sieve {
     /// For so many items and queries of this `width`, in chunks of about so many `values`.
-    pub fn new(gpu: &Gpu, values: usize, [items, queries]: [usize; 2], width: usize) -> Self {
+    pub fn new(gpu: &Gpu, values: usize, [items, queries]: [usize; 2], distance: Distance, width: usize) -> Self {
         let limit = gpu.target().max_buffer_values;
-        let rows = values.min(limit) / width;
-        let item_rows = (rows.min(CHUNK_ITEMS) / BLOCK).clamp(1, items.div_ceil(BLOCK)) * BLOCK;
+        let rows = values.min(limit) / depth(distance, width);
+        let most_items = if gpu.target().is_software { CHUNK_ITEMS_SOFTWARE } else { CHUNK_ITEMS };
+        let item_rows = (rows.min(most_items) / BLOCK).clamp(1, items.div_ceil(BLOCK)) * BLOCK;
         let query_rows = queries.min(CHUNK_QUERIES).min(rows).min(limit.min(4 * values) / item_rows).max(1);
         Self { item_rows, query_rows, memory: Memory::new(gpu), plans: HashMap::new(), conveyor: None }
     }
@@ -124,19 +136,19 @@ impl Sieve {
     /// Finds the largest product less offset of each of `queries` in each block of `chunk`.
     pub fn sift<'a>(&mut self, chunk: &'a Chunk, queries: &[f64]) -> Result<Sifted<'a>> {
         let (queries, width, gpu) = (chunk.moved(queries), chunk.origin.len(), self.memory.gpu().clone());
-        let (rows, asked) = (BLOCK * chunk.reaches.len(), queries.len() / width);
+        let (rows, asked, depth) = (BLOCK * chunk.reaches.len(), queries.len() / width, depth(chunk.distance, width));
         // The queries may need a larger scale than the items have. The offsets then shrink to match.
         let scale = queries.iter().fold(chunk.scale, |most, value| most.max(value.abs()));
-        let upload = Vec::from_iter(queries.iter().chain([&chunk.scale]).map(|value| (value / scale) as f32));
+        let mut upload = Vec::with_capacity(asked * depth);
+        queries.chunks(width).for_each(|query| chunk.narrow(query, chunk.scale, scale, &mut upload));
 
         let plan = match self.plans.entry([rows, asked]) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(place) => {
                 let graph = Graph::new();
-                let items = graph.variable("items", [rows, width]);
-                let products = items.matmul_transposed(graph.variable("queries", [asked, width]));
-                let offsets = (graph.variable("offsets", [rows]) * graph.variable("factor", [1])).stretch(asked);
-                (products - offsets).max_over_rows(BLOCK).transpose().output("best");
+                let items = graph.variable("items", [rows, depth]);
+                let products = items.matmul_transposed(graph.variable("queries", [asked, depth]));
+                products.max_over_rows(BLOCK).transpose().output("best");
                 place.insert(Plan::new(&graph, gpu.target())?)
             }
         };
@@ -147,8 +159,7 @@ impl Sieve {
             none => none.insert(Conveyor::with_slots(&gpu, 1, 4 * upload.len(), results)?),
         };
         let best = conveyor.send(bytemuck::cast_slice(&upload), |load| {
-            load.take(&self.memory, "queries", 4 * queries.len())?;
-            load.take(&self.memory, "factor", 4)?;
+            load.take(&self.memory, "queries", 4 * upload.len())?;
             program.record(load.encoder);
             load.give(&self.memory, "best", results)
         })?;
