@@ -148,7 +148,9 @@ impl Case {
                 let second = |depth| b[if transposed[1] { column * k + depth } else { depth * n + column }];
                 return (0..k).map(|depth| f64::from(first(depth)) * f64::from(second(depth))).collect();
             }
-            Self::ColumnSums([_, columns]) => return a[at..].iter().step_by(columns).map(|&term| term.into()).collect(),
+            Self::ColumnSums([_, columns]) => {
+                return a[at..].iter().step_by(columns).map(|&term| term.into()).collect();
+            }
             Self::Conv(l) | Self::Deconv(l) | Self::WeightGradient(l) | Self::Pool(l) | Self::PoolAndUnpool(l) => l,
         };
         let ([large, small, weight], kernel) = (layer.dims(), layer.kernel);

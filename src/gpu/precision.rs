@@ -21,8 +21,12 @@ impl Gpu {
         let with_real_subgroups = |inner_loop| match inner_loop {
             InnerLoop::Cooperative(units) => {
                 let real = *self.shared.findings.subgroup_size.get_or_init(|| self.subgroup_size().ok());
-                let subgroup_size = real.filter(|size| (4..=units.subgroup_size).contains(size) && size.is_power_of_two());
-                InnerLoop::Cooperative(MatrixUnits { subgroup_size: subgroup_size.unwrap_or(units.subgroup_size), ..units })
+                let subgroup_size =
+                    real.filter(|size| (4..=units.subgroup_size).contains(size) && size.is_power_of_two());
+                InnerLoop::Cooperative(MatrixUnits {
+                    subgroup_size: subgroup_size.unwrap_or(units.subgroup_size),
+                    ..units
+                })
             }
             other => other,
         };

@@ -17,7 +17,8 @@ const CHANNELS: [usize; 3] = [12, 36, 8];
 pub(super) fn passes(gpu: &Gpu) -> bool {
     let [from, between, to] = CHANNELS;
     let numbers = |count: usize, prime: usize| Vec::from_iter((0..count).map(|i| (i * prime % 11) as f32 - 5.0));
-    let (mut image, kernel, matrix) = (numbers(PIXELS * from, 3), numbers(between * 9 * from, 5), numbers(to * between, 7));
+    let (mut image, kernel, matrix) =
+        (numbers(PIXELS * from, 3), numbers(between * 9 * from, 5), numbers(to * between, 7));
     image[..from].copy_from_slice(&Vec::from_iter(kernel[4 * from..][..from].iter().map(|weight| weight * 4096.0)));
 
     let expected = (0..PIXELS).flat_map(|pixel| {

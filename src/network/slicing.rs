@@ -6,9 +6,10 @@ use crate::{Error, Result, Shape};
 /// The most scratch memory for one slice.
 const MAX_SLICE_BYTES: u64 = 2 << 30;
 /// The tile budget: the most scratch memory for one tile of an image, and the most values that it takes or gives.
-/// Those pass through several buffers on the host.
-const MAX_TILE_BYTES: u64 = 512 << 20;
-const MAX_TILE_VALUES: usize = 1 << 21;
+/// Those pass through several buffers on the host. Tiles repeat work where they overlap, so a GPU takes a 1080p frame
+/// of nine channels whole. A software driver's scratch is the host's memory too.
+const TILE_BUDGET: (u64, usize) = (MAX_SLICE_BYTES, 20 << 20);
+const SOFTWARE_TILE_BUDGET: (u64, usize) = (512 << 20, 2 << 20);
 /// The most data and slices in one submission.
 pub(super) const MAX_SUBMISSION_BYTES: usize = 32 << 20;
 const MAX_SUBMISSION_SLICES: usize = 64;
@@ -24,8 +25,9 @@ pub(super) fn is_modest(plan: &Plan, target: &Target) -> bool {
 }
 
 /// Whether a tile with this `plan`, and this input and output, keeps to the tile budget.
-pub(super) fn is_small_tile(plan: &Plan, ends: [Shape; 2]) -> bool {
-    plan.scratch_bytes() <= MAX_TILE_BYTES && ends.iter().all(|shape| shape.values() <= MAX_TILE_VALUES)
+pub(super) fn is_small_tile(plan: &Plan, ends: [Shape; 2], target: &Target) -> bool {
+    let (bytes, values) = if target.is_software { SOFTWARE_TILE_BUDGET } else { TILE_BUDGET };
+    plan.scratch_bytes() <= bytes && ends.iter().all(|shape| shape.values() <= values)
 }
 
 /// The size of the fewest equal slices of `rows` that fit the device. `plan` plans a slice of a given size.

@@ -82,7 +82,8 @@ impl Writer<'_, '_> {
             let inputs: Vec<_> = node.inputs.iter().map(|&input| self.name(input)).collect();
             self.define(member, &formula(&node.op, &inputs));
         }
-        let kept = group.nodes().filter(|&id| group.pool != Some(id) && self.places.contains_key(&id)).map(|id| (id, id));
+        let kept =
+            group.nodes().filter(|&id| group.pool != Some(id) && self.places.contains_key(&id)).map(|id| (id, id));
         let assigned = group.assignments.iter().map(|assignment| (assignment.variable, assignment.value));
         let stores: Vec<_> = kept.chain(assigned).collect();
         for (index, (destination, value)) in stores.into_iter().enumerate() {

@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 
+use super::Buffer;
 use super::access::Place;
 use super::ending::Ending;
 use super::fuse::Fusion;
 use super::kernel::Kernel;
 use super::lower::Lowering;
-use super::Buffer;
 use crate::Result;
 use crate::graph::{Contents, Element, NodeId, Op};
 

@@ -141,7 +141,8 @@ impl<'a> Kernel<'a> {
         self.param("grid_width", grid_width).option("uses_half", uses_half);
 
         let directives = [(uses_half, "enable f16;\n"), (self.uses_matrices, "enable wgpu_cooperative_matrix;\n")];
-        let mut declarations: String = directives.into_iter().filter_map(|(is_on, line)| is_on.then_some(line)).collect();
+        let mut declarations: String =
+            directives.into_iter().filter_map(|(is_on, line)| is_on.then_some(line)).collect();
         declarations.push_str("struct Params {\n");
         declarations.extend(self.vectors.iter().map(|(name, _)| format!("    {name}: vec4u,\n")));
         declarations.extend(self.scalars.iter().map(|(name, _)| format!("    {name}: u32,\n")));

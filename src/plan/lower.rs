@@ -87,7 +87,8 @@ impl Lowering<'_> {
         let group = &fusion.groups[index];
         let ending = Ending::Fused { graph, group, places, switches: group.pool.and_then(|id| fusion.switches_of(id)) };
         let Some(anchor) = group.anchor else {
-            let kernel = Kernel::new("map", width_for(&[group.len]), self.target);
+            let mut kernel = Kernel::new("map", width_for(&[group.len]), self.target);
+            kernel.option("spreads_lanes", self.target.is_software);
             return self.each_value(kernel, "map", &[group.len], None, ending);
         };
         if let Some(route) = fusion.routes.get(&anchor) {

@@ -7,6 +7,7 @@ mod contraction;
 mod direct;
 mod ending;
 mod fuse;
+mod gather;
 mod half;
 mod job;
 mod kernel;

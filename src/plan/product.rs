@@ -50,7 +50,14 @@ pub(super) enum Summed {
 
 impl Lowering<'_> {
     /// Lowers a job, and any fold after it.
-    pub fn general(&mut self, job: &Job, tiling: Tiling, inputs: &[Place], sums: Sums, ending: Ending) -> Result<Summed> {
+    pub fn general(
+        &mut self,
+        job: &Job,
+        tiling: Tiling,
+        inputs: &[Place],
+        sums: Sums,
+        ending: Ending,
+    ) -> Result<Summed> {
         let Some(fold @ Fold { from, to, window, sign }) = job.fold else {
             return self.contract(job, tiling, inputs, if job.can_sum { sums } else { Sums::Unwanted }, ending);
         };
@@ -101,7 +108,8 @@ impl Phase<'_> {
         let width = width_for(&[second.count(), if self.sums.is_some() { first.count() } else { 0 }]);
         let mut kernel = Kernel::new("product", width, target);
         let order = if tiling.swapped { [1, 0] } else { [0, 1] };
-        let factors = [("a", order[0]), ("b", order[1])].map(|(name, index)| self.declare_factor(&mut kernel, name, index));
+        let factors =
+            [("a", order[0]), ("b", order[1])].map(|(name, index)| self.declare_factor(&mut kernel, name, index));
 
         let (depth, tile) = (contraction.depth.count(), Tile::of(tiling, target));
         declare_axis(&mut kernel, "depth", contraction.depth);

@@ -26,9 +26,8 @@ pub(super) fn share_by_lifetime(dispatches: &mut [Dispatch], temporaries: &[usiz
     // wgpu puts a barrier before a dispatch that writes a buffer which the pass has used. A dispatch that needs nothing
     // from the one before it gets a fresh buffer, so that the two can run together.
     let can_overlap = |time: usize| time > 0 && scratch(&dispatches[time]).all(|it| born(it) != Some(time - 1));
-    let is_fresh = |temporary: usize, time| {
-        !target.is_software && temporaries[temporary] <= SMALL_RESULT && can_overlap(time)
-    };
+    let is_fresh =
+        |temporary: usize, time| !target.is_software && temporaries[temporary] <= SMALL_RESULT && can_overlap(time);
 
     // Placing the largest first lets the small ones fill the gaps.
     let mut order = Vec::from_iter(lives.iter().enumerate().filter_map(|(it, life)| Some((it, life.clone()?))));

@@ -25,6 +25,7 @@ static TEMPLATES: LazyLock<Result<Environment<'static>, minijinja::Error>> = Laz
         "direct/tiled.wgsl",
         "direct/unstaged.wgsl",
         "fold.wgsl",
+        "gather.wgsl",
         "map.wgsl",
         "max_pool.wgsl",
         "pick.wgsl",
@@ -57,7 +58,8 @@ static TEMPLATES: LazyLock<Result<Environment<'static>, minijinja::Error>> = Laz
         "window_sum.wgsl",
         "winograd.wgsl",
     ] {
-        let source: &'static str = std::env::var("SH").map_or(source, |d| std::fs::read_to_string(format!("{d}/{name}")).unwrap().leak()); // TEMP
+        let source: &'static str =
+            std::env::var("SH").map_or(source, |d| std::fs::read_to_string(format!("{d}/{name}")).unwrap().leak()); // TEMP
         environment.add_template(name, source)?;
     }
     Ok(environment)

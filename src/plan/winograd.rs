@@ -137,7 +137,13 @@ impl<'t> Lowering<'t> {
 
             let phase = Contraction::matmul(to, from, chunk.len(), [true, false]);
             let total = Ending::Accumulate { place: &layer.weights, is_first: chunk.start == 0 };
-            self.multiply(&layer, &chunk, phase, [&layer.transformed[1], &layer.transformed[0], &layer.weights], total)?;
+            self.multiply(
+                &layer,
+                &chunk,
+                phase,
+                [&layer.transformed[1], &layer.transformed[0], &layer.weights],
+                total,
+            )?;
         }
         let mut kernel = layer.weight_kernel("weight_gradient", self.target);
         declare_planes(&mut kernel, &layer.weights, Direction::Read);

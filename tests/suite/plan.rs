@@ -1,7 +1,7 @@
 //! What the graph and the planner promise, which takes no device to check.
 
 use autoenc::graph::{Graph, Region, Tensor};
-use autoenc::plan::{Buffer, Plan, Target, Tiling};
+use autoenc::plan::{Buffer, Method, Plan, Target, Tiling};
 use autoenc::recipe::Activation;
 use autoenc::{Error, Window};
 
@@ -51,7 +51,53 @@ fn the_backward_pass_has_no_first_input_gradient_and_no_pass_of_its_own_for_acti
     let plan = plan(&graph);
     let (products, others): (Vec<_>, Vec<_>) = plan.dispatches.iter().partition(|dispatch| dispatch.product.is_some());
     assert_eq!(products.len(), 3 + 3 + 2, "{plan}");
-    assert!(others.iter().all(|dispatch| dispatch.bytes < 4 * 32 * 64), "{plan}");
+    assert!(others.is_empty(), "{plan}");
+}
+
+#[test]
+fn a_small_product_fills_a_large_gpu_in_one_dispatch() {
+    let graph = Graph::new();
+    graph.variable("x", [256, 1000]).matmul_transposed(graph.variable("weight", [500, 1000])).output("y");
+    let plan = plan(&graph);
+    assert_eq!((plan.dispatches.len(), plan.dispatches[0].workgroups), (1, [128, 1, 1]), "{plan}");
+}
+
+#[test]
+fn no_dispatch_binds_a_buffer_that_it_writes_twice() {
+    let graph = Graph::new();
+    let part = |offset, len| graph.variable(Region { buffer: "bank".to_owned(), offset }, [len]);
+    // Vectors and a single value of one buffer.
+    part(0, 8).assign(part(0, 8) * part(9, 1));
+    assert_eq!(plan(&graph).dispatches[0].buffers, [Buffer::Variable("bank".to_owned())]);
+}
+
+/// A U-Net of one level and 32 channels on a colour frame.
+fn u_net(size: [usize; 2], target: &Target) -> Plan {
+    let (graph, half) = (Graph::new(), size.map(|side| side / 2));
+    let conv = |x, name, channels| {
+        let (x, dims): (Tensor, _) = (x, Tensor::dims(x));
+        let size = [dims[1], dims[2]];
+        let window = Window { kernel: [3; 2], stride: [1; 2], padding: [1; 2], large: size, small: size, ..POOL };
+        x.conv(graph.variable(name, [channels, 3, 3, dims[3]]), window).activate(Activation::Relu)
+    };
+    let input = graph.variable("x", [1, 3, size[0], size[1]]).channels_last();
+    let pooled = conv(conv(input, "a", 32), "b", 32).max_pool(Window { large: size, small: half, ..POOL }).0;
+    let joined = conv(pooled, "c", 32).repeat([2; 2], [0; 2], size).concat(input);
+    conv(conv(joined, "d", 32), "e", 3).output("y");
+    Plan::new(&graph, target).unwrap()
+}
+
+#[test]
+fn a_u_net_is_one_dispatch_a_convolution_and_a_resize_compiles_nothing() {
+    let shaders = |size| Vec::from_iter(u_net(size, &Target::default()).dispatches.into_iter().map(|it| it.shader));
+    assert_eq!(shaders([720, 1280]).len(), 5);
+    assert!([[486, 862], [70, 66]].into_iter().all(|size| shaders(size) == shaders([720, 1280])));
+}
+
+#[test]
+fn f16_halves_the_scratch_memory() {
+    let bytes = |stores_half| u_net([720, 1280], &Target { stores_half, ..Target::default() }).scratch_bytes() as f64;
+    assert!(bytes(true) < 0.51 * bytes(false));
 }
 
 #[test]
@@ -98,7 +144,8 @@ fn an_unsound_stored_tiling_is_ignored() {
     let by_rule = plan(&graph).dispatches.remove(0);
     let (product, mut target) = (by_rule.product.unwrap(), Target::default());
     let sound = product.candidates(&target)[0];
-    for tiling in [Tiling { rows: 7, ..sound }, Tiling { splits: 0, ..sound }, Tiling { splits: usize::MAX, ..sound }] {
+    let splits = [0, usize::MAX].map(|splits| Tiling { splits, ..sound });
+    for tiling in [Tiling { rows: 7, ..sound }, Tiling { method: Method::Direct, ..sound }].into_iter().chain(splits) {
         target.tilings.insert(product.key(target.inner_loop), tiling);
         assert_eq!(Plan::new(&graph, &target).unwrap().dispatches[0].label, by_rule.label);
     }

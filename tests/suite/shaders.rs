@@ -54,6 +54,8 @@ fn product_shaders(target: Target) -> HashSet<Shader> {
 fn other_shaders(target: Target) -> HashSet<Shader> {
     let probes = [Plan::multiply_adds(64, &target), Plan::plain_product(8, &target)];
     let mut shaders = HashSet::from(probes.map(|plan| plan.unwrap().dispatches.remove(0).shader));
+    let gathers = [3, 4, 16].map(|row_bytes| Plan::gather(["source", "numbers", "result"], 5, 2, row_bytes, &target));
+    shaders.extend(gathers.map(|plan| plan.unwrap().dispatches.remove(0).shader));
     for extents in Extents::BOTH {
         let graph = Graph::new();
         let mut case = Case::new(&graph, 0);
@@ -133,7 +135,11 @@ fn a_software_drivers_shaders_need_only_subgroups_and_64_bit_integers() {
 
 #[test]
 fn f16_storage_needs_only_that_type() {
-    check_all(&product_shaders(Target { stores_half: true, ..Target::default() }), Capabilities::SHADER_FLOAT16, 16 << 10);
+    check_all(
+        &product_shaders(Target { stores_half: true, ..Target::default() }),
+        Capabilities::SHADER_FLOAT16,
+        16 << 10,
+    );
 }
 
 #[test]

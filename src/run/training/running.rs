@@ -16,7 +16,6 @@ use crate::apply::usual_errors;
 use crate::gpu::Gpu;
 use crate::model::Model;
 use crate::network::Autoencoder;
-use crate::plan::InnerLoop;
 use crate::recipe::Precision;
 use crate::run::files::{Beside, RunFiles};
 use crate::run::{Event, Monitor};
@@ -33,6 +32,7 @@ impl Training {
     pub fn run(&self, gpu: &Gpu, monitor: &dyn Monitor) -> Result<Summary> {
         let claim = Claim::new(self)?;
         let earlier = claim.earlier_state()?;
+        let gpu = &earlier.as_ref().map_or_else(|| gpu.clone(), |earlier| earlier.tuned(gpu));
         let setups = self.setups(&claim.jobs, earlier.as_ref(), gpu, monitor)?;
         let together = self.tasks.as_ref().map(|list| Together::new(list, &setups)).transpose()?;
         let phases =
@@ -42,7 +42,8 @@ impl Training {
             Course { gpu, monitor, claim: &claim, setups: &setups, together: together.as_ref(), phases, notes };
 
         let (is_resumed, started) = (earlier.is_some(), Instant::now());
-        let state = course.starting_state(earlier)?;
+        let mut state = course.starting_state(earlier)?;
+        state.note_tuning(gpu);
         let (state, mut written) = course.train(state, is_resumed)?;
         let (models, seconds) = (course.models(&state)?, started.elapsed().as_secs_f64());
         course.save(&models)?;
@@ -118,17 +119,14 @@ impl Course<'_> {
         self.notes.push(text);
     }
 
-    fn inner_loop(&self) -> InnerLoop {
-        self.gpu.with_precision(self.setups[0].model.recipe().train.precision).target().inner_loop
-    }
-
     /// The `earlier` state if it is this very run's, or without one a new state.
     fn starting_state(&mut self, earlier: Option<Checkpoint>) -> Result<Checkpoint> {
-        let (setup, inner_loop) = (&self.setups[0], self.inner_loop());
-        if setup.model.recipe().train.precision == Precision::F16 && !matches!(inner_loop, InnerLoop::Cooperative(_)) {
-            self.note("This adapter has no matrix units that work in f16, so training falls back to f32.".into());
+        let (setup, precision) = (&self.setups[0], self.setups[0].model.recipe().train.precision);
+        let gpu = self.gpu.with_precision(precision);
+        if precision == Precision::F16 && !gpu.target().rounds_to_half() {
+            self.note("This adapter has no working f16, so training falls back to f32.".into());
         }
-        let device = format!("{} with {} kernels", self.gpu.summary(), inner_loop.name());
+        let device = format!("{} with {} kernels", gpu.summary(), gpu.target().inner_loop.name());
         let fingerprints = self.together.map_or_else(|| setup.fingerprints.clone(), Together::fingerprints);
         let fresh = Checkpoint::new(setup.model.clone(), fingerprints, device);
         let Some(earlier) = earlier else { return self.claim.check_further(&[]).map(|()| fresh) };

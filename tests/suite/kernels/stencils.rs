@@ -51,7 +51,14 @@ pub const LAYERS: [Layer; 9] = [
 ];
 
 fn halving(large: Pair) -> Window {
-    Window { kernel: [2; 2], stride: [2; 2], padding: [0; 2], dilation: [1; 2], large, small: large.map(|side| side / 2) }
+    Window {
+        kernel: [2; 2],
+        stride: [2; 2],
+        padding: [0; 2],
+        dilation: [1; 2],
+        large,
+        small: large.map(|side| side / 2),
+    }
 }
 
 impl Layer {
@@ -85,7 +92,8 @@ impl Layer {
         let parts = Vec::from_iter(self.sources.iter().map(|&source| self.source(case, source)));
         let (x, x_values) = parts.into_iter().reduce(|a, b| (a.0.concat(b.0), a.1.concat(&b.1))).unwrap();
         if self.role == Role::WeightGradient {
-            let (upstream, values) = self.source(case, if outputs % 4 == 0 { Unpooled(outputs) } else { Plain(outputs) });
+            let (upstream, values) =
+                self.source(case, if outputs % 4 == 0 { Unpooled(outputs) } else { Plain(outputs) });
             let wanted = values.conv_weight_gradient(&x_values, &window);
             case.expect_within(tolerance, "weight gradient", upstream.conv_weight_gradient(x, window), wanted);
             return case.expect_exactly("bias gradient", upstream.sum_over_rows(), values.sum_over_rows());
@@ -101,7 +109,8 @@ impl Layer {
             let (weight, values) = if method == Method::Winograd { case.floats(&dims) } else { case.eighths(&dims) };
             (x.conv(weight, window), x_values.conv(&values, &window))
         };
-        let (y, wanted) = ((sums + bias).activate(Activation::Relu), wanted.plus(&bias_values).activate(Activation::Relu));
+        let (y, wanted) =
+            ((sums + bias).activate(Activation::Relu), wanted.plus(&bias_values).activate(Activation::Relu));
         if self.role != Role::ConvAndPool {
             return case.expect_within(tolerance, "convolution", y, wanted);
         }

@@ -1,16 +1,28 @@
-//! `precision = "f16"`: matrix units and loss scaling where the adapter has them, and plain f32 where it does not.
+//! `precision = "f16"`: f16 storage, matrix units and loss scaling where the adapter has them, and else plain f32.
 
-use autoenc::Shape;
+use autoenc::data::Examples;
 use autoenc::gpu::Gpu;
+use autoenc::model::Model;
+use autoenc::network::Autoencoder;
 use autoenc::plan::InnerLoop;
-use autoenc::recipe::Precision;
+use autoenc::recipe::{Precision, Recipe};
 use autoenc::train::{StepReport, Trainer, TrainingState};
+use autoenc::{Shape, wgpu};
 
 use super::{BATCH, assert_close, dataset, small_model, steps, uniform_values};
 use crate::device::{Host, gpu};
 
 fn matrix_units(gpu: &Gpu) -> Option<InnerLoop> {
     gpu.inner_loops().into_iter().find(|inner_loop| matches!(inner_loop, InnerLoop::Cooperative(_)))
+}
+
+fn has_f16() -> bool {
+    gpu().device().features().contains(wgpu::Features::SHADER_F16)
+}
+
+/// The device as it is, and as a GPU, which takes any matrix units.
+fn both_ways() -> [Gpu; 2] {
+    [gpu(), gpu().with_software_rules(false)]
 }
 
 /// A run at each precision, f32 first, on values up to `largest`.
@@ -29,10 +41,34 @@ fn loss_scale(state: &TrainingState) -> f32 {
 }
 
 #[test]
-fn kernels_f16_takes_the_matrix_units_if_there_are_any_and_f32_never_does() {
+fn kernels_f16_takes_a_gpus_matrix_units_if_it_has_any_and_f32_never_does() {
     let usual = gpu().target().inner_loop;
-    assert_eq!(gpu().with_precision(Precision::F16).target().inner_loop, matrix_units(&gpu()).unwrap_or(usual));
-    assert_eq!(gpu().with_precision(Precision::F32).target().inner_loop, usual);
+    let half = gpu().with_software_rules(false).with_precision(Precision::F16);
+    assert_eq!(
+        (half.target().inner_loop, half.target().stores_half),
+        (matrix_units(&gpu()).unwrap_or(usual), has_f16())
+    );
+    assert_eq!(gpu().with_software_rules(true).with_precision(Precision::F16).target().inner_loop, usual);
+    let single = half.with_precision(Precision::F32);
+    assert_eq!((single.target().inner_loop, single.target().stores_half), (usual, false));
+}
+
+#[test]
+fn kernels_f16_inference_is_within_50_db_of_f32_and_refuses_to_overflow() {
+    let shape = Shape::image(3, 68, 72);
+    let model = Model::new(Recipe::built_in("unet").unwrap(), shape).unwrap();
+    let run = |gpu: &Gpu, largest: f32| {
+        let values = uniform_values(shape.values()).iter().map(|value| value * largest).collect();
+        Autoencoder::new(gpu, &model).unwrap().reconstruct(&Examples::from_floats(shape, values).unwrap())
+    };
+    let single = run(&gpu(), 1.0).unwrap();
+    for gpu in both_ways().map(|gpu| gpu.with_precision(Precision::F16)) {
+        let half = run(&gpu, 1.0).unwrap();
+        let noise: f32 = single.values().iter().zip(half.values()).map(|(a, b)| (a - b).powi(2)).sum();
+        let signal: f32 = single.values().iter().map(|value| value * value).sum();
+        assert!(noise < 1e-5 * signal && (noise > 1e-10 * signal) == has_f16(), "{noise} in {signal}");
+        assert_eq!(run(&gpu, 1e7).is_err_and(|error| error.to_string().contains("use f32")), has_f16());
+    }
 }
 
 #[test]
@@ -43,27 +79,31 @@ fn kernels_f16_falls_back_to_the_very_bits_of_f32() {
 
 #[test]
 fn kernels_f16_converges_like_f32_while_its_loss_scale_grows() {
-    let [single, half] = both_runs(&gpu(), 1.0, 510);
-    let (first, last) = (single.0[0].loss, single.0[509].loss);
-    assert!(last < first / 10.0, "from {first} to {last}");
-    assert_close("the ratio of the last losses", &[half.0[509].loss / last], &[1.0], 0.03);
-    if matrix_units(&gpu()).is_some() {
-        assert_ne!(half.1.weights, single.1.weights);
-        assert_eq!((half.1.skipped_steps, loss_scale(&half.1)), (0, 2.0 * loss_scale(&single.1)));
-    } else {
-        assert_eq!(half, single);
+    for gpu in both_ways() {
+        let [single, half] = both_runs(&gpu, 1.0, 510);
+        let (first, last) = (single.0[0].loss, single.0[509].loss);
+        assert!(last < first / 10.0, "from {first} to {last}");
+        assert_close("the ratio of the last losses", &[half.0[509].loss / last], &[1.0], 0.03);
+        if has_f16() {
+            assert_ne!(half.1.weights, single.1.weights);
+            assert_eq!((half.1.skipped_steps, loss_scale(&half.1)), (0, 2.0 * loss_scale(&single.1)));
+        } else {
+            assert_eq!(half, single);
+        }
     }
 }
 
 #[test]
 fn kernels_f16_skips_and_counts_overflowing_steps_and_lowers_its_loss_scale() {
-    // These values fit f16, but their scaled gradients do not.
-    let [single, (reports, state)] = both_runs(&gpu(), 4000.0, 30);
-    let skipped = reports.iter().take_while(|report| report.skipped).count();
-    assert_eq!(skipped > 0, matrix_units(&gpu()).is_some());
-    assert_eq!(state.skipped_steps as usize, reports.iter().filter(|report| report.skipped).count());
-    assert_eq!(loss_scale(&state), loss_scale(&single.1) / 2f32.powi(state.skipped_steps as i32));
-    // A skipped step changes nothing, so the run is that of f32, only later.
-    assert!(reports[..=skipped].iter().all(|report| report.loss == reports[0].loss));
-    assert_close("the loss", &[reports[skipped + 10].loss], &[single.0[10].loss], 0.01);
+    for gpu in both_ways() {
+        // These values fit f16, but their scaled gradients do not.
+        let [single, (reports, state)] = both_runs(&gpu, 4000.0, 30);
+        let skipped = reports.iter().take_while(|report| report.skipped).count();
+        assert_eq!(skipped > 0, has_f16());
+        assert_eq!(state.skipped_steps as usize, reports.iter().filter(|report| report.skipped).count());
+        assert_eq!(loss_scale(&state), loss_scale(&single.1) / 2f32.powi(state.skipped_steps as i32));
+        // A skipped step changes nothing, so the run is that of f32, only later.
+        assert!(reports[..=skipped].iter().all(|report| report.loss == reports[0].loss));
+        assert_close("the loss", &[reports[skipped + 10].loss], &[single.0[10].loss], 0.01);
+    }
 }
