@@ -11,7 +11,6 @@ use crate::{Error, Result};
 #[derive(Default)]
 pub(super) struct Findings {
     subgroup_size: OnceLock<Option<usize>>,
-    half_works: OnceLock<bool>,
     matrix_units_work: OnceLock<bool>,
 }
 
@@ -58,7 +57,7 @@ impl Gpu {
     /// The same device for work at `precision`.
     ///
     /// Under f16, activations are stored as f16 if the device has that type, and products take a GPU's matrix units if
-    /// it has any. Each must first pass a self-test. [`Target::rounds_to_half`](crate::plan::Target::rounds_to_half)
+    /// it has any that pass a self-test. [`Target::rounds_to_half`](crate::plan::Target::rounds_to_half)
     /// tells whether the device has stayed with f32.
     pub fn with_precision(&self, precision: Precision) -> Self {
         let single = self.retarget(|target| {
@@ -70,15 +69,11 @@ impl Gpu {
         if precision == Precision::F32 || !self.shared.abilities.features.contains(wgpu::Features::SHADER_F16) {
             return single;
         }
-        let passes = |gpu: &Self, finding: &OnceLock<bool>| *finding.get_or_init(|| self_test::passes(gpu));
         let half = single.retarget(|target| target.stores_half = true);
-        if !passes(&half, &self.shared.findings.half_works) {
-            return single;
-        }
         // A software driver only emulates matrix units, and slowly.
         let is_wanted = !self.target.is_software || matches!(self.target.inner_loop, InnerLoop::Cooperative(_));
         let with_units = is_wanted.then(|| half.with_inner_loop("cooperative").ok()).flatten();
-        with_units.filter(|gpu| passes(gpu, &self.shared.findings.matrix_units_work)).unwrap_or(half)
+        with_units.filter(|gpu| *self.shared.findings.matrix_units_work.get_or_init(|| self_test::passes(gpu))).unwrap_or(half)
     }
 }
 
@@ -90,6 +85,7 @@ mod tests {
     fn f16_kernels_pass_their_self_test_whichever_subgroup_size_they_expect() {
         let gpu = Gpu::new().unwrap().with_software_rules(false).with_precision(Precision::F16);
         assert_eq!(gpu.target().stores_half, gpu.device().features().contains(wgpu::Features::SHADER_F16));
+        assert!(!gpu.target().stores_half || self_test::passes(&gpu));
         let offered = gpu.inner_loops().into_iter().find(|it| matches!(it, InnerLoop::Cooperative(_)));
         let Some(InnerLoop::Cooperative(units)) = offered else { return };
         assert_eq!(Some(gpu.target().inner_loop), offered);

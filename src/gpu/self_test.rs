@@ -1,5 +1,5 @@
-//! Checks f16 storage and matrix units before they are trusted. Some drivers offer them and get them wrong, and WGSL
-//! leaves open what an overflow gives, which loss scaling has to see.
+//! Checks matrix units before they are trusted. Some drivers offer them and get them wrong, and WGSL leaves open
+//! what an overflow gives, which loss scaling has to see.
 
 use super::{Gpu, Memory};
 use crate::graph::Graph;

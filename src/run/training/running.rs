@@ -63,7 +63,7 @@ impl Training {
             model: claim.files.model.clone(),
             files: written,
             adapter: gpu.summary(),
-            kernels: course.inner_loop().name(),
+            kernels: course.at_precision().target().inner_loop.name(),
             training_examples: setups[0].training.len(),
             held_out_examples: setups[0].held_out.as_ref().map_or(0, |rows| rows.len()),
             parameters: model.architecture().parameter_count(),
@@ -119,11 +119,14 @@ impl Course<'_> {
         self.notes.push(text);
     }
 
+    fn at_precision(&self) -> Gpu {
+        self.gpu.with_precision(self.setups[0].model.recipe().train.precision)
+    }
+
     /// The `earlier` state if it is this very run's, or without one a new state.
     fn starting_state(&mut self, earlier: Option<Checkpoint>) -> Result<Checkpoint> {
-        let (setup, precision) = (&self.setups[0], self.setups[0].model.recipe().train.precision);
-        let gpu = self.gpu.with_precision(precision);
-        if precision == Precision::F16 && !gpu.target().rounds_to_half() {
+        let (setup, gpu) = (&self.setups[0], self.at_precision());
+        if setup.model.recipe().train.precision == Precision::F16 && !gpu.target().rounds_to_half() {
             self.note("This adapter has no working f16, so training falls back to f32.".into());
         }
         let device = format!("{} with {} kernels", gpu.summary(), gpu.target().inner_loop.name());
