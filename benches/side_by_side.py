@@ -38,6 +38,8 @@ def measure(engines: Engines, engine: str, case: Case, series: Series, deadline:
     folder = caches / f"{engine} {case}".replace(" ", "-")
     try:
         result = run_for_json(engines.command(engine, case, series.settings), deadline, folder)
+        if result.get("adapter", engines.adapter) != engines.adapter:
+            raise NotMeasured(f"it runs on another adapter, {result['adapter']}")
     except NotMeasured as reason:
         if not (isinstance(reason, OutOfTime) and series.times):
             series.failure = str(reason)
@@ -113,7 +115,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--rounds", type=count, default=3)
     add("--steps", type=count, help="timed steps in each run")
     add("--no-check", action="store_true", help="skip `autoenc bench --check`; each workload still checks itself")
-    add("--time-limit", type=count, metavar="SECONDS", help="report what there is after this long, builds apart")
+    add("--time-limit", type=count, metavar="SECONDS", help="report what there is after this long, builds and the check apart")
     add("--json", type=Path, metavar="FILE", help="write the results here as well")
     return parser.parse_args()
 
@@ -122,8 +124,7 @@ def main() -> None:
     args = parse_arguments()
     autoenc = [args.autoenc or build(ROOT, "autoenc"), "bench", *(["--adapter", args.adapter] if args.adapter else [])]
     burn = build(PEERS / "burn", "burn-peer") if args.build else args.burn
-    start = time.monotonic()
-    probes_end = start + (args.time_limit or CUDA_TIME_LIMIT_S)
+    probes_end = time.monotonic() + (args.time_limit or CUDA_TIME_LIMIT_S)
     try:
         torch = run_for_json([args.python, "-c", TORCH_PROBE], probes_end)
     except NotMeasured:
@@ -131,13 +132,13 @@ def main() -> None:
     try:
         adapter = run_for_json([*autoenc, "deep", "--batch", 1, "--steps", 1, "--json"], probes_end)["adapter"]
         engines = Engines(autoenc, adapter, args.python, torch, args.inference_python or args.python, burn, args.steps)
-        deadline = start + (args.time_limit or (CUDA_TIME_LIMIT_S if engines.has_cuda else math.inf))
         if not args.no_check:
             print("Checking autoenc's kernels on the adapter", file=sys.stderr)
-            print(run([*autoenc, "--check"], deadline), end="", file=sys.stderr)
+            print(run([*autoenc, "--check"], math.inf), end="", file=sys.stderr)
     except NotMeasured as reason:
         sys.exit(f"autoenc's check failed, so nothing was timed: {reason}")
 
+    deadline = time.monotonic() + (args.time_limit or (CUDA_TIME_LIMIT_S if engines.has_cuda else math.inf))
     results = measure_all(engines, ["autoenc", *args.peers], list_cases(args, engines), args.rounds, deadline)
     print(f"Adapter: {adapter}")
     if torch:

@@ -89,7 +89,7 @@ fn run(ix: u32) {
         finish(weight_ix + {{ tap }}u * steps.y, input, column_{{ tap % 3 }}[{{ tap // 3 }}]);
 {% endfor %}
     }
-{% elif summed is defined and summed %}
+{% elif stage == "upstream" and summed %}
     // A bias gradient is the sum of these values, so each tile's is taken while they are at hand.
     if column < source_0_channels() {
         let total = Value(){% for y in range(4) %}{% for x in range(4) %} + given_{{ y }}[{{ x }}]{% endfor %}{% endfor %};

@@ -183,6 +183,10 @@ def main() -> None:
         raise SystemExit("; ".join(faults) or "those settings are for f16")
     # Only the first settings met cold caches.
     best = min(results, key=lambda result: result["round_trip_ms"]) | {"first_step_s": results[0]["first_step_s"]}
+    if args.engine == "ncnn":
+        import ncnn
+
+        best["adapter"] = ncnn.get_gpu_info(ncnn.get_default_gpu_index()).device_name()
     print(json.dumps(best), flush=True)
     os._exit(0)  # ncnn can crash while Python shuts down.
 

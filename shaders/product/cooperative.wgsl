@@ -51,46 +51,47 @@ fn main(
     @builtin(num_subgroups) subgroups: u32,
 ) {
     let tile = locate_tile(group);
-    // One round, unless the driver picks wider subgroups for this kernel than it did for the probe.
+    // The driver may pick other subgroups for this kernel than it did for the probe. Wider ones take several rounds.
+    // Spare narrower ones repeat the last part, and store the same sums.
     for (var first_part = 0u; first_part < PARTS; first_part += subgroups) {
-    let part = min(first_part + subgroup, PARTS - 1u);
-    let corner = part_corner(part);
+        let part = min(first_part + subgroup, PARTS - 1u);
+        let corner = part_corner(part);
 {% for i in range(down * across) %}
-    var sums_{{ i }} = {{ matrix }}<f32, C>();
+        var sums_{{ i }} = {{ matrix }}<f32, C>();
 {% endfor %}
 
 {% call depth_loop() %}
-        for (var k = 0u; k < TILE_DEPTH; k += SIDE) {
+            for (var k = 0u; k < TILE_DEPTH; k += SIDE) {
 {% for j in range(across) %}
-            let b_at_{{ j }} = sh_b_ix(vec2(corner.y + {{ j }}u * SIDE, k));
-            let b_{{ j }} = coopLoad{{ "" if factors[1].along_depth else "T" }}<{{ matrix }}<f16, B>>(&sh_b[b_at_{{ j }}], B_STRIDE);
+                let b_at_{{ j }} = sh_b_ix(vec2(corner.y + {{ j }}u * SIDE, k));
+                let b_{{ j }} = coopLoad{{ "" if factors[1].along_depth else "T" }}<{{ matrix }}<f16, B>>(&sh_b[b_at_{{ j }}], B_STRIDE);
 {% endfor %}
 {% for i in range(down) %}
-            let a_at_{{ i }} = sh_a_ix(vec2(corner.x + {{ i }}u * SIDE, k));
-            let a_{{ i }} = coopLoad{{ "T" if factors[0].along_depth }}<{{ matrix }}<f16, A>>(&sh_a[a_at_{{ i }}], A_STRIDE);
+                let a_at_{{ i }} = sh_a_ix(vec2(corner.x + {{ i }}u * SIDE, k));
+                let a_{{ i }} = coopLoad{{ "T" if factors[0].along_depth }}<{{ matrix }}<f16, A>>(&sh_a[a_at_{{ i }}], A_STRIDE);
 {% for j in range(across) %}
-            sums_{{ i * across + j }} = coopMultiplyAdd(a_{{ i }}, b_{{ j }}, sums_{{ i * across + j }});
+                sums_{{ i * across + j }} = coopMultiplyAdd(a_{{ i }}, b_{{ j }}, sums_{{ i * across + j }});
 {% endfor %}
 {% endfor %}
-        }
+            }
 {% endcall %}
 {{ finish_sums("tile.column == 0u && first_part == 0u") }}
 
-    // One matrix of each part at a time, past one copy of the ending.
-    for (var index = 0u; index < {{ down * across }}u; index++) {
-        let sums_ix = part * SIDE * SIDE;
-        coopStoreT(sums_0, &sh_sums[sums_ix], SIDE);
+        // One matrix of each part at a time, past one copy of the ending.
+        for (var index = 0u; index < {{ down * across }}u; index++) {
+            let sums_ix = part * SIDE * SIDE;
+            coopStoreT(sums_0, &sh_sums[sums_ix], SIDE);
 {% for i in range(down * across - 1) %}
-        sums_{{ i }} = sums_{{ i + 1 }};
+            sums_{{ i }} = sums_{{ i + 1 }};
 {% endfor %}
-        workgroupBarrier();
-        let lines = vec2(first_part, min(first_part + subgroups, PARTS)) * (SIDE * SIDE / 4u);
-        for (var line = lines.x + local_ix; line < lines.y; line += THREADS) {
-            let inside = vec2(line * 4u / SIDE % SIDE, line * 4u % SIDE);
-            let at = part_corner(line * 4u / (SIDE * SIDE)) + vec2(index / {{ across }}u, index % {{ across }}u) * SIDE + inside;
-            finish_line(tile.layer, tile.row + at.x, tile.column + at.y, sums_at(line));
+            workgroupBarrier();
+            let lines = vec2(first_part, min(first_part + subgroups, PARTS)) * (SIDE * SIDE / 4u);
+            for (var line = lines.x + local_ix; line < lines.y; line += THREADS) {
+                let inside = vec2(line * 4u / SIDE % SIDE, line * 4u % SIDE);
+                let at = part_corner(line * 4u / (SIDE * SIDE)) + vec2(index / {{ across }}u, index % {{ across }}u) * SIDE + inside;
+                finish_line(tile.layer, tile.row + at.x, tile.column + at.y, sums_at(line));
+            }
+            workgroupBarrier();
         }
-        workgroupBarrier();
-    }
     }
 }

@@ -1,11 +1,13 @@
-// The bits of 65504.0.
+// The bits of 65504.0, and of infinity.
 const LARGEST_HALF = 0x477fe000u;
+const INFINITY = 0x7f800000u;
 
-// A driver may round an overflow down to the largest f16, but loss scaling has to see it. The infinity is made from
-// bits, which fast math leaves alone.
+// Rounds to the nearest f16, ties to even. WGSL would let a driver round towards zero, which biases every layer and
+// hides an overflow from loss scaling. So this rounds the bits, which fast math leaves alone too.
 fn to_half(values: vec4f) -> vec4h {
-    let infinity = bitcast<vec4f>((bitcast<vec4u>(values) & vec4(0x80000000u)) | vec4(0x7f800000u));
-    let magnitude = bitcast<vec4u>(values) & vec4(0x7fffffffu);
-    let overflows = (magnitude > vec4(LARGEST_HALF)) & (magnitude < vec4(0x7f800000u));
-    return vec4h(select(values, infinity, overflows));
+    let bits = bitcast<vec4u>(values);
+    let magnitude = bits & vec4(0x7fffffffu);
+    let rounded = (magnitude + 0xfffu + ((magnitude >> vec4(13u)) & vec4(1u))) & vec4(0xffffe000u);
+    let result = select(rounded, max(magnitude, vec4(INFINITY)), rounded > vec4(LARGEST_HALF));
+    return vec4h(bitcast<vec4f>(result | (bits ^ magnitude)));
 }

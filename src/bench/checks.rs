@@ -4,6 +4,7 @@ use std::fmt;
 
 use super::barriers::check_tiles;
 use super::deadline::Deadline;
+use super::gather::check_gathers;
 use super::guards::check_guards_at;
 use super::kernels::check_cases;
 use super::stencils::check_stencils;
@@ -54,7 +55,7 @@ impl Check {
         match self.aspect {
             Aspect::Guards => check_guards_at(&gpu, self.precision),
             Aspect::Tiles => check_tiles(&gpu, deadline),
-            Aspect::Cases => check_cases(&gpu, deadline),
+            Aspect::Cases => Ok(check_cases(&gpu, deadline)? + check_gathers(&gpu)?),
             Aspect::Stencils => check_stencils(&gpu, deadline),
         }
     }

@@ -52,7 +52,8 @@ impl Tuning {
 
 /// The folder that a [`Report`] goes into, as `report.json` and `report.md`.
 pub struct ReportFolder {
-    door: Door,
+    inputs: Vec<PathBuf>,
+    force: bool,
     path: PathBuf,
 }
 
@@ -62,20 +63,22 @@ impl ReportFolder {
     /// Refuses a folder that cannot take a report, before any time is spent on one. `force` allows an earlier report
     /// to be replaced, but never one of the `inputs`.
     pub fn new(path: &Path, inputs: Vec<PathBuf>, force: bool) -> Result<Self> {
-        let folder = Self { door: Door::new(inputs, force), path: path.to_owned() };
+        let folder = Self { inputs, force, path: path.to_owned() };
         folder.claim().map(|_| folder)
     }
 
-    /// Writes both files, or neither.
-    pub fn write(&self, report: &Report) -> Result<()> {
+    /// Writes both files, or neither. A later call replaces them.
+    pub fn write(&mut self, report: &Report) -> Result<()> {
         let (mut folder, [json, markdown]) = (self.claim()?, Self::FILES.map(Path::new));
         folder.add(json, |file| file.write_all(&serde_json::to_vec_pretty(report)?))?;
         folder.add(markdown, |file| file.write_all(report.to_markdown().as_bytes()))?;
-        folder.commit()
+        folder.commit()?;
+        self.force = true;
+        Ok(())
     }
 
     fn claim(&self) -> Result<NewFolder> {
-        let folder = self.door.claim_folder(&self.path)?;
+        let folder = Door::new(self.inputs.clone(), self.force).claim_folder(&self.path)?;
         Self::FILES.iter().try_for_each(|name| folder.check(name.as_ref())).map(|()| folder)
     }
 }

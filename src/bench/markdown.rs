@@ -17,6 +17,7 @@ impl Report {
                 self.unfinished()
             ),
         ];
+        blocks.extend(self.running.iter().map(|part| format!("- **Still running:** {}", on_one_line(part))));
         blocks.extend(failures.iter().map(|failure| format!("- **Failed:** {}", on_one_line(failure))));
 
         let check = |part: &Part<usize>| [part.name.clone(), status(part, |runs| format!("{runs} runs are right"))];

@@ -9,6 +9,7 @@ mod deadline;
 #[cfg(feature = "files")]
 mod files;
 mod frames;
+mod gather;
 mod guards;
 mod host;
 mod inference;

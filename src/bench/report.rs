@@ -1,7 +1,7 @@
 //! All that can be learnt about an adapter within a time limit: checks, times, and a sweep of the tiles.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::sync::mpsc::{self, Sender};
 use std::time::{Duration, Instant};
 
 use serde::Serialize;
@@ -27,8 +27,8 @@ pub struct Report {
     pub adapter: AdapterSummary,
     /// How long it took.
     pub seconds: f64,
-    /// Whether a part was still running at the time limit. Its thread ends when the part does.
-    pub overran: bool,
+    /// The part that was running at the time limit, or when this was written. Its thread ends when the part does.
+    pub running: Option<String>,
     /// The checks, each with its number of kernel runs.
     pub checks: Vec<Part<usize>>,
     /// The adapter's own limits.
@@ -84,13 +84,13 @@ impl Report {
     /// Checks `gpu`, times the `workloads` and sweeps their tiles, and returns within `time_limit`.
     ///
     /// A part that fails is recorded, and the others go on: on a device from `reopen`, if this one was lost. `progress`
-    /// is told of each part as it begins.
+    /// sees the report so far as each part begins.
     pub fn make(
         gpu: Gpu,
         reopen: impl Fn() -> Result<Gpu> + Send + 'static,
         workloads: Vec<Workload>,
         time_limit: Duration,
-        mut progress: impl FnMut(&str),
+        mut progress: impl FnMut(&Self) -> Result<()>,
     ) -> Result<Self> {
         let (start, limit) = (Instant::now(), Deadline::after(time_limit));
         let ends = ENDS.map(|share| Deadline::after(time_limit.mul_f64(share)));
@@ -100,7 +100,7 @@ impl Report {
             host: format!("{} {}", std::env::consts::OS, std::env::consts::ARCH),
             adapter: gpu.summary(),
             seconds: 0.0,
-            overran: false,
+            running: None,
             checks: checks.iter().map(Part::waiting).collect(),
             ceilings: Part::waiting("ceilings"),
             workloads: workloads.iter().map(Part::waiting).collect(),
@@ -112,13 +112,10 @@ impl Report {
         let worker = Worker { gpu: Ok(gpu), reopen, report: report.clone(), sender };
         let spawned = std::thread::Builder::new().spawn(move || worker.run(&checks, &workloads, ends));
         spawned.map_err(|error| Error::Limit(format!("no thread could be started for the report: {error}")))?;
-        report.overran = loop {
-            match news.recv_timeout(limit.left()) {
-                Ok(News::Began(name)) => progress(&name),
-                Ok(News::Found(latest)) => report = *latest,
-                Err(reason) => break reason == RecvTimeoutError::Timeout,
-            }
-        };
+        while let Ok(latest) = news.recv_timeout(limit.left()) {
+            report = Self { seconds: start.elapsed().as_secs_f64(), ..latest };
+            report.running.iter().try_for_each(|_| progress(&report))?;
+        }
         Ok(Self { seconds: start.elapsed().as_secs_f64(), ..report })
     }
 
@@ -129,6 +126,11 @@ impl Report {
         checks.chain(times).flatten().collect()
     }
 
+    /// How many checks ran out of time. Until it is 0, the adapter is not known to be right.
+    pub fn unfinished_checks(&self) -> usize {
+        self.checks.iter().filter(|check| check.is_out_of_time()).count()
+    }
+
     /// How many parts ran out of time.
     pub fn unfinished(&self) -> usize {
         let checks = self.checks.iter().map(Part::is_out_of_time).chain([self.ceilings.is_out_of_time()]);
@@ -137,17 +139,12 @@ impl Report {
     }
 }
 
-enum News {
-    Began(String),
-    Found(Box<Report>),
-}
-
 struct Worker<F> {
     /// The device, or why it could not be opened again.
     gpu: Result<Gpu, String>,
     reopen: F,
     report: Report,
-    sender: Sender<News>,
+    sender: Sender<Report>,
 }
 
 impl<F: Fn() -> Result<Gpu>> Worker<F> {
@@ -166,6 +163,12 @@ impl<F: Fn() -> Result<Gpu>> Worker<F> {
             };
             self.fill(|report| &mut report.workloads[index], end, |gpu| workload.time_with(gpu, timing(gpu)));
         }
+        // Checks that were put off count for more than the rest.
+        for (index, check) in checks.iter().enumerate() {
+            if self.report.checks[index].is_out_of_time() {
+                self.fill(|report| &mut report.checks[index], end, |gpu| check.run(gpu, end));
+            }
+        }
         self.fill(|report| &mut report.ceilings, end, Ceilings::measure);
         for (index, workload) in workloads.iter().enumerate() {
             let own_end = end.first_of(workloads.len() - index);
@@ -176,12 +179,6 @@ impl<F: Fn() -> Result<Gpu>> Worker<F> {
             };
             self.fill(|report| &mut report.sweeps[index], end, sweep);
         }
-        // Checks that were put off get the time that is left.
-        for (index, check) in checks.iter().enumerate() {
-            if self.report.checks[index].is_out_of_time() {
-                self.fill(|report| &mut report.checks[index], end, |gpu| check.run(gpu, end));
-            }
-        }
     }
 
     /// Does the `work` of one `part`, unless the `deadline` has passed.
@@ -191,7 +188,8 @@ impl<F: Fn() -> Result<Gpu>> Worker<F> {
         deadline: Deadline,
         work: impl FnOnce(&Gpu) -> Result<T>,
     ) {
-        if deadline.check().is_err() || self.sender.send(News::Began(part(&mut self.report).name.clone())).is_err() {
+        let running = Some(part(&mut self.report).name.clone());
+        if deadline.check().is_err() || self.sender.send(Report { running, ..self.report.clone() }).is_err() {
             return;
         }
         let start = Instant::now();
@@ -209,7 +207,7 @@ impl<F: Fn() -> Result<Gpu>> Worker<F> {
         let part = part(&mut self.report);
         (part.seconds, part.outcome) = (part.seconds + start.elapsed().as_secs_f64(), outcome);
         // Nobody listens after the time limit.
-        let _ = self.sender.send(News::Found(Box::new(self.report.clone())));
+        let _ = self.sender.send(self.report.clone());
         if has_failed && !self.gpu.as_ref().is_ok_and(|gpu| gpu.run(|_| Ok(())).is_ok()) {
             self.gpu = (self.reopen)().map_err(|error| error.to_string());
         }

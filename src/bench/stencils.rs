@@ -40,9 +40,8 @@ pub(super) fn check_stencils(gpu: &Gpu, deadline: Deadline) -> Result<usize> {
     for layer in LAYERS {
         let graph = Graph::new();
         layer(&graph).output("result");
-        let Some(product) = Plan::new(&graph, gpu.target())?.dispatches.iter().find_map(|it| it.product) else {
-            continue;
-        };
+        let product = Plan::new(&graph, gpu.target())?.dispatches.iter().find_map(|dispatch| dispatch.product);
+        let product = product.ok_or_else(|| Error::Graph("a convolution was planned without tiles".into()))?;
         let (general, others): (Vec<_>, Vec<_>) =
             product.candidates(gpu.target()).into_iter().partition(|tiling| tiling.method == Method::General);
         let wanted = run(gpu, &graph, &product, general[0])?;
@@ -67,6 +66,7 @@ fn run(gpu: &Gpu, graph: &Graph, product: &Product, tiling: Tiling) -> Result<Ve
     for (name, &len) in &program.plan().variables {
         memory.write(name, &Vec::from_iter((0..len).map(|_| random.below(2048) as f32 / 1024.0 - 1.0)))?;
     }
+    memory.write("result", &vec![f32::NAN; program.plan().variables["result"]])?;
     memory.poison_scratch()?;
     program.run()?;
     memory.read("result")

@@ -128,7 +128,11 @@ impl Workload {
     fn measure(&self, runner: &mut dyn Runner, start: Instant, pace: Pace, profile: bool) -> Result<Results> {
         runner.run(1)?;
         let first_step_s = start.elapsed().as_secs_f64();
-        let checked = runner.check_first_step()?;
+        let mebibytes = runner.memory().bytes() as f64 / f64::from(1 << 20);
+        let checked = runner.check_first_step().map_err(|error| match error {
+            Error::Device(fault) => Error::Device(format!("{fault} ({self}, with {mebibytes:.1} MiB on the device)")),
+            other => other,
+        })?;
         let step = Measurement::new(self.to_string(), pace.time(|steps| runner.run(steps))?, runner.flops()?, 0);
         let profile = if profile { runner.profile()? } else { Vec::new() };
         runner.check_later_steps()?;

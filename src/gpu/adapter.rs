@@ -163,12 +163,17 @@ pub(super) fn choose(wanted: Option<&str>) -> Result<wgpu::Adapter> {
     })
 }
 
-fn ranked() -> Result<Vec<wgpu::Adapter>> {
-    let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
-    descriptor.flags = wgpu::InstanceFlags::empty();
+fn instance_descriptor() -> wgpu::InstanceDescriptor {
+    let flags = wgpu::InstanceFlags::empty();
+    let mut descriptor =
+        wgpu::InstanceDescriptor { flags, ..wgpu::InstanceDescriptor::new_without_display_handle() }.with_env();
     // Near its budget a driver would page to the host, or lose the device. A refused buffer lets the work be cut smaller.
     descriptor.memory_budget_thresholds.for_resource_creation = Some(95);
-    let descriptor = descriptor.with_env();
+    descriptor
+}
+
+fn ranked() -> Result<Vec<wgpu::Adapter>> {
+    let descriptor = instance_descriptor();
     let backends = descriptor.backends;
     let mut adapters = pollster::block_on(wgpu::Instance::new(descriptor).enumerate_adapters(backends));
     adapters.sort_by_key(|adapter| {
@@ -190,4 +195,30 @@ fn ranked() -> Result<Vec<wgpu::Adapter>> {
         ));
     }
     Ok(adapters)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_memory_threshold_survives_the_environments_settings() {
+        assert_eq!(instance_descriptor().memory_budget_thresholds.for_resource_creation, Some(95));
+    }
+
+    #[test]
+    fn only_gpus_that_are_known_to_be_small_are_planned_for_as_small() {
+        let mut abilities = Abilities::of(&choose(None).unwrap());
+        let (apple, intel, arm, hidden) = (0x106b, 0x8086, 0x13b5, 0);
+        for (vendor, device_type, cores) in [
+            (apple, DeviceType::IntegratedGpu, 128),
+            (hidden, DeviceType::Other, 128),
+            (intel, DeviceType::DiscreteGpu, 128),
+            (intel, DeviceType::IntegratedGpu, 32),
+            (arm, DeviceType::Other, 32),
+        ] {
+            (abilities.info.vendor, abilities.info.device_type) = (vendor, device_type);
+            assert_eq!(abilities.target().busy_workgroups, cores, "{vendor:#x} {device_type:?}");
+        }
+    }
 }

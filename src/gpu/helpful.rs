@@ -4,7 +4,7 @@ use wgpu::Features;
 
 /// Those of `adapter`'s features that make the kernels faster, to add to a host's `required_features`.
 ///
-/// `SUBGROUP` and `SHADER_INT64` serve software drivers. `SHADER_F16` serves matrix units, which also need
+/// `SUBGROUP` and `SHADER_INT64` serve software drivers. `SHADER_F16` serves f16. Matrix units also need
 /// `EXPERIMENTAL_COOPERATIVE_MATRIX`: that is left out here, since asking for it takes an `unsafe` opt-in.
 pub fn helpful_features(adapter: &wgpu::Adapter) -> Features {
     adapter.features() & (Features::SUBGROUP | Features::SHADER_INT64 | Features::SHADER_F16)

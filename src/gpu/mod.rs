@@ -64,6 +64,8 @@ pub struct GpuOptions {
 pub struct Gpu {
     shared: Arc<Shared>,
     target: Arc<Target>,
+    /// Whether the inner loop was asked for by name.
+    is_forced: bool,
     ledger: Arc<allocation::Ledger>,
 }
 
@@ -120,7 +122,7 @@ impl Gpu {
         let (target, pipelines) = (Arc::new(abilities.target()), pipeline::Cache::new(checks));
         let (frame_pipelines, probes, findings) = Default::default();
         let shared = Shared { device, queue, abilities, pipelines, frame_pipelines, probes, findings };
-        Ok(Self { shared: Arc::new(shared), target, ledger: Arc::default() })
+        Ok(Self { shared: Arc::new(shared), target, is_forced: false, ledger: Arc::default() })
     }
 
     /// The wgpu device.
@@ -234,8 +236,13 @@ impl Gpu {
     /// A buffer that starts out holding `bytes`, which are whole words.
     pub(crate) fn constant_buffer(&self, label: &str, bytes: &[u8], usage: wgpu::BufferUsages) -> Result<wgpu::Buffer> {
         let size = bytes.len() as u64;
-        let descriptor = wgpu::BufferDescriptor { label: Some(label), size, usage, mapped_at_creation: true };
-        let buffer = self.guarded(&format!("allocating {label}"), || self.device().create_buffer(&descriptor))?;
+        let create = |size, usage, mapped_at_creation| {
+            let descriptor = wgpu::BufferDescriptor { label: Some(label), size, usage, mapped_at_creation };
+            self.guarded(&format!("allocating {label}"), || self.device().create_buffer(&descriptor))
+        };
+        // wgpu stages it through a buffer of its own, and loses the device if there is no room for that one.
+        create(2 * size, wgpu::BufferUsages::MAP_WRITE | wgpu::BufferUsages::COPY_SRC, false)?;
+        let buffer = create(size, usage, true)?;
         buffer.get_mapped_range_mut(..).map_err(|_| lost())?.copy_from_slice(bytes);
         self.guarded(&format!("uploading {label}"), || buffer.unmap()).map(|()| buffer)
     }

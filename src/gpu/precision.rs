@@ -14,6 +14,10 @@ pub(super) struct Findings {
     matrix_units_work: OnceLock<bool>,
 }
 
+fn is_cooperative(inner_loop: &InnerLoop) -> bool {
+    matches!(inner_loop, InnerLoop::Cooperative(_))
+}
+
 impl Gpu {
     /// The inner loops that the device can run.
     pub fn inner_loops(&self) -> Vec<InnerLoop> {
@@ -46,7 +50,7 @@ impl Gpu {
     /// The same device with the inner loop of this [name](InnerLoop::name) forced.
     pub fn with_inner_loop(&self, name: &str) -> Result<Self> {
         match self.inner_loops().into_iter().find(|inner_loop| inner_loop.name() == name) {
-            Some(inner_loop) => Ok(self.retarget(|target| target.inner_loop = inner_loop)),
+            Some(inner_loop) => Ok(Self { is_forced: true, ..self.retarget(|target| target.inner_loop = inner_loop) }),
             None => {
                 let AdapterSummary { name: adapter, inner_loops, .. } = self.summary();
                 Err(Error::Device(format!("{adapter} has no `{name}` kernels; it has: {}", inner_loops.join(", "))))
@@ -57,12 +61,13 @@ impl Gpu {
     /// The same device for work at `precision`.
     ///
     /// Under f16, activations are stored as f16 if the device has that type, and products take a GPU's matrix units if
-    /// it has any that pass a self-test. [`Target::rounds_to_half`](crate::plan::Target::rounds_to_half)
+    /// it has any that pass a self-test, unless another inner loop was forced.
+    /// [`Target::rounds_to_half`](crate::plan::Target::rounds_to_half)
     /// tells whether the device has stayed with f32.
     pub fn with_precision(&self, precision: Precision) -> Self {
         let single = self.retarget(|target| {
             target.stores_half = false;
-            if let InnerLoop::Cooperative(_) = target.inner_loop {
+            if is_cooperative(&target.inner_loop) {
                 target.inner_loop = self.shared.abilities.target().inner_loop;
             }
         });
@@ -71,9 +76,12 @@ impl Gpu {
         }
         let half = single.retarget(|target| target.stores_half = true);
         // A software driver only emulates matrix units, and slowly.
-        let is_wanted = !self.target.is_software || matches!(self.target.inner_loop, InnerLoop::Cooperative(_));
-        let with_units = is_wanted.then(|| half.with_inner_loop("cooperative").ok()).flatten();
-        with_units.filter(|gpu| *self.shared.findings.matrix_units_work.get_or_init(|| self_test::passes(gpu))).unwrap_or(half)
+        let is_wanted = is_cooperative(&self.target.inner_loop) || !(self.target.is_software || self.is_forced);
+        let units = is_wanted.then(|| self.inner_loops().into_iter().find(is_cooperative)).flatten();
+        let with_units = units.map(|units| half.retarget(|target| target.inner_loop = units));
+        with_units
+            .filter(|gpu| *self.shared.findings.matrix_units_work.get_or_init(|| self_test::passes(gpu)))
+            .unwrap_or(half)
     }
 }
 
@@ -86,7 +94,7 @@ mod tests {
         let gpu = Gpu::new().unwrap().with_software_rules(false).with_precision(Precision::F16);
         assert_eq!(gpu.target().stores_half, gpu.device().features().contains(wgpu::Features::SHADER_F16));
         assert!(!gpu.target().stores_half || self_test::passes(&gpu));
-        let offered = gpu.inner_loops().into_iter().find(|it| matches!(it, InnerLoop::Cooperative(_)));
+        let offered = gpu.inner_loops().into_iter().find(is_cooperative);
         let Some(InnerLoop::Cooperative(units)) = offered else { return };
         assert_eq!(Some(gpu.target().inner_loop), offered);
         for subgroup_size in [4, MatrixUnits::WIDEST_SUBGROUP] {

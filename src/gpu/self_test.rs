@@ -12,7 +12,7 @@ const PIXELS: usize = SIZE[0] * SIZE[1];
 /// Of the input, of the convolution, and of the matrix product after it.
 const CHANNELS: [usize; 3] = [12, 36, 8];
 
-/// Whether a convolution and a product of small whole numbers, which f16 holds exactly, come out exactly; and whether
+/// Whether a convolution and products of small whole numbers, which f16 holds exactly, come out exactly; and whether
 /// an activation beyond f16 spoils the results that it reaches.
 pub(super) fn passes(gpu: &Gpu) -> bool {
     let [from, between, to] = CHANNELS;
@@ -32,7 +32,11 @@ pub(super) fn passes(gpu: &Gpu) -> bool {
         ..=65_520.0 => true,
         _ => !found.is_finite(),
     };
-    run(gpu, [&image, &kernel, &matrix]).is_ok_and(|result| result.into_iter().zip(expected).all(agrees))
+    // A weight gradient loads both factors the other way round.
+    let column = |index: usize| Vec::from_iter(matrix.iter().copied().skip(index).step_by(between));
+    let gradient = (0..between * between).map(|at| dot(&column(at / between), &column(at % between)));
+    run(gpu, [&image, &kernel, &matrix])
+        .is_ok_and(|[result, found]| result.into_iter().zip(expected).all(agrees) && found.into_iter().eq(gradient))
 }
 
 fn dot(first: &[f32], second: &[f32]) -> f32 {
@@ -48,15 +52,17 @@ fn convolve(image: &[f32], taps: &[f32], pixel: usize) -> f32 {
     taps.chunks(CHANNELS[0]).enumerate().filter_map(term).sum()
 }
 
-fn run(gpu: &Gpu, inputs: [&[f32]; 3]) -> Result<Vec<f32>> {
+fn run(gpu: &Gpu, inputs: [&[f32]; 3]) -> Result<[Vec<f32>; 2]> {
     let ([from, between, to], graph, mut memory) = (CHANNELS, Graph::new(), Memory::new(gpu));
     let window = Window { kernel: [3; 2], stride: [1; 2], padding: [1; 2], dilation: [1; 2], large: SIZE, small: SIZE };
     let image = graph.variable("image", [1, SIZE[0], SIZE[1], from]);
     let hidden = image.conv(graph.variable("kernel", [between, 3, 3, from]), window).reshape([PIXELS, between]);
-    hidden.matmul_transposed(graph.variable("matrix", [to, between])).output("result");
+    let matrix = graph.variable("matrix", [to, between]);
+    hidden.matmul_transposed(matrix).output("result");
+    matrix.product(matrix, [true, false]).output("gradient");
     // A tuning could pick Winograd, which is not exact.
     let program = memory.load(Plan::new(&graph, gpu.with_tilings(Default::default()).target())?)?;
     ["image", "kernel", "matrix"].into_iter().zip(inputs).try_for_each(|(name, values)| memory.write(name, values))?;
     program.run()?;
-    memory.read("result")
+    Ok([memory.read("result")?, memory.read("gradient")?])
 }

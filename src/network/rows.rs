@@ -112,7 +112,7 @@ impl RowMapper {
         let mut deliver = |values: Vec<f32>| match values.len() / row_values {
             0 => Ok(()),
             _ if memory.gpu().target().rounds_to_half() && !values.iter().all(|value| value.is_finite()) => {
-                Err(Error::Limit("a value inside the model passed f16's largest, 65,504; use f32".to_owned()))
+                Err(Error::Limit("a result is not finite, most likely since f16 ends at 65,504; use f32".to_owned()))
             }
             count => sink(Array::new([&[count], &row_dims[..]].concat(), values)?),
         };

@@ -4,7 +4,7 @@ use super::access::{Place, width_for};
 use super::ending::Ending;
 use super::kernel::{GROUP_SIZE, Kernel};
 use super::lower::Lowering;
-use super::stencil::{Role, Stencil, StencilShape};
+use super::stencil::{MAX_CHANNELS, Role, Stencil, StencilShape};
 use super::{Dispatch, Method, Target, Tiling};
 use crate::{Pair, Result};
 
@@ -12,13 +12,15 @@ use crate::{Pair, Result};
 const BLOCK: Pair = [4, 4];
 /// A workgroup's pixels. The larger tiles give layers with few output channels enough threads.
 const TILES: [Pair; 3] = [[16, 16], [16, 32], [32, 32]];
-/// Mesa 22 silently ends a thread's loops after 65,535 turns in all.
-const MAX_CHANNELS: usize = 1 << 13;
+/// The input channels that cooperative matrices take from workgroup memory at a time.
+const MATRIX_CHUNK: usize = 16;
 
 /// The tiles that fit the target, best first.
 pub(super) fn tilings(shape: &StencilShape, target: &Target) -> Vec<Tiling> {
     let tiling = |tile: Pair, columns| Tiling::new(Method::Direct, tile[0] * tile[1], columns);
-    if shape.role == Role::WeightGradient || shape.channels[0] > MAX_CHANNELS {
+    // Even and odd pixels sum the taps of an upsampling differently.
+    let breaks_ties = shape.keeps_ties && shape.upsamples;
+    if shape.role == Role::WeightGradient || shape.channels[0] > MAX_CHANNELS || breaks_ties {
         return Vec::new();
     } else if !is_staged(target) {
         return vec![tiling(BLOCK, 4)];
@@ -45,8 +47,9 @@ pub(super) fn pays(shape: &StencilShape, target: &Target) -> bool {
         // On small jobs, the general product's pipelines are more often at hand.
         return (from <= 12 || to <= 8) && shape.fills(BLOCK) && shape.pixels() >= 4096;
     }
-    // A frame keeps its kernels when it is resized. A batch of small images may fill the device better in general.
-    let is_frame = shape.batch == 1 && shape.size.iter().all(|&side| side >= 30);
+    // Where this leaves cores idle, the general product fills them better. But a frame should keep its kernels when it
+    // is resized, and with few channels its threads are soon done anyway.
+    let is_frame = shape.batch == 1 && from <= 192 && shape.size.iter().all(|&side| side >= 30);
     let threads = shape.tiles(BLOCK).saturating_mul(to.div_ceil(4));
     shape.fills(TILES[0]) && (is_frame || threads >= target.busy_workgroups * GROUP_SIZE / 2)
 }
@@ -78,7 +81,7 @@ fn shared_bytes(tiling: &Tiling, shape: &StencilShape, target: &Target) -> usize
     match target.matrix_units() {
         Some(units) => {
             let sums = subgroups(units.subgroup_size) * 2 * units.side * units.side;
-            2 * 16 * ((height + 2) * (width + 2) + 9 * tiling.columns) + 4 * sums
+            2 * MATRIX_CHUNK * ((height + 2) * (width + 2) + 9 * tiling.columns) + 4 * sums
         }
         None => 4 * 4 * ((height + 2) * (width + 4) + if shape.upsamples { 16 } else { 9 } * tiling.columns),
     }
@@ -107,6 +110,7 @@ impl Lowering<'_> {
             let inputs = Vec::from_iter(stencil.sources.iter().map(|source| source.stored.channels));
             weight_width = width_for(if is_flipped { &shape.channels[1..] } else { &inputs });
             kernel.option("flipped", is_flipped).option("weight_width", weight_width);
+            kernel.option("chunk", MATRIX_CHUNK).option("half_weights", weights.is_half);
             kernel.inner_loop(target.inner_loop).option("parts", subgroups(units.subgroup_size));
             kernel.option("threads", threads(&tiling, target));
         } else if is_staged(target) {

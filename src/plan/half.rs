@@ -2,17 +2,17 @@
 
 use std::collections::HashMap;
 
-use super::Buffer;
 use super::access::Place;
 use super::ending::Ending;
 use super::fuse::Fusion;
 use super::kernel::Kernel;
 use super::lower::Lowering;
+use super::{Buffer, Method};
 use crate::Result;
 use crate::graph::{Contents, Element, NodeId, Op};
 
-/// With fewer rows, a product reads its weights too seldom for a copy to pay.
-const LEAST_ROWS: usize = 128;
+/// Each row of tiles reads the weights. With fewer, a copy would move more bytes than it saves.
+const LEAST_READS: usize = 4;
 
 /// For each node, whether it is an activation or the gradient of one: it comes from a product, and a product or a
 /// resampling reads it. Inputs, losses, statistics and all that only element-wise code reads keep f32.
@@ -39,7 +39,10 @@ impl Lowering<'_> {
     fn weights_to_round(&self, id: NodeId) -> Option<&Place> {
         let (node, route) = (&self.graph.nodes[id], self.fusion.routes.get(&id)?);
         let is_gradient = matches!(node.op, Op::ConvWeightGradient(_) | Op::MatMul([true, _]));
-        let pays = self.target.stores_half && !is_gradient && route.product.rows >= LEAST_ROWS;
+        // Winograd reads them once.
+        let is_read_often =
+            route.tiling.method != Method::Winograd && route.product.rows >= LEAST_READS * route.tiling.rows;
+        let pays = self.target.stores_half && !is_gradient && is_read_often;
         let weights = self.places.get(&self.graph.source(node.inputs[1]));
         weights.filter(|place| pays && matches!(place.buffer, Buffer::Variable(_)))
     }

@@ -7,6 +7,10 @@ use super::lower::Lowering;
 use crate::Result;
 use crate::graph::Reduction;
 
+/// The terms of one thread in one stage: few where a GPU needs more threads, and otherwise many.
+const SHORT_PART: usize = 16;
+const LONG_PART: usize = 256;
+
 impl Lowering<'_> {
     /// Reduces `[outer, length, inner]` to `[outer, inner]`.
     pub fn reduce(&mut self, reduction: Reduction, source: &Place, shape: [usize; 3], ending: Ending) -> Result<()> {
@@ -19,14 +23,14 @@ impl Lowering<'_> {
         let most_sharers = if is_software { 1 } else { GROUP_SIZE / vectors.next_power_of_two().min(8) };
         let is_crowded = outer * vectors >= self.target.busy_workgroups * GROUP_SIZE;
         let sharers = if is_crowded && vectors > 1 { 1 } else { (terms / 8).next_power_of_two().min(most_sharers) };
-        let parts = terms.div_ceil(sharers * if is_software { 256 } else { 16 });
+        let parts = terms.div_ceil(sharers * if is_software || is_crowded { LONG_PART } else { SHORT_PART });
 
         let mut kernel = Kernel::new("reduce", width, self.target);
         kernel.option("reduction", format!("{reduction:?}")).option("run", run).option("shares", !is_software);
         kernel.input("source", source, width * run).param("length", terms).param("sharers", sharers);
         kernel.divisor("inner", inner).divisor("parts", parts);
         // A CPU wants each thread to walk on through memory, and a GPU wants neighbouring threads side by side.
-        let walk = if is_software { [256, 256, 1] } else { [sharers, terms, parts * sharers] };
+        let walk = if is_software { [LONG_PART, LONG_PART, 1] } else { [sharers, terms, parts * sharers] };
         kernel.param("part_distance", walk[0]).param("part_reach", walk[1]).param("step", walk[2]);
 
         let len = outer * parts * inner;

@@ -38,10 +38,11 @@ pub(super) fn routes(graph: &Contents, target: &Target) -> HashMap<NodeId, Route
     }
 
     let route = |id: NodeId| {
-        // Sizes are safe to multiply only where they fit a buffer. A plan that needs a larger tensor is refused.
+        // A plan that needs a larger result is refused. An input may be larger, if it is read on the fly.
         let node = &graph.nodes[id];
-        let mut lens = node.inputs.iter().map(|&input| graph.nodes[input].len()).chain([node.len()]);
-        let job = lens.all(|len| u32::try_from(len).is_ok()).then(|| Job::of(graph, id, target))??;
+        let is_sane = |&input: &NodeId| graph.nodes[input].len() / 8 <= target.max_buffer_values;
+        let fits = node.len() <= target.max_buffer_values && node.inputs.iter().all(is_sane);
+        let job = fits.then(|| Job::of(graph, id, target))??;
         let stencil = Stencil::of(graph, id, keeps_ties[id]);
         let product = job.product(stencil.as_ref());
         let tiling = product.tiling(target);

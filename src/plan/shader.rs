@@ -58,8 +58,6 @@ static TEMPLATES: LazyLock<Result<Environment<'static>, minijinja::Error>> = Laz
         "window_sum.wgsl",
         "winograd.wgsl",
     ] {
-        let source: &'static str =
-            std::env::var("SH").map_or(source, |d| std::fs::read_to_string(format!("{d}/{name}")).unwrap().leak()); // TEMP
         environment.add_template(name, source)?;
     }
     Ok(environment)

@@ -12,6 +12,9 @@ use super::{Target, Tiling, direct, winograd};
 use crate::graph::{Contents, NodeId, Op, Repetition};
 use crate::{Pair, Window};
 
+/// A thread loops over the channels, and Mesa 22 silently ends its loops after 65,535 turns in all.
+pub(super) const MAX_CHANNELS: usize = 1 << 13;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Role {
     Conv,
@@ -99,6 +102,7 @@ pub(super) struct SourceOptions {
     view: View,
     /// How many channels one load takes.
     width: usize,
+    is_half: bool,
 }
 
 impl Source {
@@ -136,7 +140,7 @@ impl Source {
         if let Some(switches) = places.get(1) {
             kernel.input(&format!("{name}_switches"), switches, 1);
         }
-        SourceOptions { name, view: self.view, width }
+        SourceOptions { name, view: self.view, width, is_half: places[0].is_half }
     }
 }
 

@@ -12,7 +12,7 @@ use super::job::Job;
 use super::kernel::Kernel;
 use super::lower::Lowering;
 use super::product::{Summed, Sums};
-use super::stencil::{Source, Stencil, StencilShape};
+use super::stencil::{MAX_CHANNELS, Source, Stencil, StencilShape};
 use super::{Method, Target, Tiling};
 use crate::{Pair, Result};
 
@@ -20,7 +20,6 @@ const TILE: Pair = [4, 4];
 const PLANES: usize = 36;
 /// Keeps every product's depth within what one workgroup takes.
 const MAX_CHUNK_TILES: usize = 1 << 14;
-const MAX_CHANNELS: usize = 1 << 13;
 
 /// Its tiling, where it is sound. Rounding transformed values to f16 would lose too much.
 pub(super) fn tiling(shape: &StencilShape, target: &Target) -> Option<Tiling> {
@@ -178,7 +177,7 @@ impl<'t> Lowering<'t> {
         let mut first_column = 0;
         for source in &layer.stencil.sources {
             let mut kernel = self.source_kernel(layer, "input", source, chunk);
-            kernel.param("stride", layer.channels[0]).param("first_column", first_column).option("summed", false);
+            kernel.param("stride", layer.channels[0]).param("first_column", first_column);
             declare_planes(&mut kernel, &layer.transformed[0], Direction::Write);
             let label = format!("winograd input {}x{}", chunk.len(), padded(source));
             self.push_for_chunk(kernel, label, chunk.len() * padded(source))?;

@@ -242,6 +242,11 @@ impl Stepper {
         self.is_short_of_memory
     }
 
+    /// The most rows in a slice.
+    pub fn slice_rows(&self) -> usize {
+        self.slice_rows
+    }
+
     /// The slices of a batch: one, unless the batch is too large for the device.
     /// Their gradients add up to the whole batch's.
     pub fn slices(&self, batch_rows: usize) -> impl Iterator<Item = Slice> + use<> {

@@ -211,8 +211,12 @@ fn a_report_records_failures_and_goes_on_even_after_losing_its_device() {
     let workloads =
         vec![workload(Mode::Training, &["optimizer=sgd", "learning_rate=1e30"]), workload(Mode::Inference, &[])];
     let mut begun = 0;
-    let report = Report::make(first, reopen, workloads, A_DAY, |_| begun += 1).unwrap();
-    assert_eq!((begun, report.unfinished(), report.overran), (report.checks.len() + 5, 0, false));
+    let report = Report::make(first, reopen, workloads, A_DAY, |so_far| {
+        begun += usize::from(so_far.running.is_some());
+        Ok(())
+    })
+    .unwrap();
+    assert_eq!((begun, report.unfinished(), &report.running), (report.checks.len() + 5, 0, &None));
     assert_has(&report.failures().join("\n"), &["overflow guards: the device was lost", "tiny training, batch 10"]);
     let Outcome::Done(products) = &report.sweeps[1].outcome else { panic!("{:?}", report.sweeps[1]) };
     assert!(products.len() == 2 && products.iter().all(|tuned| tuned.trials.len() == tuned.candidates));
@@ -228,7 +232,10 @@ fn a_report_records_failures_and_goes_on_even_after_losing_its_device() {
 #[test]
 fn a_report_without_time_lists_what_it_left_out_and_replaces_nothing() {
     let (folder, line) = (Folder::new(), "bench --report out --time-limit 0.001 --size 16x16");
-    let report = folder.json(line);
+    let output = folder.command(line).output().unwrap();
+    assert_eq!(output.status.code(), Some(1));
+    assert_has(&String::from_utf8_lossy(&output.stderr), &["checks of the report in out ran out of time"]);
+    let report: serde_json::Value = serde_json::from_slice(&folder.read("out/report.json")).unwrap();
     let workloads = report["workloads"].as_array().unwrap();
     assert_eq!((workloads.len(), &workloads[11]["name"]), (12, &"taesd 16x16 inference, batch 1, f16".into()));
     assert!(workloads.iter().all(|part| part["status"] == "out_of_time"));

@@ -51,9 +51,10 @@ fn without_data_train_takes_the_built_in_sample() {
 }
 
 #[test]
-fn f16_without_matrix_units_says_that_it_falls_back() {
+fn f16_says_that_it_falls_back_only_on_an_adapter_without_the_type() {
     let summary = Folder::new().json(&format!("{TRAIN} --set precision=f16 --set epochs=0 --no-reports"));
-    assert_eq!(summary["notes"].to_string().contains("falls back to f32"), summary["kernels"] != "cooperative");
+    let has_f16 = crate::device::gpu().device().features().contains(autoenc::wgpu::Features::SHADER_F16);
+    assert_eq!(summary["notes"].to_string().contains("falls back to f32"), !has_f16);
 }
 
 #[test]
@@ -64,6 +65,8 @@ fn encode_decode_reconstruct_and_evaluate_agree() {
     folder.succeeds("decode m.safetensors codes.csv --out decoded.npy");
     folder.succeeds("reconstruct m.safetensors data.npy --out output.npy --kernels tiled");
     let output = folder.rows("output.npy", WIDTH);
+    folder.succeeds("reconstruct m.safetensors data.npy --out half.npy --precision f16");
+    assert_close(&folder.rows("half.npy", WIDTH), &output, 3e-3);
     assert_close(&folder.rows("codes.csv", 2), &folder.rows("codes.npy", 2), 1e-6);
     assert_close(&folder.rows("decoded.npy", WIDTH), &output, 1e-4);
 

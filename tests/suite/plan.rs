@@ -153,7 +153,11 @@ fn an_unsound_stored_tiling_is_ignored() {
 
 #[test]
 fn tensors_beyond_one_buffer_give_errors() {
-    let builders: [fn(&Graph) -> Tensor<'_>; 5] = [
+    let builders: [fn(&Graph) -> Tensor<'_>; 6] = [
+        |graph| {
+            let window = Window { kernel: [1; 2], stride: [60_000; 2], large: [60_000; 2], small: [1; 2], ..POOL };
+            graph.variable("x", [1; 4]).deconv(graph.variable("weight", [1; 4]), window)
+        },
         |graph| graph.variable("x", [(32 << 20) + 1]),
         |graph| graph.variable("x", [usize::MAX, usize::MAX]).sum(),
         |graph| graph.variable("x", [1 << 13, 1]).matmul(graph.variable("y", [1, 1 << 13])).sum(),

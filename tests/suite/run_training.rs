@@ -284,3 +284,13 @@ fn a_resumed_run_keeps_the_tuning_that_it_began_under() {
         folder.assert_same_run(unbroken, out);
     }
 }
+
+#[test]
+fn a_run_that_is_resumed_in_other_slices_says_so() {
+    let folder = Folder::new();
+    let training = resumed(&folder.training("m", &["batch_size=40", "validation_split=0"]));
+    let broken = Training { checkpoint_every: Duration::ZERO, ..training };
+    assert!(matches!(broken.run(&gpu().with_buffer_limit(20 * WIDTH), &StopAfter(2.into())), Err(Error::Interrupted)));
+    let notes = broken.run(&gpu(), &()).unwrap().notes;
+    assert!(notes.iter().any(|note| note.contains("slices of 40 rows, not 20")), "{notes:?}");
+}

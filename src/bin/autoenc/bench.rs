@@ -163,23 +163,39 @@ impl Bench {
 
     fn report(&self, path: &Path, globals: &Globals, console: &Console) -> Result<()> {
         let inputs = self.workload.iter().map(PathBuf::from).chain(globals.tuning_file());
-        let (folder, gpu) = (ReportFolder::new(path, inputs.collect(), self.force)?, globals.gpu()?);
+        let (mut folder, gpu) = (ReportFolder::new(path, inputs.collect(), self.force)?, globals.gpu()?);
         let workloads = self.reported_workloads(&gpu, console)?;
         let (globals, time_limit) = (globals.clone(), self.time_limit.unwrap_or(Report::USUAL_TIME_LIMIT));
-        let report = Report::make(gpu, move || globals.gpu(), workloads, time_limit, |part| console.say(part))?;
+        let report = Report::make(
+            gpu,
+            move || globals.gpu(),
+            workloads,
+            time_limit,
+            |so_far| {
+                so_far.running.iter().for_each(|part| console.say(part));
+                // A driver that crashes the process leaves a report that names the part.
+                folder.write(so_far)
+            },
+        )?;
 
-        let conclude = || {
+        let mut conclude = || {
             folder.write(&report)?;
             let failures = report.failures();
             if !failures.is_empty() {
                 let (count, list) = (counted(failures.len(), "part"), failures.join("\n  "));
                 return Err(Error::Device(format!("{count} of the report in {} failed:\n  {list}", path.display())));
             }
+            if let late @ 1.. = report.unfinished_checks() {
+                let (late, path) = (counted(late, "check"), path.display());
+                return Err(Error::Limit(format!(
+                    "{late} of the report in {path} ran out of time; raise --time-limit"
+                )));
+            }
             let late = counted(report.unfinished(), "part");
             console.answer(&report, &format!("Nothing failed, and {late} ran out of time. See {}.", path.display()))
         };
         let result = conclude();
-        if report.overran {
+        if report.running.is_some() {
             process::end_at_once(result.inspect_err(|error| console.fail(error)).is_ok());
         }
         result

@@ -40,10 +40,13 @@ pub(super) struct Progress {
     pub fingerprints: BTreeMap<String, u64>,
     /// The adapter and its kernels, which decide the last bits.
     pub device: String,
-    /// The tuned tilings, which do so too; none up to release 0.3.0. They stay JSON, so that a checkpoint opens in a
+    /// The tuned tilings, which do so too; none from release 0.2.0. They stay JSON, so that a checkpoint opens in a
     /// release whose tilings have another form.
     #[serde(default)]
     pub tilings: Option<BTreeMap<String, serde_json::Value>>,
+    /// The rows in a slice of the current phase's batches, which do so too.
+    #[serde(default)]
+    pub slice_rows: Option<usize>,
     /// The phases that are finished.
     pub phase: usize,
     /// The steps that those skipped.

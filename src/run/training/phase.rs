@@ -89,18 +89,31 @@ pub(super) struct Runner<'a> {
     pub saved_step: Option<u64>,
     pub metrics: MetricsFile,
     pub monitor: &'a dyn Monitor,
+    /// For the summary.
+    pub notes: &'a mut Vec<String>,
 }
 
 impl Runner<'_> {
+    fn note(&mut self, text: String) {
+        self.monitor.event(Event::Note(&text));
+        self.notes.push(text);
+    }
+
     /// Runs the current phase to its end on `trainer`, which is at step 0.
     pub fn run(&mut self, phase: &dyn Phase, mut trainer: Trainer) -> Result<()> {
+        let slice_rows = trainer.stepper().slice_rows();
+        let earlier_rows = self.state.progress.slice_rows.replace(slice_rows);
         if let Some(state) = self.state.trainer.take() {
             trainer.restore(&state)?;
+            if let Some(earlier) = earlier_rows.filter(|&earlier| earlier != slice_rows) {
+                self.note(format!(
+                    "Batches go through in slices of {slice_rows} rows, not {earlier} as before, so the last bits may \
+                     differ from an unbroken run's."
+                ));
+            }
         }
         if trainer.stepper().is_short_of_memory() {
-            self.monitor.event(Event::Note(
-                "The device is short of memory, so batches go through in smaller slices. That changes the last bits.",
-            ));
+            self.note(format!("The device is short of memory, so batches go through in slices of {slice_rows} rows."));
         }
         let (step, steps, epochs) = (trainer.step(), trainer.total_steps(), phase.settings().epochs);
         self.monitor.event(Event::Phase { name: &phase.name(), step, steps, epochs });

@@ -129,7 +129,8 @@ impl Course<'_> {
         if setup.model.recipe().train.precision == Precision::F16 && !gpu.target().rounds_to_half() {
             self.note("This adapter has no working f16, so training falls back to f32.".into());
         }
-        let device = format!("{} with {} kernels", gpu.summary(), gpu.target().inner_loop.name());
+        let kernels = gpu.target().inner_loop.name();
+        let device = format!("{} with the {kernels} kernels of release {}", gpu.summary(), env!("CARGO_PKG_VERSION"));
         let fingerprints = self.together.map_or_else(|| setup.fingerprints.clone(), Together::fingerprints);
         let fresh = Checkpoint::new(setup.model.clone(), fingerprints, device);
         let Some(earlier) = earlier else { return self.claim.check_further(&[]).map(|()| fresh) };
@@ -140,8 +141,8 @@ impl Course<'_> {
     }
 
     /// Takes `state` through the remaining phases. It also gives the files that this writes.
-    fn train(&self, state: Checkpoint, is_resumed: bool) -> Result<(Checkpoint, Vec<std::path::PathBuf>)> {
-        let Self { gpu, monitor, claim: Claim { jobs, files, .. }, ref phases, .. } = *self;
+    fn train(&mut self, state: Checkpoint, is_resumed: bool) -> Result<(Checkpoint, Vec<std::path::PathBuf>)> {
+        let Self { gpu, monitor, claim: Claim { jobs, files, .. }, ref phases, ref mut notes, .. } = *self;
         // Made before any file is touched, since it is the last thing that can refuse the recipe or the data.
         let mut first = phases.get(state.progress.phase).map(|phase| phase.trainer(gpu, &state.model)).transpose()?;
         let mut written = vec![files.path(Beside::Checkpoint), files.path(Beside::Metrics)];
@@ -155,8 +156,16 @@ impl Course<'_> {
         let metrics = MetricsFile::new(files, names, &state.history)?;
         let (path, interval, saved_step) =
             (files.path(Beside::Checkpoint), jobs[0].checkpoint_every, is_resumed.then(|| state.step()));
-        let mut runner =
-            Runner { state, path, place: files.place(Beside::Checkpoint)?, interval, saved_step, metrics, monitor };
+        let mut runner = Runner {
+            state,
+            path,
+            place: files.place(Beside::Checkpoint)?,
+            interval,
+            saved_step,
+            metrics,
+            monitor,
+            notes,
+        };
         while let Some(phase) = phases.get(runner.state.progress.phase) {
             let trainer = first.take().map_or_else(|| phase.trainer(gpu, &runner.state.model), Ok)?;
             runner.run(phase.as_ref(), trainer)?;

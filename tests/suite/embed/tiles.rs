@@ -89,15 +89,17 @@ fn the_frame_benchmark_checks_and_times_tiled_frames() {
 }
 
 #[test]
-fn a_1080p_frame_binds_under_the_default_binding_limit() {
-    let (gpu, size) = (host(), [1080, 1920]);
-    let model = Model::new(Recipe::built_in("unet").unwrap(), Shape::image(3, 16, 16)).unwrap();
-    let usages = [TextureUsages::TEXTURE_BINDING, TextureUsages::STORAGE_BINDING];
-    let [input, output] = usages.map(|usage| target(&gpu, TextureFormat::Rgba8Unorm, size, usage));
-    let inference =
-        Autoencoder::new(&gpu, &model).unwrap().bind_reconstruct(&input, &output, Budget::default()).unwrap();
+fn under_the_default_binding_limit_a_1080p_frame_binds_whole_and_a_larger_one_in_tiles() {
+    let (gpu, model) = (host(), Model::new(Recipe::built_in("unet").unwrap(), Shape::image(3, 16, 16)).unwrap());
     assert_eq!(gpu.device().limits().max_storage_buffer_binding_size, 128 << 20);
-    assert!((2..=4).contains(&inference.pieces()) && inference.memory_bytes() <= Budget::default().memory_bytes);
+    for (size, pieces) in [([1080, 1920], 1..=1), ([1440, 2560], 2..=4)] {
+        let usages = [TextureUsages::TEXTURE_BINDING, TextureUsages::STORAGE_BINDING];
+        let [input, output] = usages.map(|usage| target(&gpu, TextureFormat::Rgba8Unorm, size, usage));
+        let inference =
+            Autoencoder::new(&gpu, &model).unwrap().bind_reconstruct(&input, &output, Budget::default()).unwrap();
+        assert!(pieces.contains(&inference.pieces()), "{size:?} in {}", inference.pieces());
+        assert!(inference.memory_bytes() <= Budget::default().memory_bytes);
+    }
 }
 
 #[test]

@@ -1,7 +1,8 @@
 //! `precision = "f16"`: f16 storage, matrix units and loss scaling where the adapter has them, and else plain f32.
 
 use autoenc::data::Examples;
-use autoenc::gpu::Gpu;
+use autoenc::gpu::{Gpu, Memory};
+use autoenc::graph::Graph;
 use autoenc::model::Model;
 use autoenc::network::Autoencoder;
 use autoenc::plan::InnerLoop;
@@ -49,6 +50,8 @@ fn kernels_f16_takes_a_gpus_matrix_units_if_it_has_any_and_f32_never_does() {
         (matrix_units(&gpu()).unwrap_or(usual), has_f16())
     );
     assert_eq!(gpu().with_software_rules(true).with_precision(Precision::F16).target().inner_loop, usual);
+    let forced = gpu().with_software_rules(false).with_inner_loop("tiled").unwrap().with_precision(Precision::F16);
+    assert_eq!(forced.target().inner_loop, InnerLoop::Tiled);
     let single = half.with_precision(Precision::F32);
     assert_eq!((single.target().inner_loop, single.target().stores_half), (usual, false));
 }
@@ -69,6 +72,19 @@ fn kernels_f16_inference_is_within_50_db_of_f32_and_refuses_to_overflow() {
         assert!(noise < 1e-5 * signal && (noise > 1e-10 * signal) == has_f16(), "{noise} in {signal}");
         assert_eq!(run(&gpu, 1e7).is_err_and(|error| error.to_string().contains("use f32")), has_f16());
     }
+}
+
+#[test]
+fn kernels_f16_rounds_to_the_nearest_and_overflows_to_infinity() {
+    let given = [2049.0, 2051.0, -2050.9, 0.3, 65_519.0, 65_520.0, -1e30, f32::NAN];
+    let (graph, mut memory) = (Graph::new(), Memory::new(&gpu().with_precision(Precision::F16)));
+    let one = graph.constants([1.0]).reshape([1, 1]);
+    graph.variable("x", [8, 1]).matmul(one).matmul(one).output("y");
+    let program = memory.compile(&graph).unwrap();
+    memory.write("x", &given).unwrap();
+    program.run().unwrap();
+    let wanted = given.map(|value| if has_f16() { half::f16::from_f32(value).to_f32() } else { value });
+    assert_eq!(format!("{:?}", memory.read::<f32>("y").unwrap()), format!("{wanted:?}"));
 }
 
 #[test]
