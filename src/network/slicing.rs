@@ -6,8 +6,8 @@ use crate::{Error, Result, Shape};
 /// The most scratch memory for one slice.
 const MAX_SLICE_BYTES: u64 = 2 << 30;
 /// The tile budget: the most scratch memory for one tile of an image, and the most values that it takes or gives.
-/// Those pass through several buffers on the host. Tiles repeat work where they overlap, so a GPU takes a 1080p frame
-/// of nine channels whole. A software driver's scratch is the host's memory too.
+/// Those pass through several buffers on the host. Tiles repeat work where they overlap, so a GPU takes large ones.
+/// A software driver's scratch is the host's memory too.
 const TILE_BUDGET: (u64, usize) = (MAX_SLICE_BYTES, 20 << 20);
 const SOFTWARE_TILE_BUDGET: (u64, usize) = (512 << 20, 2 << 20);
 /// The most data and slices in one submission.

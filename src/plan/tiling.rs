@@ -12,6 +12,8 @@ use super::{InnerLoop, Target};
 const MAX_SPLIT_DEPTH: usize = 1 << 15;
 /// Below this depth, a split costs more in its ending than it gains.
 const MIN_SPLIT_DEPTH: usize = 256;
+/// The depth of a few tiles' factors that a CPU core's own cache holds.
+const CACHED_DEPTH: usize = 1024;
 
 /// The size of a matrix product, convolutions included.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -122,6 +124,11 @@ impl Product {
             && (splits == 1 || partial_values <= target.max_buffer_values && self.planes == 1)
     }
 
+    /// Whether a CPU would fetch this much depth from memory for each tile, though splitting it costs little.
+    fn outgrows_cache(&self, depth: usize, target: &Target) -> bool {
+        target.is_software && depth > 2 * CACHED_DEPTH && self.rows.saturating_mul(self.columns) <= 1 << 18
+    }
+
     fn fewest_splits(&self) -> usize {
         self.depth.div_ceil(MAX_SPLIT_DEPTH).max(1)
     }
@@ -138,7 +145,8 @@ impl Product {
         for (tile, &swapped) in Tile::all(target).iter().flat_map(|tile| orders.iter().map(move |it| (tile, it))) {
             let whole = Tiling::new(Method::General, tile.rows, tile.columns);
             let whole = Tiling { swapped, splits: self.fewest_splits(), ..whole };
-            let splits = (target.busy_workgroups / self.tiles(&whole)).min(self.depth / MIN_SPLIT_DEPTH);
+            let for_cache = if self.outgrows_cache(self.depth, target) { self.depth / CACHED_DEPTH } else { 1 };
+            let splits = (target.busy_workgroups / self.tiles(&whole)).max(for_cache).min(self.depth / MIN_SPLIT_DEPTH);
             tilings.extend(self.allows_splits(splits, target).then_some(Tiling { splits, ..whole }));
             tilings.push(whole);
         }
@@ -164,6 +172,7 @@ impl Product {
             InnerLoop::Tiled => (16, 1 << 20),
             InnerLoop::Cooperative(_) => (64, 1 << 23),
         };
+        let load = if self.outgrows_cache(self.depth / tiling.splits, target) { 2 * load } else { load };
         let cores = if target.is_software { 2 } else { target.busy_workgroups.max(1) } as u128;
         let [tiles, splits, rows, columns] =
             [self.tiles(tiling), tiling.splits, tiling.rows, tiling.columns].map(|count| count as u128);

@@ -18,6 +18,9 @@ use crate::{Pair, Result};
 
 const TILE: Pair = [4, 4];
 const PLANES: usize = 36;
+/// The transformed values of a chunk: about what a large GPU's cache holds, and part of a CPU's.
+const CHUNK_VALUES: usize = 16 << 20;
+const SOFTWARE_CHUNK_VALUES: usize = 2 << 20;
 /// Keeps every product's depth within what one workgroup takes.
 const MAX_CHUNK_TILES: usize = 1 << 14;
 
@@ -154,7 +157,8 @@ impl<'t> Lowering<'t> {
 
     fn winograd_layer<'s>(&mut self, stencil: &'s Stencil) -> Result<Layer<'s>> {
         let channels = [stencil.sources.iter().map(padded).sum(), stencil.shape.channels[1].next_multiple_of(4)];
-        let values = if self.target.is_software { 2 << 20 } else { 16 << 20 }.min(self.target.max_buffer_values);
+        let values = if self.target.is_software { SOFTWARE_CHUNK_VALUES } else { CHUNK_VALUES }
+            .min(self.target.max_buffer_values);
         // Equal chunks of whole tiles of the product.
         let most = (values / PLANES / (channels[0] + channels[1]) / 32 * 32).clamp(32, MAX_CHUNK_TILES);
         let tiles = stencil.shape.tiles(TILE);
