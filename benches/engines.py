@@ -60,8 +60,8 @@ class Engines:
 
     def steps_for(self, case: Case) -> int:
         if case.size:
-            return self.steps or (3 if self.is_software else 20)
-        return self.steps or (10 if self.is_software else max(20, 200 * STANDARD_BATCHES[case.workload] // case.batch))
+            return self.steps or (5 if self.is_software else 20)
+        return self.steps or (20 if self.is_software else max(20, 200 * STANDARD_BATCHES[case.workload] // case.batch))
 
     def command(self, engine: str, case: Case, settings: str | None) -> Command:
         """`settings` are those that the engine found best in an earlier round."""

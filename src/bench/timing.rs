@@ -74,9 +74,9 @@ pub(super) struct Pace {
 }
 
 impl Pace {
-    /// A GPU's clocks take a while to rise from idle, and a CPU's do not.
+    /// A GPU's clocks take a while to rise from idle, and a software driver's threads to spread over the cores.
     pub fn of_workload(gpu: &Gpu, timing: Timing) -> Self {
-        let warm_up_seconds = if gpu.target().is_software { ROUND_SECONDS } else { 1.0 };
+        let warm_up_seconds = if gpu.target().is_software { (timing.seconds / 2.0).min(1.0) } else { 1.0 };
         Self { warm_up_seconds, seconds: timing.seconds, runs: timing.steps }
     }
 
