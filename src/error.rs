@@ -58,9 +58,9 @@ pub enum Error {
 /// The first step's loss and gradient owe nothing to the optimiser's settings.
 fn overflow_mend(step: u64) -> &'static str {
     if step > 1 {
-        return "lower `learning_rate` or set `clip_norm`";
+        return "lower `learning_rate` or set `clip_norm`; f16 ends at 65,504, so a run in f16 may need f32";
     }
-    "so early, the data's scale is most likely too large for 32-bit floats: set `data.scaling = \"auto\"`"
+    "so early, the data's scale is most likely too large for the run's `precision`: set `data.scaling = \"auto\"`"
 }
 
 impl Error {

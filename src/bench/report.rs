@@ -1,7 +1,7 @@
 //! All that can be learnt about an adapter within a time limit: checks, times, and a sweep of the tiles.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::mpsc::{self, Sender};
+use std::sync::mpsc::{self, SyncSender};
 use std::time::{Duration, Instant};
 
 use serde::Serialize;
@@ -84,13 +84,13 @@ impl Report {
     /// Checks `gpu`, times the `workloads` and sweeps their tiles, and returns within `time_limit`.
     ///
     /// A part that fails is recorded, and the others go on: on a device from `reopen`, if this one was lost. `progress`
-    /// sees the report so far as each part begins.
+    /// sees the report so far before each part begins.
     pub fn make(
         gpu: Gpu,
         reopen: impl Fn() -> Result<Gpu> + Send + 'static,
         workloads: Vec<Workload>,
         time_limit: Duration,
-        mut progress: impl FnMut(&Self) -> Result<()>,
+        mut progress: impl FnMut(&Self),
     ) -> Result<Self> {
         let (start, limit) = (Instant::now(), Deadline::after(time_limit));
         let ends = ENDS.map(|share| Deadline::after(time_limit.mul_f64(share)));
@@ -108,13 +108,16 @@ impl Report {
         };
 
         // A driver's compiler cannot be interrupted, so only another thread can keep the time limit.
-        let (sender, news) = mpsc::channel();
+        let (sender, news) = mpsc::sync_channel(0);
         let worker = Worker { gpu: Ok(gpu), reopen, report: report.clone(), sender };
         let spawned = std::thread::Builder::new().spawn(move || worker.run(&checks, &workloads, ends));
         spawned.map_err(|error| Error::Limit(format!("no thread could be started for the report: {error}")))?;
         while let Ok(latest) = news.recv_timeout(limit.left()) {
+            let Some(latest) = latest else { continue };
             report = Self { seconds: start.elapsed().as_secs_f64(), ..latest };
-            report.running.iter().try_for_each(|_| progress(&report))?;
+            if report.running.is_some() {
+                progress(&report);
+            }
         }
         Ok(Self { seconds: start.elapsed().as_secs_f64(), ..report })
     }
@@ -144,7 +147,8 @@ struct Worker<F> {
     gpu: Result<Gpu, String>,
     reopen: F,
     report: Report,
-    sender: Sender<Report>,
+    /// It has no buffer, so sending `None` waits until the report before it is dealt with.
+    sender: SyncSender<Option<Report>>,
 }
 
 impl<F: Fn() -> Result<Gpu>> Worker<F> {
@@ -188,8 +192,8 @@ impl<F: Fn() -> Result<Gpu>> Worker<F> {
         deadline: Deadline,
         work: impl FnOnce(&Gpu) -> Result<T>,
     ) {
-        let running = Some(part(&mut self.report).name.clone());
-        if deadline.check().is_err() || self.sender.send(Report { running, ..self.report.clone() }).is_err() {
+        let name = part(&mut self.report).name.clone();
+        if deadline.check().is_err() || !self.announce(Some(name)) {
             return;
         }
         let start = Instant::now();
@@ -206,10 +210,15 @@ impl<F: Fn() -> Result<Gpu>> Worker<F> {
         let has_failed = matches!(outcome, Outcome::Failed(_));
         let part = part(&mut self.report);
         (part.seconds, part.outcome) = (part.seconds + start.elapsed().as_secs_f64(), outcome);
-        // Nobody listens after the time limit.
-        let _ = self.sender.send(self.report.clone());
-        if has_failed && !self.gpu.as_ref().is_ok_and(|gpu| gpu.run(|_| Ok(())).is_ok()) {
+        let is_lost = || !self.gpu.as_ref().is_ok_and(|gpu| gpu.run(|_| Ok(())).is_ok());
+        if has_failed && self.announce(Some("the device after a failure".to_owned())) && is_lost() {
             self.gpu = (self.reopen)().map_err(|error| error.to_string());
         }
+        self.announce(None);
+    }
+
+    /// Passes on the report with what is about to run. False after the time limit, when nobody listens.
+    fn announce(&self, running: Option<String>) -> bool {
+        self.sender.send(Some(Report { running, ..self.report.clone() })).is_ok() && self.sender.send(None).is_ok()
     }
 }

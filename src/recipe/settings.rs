@@ -169,8 +169,8 @@ pub struct TrainSettings {
     /// Noise and penalties.
     #[serde(flatten, skip_deserializing)]
     pub regularisers: Regularisers,
-    /// Set to finish a checkpoint of release 0.2 as it began: masks are not rescaled, the decoder is not bounded, and
-    /// the reported loss has no penalties, nor any noise on held-out rows.
+    /// Set to finish a checkpoint of release 0.2 as it began: masks are not rescaled, the decoder is not bounded,
+    /// activations are f32, and the reported loss has no penalties, nor any noise on held-out rows.
     #[doc(hidden)]
     #[serde(skip)]
     pub first_rules: bool,
@@ -201,6 +201,11 @@ impl Default for TrainSettings {
 }
 
 impl TrainSettings {
+    /// Release 0.2 stored no f16, so its runs may hold activations that f16 cannot.
+    pub(crate) fn precision_in_force(&self) -> Precision {
+        if self.first_rules { Precision::F32 } else { self.precision }
+    }
+
     /// The first key that is out of range, and what is wrong with it.
     pub(super) fn fault(&self) -> Option<(&'static str, String)> {
         let size = |number: f32| (0.0..=f32::MAX).contains(&number);

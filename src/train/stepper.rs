@@ -166,7 +166,7 @@ impl Stepper {
         if feeds.is_empty() || settings.batch_size == 0 {
             return Err(Error::Data("a step needs at least one feed and one row".to_owned()));
         }
-        let gpu = weights.gpu().with_precision(settings.precision);
+        let gpu = weights.gpu().with_precision(settings.precision_in_force());
         let builder = Builder {
             objective,
             layout: weights.layout.clone(),

@@ -211,12 +211,11 @@ fn a_report_records_failures_and_goes_on_even_after_losing_its_device() {
     let workloads =
         vec![workload(Mode::Training, &["optimizer=sgd", "learning_rate=1e30"]), workload(Mode::Inference, &[])];
     let mut begun = 0;
-    let report = Report::make(first, reopen, workloads, A_DAY, |so_far| {
-        begun += usize::from(so_far.running.is_some());
-        Ok(())
-    })
-    .unwrap();
-    assert_eq!((begun, report.unfinished(), &report.running), (report.checks.len() + 5, 0, &None));
+    let report =
+        Report::make(first, reopen, workloads, A_DAY, |so_far| begun += usize::from(so_far.running.is_some())).unwrap();
+    // After each failure the device is looked at too.
+    let parts = report.checks.len() + 5 + report.failures().len();
+    assert_eq!((begun, report.unfinished(), &report.running), (parts, 0, &None));
     assert_has(&report.failures().join("\n"), &["overflow guards: the device was lost", "tiny training, batch 10"]);
     let Outcome::Done(products) = &report.sweeps[1].outcome else { panic!("{:?}", report.sweeps[1]) };
     assert!(products.len() == 2 && products.iter().all(|tuned| tuned.trials.len() == tuned.candidates));

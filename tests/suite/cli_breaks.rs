@@ -125,6 +125,23 @@ fn a_checkpoint_of_format_version_1_resumes_with_its_history_and_its_optimiser()
     assert_close(&losses, &[3.694_547_4, 0.515_735_9, 0.019_072_44], 1e-4);
 }
 
+#[test]
+fn a_checkpoint_of_release_0_2_that_asks_for_f16_is_finished_in_f32() {
+    let folder = Folder::new();
+    folder.write("data.csv", include_bytes!("../fixtures/checkpoint-v1.csv"));
+    folder.write("recipe.toml", include_bytes!("../fixtures/checkpoint-v1.toml"));
+    let mut checkpoint = include_bytes!("../fixtures/checkpoint-v1.checkpoint").to_vec();
+    let at = checkpoint.windows(5).position(|text| text == br#"\"f32"#).unwrap() + 2;
+    let [single, half] = ["f32", "f16"].map(|precision| {
+        checkpoint[at..][..3].copy_from_slice(precision.as_bytes());
+        folder.write(&format!("{precision}.checkpoint"), &checkpoint);
+        let options = format!("--set precision={precision} --no-reports --resume --out {precision}.safetensors");
+        folder.succeeds(&format!("train recipe.toml --data data.csv {options}"));
+        folder.text(&format!("{precision}.metrics.csv"))
+    });
+    assert_eq!(half, single);
+}
+
 /// Release 0.2.0 stopped this after step 9, and the losses are its own. It scaled by all rows, had no softmax, left masks
 /// unscaled and let the decoder grow.
 #[test]

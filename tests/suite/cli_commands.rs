@@ -67,6 +67,9 @@ fn encode_decode_reconstruct_and_evaluate_agree() {
     let output = folder.rows("output.npy", WIDTH);
     folder.succeeds("reconstruct m.safetensors data.npy --out half.npy --precision f16");
     assert_close(&folder.rows("half.npy", WIDTH), &output, 3e-3);
+    let has_f16 = crate::device::gpu().device().features().contains(autoenc::wgpu::Features::SHADER_F16);
+    folder.succeeds("reconstruct m.safetensors data.npy --out single.npy");
+    assert_eq!(folder.read("half.npy") != folder.read("single.npy"), has_f16);
     assert_close(&folder.rows("codes.csv", 2), &folder.rows("codes.npy", 2), 1e-6);
     assert_close(&folder.rows("decoded.npy", WIDTH), &output, 1e-4);
 

@@ -1,7 +1,7 @@
 //! What the graph and the planner promise, which takes no device to check.
 
 use autoenc::graph::{Graph, Region, Tensor};
-use autoenc::plan::{Buffer, Method, Plan, Target, Tiling};
+use autoenc::plan::{Buffer, InnerLoop, Method, Plan, Target, Tiling};
 use autoenc::recipe::Activation;
 use autoenc::{Error, Window};
 
@@ -60,6 +60,18 @@ fn a_small_product_fills_a_large_gpu_in_one_dispatch() {
     graph.variable("x", [256, 1000]).matmul_transposed(graph.variable("weight", [500, 1000])).output("y");
     let plan = plan(&graph);
     assert_eq!((plan.dispatches.len(), plan.dispatches[0].workgroups), (1, [128, 1, 1]), "{plan}");
+}
+
+#[test]
+fn a_sum_too_deep_for_a_cpus_cache_is_split_though_its_tiles_fill_the_cores() {
+    let target =
+        Target { inner_loop: InnerLoop::Broadcast, is_software: true, busy_workgroups: 8, ..Target::default() };
+    let splits = |depth| {
+        let graph = Graph::new();
+        graph.variable("x", [256, depth]).matmul_transposed(graph.variable("weight", [256, depth])).output("y");
+        Plan::new(&graph, &target).unwrap().dispatches[0].workgroups[2]
+    };
+    assert_eq!([splits(2048), splits(16_384)], [1, 16]);
 }
 
 #[test]

@@ -288,7 +288,8 @@ fn a_resumed_run_keeps_the_tuning_that_it_began_under() {
 #[test]
 fn a_run_that_is_resumed_in_other_slices_says_so() {
     let folder = Folder::new();
-    let training = resumed(&folder.training("m", &["batch_size=40", "validation_split=0"]));
+    let keys = ["encoder=[{type='dense',units=2}]", "batch_size=40", "validation_split=0"];
+    let training = resumed(&folder.training("m", &keys));
     let broken = Training { checkpoint_every: Duration::ZERO, ..training };
     assert!(matches!(broken.run(&gpu().with_buffer_limit(20 * WIDTH), &StopAfter(2.into())), Err(Error::Interrupted)));
     let notes = broken.run(&gpu(), &()).unwrap().notes;

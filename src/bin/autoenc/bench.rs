@@ -174,7 +174,9 @@ impl Bench {
             |so_far| {
                 so_far.running.iter().for_each(|part| console.say(part));
                 // A driver that crashes the process leaves a report that names the part.
-                folder.write(so_far)
+                if let Err(error) = folder.write(so_far) {
+                    console.say(&format!("The report so far is not written: {error}."));
+                }
             },
         )?;
 

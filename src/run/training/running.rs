@@ -120,13 +120,13 @@ impl Course<'_> {
     }
 
     fn at_precision(&self) -> Gpu {
-        self.gpu.with_precision(self.setups[0].model.recipe().train.precision)
+        self.gpu.with_precision(self.setups[0].model.recipe().train.precision_in_force())
     }
 
     /// The `earlier` state if it is this very run's, or without one a new state.
     fn starting_state(&mut self, earlier: Option<Checkpoint>) -> Result<Checkpoint> {
         let (setup, gpu) = (&self.setups[0], self.at_precision());
-        if setup.model.recipe().train.precision == Precision::F16 && !gpu.target().rounds_to_half() {
+        if setup.model.recipe().train.precision_in_force() == Precision::F16 && !gpu.target().rounds_to_half() {
             self.note("This adapter has no working f16, so training falls back to f32.".into());
         }
         let kernels = gpu.target().inner_loop.name();

@@ -198,3 +198,16 @@ fn winograd_is_not_offered_where_ties_decide_an_unpooling() {
     };
     assert_eq!([methods(false), methods(true)], [1, 0]);
 }
+
+#[test]
+fn the_phases_of_an_upsampling_are_not_offered_where_ties_decide_an_unpooling() {
+    let is_offered = |unpools: bool| {
+        let (graph, size) = (Graph::new(), [32, 32]);
+        let window = Window { kernel: [3; 2], stride: [1; 2], padding: [1; 2], small: size, ..halving(size) };
+        let image = graph.variable("x", [4, 16, 16, 8]).repeat([2; 2], [0; 2], size);
+        let (pooled, switches) = image.conv(graph.variable("weight", [8, 3, 3, 8]), window).max_pool(halving(size));
+        if unpools { pooled.unpool(switches) } else { pooled }.output("y");
+        !tilings(&Case::new(&graph, 0), gpu().target(), Method::Direct).is_empty()
+    };
+    assert_eq!([is_offered(false), is_offered(true)], [true, false]);
+}

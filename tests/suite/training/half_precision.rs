@@ -75,16 +75,29 @@ fn kernels_f16_inference_is_within_50_db_of_f32_and_refuses_to_overflow() {
 }
 
 #[test]
-fn kernels_f16_rounds_to_the_nearest_and_overflows_to_infinity() {
-    let given = [2049.0, 2051.0, -2050.9, 0.3, 65_519.0, 65_520.0, -1e30, f32::NAN];
+fn kernels_f16_rounds_to_the_nearest_and_overflows_to_nan() {
+    let given = [2049.0, 2051.0, -2050.9, 0.3, 65_519.0, 65_520.0, -1e30, f32::NAN, f32::NEG_INFINITY];
     let (graph, mut memory) = (Graph::new(), Memory::new(&gpu().with_precision(Precision::F16)));
     let one = graph.constants([1.0]).reshape([1, 1]);
-    graph.variable("x", [8, 1]).matmul(one).matmul(one).output("y");
+    graph.variable("x", [given.len(), 1]).matmul(one).matmul(one).output("y");
     let program = memory.compile(&graph).unwrap();
     memory.write("x", &given).unwrap();
     program.run().unwrap();
-    let wanted = given.map(|value| if has_f16() { half::f16::from_f32(value).to_f32() } else { value });
+    let rounded = [2048.0, 2052.0, -2050.0, 1229.0 / 4096.0, 65_504.0, f32::NAN, f32::NAN, f32::NAN, f32::NEG_INFINITY];
+    let wanted = if has_f16() { rounded } else { given };
     assert_eq!(format!("{:?}", memory.read::<f32>("y").unwrap()), format!("{wanted:?}"));
+}
+
+#[test]
+fn kernels_f16_lets_no_sigmoid_hide_an_overflow() {
+    let recipe = "model.encoder = [{ type = 'dense', units = 1, activation = 'linear' }]
+        model.decoder = [{ type = 'dense', units = 8, activation = 'sigmoid' }]";
+    let model = Model::new(Recipe::from_toml(recipe).unwrap(), Shape::Features(8)).unwrap();
+    let rows = Examples::from_floats(Shape::Features(8), vec![1e9; 4 * 8]).unwrap();
+    for gpu in both_ways().map(|gpu| gpu.with_precision(Precision::F16)) {
+        let result = Autoencoder::new(&gpu, &model).unwrap().reconstruct(&rows);
+        assert_eq!(result.is_err_and(|error| error.to_string().contains("use f32")), has_f16());
+    }
 }
 
 #[test]

@@ -97,6 +97,6 @@ fn the_command_takes_a_limit_and_says_when_it_slices() {
     let line = "train wide.toml --data data.npy --out m.safetensors --no-reports --memory-limit";
     folder.fails(&format!("{line} 0"), 1, &["raise the limit"]);
     let output = folder.command(&format!("{line} 1")).output().unwrap();
-    assert_has(&String::from_utf8_lossy(&output.stderr), &["smaller slices"]);
+    assert_has(&String::from_utf8_lossy(&output.stderr), &["short of memory", "in slices of"]);
     assert!(output.status.success());
 }
