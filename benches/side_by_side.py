@@ -115,7 +115,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--rounds", type=count, default=3)
     add("--steps", type=count, help="timed steps in each run")
     add("--no-check", action="store_true", help="skip `autoenc bench --check`; each workload still checks itself")
-    add("--time-limit", type=count, metavar="SECONDS", help="report what there is after this long, builds and the check apart")
+    add("--time-limit", type=count, metavar="SECONDS", help="for the timing; then it reports what it has")
     add("--json", type=Path, metavar="FILE", help="write the results here as well")
     return parser.parse_args()
 

@@ -1,10 +1,11 @@
 //! Checks what only the 3x3 kernels do: reading their sources on the fly, and pooling. Each of their tiles must give
-//! what the general product gives from stored tensors, which the other checks hold to the host.
+//! what the general product gives in f32 from stored tensors, which the other checks hold to the host.
 
 use super::deadline::Deadline;
 use crate::gpu::{Gpu, Memory};
 use crate::graph::{Graph, Tensor};
 use crate::plan::{Method, Plan, Product, Tiling};
+use crate::recipe::Precision;
 use crate::{Error, Pair, Random, Result, Window};
 
 const BATCH: usize = 2;
@@ -42,11 +43,11 @@ pub(super) fn check_stencils(gpu: &Gpu, deadline: Deadline) -> Result<usize> {
         layer(&graph).output("result");
         let product = Plan::new(&graph, gpu.target())?.dispatches.iter().find_map(|dispatch| dispatch.product);
         let product = product.ok_or_else(|| Error::Graph("a convolution was planned without tiles".into()))?;
-        let (general, others): (Vec<_>, Vec<_>) =
-            product.candidates(gpu.target()).into_iter().partition(|tiling| tiling.method == Method::General);
-        let wanted = run(gpu, &graph, &product, general[0])?;
+        // Under f16 the general product would round what it hands to the pool. Its tilings come first.
+        let single = gpu.with_precision(Precision::F32);
+        let wanted = run(&single, &graph, &product, product.candidates(single.target())[0])?;
         let allowed = TOLERANCE * wanted.iter().fold(0f32, |largest, value| largest.max(value.abs()));
-        for tiling in others {
+        for tiling in product.candidates(gpu.target()).into_iter().filter(|tiling| tiling.method != Method::General) {
             deadline.check()?;
             let found = run(gpu, &graph, &product, tiling)?;
             if !found.iter().zip(&wanted).all(|(found, wanted)| (found - wanted).abs() < allowed) {
@@ -70,4 +71,17 @@ fn run(gpu: &Gpu, graph: &Graph, product: &Product, tiling: Tiling) -> Result<Ve
     memory.poison_scratch()?;
     program.run()?;
     memory.read("result")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sound_kernels_pass_at_each_precision() {
+        for &precision in Precision::ALL {
+            let gpu = Gpu::new().unwrap().with_precision(precision);
+            assert!(check_stencils(&gpu, Deadline::NONE).unwrap() >= 2, "{precision}");
+        }
+    }
 }
