@@ -175,7 +175,7 @@ impl Bench {
                 so_far.running.iter().for_each(|part| console.say(part));
                 // A driver that crashes the process leaves a report that names the part.
                 if let Err(error) = folder.write(so_far) {
-                    console.say(&format!("The report so far is not written: {error}."));
+                    console.say(format!("The report so far is not written: {error}."));
                 }
             },
         )?;
