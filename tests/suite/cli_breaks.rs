@@ -109,12 +109,18 @@ fn a_failing_write_loses_nothing() {
     assert_resumes(&folder);
 }
 
-/// The fixture stopped after epoch 36. It must never be written anew: every later release has to resume it.
-#[test]
-fn a_checkpoint_of_format_version_1_resumes_with_its_history_and_its_optimiser() {
+/// With the data and the recipe of the fixture checkpoint.
+fn folder_of_version_1() -> Folder {
     let folder = Folder::new();
     folder.write("data.csv", include_bytes!("../fixtures/checkpoint-v1.csv"));
     folder.write("recipe.toml", include_bytes!("../fixtures/checkpoint-v1.toml"));
+    folder
+}
+
+/// The fixture stopped after epoch 36. It must never be written anew: every later release has to resume it.
+#[test]
+fn a_checkpoint_of_format_version_1_resumes_with_its_history_and_its_optimiser() {
+    let folder = folder_of_version_1();
     folder.write("old.checkpoint", include_bytes!("../fixtures/checkpoint-v1.checkpoint"));
     let train = "train recipe.toml --data data.csv --no-reports --resume --out old.safetensors";
     assert_has(&String::from_utf8_lossy(&folder.command(train).output().unwrap().stderr), &["step 36"]);
@@ -127,9 +133,7 @@ fn a_checkpoint_of_format_version_1_resumes_with_its_history_and_its_optimiser()
 
 #[test]
 fn a_checkpoint_of_release_0_2_that_asks_for_f16_is_finished_in_f32() {
-    let folder = Folder::new();
-    folder.write("data.csv", include_bytes!("../fixtures/checkpoint-v1.csv"));
-    folder.write("recipe.toml", include_bytes!("../fixtures/checkpoint-v1.toml"));
+    let folder = folder_of_version_1();
     let mut checkpoint = include_bytes!("../fixtures/checkpoint-v1.checkpoint").to_vec();
     let at = checkpoint.windows(5).position(|text| text == br#"\"f32"#).unwrap() + 2;
     let [single, half] = ["f32", "f16"].map(|precision| {

@@ -11,6 +11,10 @@ pub fn gpu() -> Gpu {
     GPU.clone()
 }
 
+pub fn has_f16() -> bool {
+    gpu().device().features().contains(wgpu::Features::SHADER_F16)
+}
+
 /// With the shader compiler's bounds checks and loop guards.
 pub fn checked_gpu() -> Gpu {
     static GPU: LazyLock<Gpu> =

@@ -185,14 +185,20 @@ fn winograd_in_several_chunks_as_a_gpu_runs_it() {
     }
 }
 
+/// A 3x3 layer on 32x32 images that keeps their channels, then a pool that may be undone.
+fn pooled_layer<'g>(image: Tensor<'g>, weight: Tensor<'g>, unpools: bool) -> Tensor<'g> {
+    let size = [32, 32];
+    let window = Window { kernel: [3; 2], stride: [1; 2], padding: [1; 2], small: size, ..halving(size) };
+    let (pooled, switches) = image.conv(weight, window).max_pool(halving(size));
+    if unpools { pooled.unpool(switches) } else { pooled }
+}
+
 #[test]
 fn winograd_is_not_offered_where_ties_decide_an_unpooling() {
     let methods = |unpools: bool| {
-        let (graph, size) = (Graph::new(), [32, 32]);
-        let window = Window { kernel: [3; 2], stride: [1; 2], padding: [1; 2], small: size, ..halving(size) };
+        let graph = Graph::new();
         let weight = graph.variable("weight", [32, 3, 3, 32]);
-        let (pooled, switches) = graph.variable("x", [4, 32, 32, 32]).conv(weight, window).max_pool(halving(size));
-        let result = if unpools { pooled.unpool(switches) } else { pooled };
+        let result = pooled_layer(graph.variable("x", [4, 32, 32, 32]), weight, unpools);
         graph.gradients(result.square(), &[weight])[0].output("gradient");
         tilings(&Case::new(&graph, 0), gpu().target(), Method::Winograd).len()
     };
@@ -202,11 +208,9 @@ fn winograd_is_not_offered_where_ties_decide_an_unpooling() {
 #[test]
 fn the_phases_of_an_upsampling_are_not_offered_where_ties_decide_an_unpooling() {
     let is_offered = |unpools: bool| {
-        let (graph, size) = (Graph::new(), [32, 32]);
-        let window = Window { kernel: [3; 2], stride: [1; 2], padding: [1; 2], small: size, ..halving(size) };
-        let image = graph.variable("x", [4, 16, 16, 8]).repeat([2; 2], [0; 2], size);
-        let (pooled, switches) = image.conv(graph.variable("weight", [8, 3, 3, 8]), window).max_pool(halving(size));
-        if unpools { pooled.unpool(switches) } else { pooled }.output("y");
+        let graph = Graph::new();
+        let image = graph.variable("x", [4, 16, 16, 8]).repeat([2; 2], [0; 2], [32, 32]);
+        pooled_layer(image, graph.variable("weight", [8, 3, 3, 8]), unpools).output("y");
         !tilings(&Case::new(&graph, 0), gpu().target(), Method::Direct).is_empty()
     };
     assert_eq!([is_offered(false), is_offered(true)], [true, false]);

@@ -1,5 +1,6 @@
 //! `precision = "f16"`: f16 storage, matrix units and loss scaling where the adapter has them, and else plain f32.
 
+use autoenc::Shape;
 use autoenc::data::Examples;
 use autoenc::gpu::{Gpu, Memory};
 use autoenc::graph::Graph;
@@ -8,17 +9,12 @@ use autoenc::network::Autoencoder;
 use autoenc::plan::InnerLoop;
 use autoenc::recipe::{Precision, Recipe};
 use autoenc::train::{StepReport, Trainer, TrainingState};
-use autoenc::{Shape, wgpu};
 
 use super::{BATCH, assert_close, dataset, small_model, steps, uniform_values};
-use crate::device::{Host, gpu};
+use crate::device::{Host, gpu, has_f16};
 
 fn matrix_units(gpu: &Gpu) -> Option<InnerLoop> {
     gpu.inner_loops().into_iter().find(|inner_loop| matches!(inner_loop, InnerLoop::Cooperative(_)))
-}
-
-fn has_f16() -> bool {
-    gpu().device().features().contains(wgpu::Features::SHADER_F16)
 }
 
 /// The device as it is, and as a GPU, which takes any matrix units.
