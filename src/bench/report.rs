@@ -111,13 +111,19 @@ impl Report {
         let (sender, news) = mpsc::sync_channel(0);
         let worker = Worker { gpu: Ok(gpu), reopen, report: report.clone(), sender };
         let spawned = std::thread::Builder::new().spawn(move || worker.run(&checks, &workloads, ends));
-        spawned.map_err(|error| Error::Limit(format!("no thread could be started for the report: {error}")))?;
+        let worker =
+            spawned.map_err(|error| Error::Limit(format!("no thread could be started for the report: {error}")))?;
         while let Ok(latest) = news.recv_timeout(limit.left()) {
             let Some(latest) = latest else { continue };
             report = Self { seconds: start.elapsed().as_secs_f64(), ..latest };
             if report.running.is_some() {
                 progress(&report);
             }
+        }
+        // A driver can crash if the process ends while another thread closes the device.
+        drop(news);
+        if report.running.is_none() {
+            let _ = worker.join();
         }
         Ok(Self { seconds: start.elapsed().as_secs_f64(), ..report })
     }
