@@ -107,7 +107,7 @@ impl Dataset for Examples {
             Values::Bytes(bytes) => bytes,
             Values::Floats(floats) => bytemuck::cast_slice(floats),
         };
-        out.copy_from_slice(&bytes[row * out.len()..][..out.len()]);
+        crate::threads::copy(out, &bytes[row * out.len()..][..out.len()]);
         Ok(())
     }
 }

@@ -80,7 +80,8 @@ impl Conveyor {
         let mut values = Vec::new();
         if let Some((submission, count)) = self.slots[0].in_flight.take() {
             self.gpu.wait(submission)?;
-            self.slots[0].download.read(count, &mut values)?;
+            values = vec![0.0; count];
+            self.slots[0].download.read(&mut values)?;
         }
         Ok(values)
     }

@@ -153,16 +153,15 @@ impl Memory {
     pub fn read<T: Pod>(&self, name: &str) -> Result<Vec<T>> {
         let (buffer, len) = self.entry(name)?;
         let staging = self.gpu.halving(CHUNK_BYTES.min(4 * len), |bytes| Staging::download(&self.gpu, bytes))?;
-        let mut words = Vec::<u32>::with_capacity(*len);
-        while words.len() < *len {
-            let count = (len - words.len()).min(staging.buffer.size() as usize / 4);
+        let (mut words, size) = (vec![0u32; *len], staging.buffer.size());
+        for (index, chunk) in (0..).zip(words.chunks_mut(size as usize / 4)) {
             let submission = self.gpu.submit(|encoder| {
-                encoder.copy_buffer_to_buffer(buffer, 4 * words.len() as u64, &staging.buffer, 0, 4 * count as u64);
+                encoder.copy_buffer_to_buffer(buffer, index * size, &staging.buffer, 0, 4 * chunk.len() as u64);
                 Ok(())
             })?;
             staging.start_mapping();
             self.gpu.wait(submission)?;
-            staging.read(count, &mut words)?;
+            staging.read(chunk)?;
         }
         bytemuck::try_cast_vec(words).map_err(|_| Error::Graph(format!("`{name}` holds values of 4 bytes")))
     }

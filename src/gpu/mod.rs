@@ -179,7 +179,7 @@ impl Gpu {
         let probe = idle.map_or_else(|| Staging::download(&self.with_ledger(None), 4), Ok)?;
         probe.start_mapping();
         self.wait(submission)?;
-        probe.read::<u32>(0, &mut Vec::new()).map(|()| probes().push(probe.buffer))
+        probe.read::<u32>(&mut []).map(|()| probes().push(probe.buffer))
     }
 
     fn submit(&self, record: impl FnOnce(&mut CommandEncoder) -> Result<()>) -> Result<wgpu::SubmissionIndex> {

@@ -65,8 +65,8 @@ fn timestamps(gpu: &Gpu, launches: &[Launch]) -> Result<Vec<u64>> {
     })?;
     staging.start_mapping();
     gpu.wait(submission)?;
-    let mut ticks = Vec::new();
-    staging.read(count, &mut ticks).map(|()| ticks)
+    let mut ticks = vec![0; count];
+    staging.read(&mut ticks).map(|()| ticks)
 }
 
 /// The time between two readings of a clock that ticks every `period` nanoseconds, unless one was not taken, the clock

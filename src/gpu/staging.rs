@@ -3,10 +3,11 @@
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
-use wgpu::{BufferUsages, MapMode};
+use wgpu::{BufferUsages, MapMode, WriteOnly};
 
 use super::{Allocation, Gpu, lost};
 use crate::Result;
+use crate::threads::{self, PIECE_BYTES};
 
 pub(super) struct Staging {
     pub buffer: Allocation,
@@ -57,15 +58,23 @@ impl Staging {
     /// Puts `bytes` at the start, once the requested mapping is there, and hands the buffer back to the device.
     pub fn write(&self, bytes: &[u8]) -> Result<()> {
         self.await_mapping()?;
-        self.buffer.get_mapped_range_mut(..).map_err(|_| lost())?.slice(..bytes.len()).copy_from_slice(bytes);
+        let mut view = self.buffer.get_mapped_range_mut(..).map_err(|_| lost())?;
+        let (pieces, mut rest) = view.slice(..bytes.len()).into_chunks::<PIECE_BYTES>();
+        let (sources, last) = bytes.as_chunks::<PIECE_BYTES>();
+        threads::for_each(pieces.into_iter().zip(sources), |(to, from)| {
+            WriteOnly::<[u8]>::from(to).copy_from_slice(from)
+        });
+        rest.copy_from_slice(last);
+        drop(view);
         self.gpu.guarded("uploading", || self.buffer.unmap())
     }
 
-    /// Appends the first `count` values to `values`, likewise.
-    pub fn read<T: bytemuck::Pod>(&self, count: usize, values: &mut Vec<T>) -> Result<()> {
+    /// Fills `values` from the start, likewise.
+    pub fn read<T: bytemuck::Pod>(&self, values: &mut [T]) -> Result<()> {
         self.await_mapping()?;
         let view = self.buffer.get_mapped_range(..).map_err(|_| lost())?;
-        values.extend_from_slice(bytemuck::cast_slice(&view[..count * size_of::<T>()]));
+        let bytes = bytemuck::cast_slice_mut(values);
+        threads::copy(bytes, &view[..bytes.len()]);
         drop(view);
         self.gpu.guarded("reading back", || self.buffer.unmap())
     }

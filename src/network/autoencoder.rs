@@ -6,7 +6,7 @@ use crate::data::Dataset;
 use crate::gpu::Gpu;
 use crate::model::Model;
 use crate::recipe::Architecture;
-use crate::{Array, Error, Result, Shape};
+use crate::{Array, Error, Result, Shape, threads};
 
 /// A model whose weights are on a device. Its calls block, and stream data of any size.
 ///
@@ -49,14 +49,14 @@ impl Autoencoder {
 
     /// The code of each example, as `[examples, code values]` in channel, height, width order.
     pub fn encode(&self, data: &dyn Dataset) -> Result<Array> {
-        collect(|sink| self.encode_into(data, sink))
+        collect(data.len(), |sink| self.encode_into(data, sink))
     }
 
     /// The output for each code, as `[examples, ...output shape]`.
     ///
     /// It is an error if the decoder needs more than the code: pooling switches or skip connections.
     pub fn decode(&self, codes: &dyn Dataset) -> Result<Array> {
-        collect(|sink| self.decode_into(codes, sink))
+        collect(codes.len(), |sink| self.decode_into(codes, sink))
     }
 
     /// The output for each example, as `[examples, ...output shape]`.
@@ -64,7 +64,7 @@ impl Autoencoder {
     /// Where a fully convolutional model needs a multiple, the edge pixels are repeated and the output is cropped
     /// again. An image too large for the device goes through in tiles, which leave no seam.
     pub fn reconstruct(&self, data: &dyn Dataset) -> Result<Array> {
-        collect(|sink| self.reconstruct_into(data, sink))
+        collect(data.len(), |sink| self.reconstruct_into(data, sink))
     }
 
     /// As [`encode`](Self::encode), handing `sink` some rows at a time.
@@ -157,12 +157,25 @@ impl Autoencoder {
     }
 }
 
-/// Joins the rows that `run` gives its sink.
-pub(crate) fn collect(run: impl FnOnce(&mut dyn FnMut(Array) -> Result<()>) -> Result<()>) -> Result<Array> {
+/// Joins the `count` rows that `run` gives its sink.
+pub(crate) fn collect(
+    count: usize,
+    run: impl FnOnce(&mut dyn FnMut(Array) -> Result<()>) -> Result<()>,
+) -> Result<Array> {
     let (mut dims, mut values) = (vec![0], Vec::new());
     run(&mut |rows| {
-        dims = [&[dims[0] + rows.dims()[0]], &rows.dims()[1..]].concat();
-        values.extend_from_slice(rows.values());
+        let (done, row_values) = (dims[0], rows.dims()[1..].iter().product::<usize>());
+        dims = [&[done + rows.dims()[0]], &rows.dims()[1..]].concat();
+        if done == 0 && dims[0] == count {
+            values = rows.into_values();
+            return Ok(());
+        } else if done == 0 {
+            // Fresh memory is slow to touch, so the threads of each copy share that work.
+            let refusal = |()| Error::Limit(format!("{count} rows of {row_values} values do not fit in memory"));
+            values = bytemuck::try_zeroed_vec(count.saturating_mul(row_values)).map_err(refusal)?;
+        }
+        let own = &mut values[done * row_values..][..rows.values().len()];
+        threads::copy(bytemuck::cast_slice_mut(own), bytemuck::cast_slice(rows.values()));
         Ok(())
     })?;
     Array::new(dims, values)

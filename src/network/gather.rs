@@ -18,7 +18,11 @@ pub(crate) struct Wanted<'a> {
 /// Makes `upload` the rows of each of `wanted` in turn, each padded to whole words. Unless they must be read
 /// `in_order`, several threads share a long job.
 pub(crate) fn gather(wanted: &[Wanted], in_order: bool, upload: &mut Vec<u8>) -> Result<()> {
-    upload.resize(wanted.iter().map(|part| part.feed.bytes(part.rows.len())).sum(), 0);
+    match wanted.iter().map(|part| part.feed.bytes(part.rows.len())).sum() {
+        len if len <= upload.capacity() => upload.resize(len, 0),
+        // These zeros cost nothing until the jobs touch them.
+        len => *upload = vec![0; len],
+    }
     let mut rest = &mut upload[..];
     let mut jobs = wanted.iter().flat_map(|part| {
         let (own, row_bytes) = (part.feed.bytes(part.rows.len()), part.feed.row_bytes().max(1));
@@ -29,7 +33,7 @@ pub(crate) fn gather(wanted: &[Wanted], in_order: bool, upload: &mut Vec<u8>) ->
         part.rows.chunks(count).zip(filled.chunks_mut(count * row_bytes)).map(move |(rows, out)| (part, rows, out))
     });
     let read = |(part, rows, out): (&Wanted, &[usize], &mut [u8])| {
-        out.fill(0);
+        threads::for_each(out.chunks_mut(threads::PIECE_BYTES), |piece| piece.fill(0));
         let mut each = rows.iter().zip(out.chunks_exact_mut(part.feed.row_bytes()));
         each.try_for_each(|(&row, out)| part.data.read(row, part.draw, out))
     };

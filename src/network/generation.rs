@@ -13,7 +13,7 @@ const VALUES_AT_ONCE: usize = 1 << 22;
 impl Autoencoder {
     /// The outputs of a variational model for `count` codes from the standard normal distribution.
     pub fn sample(&self, count: usize, seed: u64) -> Result<Array> {
-        collect(|sink| self.sample_into(count, seed, sink))
+        collect(count, |sink| self.sample_into(count, seed, sink))
     }
 
     /// As [`sample`](Self::sample), handing `sink` some rows at a time.

@@ -9,7 +9,7 @@ use crate::data::Dataset;
 use crate::gpu::{Conveyor, Memory, Program};
 use crate::graph::{Graph, Tensor};
 use crate::plan::Plan;
-use crate::{Array, Error, Result};
+use crate::{Array, Error, Result, threads};
 
 /// Enough rows to fill a GPU with a small model.
 const MAX_ROWS: usize = 1024;
@@ -111,10 +111,12 @@ impl RowMapper {
         let (total, row_values) = (data[0].len(), row_dims.iter().product::<usize>());
         let mut deliver = |values: Vec<f32>| match values.len() / row_values {
             0 => Ok(()),
-            _ if memory.gpu().target().rounds_to_half() && !values.iter().all(|value| value.is_finite()) => {
-                Err(Error::Limit("a result is not finite, most likely since f16 ends at 65,504; use f32".to_owned()))
+            count => {
+                if memory.gpu().target().rounds_to_half() {
+                    refuse_overflow(&values)?;
+                }
+                sink(Array::new([&[count], &row_dims[..]].concat(), values)?)
             }
-            count => sink(Array::new([&[count], &row_dims[..]].concat(), values)?),
         };
         let mut upload = Vec::new();
         for first in (0..total).step_by(together * rows) {
@@ -135,4 +137,16 @@ impl RowMapper {
         }
         deliver(conveyor.receive()?)
     }
+}
+
+fn refuse_overflow(values: &[f32]) -> Result<()> {
+    // A piece does not stop early, so that it runs on vectors.
+    threads::try_for_each(values.chunks(threads::PIECE_BYTES / 4), |piece| {
+        match piece.iter().fold(true, |so_far, value| so_far & value.is_finite()) {
+            true => Ok(()),
+            false => {
+                Err(Error::Limit("a result is not finite, most likely since f16 ends at 65,504; use f32".to_owned()))
+            }
+        }
+    })
 }

@@ -95,7 +95,7 @@ impl BeliefNetwork {
 
     /// `count` independent samples, as `[count, ...input shape]`. Each is the mean of the visible units.
     pub fn sample(&self, count: usize, gibbs: Gibbs) -> Result<Array> {
-        collect(|sink| self.sample_into(count, gibbs, &mut |_, _| Ok(()), sink))
+        collect(count, |sink| self.sample_into(count, gibbs, &mut |_, _| Ok(()), sink))
     }
 
     /// As [`sample`](Self::sample), handing `sink` some rows at a time.
@@ -146,7 +146,7 @@ impl BeliefNetwork {
     pub fn free_energy(&self, data: &dyn Dataset) -> Result<Vec<f32>> {
         let data = &self.transform.scaled(data);
         self.check(data)?;
-        let energies = collect(|sink| {
+        let energies = collect(data.len(), |sink| {
             self.weights.map_rows(
                 &[data],
                 0,

@@ -158,7 +158,7 @@ impl SparseCoder {
 
     /// The sparse code of each example, as `[examples, code values]` in channel, height, width order.
     pub fn encode(&self, data: &dyn Dataset) -> Result<Array> {
-        collect(|sink| self.encode_into(data, sink))
+        collect(data.len(), |sink| self.encode_into(data, sink))
     }
 
     /// As [`encode`](Self::encode), handing `sink` some rows at a time.
