@@ -53,7 +53,8 @@ def main() -> None:
     parser.add_argument("--precision", choices=["f32", "f16"], default="f32")
     parser.add_argument("--steps", type=int, default=20)
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
-    parser.add_argument("--compile", action="store_true", help="torch.compile with autotuning and CUDA graphs")
+    parser.add_argument("--compile", action="store_true", help="torch.compile with CUDA graphs")
+    parser.add_argument("--mode", choices=["max-autotune", "reduce-overhead"], default="max-autotune", help="of that")
     args = parser.parse_args()
 
     torch.set_grad_enabled(False)
@@ -68,7 +69,7 @@ def main() -> None:
     start = time.perf_counter()
     model, x = build(net, args.device, dtype), place(source, args.device, dtype)
     if args.compile:
-        model = torch.compile(model, mode="max-autotune")
+        model = torch.compile(model, mode=args.mode)
 
     def on_device(steps: int) -> None:
         for _ in range(steps):
