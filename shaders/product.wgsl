@@ -113,8 +113,16 @@ fn {{ n }}_depths(first: u32) -> Places {
     return Places(walk(at, {{ n }}_depth_ix()), walk(at, {{ n }}_depth_y()), walk(at, {{ n }}_depth_x()));
 }
 
+// A line that is on its way from memory.
+struct {{ n }}_Fetched {
+    inside: vec4<bool>,
+{% for i in range(0, 4, f.width) %}
+    part_{{ i }}: {{ n }}_Raw,
+{% endfor %}
+}
+
 // Line `index` of the block at four places and four depths: one place's values, or one depth's.
-fn {{ n }}_line(places: Places, depths: Places, is_live: vec4<bool>, index: u32) -> vec4<{{ f.scalar }}> {
+fn {{ n }}_fetch(places: Places, depths: Places, is_live: vec4<bool>, index: u32) -> {{ n }}_Fetched {
 {% if f.along_depth %}
     let own = only(places, index);
     let deep = depths;
@@ -128,8 +136,11 @@ fn {{ n }}_line(places: Places, depths: Places, is_live: vec4<bool>, index: u32)
     inside &= (own.y + deep.y < vec4(params.{{ n }}_height)) & (own.x + deep.x < vec4(params.{{ n }}_width));
 {% endif %}
     let ix = select(vec4(0u), own.ix + deep.ix, inside);
-{% set loaded = f.scalar if f.width == 1 else "vec" ~ f.width ~ "<" ~ f.scalar ~ ">" %}
-    return vec4<{{ f.scalar }}>({% for i in range(0, 4, f.width) %}select({{ loaded }}(), {{ n }}(ix[{{ i }}]), inside[{{ i }}]), {% endfor %});
+    return {{ n }}_Fetched(inside, {% for i in range(0, 4, f.width) %}{{ n }}(ix[{{ i }}]), {% endfor %});
+}
+
+fn {{ n }}_line(fetched: {{ n }}_Fetched) -> vec4<{{ f.scalar }}> {
+    return vec4<{{ f.scalar }}>({% for i in range(0, 4, f.width) %}{{ n }}_values(select({{ n }}_Raw(), fetched.part_{{ i }}, fetched.inside[{{ i }}])), {% endfor %});
 }
 
 {% if f.summed %}
@@ -140,13 +151,20 @@ fn finish_depth_sums(layer: u32, first: u32, sums: vec4f) {
 {% endif %}
 {% endfor %}
 
-// Takes four sums in one row of the result through `finish`.
+// Where a row of the result starts, and its number of columns, which is 0 past the last row.
 {% set rows, columns = ("b", "a") if swapped else ("a", "b") %}
-fn finish_line(layer: u32, row: u32, first: u32, sums: vec4f) {
+fn result_row(layer: u32, row: u32) -> vec2u {
     let at = {{ "undivided" if linear_result else rows ~ "_digits" }}(vec4(row));
     let row_ix = walk(at, result_ix()).x + layer * params.layer_result;
-    let end = select(0u, params.{{ columns }}_count, row < params.{{ rows }}_count);
-{{ each_value_of("finish", "row_ix", "first", "end", "sums") }}
+    return vec2(row_ix, select(0u, params.{{ columns }}_count, row < params.{{ rows }}_count));
 }
 
+{% if inner_loop == "broadcast" %}
+// Takes four sums in one row of the result through `finish`.
+fn finish_line(layer: u32, row: u32, first: u32, sums: vec4f) {
+    let line = result_row(layer, row);
+{{ each_value_of("finish", "line.x", "first", "line.y", "sums") }}
+}
+
+{% endif %}
 {% include "product/" ~ inner_loop ~ ".wgsl" %}

@@ -66,7 +66,7 @@ fn run(ix: u32) {
         select(0.0, weights(weight_ix + {{ 3 * y + x }}u * steps.y), is_real),
 {% elif sources is defined %}
 {% set halo = 1 if stage == "input" else 0 %}
-        source_0_at(tile.image, tile.corner, vec2({{ y - halo }}, {{ x - halo }}), column),
+        Value(source_0_at(tile.image, tile.corner, vec2({{ y - halo }}, {{ x - halo }}), column)),
 {% else %}
         planes(planes_ix + {{ 6 * y + x }}u * params.plane),
 {% endif %}

@@ -1,47 +1,46 @@
-// The loop for matrix units: the tile with its halo, and the weights, pass through workgroup memory as f16, a chunk of
-// input channels at a time. A matrix is some pixels of one row, so a tap only moves the place where it is loaded
-// from. Each subgroup owns some rows of the tile.
+// The loop for matrix units: the tile with its halo passes through workgroup memory as f16, a chunk of input channels
+// at a time. A matrix is some pixels of one row, so a tap only moves the place where it is loaded from. Each subgroup
+// owns one matrix of output channels, and loads their packed weights straight from the buffer: workgroup memory is
+// what limits how many workgroups a core runs at once.
+{% from "direct/staging.wgsl" import stage %}
 {% set matrix = "coop_mat" ~ side ~ "x" ~ side %}
-{% set rows, across, deep = tile_size[0] // parts, tile_size[1] // side, tile_channels // side %}
+{% set rows, across = tile_size[0], tile_size[1] // side %}
+{% include "direct/packed.wgsl" %}
 
 const SIDE = {{ side }}u;
-const PARTS = {{ parts }}u;
+const PARTS = TILE_CHANNELS / SIDE;
 const CHUNK = {{ chunk }}u;
-const HALO = TILE + 2u;
+// A column of the halo. The padding spreads a matrix's pixels over the banks and keeps them aligned to 16 bytes.
+const COLUMN = (TILE.x + 2u) * CHUNK + 8u;
 
-// [y, x, input channel]
-var<workgroup> sh_pixels: array<f16, HALO.x * HALO.y * CHUNK>;
-// [tap, output channel, input channel] or, flipped, [tap, input channel, output channel]: as they lie in memory.
-var<workgroup> sh_taps: array<f16, 9u * TILE_CHANNELS * CHUNK>;
-// Two rows of pixels from each part: [part, row, x, channel].
-var<workgroup> sh_sums: array<f32, PARTS * 2u * SIDE * SIDE>;
+// [x, y, input channel]
+var<workgroup> sh_pixels: array<f16, (TILE.y + 2u) * COLUMN>;
+// One matrix from each part: [part, x, channel].
+var<workgroup> sh_sums: array<f32, PARTS * SIDE * SIDE>;
 
-{% for name in ["pixels", "taps"] %}
-fn stage_{{ name }}(line: u32, halves: vec4h) {
+fn stage_quad(place: vec2u, channel: u32, halves: vec4h) {
 {% for i in range(4) %}
-    sh_{{ name }}[line * 4u + {{ i }}u] = halves[{{ i }}];
+    sh_pixels[place.y * COLUMN + place.x * CHUNK + channel + {{ i }}u] = halves[{{ i }}];
 {% endfor %}
 }
 
-{% endfor %}
-// Line `line` of `sh_taps`, for the channels from `first` and `start`. Inputs from `end` on have zero weights.
-fn tap_line(line: u32, first: u32, start: u32, end: u32) -> vec4h {
-    let ix = line * 4u;
-{% if flipped %}
-    let outputs = first + ix % TILE_CHANNELS + QUAD;
-    let inputs = vec4(start + ix / TILE_CHANNELS % CHUNK);
+fn sums_at(ix: u32) -> vec4f {
+    return vec4({% for i in range(4) %}sh_sums[ix + {{ i }}u], {% endfor %});
+}
+
+// Four channels of a cell.
+fn finish_quads(image: u32, corner: vec2u, first: u32, sums: mat4x4f) {
+{% if width == 4 %}
+    if first < result_channels() {
+        finish_cell(image, corner, first, Cell({% for i in range(4) %}sums[{{ i }}], {% endfor %}));
+    }
 {% else %}
-    let outputs = vec4(first + ix / CHUNK % TILE_CHANNELS);
-    let inputs = start + ix % CHUNK + QUAD;
+    var left = sums;
+    for (var channel = first; channel < min(first + 4u, result_channels()); channel++) {
+        finish_cell(image, corner, channel, Cell({% for i in range(4) %}left[{{ i }}].x, {% endfor %}));
+        left = mat4x4f({% for i in range(4) %}left[{{ i }}].yzww, {% endfor %});
+    }
 {% endif %}
-    let tap = ix / (TILE_CHANNELS * CHUNK);
-    let inside = (outputs < vec4(result_channels())) & (inputs < vec4(end));
-    let values = vec4f({% for i in range(0, 4, weight_width) %}weights(select(0u, weight_ix(outputs[{{ i }}], tap, inputs[{{ i }}]), inside[{{ i }}])), {% endfor %});
-    return {{ "vec4h" if half_weights else "to_half" }}(select(vec4f(), values, inside));
-}
-
-fn sums_at(ix: u32) -> Value {
-    return Value({% for i in range(width) %}sh_sums[ix + {{ i }}u], {% endfor %});
 }
 
 @compute @workgroup_size(THREADS)
@@ -52,49 +51,42 @@ fn main(
     @builtin(num_subgroups) subgroups: u32,
 ) {
     let index = quotient(group_index(group), params.shares);
-    let first = (group_index(group) - index * params.shares.x) * TILE_CHANNELS;
+    let share = group_index(group) - index * params.shares.x;
     let tile = locate_tile(min(index, params.tiles - 1u));
     // The driver may pick other subgroups for this kernel than it did for the probe. Wider ones take several rounds.
     // Spare narrower ones repeat the last part, and store the same sums.
     for (var first_part = 0u; first_part < PARTS; first_part += subgroups) {
         let part = min(first_part + subgroup, PARTS - 1u);
-        // Numbered as [pair of rows, matrix across, matrix of channels, row of the pair].
-{% for i in range(rows * across * deep) %}
+        // Channels by pixels, and numbered as [pair of rows, matrix across, row of the pair].
+{% for i in range(rows * across) %}
         var sums_{{ i }} = {{ matrix }}<f32, C>();
 {% endfor %}
 
 {% for s in sources %}
+{% set upsampled = s.view == "Upsampled" %}
+{% set height = (rows // 2 if upsampled else rows) + 2 %}
         for (var start = 0u; start < {{ s.name }}_channels(); start += CHUNK) {
-            for (var line = local_ix; line < HALO.x * HALO.y * CHUNK / 4u; line += THREADS) {
-                let pixel = line / (CHUNK / 4u);
-                let offset = vec2i(vec2(pixel / HALO.y, pixel % HALO.y)) - 1;
-                let values = {{ s.name }}_quad(tile.image, tile.corner, offset, start + line * 4u % CHUNK);
-                stage_pixels(line, {{ "vec4h" if s.is_half else "to_half" }}(values));
-            }
-            for (var line = local_ix; line < 9u * TILE_CHANNELS * CHUNK / 4u; line += THREADS) {
-                stage_taps(line, tap_line(line, first, {{ s.name }}_start() + start, {{ s.name }}_start() + {{ s.name }}_channels()));
-            }
+{{ stage(s, [height, tile_size[1] + 2], [2 if upsampled else 1, 1], "" if s.scalar == "f16" else "to_half") }}
             workgroupBarrier();
 
-            for (var turn = 0u; turn < 9u * CHUNK / SIDE; turn++) {
-                let tap = turn % 9u;
-                let k = turn / 9u * SIDE;
-{% for j in range(deep) %}
-{% if flipped %}
-                let b_ix_{{ j }} = (tap * CHUNK + k) * TILE_CHANNELS + {{ j }}u * SIDE;
-                let b_{{ j }} = coopLoadT<{{ matrix }}<f16, B>>(&sh_taps[b_ix_{{ j }}], TILE_CHANNELS);
-{% else %}
-                let b_ix_{{ j }} = (tap * TILE_CHANNELS + {{ j }}u * SIDE) * CHUNK + k;
-                let b_{{ j }} = coopLoad<{{ matrix }}<f16, B>>(&sh_taps[b_ix_{{ j }}], CHUNK);
-{% endif %}
+            for (var turn = 0u; turn < 3u * CHUNK / SIDE; turn++) {
+                let tap_x = turn % 3u;
+                let k = turn / 3u * SIDE;
+                let first_tap = block_ix(share * PARTS + part, ({{ s.name }}_packed_start() + start + k) / SIDE) + tap_x * BLOCK;
+{% for i in range(4 if upsampled else 3) %}
+                let tap_ix_{{ i }} = first_tap + {{ 3 * i }}u * BLOCK;
+                let tap_{{ i }} = coopLoadT<{{ matrix }}<f16, A>>(&buffer_0[tap_ix_{{ i }}], SIDE);
 {% endfor %}
-{% for y in range(rows) %}
+{% for row in range(height) %}
 {% for x in range(across) %}
-                let a_ix_{{ y }}_{{ x }} = ((part * {{ rows }}u + {{ y }}u + tap / 3u) * HALO.y + {{ x }}u * SIDE + tap % 3u) * CHUNK + k;
-                let a_{{ y }}_{{ x }} = coopLoadT<{{ matrix }}<f16, A>>(&sh_pixels[a_ix_{{ y }}_{{ x }}], CHUNK);
-{% for j in range(deep) %}
-{% set sums = "sums_" ~ (((y // 2 * across + x) * deep + j) * 2 + y % 2) %}
-                {{ sums }} = coopMultiplyAdd(a_{{ y }}_{{ x }}, b_{{ j }}, {{ sums }});
+                let pixels_ix_{{ row }}_{{ x }} = ({{ x }}u * SIDE + tap_x) * COLUMN + {{ row }}u * CHUNK + k;
+                let pixels_{{ row }}_{{ x }} = coopLoad<{{ matrix }}<f16, B>>(&sh_pixels[pixels_ix_{{ row }}_{{ x }}], COLUMN);
+{% for i in range(4 if upsampled else 3) %}
+{% set y = 2 * (row - i % 2) - i // 2 if upsampled else row - i %}
+{% if 0 <= y and y < rows %}
+{% set sums = "sums_" ~ ((y // 2 * across + x) * 2 + y % 2) %}
+                {{ sums }} = coopMultiplyAdd(tap_{{ i }}, pixels_{{ row }}_{{ x }}, {{ sums }});
+{% endif %}
 {% endfor %}
 {% endfor %}
 {% endfor %}
@@ -103,27 +95,22 @@ fn main(
         }
 {% endfor %}
 
-        // The pairs of matrices shift past one copy of the ending.
-        let cells = vec2(first_part, min(first_part + subgroups, PARTS)) * (SIDE * SIDE / 2u);
-        for (var pair = 0u; pair < {{ rows * across * deep // 2 }}u; pair++) {
+        // A thread takes four channels of one cell: (part, x, channel). The pairs of rows shift past one copy of the ending.
+        let own = vec3(local_ix / (SIDE * SIDE / 8u), local_ix / (SIDE / 4u) % (SIDE / 2u) * 2u, local_ix * 4u % SIDE);
+        let own_ix = (min(own.x, PARTS - 1u) * SIDE + own.y) * SIDE + own.z;
+        let part_ix = part * SIDE * SIDE;
+        for (var pair = 0u; pair < {{ rows * across // 2 }}u; pair++) {
 {% for i in range(2) %}
-            let sums_ix_{{ i }} = (part * 2u + {{ i }}u) * SIDE * SIDE;
-            coopStoreT(sums_{{ i }}, &sh_sums[sums_ix_{{ i }}], SIDE);
+            coopStore(sums_{{ i }}, &sh_sums[part_ix], SIDE);
+            workgroupBarrier();
+            let row_{{ i }} = array(sums_at(own_ix), sums_at(own_ix + SIDE));
+            workgroupBarrier();
 {% endfor %}
-            workgroupBarrier();
-            let offset = vec3(pair / {{ across * deep }}u * 2u, pair / {{ deep }}u % {{ across }}u * SIDE, pair % {{ deep }}u * SIDE);
-            for (var at = cells.x + local_ix * WIDTH; at < cells.y; at += THREADS * WIDTH) {
-                // (part, x, channel)
-                let inside = vec3(at / (SIDE * SIDE / 2u), at / SIDE % (SIDE / 2u) * 2u, at % SIDE);
-                let ix = (inside.x * 2u * SIDE + inside.y) * SIDE + inside.z;
-                let channel = first + offset.z + inside.z;
-                if channel < result_channels() && index < params.tiles {
-                    let cell = Cell(sums_at(ix), sums_at(ix + SIDE), sums_at(ix + SIDE * SIDE), sums_at(ix + SIDE * SIDE + SIDE));
-                    finish_cell(tile.image, tile.corner + vec2(inside.x * {{ rows }}u, inside.y) + offset.xy, channel, cell);
-                }
+            if own.x >= first_part && own.x < min(first_part + subgroups, PARTS) && index < params.tiles {
+                let corner = tile.corner + vec2(pair / {{ across }}u * 2u, pair % {{ across }}u * SIDE + own.y);
+                finish_quads(tile.image, corner, (share * PARTS + own.x) * SIDE + own.z, mat4x4f(row_0[0], row_0[1], row_1[0], row_1[1]));
             }
-            workgroupBarrier();
-{% for i in range(rows * across * deep - 2) %}
+{% for i in range(rows * across - 2) %}
             sums_{{ i }} = sums_{{ i + 2 }};
 {% endfor %}
         }

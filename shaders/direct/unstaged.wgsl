@@ -2,6 +2,8 @@
 // All threads of a workgroup read the same weights, which such a driver then loads only once.
 {% from "direct/block.wgsl" import functions, accumulate %}
 
+{% include "direct/taps.wgsl" %}
+
 {{ functions() }}
 
 @compute @workgroup_size(THREADS)
@@ -18,7 +20,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lo
     for (var channel = 0u; channel < {{ s.name }}_channels(); channel++) {
 {% for y in range(side) %}
 {% for x in range(side) %}
-        let pixel_{{ y }}_{{ x }} = {{ s.name }}_at(tile.image, tile.corner, vec2({{ spacing * (y - 1) }}, {{ spacing * (x - 1) }}), channel);
+        let pixel_{{ y }}_{{ x }} = f32({{ s.name }}_at(tile.image, tile.corner, vec2({{ spacing * (y - 1) }}, {{ spacing * (x - 1) }}), channel));
 {% endfor %}
 {% endfor %}
         let all_taps = {{ "phases" if upsampled }}(taps(first, {{ s.name }}_start() + channel));

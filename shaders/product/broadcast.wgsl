@@ -8,7 +8,7 @@
 fn {{ f.name }}_block(places: Places, depth: u32, depth_end: u32) -> mat4x4f {
     let depths = {{ f.name }}_depths(depth);
     let is_live = depth + QUAD < vec4(depth_end);
-    let lines = mat4x4f({% for i in range(4) %}vec4f({{ f.name }}_line(places, depths, is_live, {{ i }}u)), {% endfor %});
+    let lines = mat4x4f({% for i in range(4) %}vec4f({{ f.name }}_line({{ f.name }}_fetch(places, depths, is_live, {{ i }}u))), {% endfor %});
     return {{ "transpose(lines)" if f.along_depth else "lines" }};
 }
 

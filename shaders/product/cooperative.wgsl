@@ -1,12 +1,14 @@
 // The inner loop for matrix units: f16 factors pass through workgroup memory as they lie, and are summed in f32.
 // Each subgroup owns one part of the tile. Cooperative matrices have no bounds checks and no element access, so the
 // sums leave through workgroup memory too.
-{% from "product/staging.wgsl" import depth_loop, finish_sums %}
+{% from "product/staging.wgsl" import depth_loop, finish_lines, finish_sums %}
 {% set matrix = "coop_mat" ~ side ~ "x" ~ side %}
 {% set down, across = tile.rows // tile.parts[0] // side, tile.columns // tile.parts[1] // side %}
 
 const SIDE = {{ side }}u;
 const PARTS = {{ tile.parts[0] * tile.parts[1] }}u;
+// Past the last column of any result.
+const NOWHERE = vec2(0u, 0x80000000u);
 
 var<workgroup> sh_sums: array<f32, {{ [tile.parts[0] * tile.parts[1] * side * side, 4 * tile.threads] | max }}>;
 {% for f in factors %}
@@ -43,6 +45,12 @@ fn part_corner(part: u32) -> vec2u {
     return vec2(part / {{ tile.parts[1] }}u * {{ down }}u, part % {{ tile.parts[1] }}u * {{ across }}u) * SIDE;
 }
 
+// Where a line of `sh_sums` lies in the tile, while that holds each part's matrix `index`.
+fn locate_line(index: u32, line: u32) -> vec2u {
+    let inside = vec2(line * 4u / SIDE % SIDE, line * 4u % SIDE);
+    return part_corner(line * 4u / (SIDE * SIDE)) + vec2(index / {{ across }}u, index % {{ across }}u) * SIDE + inside;
+}
+
 @compute @workgroup_size(THREADS)
 fn main(
     @builtin(workgroup_id) group: vec3u,
@@ -77,21 +85,27 @@ fn main(
 {% endcall %}
 {{ finish_sums("tile.column == 0u && first_part == 0u") }}
 
-        // One matrix of each part at a time, past one copy of the ending.
-        for (var index = 0u; index < {{ down * across }}u; index++) {
-            let sums_ix = part * SIDE * SIDE;
-            coopStoreT(sums_0, &sh_sums[sums_ix], SIDE);
-{% for i in range(down * across - 1) %}
-            sums_{{ i }} = sums_{{ i + 1 }};
+{% set turns = (tile.parts[0] * tile.parts[1] * side * side // 4 + tile.threads - 1) // tile.threads %}
+{% set together = [down * across, [4 // turns, 1] | max] | min %}
+        // One matrix of each part at a time leaves through workgroup memory. They shift past one copy of the ending.
+        let sums_ix = part * SIDE * SIDE;
+        let lines = vec2(first_part, min(first_part + subgroups, PARTS)) * (SIDE * SIDE / 4u);
+        for (var first = 0u; first < {{ down * across }}u; first += {{ together }}u) {
+{% for i in range(together) %}
+            coopStoreT(sums_{{ i }}, &sh_sums[sums_ix], SIDE);
+            workgroupBarrier();
+{% for turn in range(turns) %}
+{% set n = i * turns + turn %}
+            let number_{{ n }} = {{ turn }}u * THREADS + local_ix;
+            let line_{{ n }} = sums_at(min(number_{{ n }}, lines.y - 1u));
+            let place_{{ n }} = select(NOWHERE, locate_line(first + {{ i }}u, number_{{ n }}), number_{{ n }} >= lines.x && number_{{ n }} < lines.y);
 {% endfor %}
             workgroupBarrier();
-            let lines = vec2(first_part, min(first_part + subgroups, PARTS)) * (SIDE * SIDE / 4u);
-            for (var line = lines.x + local_ix; line < lines.y; line += THREADS) {
-                let inside = vec2(line * 4u / SIDE % SIDE, line * 4u % SIDE);
-                let at = part_corner(line * 4u / (SIDE * SIDE)) + vec2(index / {{ across }}u, index % {{ across }}u) * SIDE + inside;
-                finish_line(tile.layer, tile.row + at.x, tile.column + at.y, sums_at(line));
-            }
-            workgroupBarrier();
+{% endfor %}
+{{ finish_lines(together * turns) }}
+{% for i in range(down * across - together) %}
+            sums_{{ i }} = sums_{{ i + together }};
+{% endfor %}
         }
     }
 }

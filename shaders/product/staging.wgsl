@@ -10,7 +10,7 @@
 {% set first = depth ~ " + " ~ n ~ "_at.y" ~ ("" if f.along_depth else " + " ~ line // 4 * 4 ~ "u") %}
 {% set is_live = first ~ " + QUAD < vec4(tile.depth_end)" if checked else "vec4(true)" %}
 {% set own, index = (line, 0) if f.along_depth else (0, line % 4) %}
-        let {{ n }}_next_{{ line }} = {{ n }}_line({{ n }}_own_{{ own }}, {{ n }}_depths({{ first }}), {{ is_live }}, {{ index }}u);
+        {{ "var " if checked }}{{ n }}_next_{{ line }} = {{ n }}_fetch({{ n }}_own_{{ own }}, {{ n }}_depths({{ first }}), {{ is_live }}, {{ index }}u);
 {% endfor %}
 {% endfor %}
 {% endmacro %}
@@ -18,9 +18,9 @@
 {% macro stage() %}
 {% for f in factors %}
 {% for line in range(extent(f) | int * tile.depth // 4 // tile.threads) %}
-        stage_{{ f.name }}({{ f.name }}_ix_{{ line }}, {{ f.name }}_next_{{ line }});
+        stage_{{ f.name }}({{ f.name }}_ix_{{ line }}, {{ f.name }}_line({{ f.name }}_next_{{ line }}));
 {% if f.summed %}
-        depth_sums += vec4f({{ f.name }}_next_{{ line }});
+        depth_sums += vec4f({{ f.name }}_line({{ f.name }}_next_{{ line }}));
 {% endif %}
 {% endfor %}
 {% endfor %}
@@ -51,16 +51,38 @@
     // The ragged step comes first, so that the loop never tests a depth.
     let ragged = tile.depth_start + (max(tile.depth_end, tile.depth_start + 1u) - tile.depth_start - 1u) / TILE_DEPTH * TILE_DEPTH;
 {{ fetch("ragged", true) }}
+    for (var depth = tile.depth_start; depth <= ragged; depth += TILE_DEPTH) {
 {{ stage() }}
-    for (var depth = tile.depth_start; depth < ragged; depth += TILE_DEPTH) {
-        // The next lines are on their way into registers while this step's arithmetic runs.
+        // The next lines are on their way into registers while this step's arithmetic runs. The branch also keeps the
+        // compiler from putting their loads off.
+        if depth < ragged {
 {{ fetch("depth", false) }}
+        }
 {{ caller() }}
         workgroupBarrier();
-{{ stage() }}
     }
-{{ caller() }}
-    workgroupBarrier();
+{% endmacro %}
+
+{# Takes `count` lines of four sums through the ending: `line_N` at `place_N`, which is a row and a column of the tile.
+   All loads come before the first store, so that their waits overlap. #}
+{% macro finish_lines(count) %}
+{% for i in range(count) %}
+        let row_{{ i }} = result_row(tile.layer, tile.row + place_{{ i }}.x);
+{% for j in range(0, 4, width) %}
+{% set n = i ~ "_" ~ j %}
+        let column_{{ n }} = tile.column + place_{{ i }}.y + {{ j }}u;
+        let is_live_{{ n }} = column_{{ n }} < row_{{ i }}.y;
+        let inputs_{{ n }} = finish_inputs(select(0u, row_{{ i }}.x + column_{{ n }}, is_live_{{ n }}), select(0u, column_{{ n }}, is_live_{{ n }}));
+{% endfor %}
+{% endfor %}
+{% for i in range(count) %}
+{% for j in range(0, 4, width) %}
+{% set n = i ~ "_" ~ j %}
+        if is_live_{{ n }} {
+            finish_with(row_{{ i }}.x + column_{{ n }}, line_{{ i }}{{ "[" ~ j ~ "]" if width == 1 }}, inputs_{{ n }});
+        }
+{% endfor %}
+{% endfor %}
 {% endmacro %}
 
 {# Adds up the threads' sums of a, through the workgroup memory that `put_sums` and `sums_at` reach. #}

@@ -1,15 +1,16 @@
 // The inner loop for real GPUs: tiles of both factors pass through workgroup memory, and each thread keeps 8 by 8 sums
 // in registers. A small tile has more threads than that takes, so they cut its depth into slices and add those up at
 // the end. It needs no optional feature and fits the default limits.
-{% from "product/staging.wgsl" import depth_loop, finish_sums %}
+{% from "product/staging.wgsl" import depth_loop, finish_lines, finish_sums %}
 {% set slices = tile.threads * 64 // tile.rows // tile.columns %}
 
 const DOWN = TILE_ROWS / 8u;
 const ACROSS = TILE_COLUMNS / 8u;
+const BLOCKS = DOWN * ACROSS;
 const SLICES = {{ slices }}u;
 
 // Both factors' lines as they lie in memory, so that nothing is transposed; after the loop, the sums.
-var<workgroup> sh: array<vec4f, {{ [(tile.rows + tile.columns) * tile.depth // 4, 4 * tile.threads] | max }}>;
+var<workgroup> sh: array<vec4f, {{ [(tile.rows + tile.columns) * tile.depth // 4, (4 if slices > 1 else 1) * tile.threads] | max }}>;
 
 {% for f in factors %}
 {% set blocks = (tile.rows if loop.first else tile.columns) // 4 %}
@@ -41,6 +42,21 @@ fn sums_at(ix: u32) -> vec4f {
     return sh[ix];
 }
 
+// From a quarter of the sums, which lie as [line of a block, slice, block].
+fn add_slices(line: u32) -> vec4f {
+    var total = vec4f();
+    for (var slice = 0u; slice < SLICES; slice++) {
+        total += sums_at(line / BLOCKS % 4u * THREADS + slice * BLOCKS + line % BLOCKS);
+    }
+    return total;
+}
+
+fn locate_line(line: u32) -> vec2u {
+    let quarter = line / (4u * BLOCKS);
+    let block = vec2(quarter / 2u * DOWN + line / ACROSS % DOWN, quarter % 2u * ACROSS + line % ACROSS);
+    return block * 4u + vec2(line / BLOCKS % 4u, 0u);
+}
+
 fn add_product(sums: mat4x4f, rows: mat4x4f, columns: mat4x4f) -> mat4x4f {
     return mat4x4f(
 {% for r in range(4) %}
@@ -54,7 +70,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lo
     let tile = locate_tile(group);
     // A thread's four blocks lie apart, so that neighbouring threads read and write neighbouring vectors.
     let block = vec2(local_ix / ACROSS % DOWN, local_ix % ACROSS);
-    let slice = local_ix / (DOWN * ACROSS);
+    let slice = local_ix / BLOCKS;
 {% for i in range(2) %}
     let a_first_{{ i }} = sh_a_ix(vec2(block.x + {{ i }}u * DOWN, slice) * 4u);
     let b_first_{{ i }} = sh_b_ix(vec2(block.y + {{ i }}u * ACROSS, slice) * 4u);
@@ -64,7 +80,9 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lo
 {% endfor %}
 
 {% call depth_loop() %}
-        for (var quads = 0u; quads < TILE_DEPTH / 4u; quads += SLICES) {
+{% for turn in range(tile.depth // 4 // slices) %}
+        {
+            let quads = {{ turn * slices }}u;
 {% for j in range(2) %}
             let b_{{ j }} = b_block(b_first_{{ j }}, quads);
 {% endfor %}
@@ -75,27 +93,43 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lo
 {% endfor %}
 {% endfor %}
         }
+{% endfor %}
 {% endcall %}
 {{ finish_sums("tile.column == 0u") }}
 
-    // A quarter of the tile at a time, as [line of a block, slice, block], past one copy of the ending.
-    for (var quarter = 0u; quarter < 4u; quarter++) {
+{% set lines = 16 // slices %}
+{% set together = [lines, 4] | min %}
+    // The tile's lines count as [quarter, line of a block, block], and the threads take them in turn.
+{% if slices == 1 %}
+{% for i in range(lines) %}
+    var line_{{ i }} = sums_{{ i // 4 }}[{{ i % 4 }}];
+{% endfor %}
+{% else %}
+{% for i in range(lines) %}
+    var line_{{ i }} = vec4f();
+{% endfor %}
+{% for quarter in range(4) %}
 {% for i in range(4) %}
-        put_sums({{ i }}u * THREADS + local_ix, sums_0[{{ i }}]);
+    put_sums({{ i }}u * THREADS + local_ix, sums_{{ quarter }}[{{ i }}]);
 {% endfor %}
-{% for i in range(3) %}
-        sums_{{ i }} = sums_{{ i + 1 }};
+    workgroupBarrier();
+{% for i in range(lines * quarter // 4, (lines * (quarter + 1) + 3) // 4) %}
+    if ({{ i }}u * THREADS + local_ix) / (4u * BLOCKS) == {{ quarter }}u {
+        line_{{ i }} = add_slices({{ i }}u * THREADS + local_ix);
+    }
 {% endfor %}
-        workgroupBarrier();
-        for (var line = local_ix; line < 4u * DOWN * ACROSS; line += THREADS) {
-            let at = vec3(line / (DOWN * ACROSS), line / ACROSS % DOWN, line % ACROSS);
-            var total = vec4f();
-            for (var part = 0u; part < SLICES; part++) {
-                total += sums_at(at.x * THREADS + (part * DOWN + at.y) * ACROSS + at.z);
-            }
-            let row = tile.row + (quarter / 2u * DOWN + at.y) * 4u + at.x;
-            finish_line(tile.layer, row, tile.column + (quarter % 2u * ACROSS + at.z) * 4u, total);
-        }
-        workgroupBarrier();
+    workgroupBarrier();
+{% endfor %}
+{% endif %}
+
+    // They shift past one copy of the ending.
+    for (var first = 0u; first < {{ lines }}u; first += {{ together }}u) {
+{% for i in range(together) %}
+        let place_{{ i }} = locate_line((first + {{ i }}u) * THREADS + local_ix);
+{% endfor %}
+{{ finish_lines(together) }}
+{% for i in range(lines - together) %}
+        line_{{ i }} = line_{{ i + together }};
+{% endfor %}
     }
 }

@@ -5,12 +5,15 @@ alias Block = array<Value, 16>;
 
 fn finish_cell(image: u32, corner: vec2u, channel: u32, sums: Cell) {
     let size = result_size();
-    var cell = Cell();
 {% for i in range(4) %}
     let place_{{ i }} = corner + vec2({{ i // 2 }}u, {{ i % 2 }}u);
+    let ix_{{ i }} = ((image * size.x + place_{{ i }}.x) * size.y + place_{{ i }}.y) * result_channels() + channel;
+    let inputs_{{ i }} = finish_inputs(select(channel, ix_{{ i }}, all(place_{{ i }} < size)), channel);
+{% endfor %}
+    var cell = Cell();
+{% for i in range(4) %}
     if all(place_{{ i }} < size) {
-        let ix = ((image * size.x + place_{{ i }}.x) * size.y + place_{{ i }}.y) * result_channels() + channel;
-        {{ "cell[" ~ i ~ "] = " if pools is defined }}finish(ix, channel, sums[{{ i }}]);
+        {{ "cell[" ~ i ~ "] = " if pools is defined }}finish_with(ix_{{ i }}, sums[{{ i }}], inputs_{{ i }});
     }
 {% endfor %}
 {% if pools is defined %}

@@ -1,15 +1,20 @@
-// The bits of 65504.0, of infinity, and of a NaN.
-const LARGEST_HALF = 0x477fe000u;
+// The bits of 65520.0, from where values round to beyond f16; of infinity; and of a NaN.
+const BEYOND_HALF = 0x477ff000u;
 const INFINITY = 0x7f800000u;
 const NOT_A_NUMBER = 0x7fc00000u;
 
-// Rounds to the nearest f16, ties to even; below 2^-14 the driver rounds further. WGSL would let it round towards zero,
-// which biases every layer and hides an overflow. So this rounds the bits, which fast math leaves alone too.
-// An overflow gives NaN, since a sigmoid would turn infinity into a plausible result.
+// Rounds to the nearest f16, ties to even. An overflow gives NaN, since a sigmoid would turn infinity into a plausible
+// result. It works on the bits, which fast math leaves alone.
 fn to_half(values: vec4f) -> vec4h {
     let bits = bitcast<vec4u>(values);
-    let magnitude = bits & vec4(0x7fffffffu);
-    let rounded = (magnitude + 0xfffu + ((magnitude >> vec4(13u)) & vec4(1u))) & vec4(0xffffe000u);
-    let beyond = select(vec4(NOT_A_NUMBER), magnitude, magnitude == vec4(INFINITY));
-    return vec4h(bitcast<vec4f>(select(rounded, beyond, rounded > vec4(LARGEST_HALF)) | (bits ^ magnitude)));
+    // Doubling drops the sign.
+    let overflows = bits * 2u - 2u * BEYOND_HALF < vec4(2u * (INFINITY - BEYOND_HALF));
+{% if converts_to_nearest %}
+    let rounded = bits;
+{% else %}
+    // WGSL lets a conversion round towards zero, which biases every layer. Below 2^-14 the driver rounds further.
+    let nearest = (bits + 0xfffu + ((bits >> vec4(13u)) & vec4(1u))) & vec4(0xffffe000u);
+    let rounded = select(nearest, vec4(NOT_A_NUMBER), bits * 2u > vec4(2u * INFINITY));
+{% endif %}
+    return vec4h(bitcast<vec4f>(select(rounded, vec4(NOT_A_NUMBER), overflows)));
 }

@@ -2,8 +2,8 @@
 // concatenation and padding are never written out. Everything beyond an image or its channels is zero.
 
 {% for s in sources %}
-{% set loaded = "vec4f" if s.width == 4 else "f32" %}
-// The pixel at `offset` from a corner with even coordinates.
+{% set loaded = "vec4<" ~ s.scalar ~ ">" if s.width == 4 else s.scalar %}
+// The pixel at `offset` from a corner with even coordinates, as it is stored.
 fn {{ s.name }}_at(image: u32, corner: vec2u, offset: vec2i, channel: u32) -> {{ loaded }} {
     let size = {{ s.name }}_size();
     let channels = {{ s.name }}_channels();
@@ -18,7 +18,7 @@ fn {{ s.name }}_at(image: u32, corner: vec2u, offset: vec2i, channel: u32) -> {{
 {% else %}
     let ix = select(0u, ((image * size.x + place.x) * size.y + place.y) * channels + channel, inside);
 {% endif %}
-    let value = select({{ loaded }}(), {{ s.name }}(ix), inside);
+    let value = {{ s.name }}_values(select({{ s.name }}_Raw(), {{ s.name }}(ix), inside));
 {% if s.view == "Unpooled" %}
     let taps = (vec4({{ s.name }}_switches(ix / 4u)) >> ({{ "QUAD" if s.width == 4 else "vec4(ix % 4u)" }} * 8u)) & vec4(0xffu);
     let is_here = taps == vec4(u32((offset.x & 1) * 2 + (offset.y & 1)));
@@ -28,8 +28,8 @@ fn {{ s.name }}_at(image: u32, corner: vec2u, offset: vec2i, channel: u32) -> {{
 {% endif %}
 }
 
-fn {{ s.name }}_quad(image: u32, corner: vec2u, offset: vec2i, first: u32) -> vec4f {
-    return vec4f({% for i in range(0, 4, s.width) %}{{ s.name }}_at(image, corner, offset, first + {{ i }}u), {% endfor %});
+fn {{ s.name }}_quad(image: u32, corner: vec2u, offset: vec2i, first: u32) -> vec4<{{ s.scalar }}> {
+    return vec4<{{ s.scalar }}>({% for i in range(0, 4, s.width) %}{{ s.name }}_at(image, corner, offset, first + {{ i }}u), {% endfor %});
 }
 
 {% endfor %}

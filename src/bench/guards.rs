@@ -1,7 +1,7 @@
-//! Checks that NaN and infinity are passed on and seen, and that huge finite values stay finite.
+//! Checks that NaN and infinity are passed on and seen, that huge finite values stay finite, and how f16 is rounded.
 //!
-//! Training relies on both to notice a step that overflowed, but WGSL promises neither, and some drivers compile with
-//! fast math.
+//! Training relies on the first two to notice a step that overflowed. WGSL promises none of them, and some drivers
+//! compile with fast math.
 
 use super::host::activate;
 use crate::gpu::{Gpu, Memory};
@@ -20,6 +20,8 @@ enum Wanted {
     Value(f64),
     /// Not finite, unless it is this value after all: the planner may keep a tensor in f32.
     Overflow(f64),
+    /// This very value.
+    Exactly(f64),
 }
 
 impl Wanted {
@@ -29,6 +31,7 @@ impl Wanted {
             Self::Value(value) if value.is_finite() => is_near(value),
             Self::Value(_) => !got.is_finite(),
             Self::Overflow(value) => !got.is_finite() || is_near(value),
+            Self::Exactly(value) => f64::from(got) == value,
         }
     }
 }
@@ -46,6 +49,9 @@ pub(super) fn check_guards_at(gpu: &Gpu, precision: Precision) -> Result<usize> 
     guards.functions(largest)?;
     guards.max_pool(largest)?;
     guards.products(precision)?;
+    if gpu.target().stores_half {
+        guards.rounding()?;
+    }
     Ok(guards.runs)
 }
 
@@ -95,6 +101,16 @@ impl Guards<'_> {
         Ok(())
     }
 
+    /// The cube of a diagonal matrix, whose square is stored as f16. The last two squares lie halfway between two of those.
+    fn rounding(&mut self) -> Result<()> {
+        let diagonal =
+            Vec::from_iter((1..SIDE - 1).map(|at| 29 * at).chain([480, 544]).map(|steps| 1.0 + steps as f32 / 1024.0));
+        let inputs =
+            Vec::from_iter((0..SIDE * SIDE).map(|at| if at / SIDE == at % SIDE { diagonal[at / SIDE] } else { 0.0 }));
+        let wanted = inputs.iter().map(|&x| Wanted::Exactly(half::f16::from_f32(x * x).to_f64() * f64::from(x)));
+        self.check("rounding to f16", &[SIDE; 2], &inputs, wanted, |x| x.matmul(x).matmul(x)).map(drop)
+    }
+
     /// Runs `function` on `inputs`, and returns its results if they are as `wanted`.
     fn check(
         &mut self,
@@ -113,9 +129,11 @@ impl Guards<'_> {
         let results = memory.read::<f32>("result")?;
         match results.iter().zip(wanted).enumerate().find(|&(_, (&got, wanted))| !wanted.admits(got)) {
             None => Ok(results),
-            Some((at, (got, Wanted::Value(wanted) | Wanted::Overflow(wanted)))) => Err(Error::Device(format!(
-                "an overflow guard fails on {gpu:?}: result {at} of {name} is {got:e}, not {wanted:e}"
-            ))),
+            Some((at, (got, Wanted::Value(wanted) | Wanted::Overflow(wanted) | Wanted::Exactly(wanted)))) => {
+                Err(Error::Device(format!(
+                    "an overflow guard fails on {gpu:?}: result {at} of {name} is {got:e}, not {wanted:e}"
+                )))
+            }
         }
     }
 }

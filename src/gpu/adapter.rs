@@ -13,6 +13,7 @@ const MAX_BUFFER_BYTES: u64 = 1 << 31;
 /// The PCI numbers of Arm, Qualcomm, Imagination and Broadcom; and of Intel and AMD.
 const PHONE_VENDORS: [u32; 4] = [0x13b5, 0x5143, 0x1010, 0x14e4];
 const LAPTOP_VENDORS: [u32; 2] = [0x8086, 0x1002];
+const NVIDIA: u32 = 0x10de;
 
 /// What an adapter is and offers.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -86,7 +87,7 @@ impl Abilities {
             })
         };
         let side = [16, 8].into_iter().filter(|_| fits).find(is_offered)?;
-        Some(MatrixUnits { side: side as usize, subgroup_size })
+        Some(MatrixUnits { side: side as usize, subgroup_size, widest_subgroup: subgroup_size })
     }
 
     /// Whether it is known to have few cores. wgpu reports no core count, and calls every Apple chip integrated.
@@ -103,12 +104,15 @@ impl Abilities {
             is_software,
             moves_pairs: is_software && self.features.contains(Features::SHADER_INT64),
             stores_half: false,
+            converts_to_nearest: self.info.vendor == NVIDIA,
             max_shared_bytes: self.limits.max_compute_workgroup_storage_size.min(48 << 10) as usize,
             busy_workgroups: if is_software || self.is_small() { 32 } else { 128 },
             max_work: match self.info.device_type {
                 _ if self.is_small() => 50_000_000_000,
                 // A browser hides which GPU it has, and even a slow one must finish before its driver resets.
                 DeviceType::Other => 100_000_000_000,
+                // The slowest card with matrix units does this within a second, even in f32.
+                DeviceType::DiscreteGpu if !self.matrices.is_empty() => 1_600_000_000_000,
                 _ => 400_000_000_000,
             },
             max_buffer_values: (self.max_buffer_bytes() / 16 * 4) as usize,

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::Buffer;
+use super::{Buffer, Target};
 use crate::graph::Element;
 
 /// Where a tensor's values are.
@@ -55,8 +55,9 @@ pub(super) fn width_for(extents: &[usize]) -> usize {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Direction {
     Read,
-    /// Reads without widening f16 to f32.
-    ReadAsStored,
+    /// Reads a `name_Raw`, which `name_values` turns into values of the stored type. A kernel can do other work between
+    /// the two, while the load is on its way.
+    ReadRaw,
     Write,
 }
 
@@ -76,7 +77,7 @@ impl Access {
 
 /// The buffers to bind from binding 1 on, and the WGSL that declares them and the `accesses`.
 /// Under `moves_pairs`, vectors of 32-bit values move as `shared/pairs.wgsl` describes.
-pub(super) fn declare(accesses: &[Access], moves_pairs: bool) -> (Vec<Buffer>, String) {
+pub(super) fn declare(accesses: &[Access], target: &Target) -> (Vec<Buffer>, String) {
     let (mut bindings, mut code) = (Vec::<(Buffer, String)>::new(), String::new());
     for access @ Access { name, place, width, direction } in accesses {
         let sharers = || accesses.iter().filter(|other| other.place.buffer == place.buffer);
@@ -84,8 +85,13 @@ pub(super) fn declare(accesses: &[Access], moves_pairs: bool) -> (Vec<Buffer>, S
         // WebGPU lets a dispatch bind a writable buffer only once, so all accesses to it take the narrowest element.
         let narrowest = sharers().filter(|_| is_written).map(Access::aligned_width).min();
         let element_width = narrowest.unwrap_or(access.aligned_width());
-        let is_paired = moves_pairs && element_width > 1 && !place.is_half;
+        let is_paired = target.moves_pairs && element_width > 1 && !place.is_half;
+        // A GPU's compiler takes a vector of f16 apart as soon as it is loaded, and so waits for it. It leaves words alone.
+        let is_raw = *direction == Direction::ReadRaw;
+        let is_in_words = is_raw && place.is_half && element_width > 1 && !is_written && !target.is_software;
         let element_type = match element_width {
+            2 if is_in_words => "u32".to_owned(),
+            4 if is_in_words => "vec2u".to_owned(),
             2 if is_paired => "u64".to_owned(),
             4 if is_paired => "vec2<u64>".to_owned(),
             _ => place.stored_type(element_width),
@@ -127,9 +133,18 @@ pub(super) fn declare(accesses: &[Access], moves_pairs: bool) -> (Vec<Buffer>, S
                 true => format!("bitcast<{unpaired}>(split_{element_width}({}))", element(first)),
                 false => element(first),
             };
-            let result = if *direction == Direction::Read { wide } else { &stored };
             let loads = firsts.map(load).collect::<Vec<_>>().join(", ");
-            writeln!(code, "fn {name}(ix: u32) -> {result} {{ return {result}({stored}({loads})); }}")
+            let (raw, values) = match width {
+                2 if is_in_words => ("u32", "vec2h(unpack2x16float(raw))"),
+                4 if is_in_words => ("vec2u", "vec4h(vec4(unpack2x16float(raw.x), unpack2x16float(raw.y)))"),
+                _ => (stored.as_str(), "raw"),
+            };
+            if is_raw {
+                let _ = writeln!(code, "alias {name}_Raw = {raw};");
+                let _ = writeln!(code, "fn {name}_values(raw: {raw}) -> {stored} {{ return {values}; }}");
+            }
+            let result = if is_raw { raw } else { wide };
+            writeln!(code, "fn {name}(ix: u32) -> {result} {{ return {result}({raw}({loads})); }}")
         };
     }
     (bindings.into_iter().map(|binding| binding.0).collect(), code)

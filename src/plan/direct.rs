@@ -4,6 +4,7 @@ use super::access::{Place, width_for};
 use super::ending::Ending;
 use super::kernel::{GROUP_SIZE, Kernel};
 use super::lower::Lowering;
+use super::packing::Packing;
 use super::stencil::{MAX_CHANNELS, Role, Stencil, StencilShape};
 use super::{Dispatch, Method, Target, Tiling};
 use crate::{Pair, Result};
@@ -12,8 +13,8 @@ use crate::{Pair, Result};
 const BLOCK: Pair = [4, 4];
 /// A workgroup's pixels. The larger tiles give layers with few output channels enough threads.
 const TILES: [Pair; 3] = [[16, 16], [16, 32], [32, 32]];
-/// The input channels that cooperative matrices take from workgroup memory at a time.
-const MATRIX_CHUNK: usize = 16;
+/// Likewise under cooperative matrices.
+const MATRIX_TILE: Pair = [8, 16];
 
 /// The tiles that fit the target, best first.
 pub(super) fn tilings(shape: &StencilShape, target: &Target) -> Vec<Tiling> {
@@ -31,13 +32,22 @@ pub(super) fn tilings(shape: &StencilShape, target: &Target) -> Vec<Tiling> {
     let mut columns = Vec::from([64, 32, 16].map(share));
     columns.dedup();
 
-    let tiles = &TILES[..if target.matrix_units().is_some() { 1 } else { TILES.len() }];
+    let tiles = if target.matrix_units().is_some() { &[MATRIX_TILE][..] } else { &TILES };
     let mut tilings = Vec::from_iter(columns.iter().flat_map(|&share| tiles.iter().map(move |&it| tiling(it, share))));
     tilings.retain(|tiling| {
-        threads(tiling, target) <= GROUP_SIZE && shared_bytes(tiling, shape, target) <= target.max_shared_bytes
+        threads(tiling, target) <= GROUP_SIZE
+            && shared_bytes(shape, tiling, target) <= target.max_shared_bytes
+            && packing(shape, tiling, target).most_values(shape.channels[0]) <= target.max_buffer_values
     });
     let is_too_large = |tiling: &Tiling| (0..2).any(|axis| tile(tiling)[axis] > shape.size[axis].next_multiple_of(16));
-    tilings.sort_by_key(|tiling| (is_too_large(tiling), (GROUP_SIZE / 2).saturating_sub(threads(tiling, target))));
+    // Small workgroups do well on matrix units, where each subgroup has its own weights anyway.
+    let least_threads = if target.matrix_units().is_some() { 0 } else { GROUP_SIZE / 2 };
+    // A batch takes narrower tiles to reach every core. A frame should keep its kernels when it is resized.
+    let idle_cores = |tiling: &Tiling| match shape.batch {
+        1 => 0,
+        _ => target.busy_workgroups.saturating_sub(shape.tiles(tile(tiling)).saturating_mul(shares(shape, tiling))),
+    };
+    tilings.sort_by_key(|it| (is_too_large(it), least_threads.saturating_sub(threads(it, target)), idle_cores(it)));
     tilings
 }
 
@@ -60,30 +70,47 @@ fn is_staged(target: &Target) -> bool {
 }
 
 fn tile(tiling: &Tiling) -> Pair {
-    TILES.into_iter().find(|tile| tile[0] * tile[1] == tiling.rows).unwrap_or(BLOCK)
+    TILES.into_iter().chain([MATRIX_TILE]).find(|tile| tile[0] * tile[1] == tiling.rows).unwrap_or(BLOCK)
+}
+
+fn shares(shape: &StencilShape, tiling: &Tiling) -> usize {
+    shape.channels[1].div_ceil(tiling.columns)
 }
 
 fn threads(tiling: &Tiling, target: &Target) -> usize {
     match target.matrix_units() {
-        Some(units) => subgroups(units.subgroup_size) * units.subgroup_size,
+        // The ending takes a thread for each eight sums of a matrix.
+        Some(units) => (tiling.columns / units.side * units.subgroup_size.max(units.side * units.side / 8))
+            .next_multiple_of(units.widest_subgroup),
         None => tiling.rows / (BLOCK[0] * BLOCK[1]) * tiling.columns / 4,
     }
 }
 
-/// How many subgroups share a tile's rows, under cooperative matrices.
-fn subgroups(subgroup_size: usize) -> usize {
-    (GROUP_SIZE / subgroup_size).min(8)
+/// The input channels that pass through workgroup memory at a time.
+fn chunk(target: &Target) -> usize {
+    if target.matrix_units().is_some() { 16 } else { 4 }
 }
 
 /// The size of the arrays in `direct/tiled.wgsl` or `direct/cooperative.wgsl`.
-fn shared_bytes(tiling: &Tiling, shape: &StencilShape, target: &Target) -> usize {
-    let [height, width] = tile(tiling);
+fn shared_bytes(shape: &StencilShape, tiling: &Tiling, target: &Target) -> usize {
+    let ([height, width], chunk) = (tile(tiling), chunk(target));
     match target.matrix_units() {
-        Some(units) => {
-            let sums = subgroups(units.subgroup_size) * 2 * units.side * units.side;
-            2 * MATRIX_CHUNK * ((height + 2) * (width + 2) + 9 * tiling.columns) + 4 * sums
-        }
-        None => 4 * 4 * ((height + 2) * (width + 4) + if shape.upsamples { 16 } else { 9 } * tiling.columns),
+        Some(units) => 2 * (width + 2) * ((height + 2) * chunk + 8) + 4 * tiling.columns * units.side,
+        None => 4 * chunk * ((height + 2) * (width + 4) + packing(shape, tiling, target).taps * tiling.columns),
+    }
+}
+
+fn packing(shape: &StencilShape, tiling: &Tiling, target: &Target) -> Packing {
+    // A matrix holds neighbouring pixels of a row, so only the rows of an upsampling can share their taps.
+    let ([outputs, inputs], summed_taps) =
+        target.matrix_units().map_or(([tiling.columns, 1], 16), |units| ([units.side; 2], 12));
+    Packing {
+        outputs,
+        inputs,
+        taps: if shape.upsamples { summed_taps } else { 9 },
+        chunk: chunk(target),
+        all_outputs: shape.channels[1].next_multiple_of(tiling.columns),
+        is_half: target.matrix_units().is_some(),
     }
 }
 
@@ -91,36 +118,33 @@ impl Lowering<'_> {
     pub fn direct(&mut self, stencil: &Stencil, tiling: Tiling, weights: &Place, ending: Ending) -> Result<()> {
         let (shape, target) = (&stencil.shape, self.target);
         let mut kernel = Kernel::new("direct", width_for(&[shape.channels[1]]), target);
+        let (tiles, shares) = (shape.tiles(tile(&tiling)), shares(shape, &tiling));
+        let groups = if is_staged(target) {
+            let packing = packing(shape, &tiling, target);
+            let packed = self.pack_weights(stencil, packing, weights)?;
+            packing.declare(&mut kernel, stencil);
+            match target.matrix_units() {
+                // Matrices are loaded from the first binding itself.
+                Some(_) => kernel.input("weights", &packed, 1).inner_loop(target.inner_loop),
+                None => kernel.input("weights", &packed, 4).option("inner_loop", "tiled"),
+            };
+            kernel.option("threads", threads(&tiling, target)).option("chunk", packing.chunk);
+            kernel.option("live_channels", shape.channels[1].min(4));
+            tiles * shares
+        } else {
+            const THREADS: usize = 16;
+            stencil.declare_taps(kernel.option("inner_loop", "unstaged").option("threads", THREADS), weights);
+            tiles.div_ceil(THREADS) * shares
+        };
         let sources = Vec::from_iter(stencil.sources.iter().enumerate().map(|(index, source)| {
             let width = if is_staged(target) { source.width() } else { 1 };
             source.declare(&mut kernel, index, &self.places_of(&source.nodes), width)
         }));
-        kernel.option("sources", sources).option("live_channels", shape.channels[1].min(4));
-        stencil.declare_weight_steps(&mut kernel);
+        kernel.option("sources", sources).option("tile_channels", tiling.columns);
+        kernel.param("tiles", tiles).divisor("shares", shares);
         stencil.declare_result(&mut kernel);
         stencil.declare_tiles(&mut kernel, tile(&tiling));
         ending.declare(&mut kernel, "finish", Some(shape.channels[1]));
-
-        let (tiles, shares) = (shape.tiles(tile(&tiling)), shape.channels[1].div_ceil(tiling.columns));
-        kernel.param("tiles", tiles).divisor("shares", shares).option("tile_channels", tiling.columns);
-        let (mut groups, mut weight_width) = (tiles * shares, 1);
-        if let Some(units) = target.matrix_units() {
-            // Four weights that lie together are of four input channels, or under a flip of four output channels.
-            let is_flipped = shape.role == Role::Deconv;
-            let inputs = Vec::from_iter(stencil.sources.iter().map(|source| source.stored.channels));
-            weight_width = width_for(if is_flipped { &shape.channels[1..] } else { &inputs });
-            kernel.option("flipped", is_flipped).option("weight_width", weight_width);
-            kernel.option("chunk", MATRIX_CHUNK).option("half_weights", weights.is_half);
-            kernel.inner_loop(target.inner_loop).option("parts", subgroups(units.subgroup_size));
-            kernel.option("threads", threads(&tiling, target));
-        } else if is_staged(target) {
-            kernel.option("inner_loop", "tiled").option("threads", threads(&tiling, target));
-        } else {
-            const THREADS: usize = 16;
-            kernel.option("inner_loop", "unstaged").option("threads", THREADS);
-            groups = tiles.div_ceil(THREADS) * shares;
-        }
-        kernel.input("weights", weights, weight_width);
         let label = format!("{} {shape} ({tiling}){}", stencil.name(), ending.describe());
         self.dispatches.push(Dispatch { flops: shape.flops(), ..kernel.dispatch(label, groups, 1)? });
         Ok(())

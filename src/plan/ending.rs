@@ -24,9 +24,12 @@ pub(super) enum Ending<'a> {
 impl Ending<'_> {
     /// Declares `fn name(ix, column, value)`. The kernel passes `ix % columns` as `column`, if it has `columns`.
     /// Where a pool follows, the function returns that pool's input.
+    ///
+    /// It has two halves, so that a kernel can wait for the loads of several results at once: `name_inputs(ix, column)`
+    /// gives a `name_Inputs`, which `name_with(ix, value, inputs)` takes.
     pub fn declare(self, kernel: &mut Kernel, name: &str, columns: Option<usize>) {
         let result = format!("{name}_result_0");
-        let (mut returns, mut records) = ("", false);
+        let (mut returns, mut records, mut loads) = ("", false, Vec::new());
         let body = match self {
             Self::Store(place) => {
                 kernel.output(&result, place, kernel.width);
@@ -35,7 +38,8 @@ impl Ending<'_> {
             Self::Accumulate { place, is_first } => {
                 kernel.output(&result, place, kernel.width);
                 kernel.input("earlier", place, kernel.width).param("is_first", is_first.into());
-                format!("    set_{result}(ix, select(earlier(ix) + value, value, params.is_first != 0u));\n")
+                loads.push(("Value", "earlier(ix)".to_owned()));
+                format!("    set_{result}(ix, select(inputs.load_0 + value, value, params.is_first != 0u));\n")
             }
             Self::Fused { graph, group, places, switches } => {
                 if let Some(pool) = group.pool {
@@ -46,13 +50,26 @@ impl Ending<'_> {
                     kernel.output("switches", &places[&switches], 1);
                 }
                 let names = group.anchor.map(|anchor| (anchor, "value".to_owned())).into_iter().collect();
-                Writer { kernel, function: name, graph, places, columns, names, body: String::new() }.write(group)
+                let (loads, body) = (&mut loads, String::new());
+                Writer { kernel, function: name, graph, places, columns, names, loads, body }.write(group)
             }
         };
         if !returns.is_empty() {
             kernel.option("pools", true).option("records", records);
         }
-        let _ = write!(kernel.code, "fn {name}(ix: u32, column: u32, value: Value){returns} {{\n{body}}}\n");
+        // A struct cannot be empty.
+        loads.resize(loads.len().max(1), ("u32", "0u".to_owned()));
+        let fields: String = loads.iter().enumerate().map(|(at, load)| format!("load_{at}: {}, ", load.0)).collect();
+        let values = Vec::from_iter(loads.into_iter().map(|load| load.1)).join(", ");
+        let gives = if returns.is_empty() { "" } else { "return " };
+        let _ = write!(
+            kernel.code,
+            "struct {name}_Inputs {{ {fields}}}\n\
+             fn {name}_inputs(ix: u32, column: u32) -> {name}_Inputs {{ return {name}_Inputs({values}); }}\n\
+             fn {name}_with(ix: u32, value: Value, inputs: {name}_Inputs){returns} {{\n{body}}}\n\
+             fn {name}(ix: u32, column: u32, value: Value){returns} {{ \
+             {gives}{name}_with(ix, value, {name}_inputs(ix, column)); }}\n"
+        );
     }
 
     /// For labels: how much is fused.
@@ -72,6 +89,8 @@ struct Writer<'a, 't> {
     places: &'a HashMap<NodeId, Place>,
     columns: Option<usize>,
     names: HashMap<NodeId, String>,
+    /// The type and the expression of each value that it reads from memory.
+    loads: &'a mut Vec<(&'static str, String)>,
     body: String,
 }
 
@@ -109,7 +128,12 @@ impl Writer<'_, '_> {
     fn name(&mut self, id: NodeId) -> String {
         let id = self.graph.source(id);
         self.names.get(&id).cloned().unwrap_or_else(|| {
-            let expression = self.fetch(id);
+            let (node, mut expression) = (&self.graph.nodes[id], self.fetch(id));
+            if !matches!(node.op, Op::Constant(_) | Op::Index { .. }) {
+                let field = format!("inputs.load_{}", self.loads.len());
+                self.loads
+                    .push((type_name(node.element, self.kernel.width), std::mem::replace(&mut expression, field)));
+            }
             self.define(id, &expression)
         })
     }

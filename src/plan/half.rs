@@ -39,9 +39,9 @@ impl Lowering<'_> {
     fn weights_to_round(&self, id: NodeId) -> Option<&Place> {
         let (node, route) = (&self.graph.nodes[id], self.fusion.routes.get(&id)?);
         let is_gradient = matches!(node.op, Op::ConvWeightGradient(_) | Op::MatMul([true, _]));
-        // Winograd reads them once.
+        // The methods for 3x3 layers make their own copies.
         let is_read_often =
-            route.tiling.method != Method::Winograd && route.product.rows >= LEAST_READS * route.tiling.rows;
+            route.tiling.method == Method::General && route.product.rows >= LEAST_READS * route.tiling.rows;
         let pays = self.target.stores_half && !is_gradient && is_read_often;
         let weights = self.places.get(&self.graph.source(node.inputs[1]));
         weights.filter(|place| pays && matches!(place.buffer, Buffer::Variable(_)))

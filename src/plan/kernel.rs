@@ -131,7 +131,7 @@ impl<'a> Kernel<'a> {
     /// The dispatch of at least `groups` workgroups in each of `layers`.
     pub fn dispatch(mut self, label: String, groups: usize, layers: usize) -> Result<Dispatch> {
         let target = self.target;
-        let (buffers, accesses) = access::declare(&self.accesses, target.moves_pairs);
+        let (buffers, accesses) = access::declare(&self.accesses, target);
         let grid_height = groups.div_ceil(target.max_workgroups).max(1);
         let grid_width = groups.div_ceil(grid_height);
         if grid_height.max(layers) > target.max_workgroups || buffers.len() > target.max_bindings {
@@ -139,6 +139,7 @@ impl<'a> Kernel<'a> {
         }
         let uses_half = self.uses_matrices || self.accesses.iter().any(|access| access.place.is_half);
         self.param("grid_width", grid_width).option("uses_half", uses_half);
+        self.option("converts_to_nearest", target.converts_to_nearest);
 
         let directives = [(uses_half, "enable f16;\n"), (self.uses_matrices, "enable wgpu_cooperative_matrix;\n")];
         let mut declarations: String =

@@ -18,14 +18,16 @@ use crate::{Error, Result};
 /// The dispatches, and the size in words of each temporary buffer that they bind.
 pub(super) fn lower(graph: &Contents, fusion: &Fusion, target: &Target) -> Result<(Vec<Dispatch>, Vec<usize>)> {
     fusion.live_nodes().try_for_each(|id| check_fits(graph.nodes[id].len(), target))?;
-    let (places, dispatches, summed, copies) = Default::default();
-    let mut lowering = Lowering { graph, fusion, target, places, dispatches, temporaries: vec![0, 0], summed, copies };
+    let (places, opening, dispatches, summed, copies) = Default::default();
+    let temporaries = vec![0, 0];
+    let mut lowering = Lowering { graph, fusion, target, places, opening, dispatches, temporaries, summed, copies };
     lowering.give_places()?;
     let places = lowering.places.clone();
     for index in 0..fusion.groups.len() {
         lowering.group(index, &places)?;
     }
-    Ok((lowering.dispatches, lowering.temporaries))
+    lowering.opening.append(&mut lowering.dispatches);
+    Ok((lowering.opening, lowering.temporaries))
 }
 
 pub(super) struct Lowering<'a> {
@@ -34,6 +36,8 @@ pub(super) struct Lowering<'a> {
     pub target: &'a Target,
     /// Of the variables, and of each result that another group reads.
     pub places: HashMap<NodeId, Place>,
+    /// Dispatches that read only variables. They go first, where no barrier comes between them.
+    pub opening: Vec<Dispatch>,
     pub dispatches: Vec<Dispatch>,
     /// The first two hold all single floats and all single words, so that many scalars take one binding.
     temporaries: Vec<usize>,
@@ -154,10 +158,12 @@ impl Lowering<'_> {
                 self.general(job, route.tiling, &inputs, sums, ending)?
             }
             Work::Direct(stencil) => {
-                self.direct(stencil, route.tiling, &self.rounded(id, second), ending).map(|()| Summed::Not)?
+                self.direct(stencil, route.tiling, &self.places_of(&[second])[0], ending).map(|()| Summed::Not)?
             }
             Work::Winograd(stencil) => match &stencil.other {
-                Other::Weights(_) => self.winograd(stencil, &self.rounded(id, second), ending).map(|()| Summed::Not)?,
+                Other::Weights(_) => {
+                    self.winograd(stencil, &self.places_of(&[second])[0], ending).map(|()| Summed::Not)?
+                }
                 Other::Image(upstream) => self.winograd_weight_gradient(stencil, upstream, sums, ending)?,
             },
         };

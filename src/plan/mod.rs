@@ -12,6 +12,7 @@ mod half;
 mod job;
 mod kernel;
 mod lower;
+mod packing;
 pub(crate) mod probes;
 mod product;
 mod reduce;

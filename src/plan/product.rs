@@ -155,7 +155,7 @@ impl Phase<'_> {
         let widest = if kernel.target.moves_pairs && !place.is_half && padded.is_none() { 2 } else { 4 };
         let width = widths[usize::from(is_deep)].min(widest);
 
-        kernel.access(name, place, width, Direction::ReadAsStored).param(&format!("{name}_count"), factor.count());
+        kernel.access(name, place, width, Direction::ReadRaw).param(&format!("{name}_count"), factor.count());
         declare_axis(kernel, name, axis);
         declare_walk(kernel, &format!("{name}_own"), own, origin);
         declare_walk(kernel, &format!("{name}_depth"), depth, Step::default());

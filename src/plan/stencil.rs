@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::access::{Place, width_for};
+use super::access::{Direction, Place, width_for};
 use super::contraction::Images;
 use super::kernel::{Kernel, Number};
 use super::{Target, Tiling, direct, winograd};
@@ -97,12 +97,19 @@ pub(super) struct Source {
 }
 
 #[derive(Serialize)]
-pub(super) struct SourceOptions {
+pub(super) struct SourceName {
     name: String,
     view: View,
+}
+
+#[derive(Serialize)]
+pub(super) struct SourceOptions {
+    #[serde(flatten)]
+    named: SourceName,
     /// How many channels one load takes.
     width: usize,
-    is_half: bool,
+    /// The WGSL type of one stored value.
+    scalar: String,
 }
 
 impl Source {
@@ -132,15 +139,23 @@ impl Source {
         if self.view == View::Planar { 1 } else { width_for(&[self.stored.channels]) }
     }
 
+    /// Names it, and declares its number of channels.
+    pub fn describe(&self, kernel: &mut Kernel, index: usize) -> SourceName {
+        let name = format!("source_{index}");
+        kernel.numbers(&format!("{name}_channels"), [kernel.geometry(self.stored.channels as isize)]);
+        SourceName { name, view: self.view }
+    }
+
     /// Declares what `shared/sources.wgsl` needs to read it, `width` channels at a time.
     pub fn declare(&self, kernel: &mut Kernel, index: usize, places: &[Place], width: usize) -> SourceOptions {
-        let (name, channels) = (format!("source_{index}"), kernel.geometry(self.stored.channels as isize));
-        kernel.input(&name, &places[0], width).numbers(&format!("{name}_channels"), [channels]);
+        let named = self.describe(kernel, index);
+        let name = &named.name;
+        kernel.access(name, &places[0], width, Direction::ReadRaw);
         kernel.numbers(&format!("{name}_size"), self.stored.size.map(|side| Number::Parameter(side as isize)));
         if let Some(switches) = places.get(1) {
             kernel.input(&format!("{name}_switches"), switches, 1);
         }
-        SourceOptions { name, view: self.view, width, is_half: places[0].is_half }
+        SourceOptions { named, width, scalar: places[0].stored_type(1) }
     }
 }
 
@@ -203,6 +218,21 @@ impl Stencil {
         let [from, to] = self.shape.channels.map(|channels| channels as isize);
         let steps = if self.shape.role == Role::Deconv { [1, -to, 9 * to, 8 * to] } else { [9 * from, from, 1, 0] };
         kernel.numbers("weight_steps", steps.map(|step| kernel.geometry(step)));
+    }
+
+    /// Declares what `direct/taps.wgsl` needs beside the result's channels, and `start()` for each source.
+    pub fn declare_taps(&self, kernel: &mut Kernel, weights: &Place) {
+        self.declare_weight_steps(kernel);
+        self.declare_starts(kernel.input("weights", weights, 1), "start", 1);
+        kernel.option("live_channels", self.shape.channels[1].min(4));
+    }
+
+    /// Declares `name()` for each source: its first channel, if each has a multiple of `unit`. Returns their end.
+    pub fn declare_starts(&self, kernel: &mut Kernel, name: &str, unit: usize) -> usize {
+        self.sources.iter().enumerate().fold(0, |start, (index, source)| {
+            kernel.numbers(&format!("source_{index}_{name}"), [kernel.geometry(start as isize)]);
+            start + source.stored.channels.next_multiple_of(unit)
+        })
     }
 
     /// Declares what `shared/cells.wgsl` needs to know of the result.

@@ -33,6 +33,8 @@ pub struct MatrixUnits {
     pub side: usize,
     /// The subgroup size that the driver really picks. Any other only costs time.
     pub subgroup_size: usize,
+    /// The largest that it may pick. A workgroup must be whole subgroups of any size.
+    pub widest_subgroup: usize,
 }
 
 impl MatrixUnits {
@@ -51,6 +53,8 @@ pub struct Target {
     pub moves_pairs: bool,
     /// Whether activations are stored, and weights read, as f16. It needs `SHADER_F16`.
     pub stores_half: bool,
+    /// Whether its own conversion to f16 rounds to the nearest, which WGSL does not promise.
+    pub converts_to_nearest: bool,
     /// How many workgroups of a product it takes to keep the device busy.
     pub busy_workgroups: usize,
     /// The most floating-point operations in one submission. A desktop driver resets after about two seconds of one.
@@ -85,6 +89,7 @@ impl Default for Target {
             is_software: false,
             moves_pairs: false,
             stores_half: false,
+            converts_to_nearest: false,
             busy_workgroups: 128,
             max_work: 400_000_000_000,
             max_buffer_values: 32 << 20,

@@ -30,8 +30,16 @@ const TILED: [[usize; 4]; 8] = [
 ];
 /// As (rows, columns). Larger ones load less, but outgrow a CPU's instruction cache and take longer to compile.
 const BROADCAST: [[usize; 2]; 2] = [[32, 32], [16, 32]];
-/// As (rows, columns) in matrices, then the subgroups down and across.
-const COOPERATIVE: [[usize; 4]; 5] = [[8, 8, 2, 4], [8, 4, 2, 2], [4, 8, 2, 2], [4, 4, 2, 2], [8, 2, 4, 1]];
+/// As (rows, columns) in matrices, the depth, then the subgroups down and across.
+const COOPERATIVE: [[usize; 5]; 7] = [
+    [8, 8, 32, 2, 2],
+    [8, 4, 32, 2, 2],
+    [4, 8, 32, 2, 2],
+    [4, 4, 32, 2, 2],
+    [8, 2, 32, 4, 1],
+    [2, 8, 32, 1, 4],
+    [2, 2, 64, 2, 2],
+];
 
 impl Tile {
     pub fn all(target: &Target) -> Vec<Self> {
@@ -40,17 +48,30 @@ impl Tile {
             InnerLoop::Tiled => TILED.map(plain).into(),
             InnerLoop::Broadcast => BROADCAST.map(|[rows, columns]| plain([rows, columns, 4, 8])).into(),
             InnerLoop::Cooperative(units) => {
-                let tiles = COOPERATIVE.map(|[rows, columns, down, across]| {
+                let tiles = COOPERATIVE.map(|[rows, columns, depth, down, across]| {
                     let (rows, columns) = (rows * units.side, columns * units.side);
-                    // Wide subgroups get half as many, twice as large, parts.
-                    let across = across.min(super::kernel::GROUP_SIZE / units.subgroup_size / down);
                     let threads = (down * across * units.subgroup_size).max(32);
-                    Self { rows, columns, depth: 32, threads, parts: [down, across] }
+                    Self { rows, columns, depth, threads, parts: [down, across] }
                 });
                 // Each thread must have a line of each factor to load.
                 tiles.into_iter().filter(|tile| tile.threads <= tile.rows.min(tile.columns) * tile.depth / 4).collect()
             }
         }
+    }
+
+    /// How many of its workgroups one core of a GPU runs at once: as many as 48 KiB of workgroup memory and the
+    /// registers hold.
+    pub fn residents(&self, target: &Target) -> usize {
+        let factors = (self.rows + self.columns) * self.depth;
+        let (bytes, registers) = match target.inner_loop {
+            InnerLoop::Broadcast => return 1,
+            InnerLoop::Tiled => (4 * factors, 128 * self.threads),
+            InnerLoop::Cooperative(units) => (
+                2 * factors * 5 / 4 + 4 * self.parts[0] * self.parts[1] * units.side * units.side,
+                self.rows * self.columns + 64 * self.threads,
+            ),
+        };
+        if target.is_software { 1 } else { ((48 << 10) / bytes).min((64 << 10) / registers).max(1) }
     }
 
     /// The tile of a sound tiling.

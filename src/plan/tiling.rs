@@ -146,10 +146,13 @@ impl Product {
             let whole = Tiling::new(Method::General, tile.rows, tile.columns);
             let whole = Tiling { swapped, splits: self.fewest_splits(), ..whole };
             let for_cache = if self.outgrows_cache(self.depth, target) { self.depth / CACHED_DEPTH } else { 1 };
-            let splits = (target.busy_workgroups / self.tiles(&whole)).max(for_cache).min(self.depth / MIN_SPLIT_DEPTH);
-            tilings.extend(self.allows_splits(splits, target).then_some(Tiling { splits, ..whole }));
+            for groups in [target.busy_workgroups, target.busy_workgroups * tile.residents(target)] {
+                let splits = (groups / self.tiles(&whole)).max(for_cache).min(self.depth / MIN_SPLIT_DEPTH);
+                tilings.extend(self.allows_splits(splits, target).then_some(Tiling { splits, ..whole }));
+            }
             tilings.push(whole);
         }
+        tilings.dedup();
         tilings
     }
 
@@ -164,21 +167,27 @@ impl Product {
     }
 
     /// An estimate of the time, in multiply-adds of one core. Small tiles load more for each one; large tiles waste
-    /// more at the edges and leave cores idle; splits pass through memory and take a second dispatch.
+    /// more at the edges and leave cores idle; splits pass through memory and take a second dispatch. On a GPU each
+    /// step of the depth also waits for memory, which only other workgroups on the same core can hide.
     fn cost(&self, tiling: &Tiling, target: &Target) -> u128 {
-        // What moving one value and what starting a dispatch cost. Matrix units make everything else dearer.
-        let (load, launch) = match target.inner_loop {
-            InnerLoop::Broadcast => (16, 1 << 18),
-            InnerLoop::Tiled => (16, 1 << 20),
-            InnerLoop::Cooperative(_) => (64, 1 << 23),
+        // What moving one value, that wait, and starting a dispatch cost. Matrix units make everything else dearer.
+        let (load, wait, launch) = match target.inner_loop {
+            InnerLoop::Broadcast => (16, 0, 1 << 18),
+            InnerLoop::Tiled => (16, 1 << 16, 1 << 20),
+            InnerLoop::Cooperative(_) => (64, 1 << 20, 1 << 23),
         };
         let load = if self.outgrows_cache(self.depth / tiling.splits, target) { 2 * load } else { load };
-        let cores = if target.is_software { 2 } else { target.busy_workgroups.max(1) } as u128;
-        let [tiles, splits, rows, columns] =
-            [self.tiles(tiling), tiling.splits, tiling.rows, tiling.columns].map(|count| count as u128);
-        let depth = self.depth.div_ceil(tiling.splits).next_multiple_of(Tile::of(tiling, target).depth) as u128;
+        let (cores, wait, spill) =
+            if target.is_software { (2, 0, load) } else { (target.busy_workgroups.max(1) as u128, wait, 6 * load) };
+        let tile = Tile::of(tiling, target);
+        let steps = self.depth.div_ceil(tiling.splits).div_ceil(tile.depth);
+        let [tiles, splits, rows, columns, steps, depth] =
+            [self.tiles(tiling), tiling.splits, tiling.rows, tiling.columns, steps, steps * tile.depth]
+                .map(|count| count as u128);
         let workgroup = (rows * columns + load * (rows + columns)) * depth + load * rows * columns;
-        let second_pass = if splits > 1 { launch + load * splits * tiles * rows * columns / cores } else { 0 };
-        (tiles * splits).div_ceil(cores) * workgroup + second_pass
+        let each_core = (tiles * splits).div_ceil(cores);
+        let waits = each_core.div_ceil(tile.residents(target) as u128) * steps * wait;
+        let second_pass = if splits > 1 { launch + spill * splits * tiles * rows * columns / cores } else { 0 };
+        each_core * workgroup + waits + second_pass
     }
 }

@@ -63,6 +63,15 @@ fn a_small_product_fills_a_large_gpu_in_one_dispatch() {
 }
 
 #[test]
+fn a_thin_deep_product_gives_each_core_of_a_gpu_several_workgroups() {
+    let graph = Graph::new();
+    let [first, second] = ["first", "second"].map(|name| graph.variable(name, [1 << 19, 32]));
+    first.product(second, [true, false]).output("y");
+    let workgroups: u32 = plan(&graph).dispatches[0].workgroups.iter().product();
+    assert!(workgroups as usize >= 2 * Target::default().busy_workgroups, "{workgroups}");
+}
+
+#[test]
 fn a_sum_too_deep_for_a_cpus_cache_is_split_though_its_tiles_fill_the_cores() {
     let target =
         Target { inner_loop: InnerLoop::Broadcast, is_software: true, busy_workgroups: 8, ..Target::default() };
@@ -100,9 +109,10 @@ fn u_net(size: [usize; 2], target: &Target) -> Plan {
 }
 
 #[test]
-fn a_u_net_is_one_dispatch_a_convolution_and_a_resize_compiles_nothing() {
+fn a_u_net_packs_its_weights_then_takes_one_dispatch_a_convolution_and_a_resize_compiles_nothing() {
     let shaders = |size| Vec::from_iter(u_net(size, &Target::default()).dispatches.into_iter().map(|it| it.shader));
-    assert_eq!(shaders([720, 1280]).len(), 5);
+    let kernels = Vec::from_iter(shaders([720, 1280]).iter().map(|shader| shader.kernel()));
+    assert_eq!(kernels, [["pack_weights"; 5], ["direct"; 5]].concat());
     assert!([[486, 862], [70, 66]].into_iter().all(|size| shaders(size) == shaders([720, 1280])));
 }
 

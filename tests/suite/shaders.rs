@@ -12,13 +12,22 @@ use crate::kernels::case::Case;
 use crate::kernels::products::{Extents, FORMS, product_of, tiles};
 use crate::kernels::{resampling, stencils, values};
 
+/// Every adapter that has the type can also unpack it from words.
+const F16: Capabilities = Capabilities::SHADER_FLOAT16.union(Capabilities::SHADER_FLOAT16_IN_FLOAT32);
+
 fn software() -> Target {
     Target { inner_loop: InnerLoop::Broadcast, is_software: true, moves_pairs: true, ..Target::default() }
 }
 
 fn with_matrix_units(side: usize, subgroup_size: usize) -> Target {
-    let inner_loop = InnerLoop::Cooperative(MatrixUnits { side, subgroup_size });
-    Target { inner_loop, stores_half: true, max_shared_bytes: 32 << 10, ..Target::default() }
+    let inner_loop = InnerLoop::Cooperative(MatrixUnits { side, subgroup_size, widest_subgroup: subgroup_size });
+    Target {
+        inner_loop,
+        stores_half: true,
+        converts_to_nearest: side == 16,
+        max_shared_bytes: 32 << 10,
+        ..Target::default()
+    }
 }
 
 /// Each form of product at each width, taking the tiles in turn so that every tile meets several forms; and each
@@ -37,6 +46,10 @@ fn product_shaders(target: Target) -> HashSet<Shader> {
         target.tilings.insert(product.key(target.inner_loop), tiles[turn % tiles.len()]);
         shaders.extend(case.plan(&target).dispatches.into_iter().map(|dispatch| dispatch.shader));
     }
+    // Enough rows for an f16 copy of the weights to pay.
+    let graph = Graph::new();
+    graph.variable("x", [1024, 8]).matmul(graph.variable("weights", [8, 8])).output("y");
+    shaders.extend(Plan::new(&graph, &target).unwrap().dispatches.into_iter().map(|dispatch| dispatch.shader));
     for method in [Method::Direct, Method::Winograd] {
         for layer in stencils::LAYERS.iter().filter(|layer| layer.has(method)) {
             let graph = Graph::new();
@@ -135,16 +148,12 @@ fn a_software_drivers_shaders_need_only_subgroups_and_64_bit_integers() {
 
 #[test]
 fn f16_storage_needs_only_that_type() {
-    check_all(
-        &product_shaders(Target { stores_half: true, ..Target::default() }),
-        Capabilities::SHADER_FLOAT16,
-        16 << 10,
-    );
+    check_all(&product_shaders(Target { stores_half: true, ..Target::default() }), F16, 16 << 10);
 }
 
 #[test]
 fn the_cooperative_loop_at_both_sides_and_each_subgroup_size() {
-    let needs = Capabilities::SUBGROUP | Capabilities::SHADER_FLOAT16 | Capabilities::COOPERATIVE_MATRIX;
+    let needs = Capabilities::SUBGROUP | F16 | Capabilities::COOPERATIVE_MATRIX;
     for (side, subgroup_size) in [(16, 32), (16, 64), (16, 16), (8, 32), (8, 8)] {
         check_all(&product_shaders(with_matrix_units(side, subgroup_size)), needs, 32 << 10);
     }
