@@ -4,9 +4,9 @@
 {% set pixels, quads = size[0] * size[1], chunk // 4 %}
 {% set sharers, own_quads = (1, quads) if s.view == "Planar" else (quads, 1) %}
 {% set turns = (pixels * sharers + threads - 1) // threads %}
-{% set rounds = (turns * own_quads + 11) // 12 %}
+{% set rounds = (turns * own_quads + 23) // 24 %}
 {% set together = (turns + rounds - 1) // rounds %}
-        // A thread loads up to twelve quads before it stores any, so that their waits overlap.
+        // A thread loads up to 24 quads before it stores any, so that their waits overlap.
         for (var first_turn = 0u; first_turn < {{ turns }}u; first_turn += {{ together }}u) {
 {% for i in range(together) %}
             let number_{{ i }} = (first_turn + {{ i }}u) * THREADS + local_ix;

@@ -98,21 +98,22 @@ impl Abilities {
 
     pub fn target(&self) -> Target {
         let is_software = self.info.device_type == DeviceType::Cpu;
+        let is_nvidia = self.info.vendor == NVIDIA;
         let broadcasts = is_software && self.inner_loops().contains(&InnerLoop::Broadcast);
         Target {
             inner_loop: if broadcasts { InnerLoop::Broadcast } else { InnerLoop::Tiled },
             is_software,
             moves_pairs: is_software && self.features.contains(Features::SHADER_INT64),
             stores_half: false,
-            converts_to_nearest: self.info.vendor == NVIDIA,
+            converts_to_nearest: is_nvidia,
             max_shared_bytes: self.limits.max_compute_workgroup_storage_size.min(48 << 10) as usize,
             busy_workgroups: if is_software || self.is_small() { 32 } else { 128 },
             max_work: match self.info.device_type {
                 _ if self.is_small() => 50_000_000_000,
                 // A browser hides which GPU it has, and even a slow one must finish before its driver resets.
                 DeviceType::Other => 100_000_000_000,
-                // The slowest card with matrix units does this within a second, even in f32.
-                DeviceType::DiscreteGpu if !self.matrices.is_empty() => 1_600_000_000_000,
+                // NVIDIA's cards with f16 all have a peak above 1 TFLOP/s. This much holds a denoiser at 1080p.
+                DeviceType::DiscreteGpu if is_nvidia && self.features.contains(Features::SHADER_F16) => 800_000_000_000,
                 _ => 400_000_000_000,
             },
             max_buffer_values: (self.max_buffer_bytes() / 16 * 4) as usize,

@@ -55,6 +55,8 @@ pub(super) fn width_for(extents: &[usize]) -> usize {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Direction {
     Read,
+    /// Reads without widening f16 to f32.
+    ReadAsStored,
     /// Reads a `name_Raw`, which `name_values` turns into values of the stored type. A kernel can do other work between
     /// the two, while the load is on its way.
     ReadRaw,
@@ -143,7 +145,7 @@ pub(super) fn declare(accesses: &[Access], target: &Target) -> (Vec<Buffer>, Str
                 let _ = writeln!(code, "alias {name}_Raw = {raw};");
                 let _ = writeln!(code, "fn {name}_values(raw: {raw}) -> {stored} {{ return {values}; }}");
             }
-            let result = if is_raw { raw } else { wide };
+            let result = if *direction == Direction::Read { wide } else { raw };
             writeln!(code, "fn {name}(ix: u32) -> {result} {{ return {result}({raw}({loads})); }}")
         };
     }

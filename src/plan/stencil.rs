@@ -150,7 +150,7 @@ impl Source {
     pub fn declare(&self, kernel: &mut Kernel, index: usize, places: &[Place], width: usize) -> SourceOptions {
         let named = self.describe(kernel, index);
         let name = &named.name;
-        kernel.access(name, &places[0], width, Direction::ReadRaw);
+        kernel.access(name, &places[0], width, Direction::ReadAsStored);
         kernel.numbers(&format!("{name}_size"), self.stored.size.map(|side| Number::Parameter(side as isize)));
         if let Some(switches) = places.get(1) {
             kernel.input(&format!("{name}_switches"), switches, 1);

@@ -1,5 +1,6 @@
 //! Whole runs through the library: stopping and resuming, early stopping, awkward data, and guarding files.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
@@ -270,7 +271,7 @@ fn a_resumed_run_keeps_the_tuning_that_it_began_under() {
     let programs = trainer.stepper().programs(trainer.stepper().slices(ROWS).next().unwrap()).unwrap();
     let products = programs.flat_map(|program| &program.plan().dispatches).filter_map(|dispatch| dispatch.product);
     let most_split = |product: Product| {
-        let tiling = product.candidates(plain.target()).into_iter().max_by_key(|tiling| tiling.splits);
+        let tiling = product.candidates(plain.target()).into_iter().min_by_key(|tiling| Reverse(tiling.splits));
         (product.key(plain.target().inner_loop), tiling.unwrap())
     };
     let tuned = plain.with_tilings(products.map(most_split).collect());
