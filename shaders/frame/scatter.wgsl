@@ -33,11 +33,18 @@ fn texel(id: vec3u) -> vec4f {
 {% else %}
     let colour = vec3(expand(take(id, 0u)), expand(take(id, 1u)), {{ "expand(take(id, 2u))" if texel_channels > 2 else "0.0" }});
 {% endif %}
+    let exact = vec4(colour, alpha(id));
+    // A store need not pick the nearest value that the format has, so this does.
 {% if is_half %}
     // Anything larger would be stored as infinity.
-    return clamp(vec4(colour, alpha(id)), vec4(-65504.0), vec4(65504.0));
+    let finite = clamp(exact, vec4(-65504.0), vec4(65504.0));
+    return bitcast<vec4f>(nearest_halves(bitcast<vec4u>(finite)));
+{% elif is_srgb %}
+    return vec4(exact.rgb, round(exact.a * 255.0) / 255.0);
+{% elif is_byte %}
+    return round(exact * 255.0) / 255.0;
 {% else %}
-    return vec4(colour, alpha(id));
+    return exact;
 {% endif %}
 }
 

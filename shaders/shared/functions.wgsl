@@ -52,6 +52,11 @@ fn keep_nan(x: Value, result: Value) -> Value {
     return select(result, x, is_nan(x));
 }
 
+// The bits of the nearest numbers with f16's precision, ties to even. It does not keep a NaN.
+fn nearest_halves(bits: vec4u) -> vec4u {
+    return (bits + 0xfffu + ((bits >> vec4(13u)) & vec4(1u))) & vec4(0xffffe000u);
+}
+
 // MurmurHash3's finaliser.
 fn scramble(word: Word) -> Word {
     let first = (word ^ (word >> Word(16u))) * 0x85ebca6bu;

@@ -13,8 +13,7 @@ fn to_half(values: vec4f) -> vec4h {
     let rounded = bits;
 {% else %}
     // WGSL lets a conversion round towards zero, which biases every layer. Below 2^-14 the driver rounds further.
-    let nearest = (bits + 0xfffu + ((bits >> vec4(13u)) & vec4(1u))) & vec4(0xffffe000u);
-    let rounded = select(nearest, vec4(NOT_A_NUMBER), bits * 2u > vec4(2u * INFINITY));
+    let rounded = select(nearest_halves(bits), vec4(NOT_A_NUMBER), bits * 2u > vec4(2u * INFINITY));
 {% endif %}
     return vec4h(bitcast<vec4f>(select(rounded, vec4(NOT_A_NUMBER), overflows)));
 }

@@ -170,6 +170,13 @@ impl<'a> Side<'a> {
             is_texture: true,
             is_srgb: format.is_srgb(),
             is_half: matches!(format, TextureFormat::R16Float | TextureFormat::Rg16Float | TextureFormat::Rgba16Float),
+            is_byte: matches!(
+                format,
+                TextureFormat::R8Unorm
+                    | TextureFormat::Rg8Unorm
+                    | TextureFormat::Rgba8Unorm
+                    | TextureFormat::Bgra8Unorm
+            ),
             storage_format: format!("{format:?}").to_lowercase(),
             texel_channels: part.channels,
             has_cells: self.view.examples > 1,
