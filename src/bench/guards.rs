@@ -131,7 +131,7 @@ impl Guards<'_> {
             None => Ok(results),
             Some((at, (got, Wanted::Value(wanted) | Wanted::Overflow(wanted) | Wanted::Exactly(wanted)))) => {
                 Err(Error::Device(format!(
-                    "an overflow guard fails on {gpu:?}: result {at} of {name} is {got:e}, not {wanted:e}"
+                    "a floating-point guard fails on {gpu:?}: result {at} of {name} is {got:e}, not {wanted:e}"
                 )))
             }
         }

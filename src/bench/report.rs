@@ -15,6 +15,8 @@ use crate::{Error, Result};
 
 /// The shares of the time limit by which the checks, the workloads and the sweeps should end.
 const ENDS: [f64; 3] = [0.4, 0.7, 0.95];
+/// How long the device may take to close after the time limit.
+const CLOSING_TIME: Duration = Duration::from_secs(5);
 
 /// What was found on one adapter.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -81,7 +83,7 @@ impl Report {
     /// It leaves room for starting and writing within eight minutes.
     pub const USUAL_TIME_LIMIT: Duration = Duration::from_secs(450);
 
-    /// Checks `gpu`, times the `workloads` and sweeps their tiles, and returns within `time_limit`.
+    /// Checks `gpu`, times the `workloads` and sweeps their tiles, and returns at most five seconds after `time_limit`.
     ///
     /// A part that fails is recorded, and the others go on: on a device from `reopen`, if this one was lost. `progress`
     /// sees the report so far before each part begins.
@@ -122,8 +124,10 @@ impl Report {
         }
         // A driver can crash if the process ends while another thread closes the device.
         drop(news);
-        if report.running.is_none() {
-            let _ = worker.join();
+        let closing = Deadline::after(CLOSING_TIME);
+        while report.running.is_none() && !worker.is_finished() {
+            std::thread::sleep(Duration::from_millis(1));
+            report.running = closing.check().is_err().then(|| "closing the device".to_owned());
         }
         Ok(Self { seconds: start.elapsed().as_secs_f64(), ..report })
     }

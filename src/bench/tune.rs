@@ -23,7 +23,7 @@ pub struct Tuning(BTreeMap<String, BTreeMap<String, Tiling>>);
 pub struct Tuned {
     /// The product.
     pub product: String,
-    /// The label of its first dispatch under the rule's tiling.
+    /// The label of its first dispatch with arithmetic, under the rule's tiling.
     pub rule: String,
     /// Its time in a step under the rule's tiling.
     pub rule_ms: Option<f64>,
@@ -98,9 +98,12 @@ pub(super) fn sweep(
         let mut times = BTreeMap::<String, ProductTime>::new();
         for time in workload.profile(&gpu.with_tilings(tilings), needs_check)? {
             let Some(product) = time.product else { continue };
-            let first = ProductTime { product, label: time.label, ms: Some(0.0) };
-            let total = &mut times.entry(product.key(target.inner_loop)).or_insert(first).ms;
-            *total = total.zip(time.ms).map(|(total, ms)| total + ms);
+            let first = ProductTime { product, label: String::new(), ms: Some(0.0) };
+            let total = times.entry(product.key(target.inner_loop)).or_insert(first);
+            total.ms = total.ms.zip(time.ms).map(|(total, ms)| total + ms);
+            if total.label.is_empty() && time.flops > 0 {
+                total.label = time.label;
+            }
         }
         Result::Ok(times)
     };

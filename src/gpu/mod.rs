@@ -94,8 +94,8 @@ impl Gpu {
             label: Some("autoenc"),
             required_features: helpful_features(&adapter) | (adapter.features() & further),
             required_limits: adapter.limits(),
-            // SAFETY: the one experimental feature is cooperative matrices. Its kernel only loads and stores whole
-            // tiles inside its own workgroup arrays, and is used only after a self-test.
+            // SAFETY: the one experimental feature is cooperative matrices. Its kernels move only whole matrices, inside
+            // their own workgroup arrays or packed weights, which are padded to those. They run only after a self-test.
             experimental_features: unsafe { wgpu::ExperimentalFeatures::enabled() },
             ..Default::default()
         };

@@ -97,8 +97,10 @@ mod tests {
         let offered = gpu.inner_loops().into_iter().find(is_cooperative);
         let Some(InnerLoop::Cooperative(units)) = offered else { return };
         assert_eq!(Some(gpu.target().inner_loop), offered);
-        for subgroup_size in [4, MatrixUnits::WIDEST_SUBGROUP] {
-            let inner_loop = InnerLoop::Cooperative(MatrixUnits { subgroup_size, ..units });
+        let widest = MatrixUnits::WIDEST_SUBGROUP;
+        for [subgroup_size, widest_subgroup] in [[4, units.widest_subgroup], [units.subgroup_size, widest], [widest; 2]]
+        {
+            let inner_loop = InnerLoop::Cooperative(MatrixUnits { subgroup_size, widest_subgroup, ..units });
             assert!(self_test::passes(&gpu.retarget(|target| target.inner_loop = inner_loop)), "{subgroup_size}");
         }
     }

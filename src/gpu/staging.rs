@@ -61,7 +61,7 @@ impl Staging {
         let mut view = self.buffer.get_mapped_range_mut(..).map_err(|_| lost())?;
         let (pieces, mut rest) = view.slice(..bytes.len()).into_chunks::<PIECE_BYTES>();
         let (sources, last) = bytes.as_chunks::<PIECE_BYTES>();
-        threads::for_each(pieces.into_iter().zip(sources), |(to, from)| {
+        threads::for_each_piece(pieces.into_iter().zip(sources), |(to, from)| {
             WriteOnly::<[u8]>::from(to).copy_from_slice(from)
         });
         rest.copy_from_slice(last);

@@ -174,7 +174,8 @@ pub(crate) fn collect(
             let refusal = |()| Error::Limit(format!("{count} rows of {row_values} values do not fit in memory"));
             values = bytemuck::try_zeroed_vec(count.saturating_mul(row_values)).map_err(refusal)?;
         }
-        let own = &mut values[done * row_values..][..rows.values().len()];
+        let own = values.get_mut(done * row_values..dims[0] * row_values);
+        let own = own.ok_or_else(|| Error::Data(format!("there are more than {count} results")))?;
         threads::copy(bytemuck::cast_slice_mut(own), bytemuck::cast_slice(rows.values()));
         Ok(())
     })?;

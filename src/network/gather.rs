@@ -33,7 +33,7 @@ pub(crate) fn gather(wanted: &[Wanted], in_order: bool, upload: &mut Vec<u8>) ->
         part.rows.chunks(count).zip(filled.chunks_mut(count * row_bytes)).map(move |(rows, out)| (part, rows, out))
     });
     let read = |(part, rows, out): (&Wanted, &[usize], &mut [u8])| {
-        threads::for_each(out.chunks_mut(threads::PIECE_BYTES), |piece| piece.fill(0));
+        threads::for_each_piece(out.chunks_mut(threads::PIECE_BYTES), |piece| piece.fill(0));
         let mut each = rows.iter().zip(out.chunks_exact_mut(part.feed.row_bytes()));
         each.try_for_each(|(&row, out)| part.data.read(row, part.draw, out))
     };

@@ -124,7 +124,7 @@ impl Lowering<'_> {
             let packed = self.pack_weights(stencil, packing, weights)?;
             packing.declare(&mut kernel, stencil);
             match target.matrix_units() {
-                // Matrices are loaded from the first binding itself.
+                // Matrices are loaded from the first binding itself, which the packed weights have to themselves.
                 Some(_) => kernel.input("weights", &packed, 1).inner_loop(target.inner_loop),
                 None => kernel.input("weights", &packed, 4).option("inner_loop", "tiled"),
             };

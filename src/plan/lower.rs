@@ -151,7 +151,7 @@ impl Lowering<'_> {
         let node = &self.graph.nodes[id];
         let [first, second] = [0, 1].map(|index| self.graph.source(node.inputs[index]));
         self.round_weights(id)?;
-        let first_dispatch = self.dispatches.len();
+        let (first_opening, first_dispatch) = (self.opening.len(), self.dispatches.len());
         let summed = match &route.work {
             Work::General(job) => {
                 let inputs = [self.places[&first].clone(), self.rounded(id, second)];
@@ -167,7 +167,8 @@ impl Lowering<'_> {
                 Other::Image(upstream) => self.winograd_weight_gradient(stencil, upstream, sums, ending)?,
             },
         };
-        self.dispatches[first_dispatch..].iter_mut().for_each(|dispatch| dispatch.product = Some(route.product));
+        let own = self.opening[first_opening..].iter_mut().chain(&mut self.dispatches[first_dispatch..]);
+        own.for_each(|dispatch| dispatch.product = Some(route.product));
         Ok(summed)
     }
 

@@ -50,7 +50,7 @@ impl Tile {
             InnerLoop::Cooperative(units) => {
                 let tiles = COOPERATIVE.map(|[rows, columns, depth, down, across]| {
                     let (rows, columns) = (rows * units.side, columns * units.side);
-                    let threads = (down * across * units.subgroup_size).max(32);
+                    let threads = (down * across * units.subgroup_size).max(units.widest_subgroup).max(32);
                     Self { rows, columns, depth, threads, parts: [down, across] }
                 });
                 // Each thread must have a line of each factor to load.
