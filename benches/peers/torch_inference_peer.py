@@ -54,7 +54,8 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=20)
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
     parser.add_argument("--compile", action="store_true", help="torch.compile with CUDA graphs")
-    parser.add_argument("--mode", choices=["max-autotune", "reduce-overhead"], default="max-autotune", help="of that")
+    modes = ["max-autotune", "reduce-overhead"]
+    parser.add_argument("--mode", choices=modes, default=modes[0], help="the mode of torch.compile")
     args = parser.parse_args()
 
     torch.set_grad_enabled(False)

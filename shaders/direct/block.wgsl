@@ -1,15 +1,16 @@
-{# What the two loops without matrix units share. A thread owns 4 by 4 pixels of four output channels. #}
-{% macro functions() %}
-fn finish_sums(image: u32, corner: vec2u, first: u32, sums: array<vec4f, 16>) {
+{# What the direct convolution's loops share. A thread finishes four output channels of a `unit`, which is a "Cell" or
+   a "Block" of `count` pixels. Without matrix units it owns a block all along. #}
+{% macro finish_sums(unit, count) %}
+fn finish_sums(image: u32, corner: vec2u, first: u32, sums: array<vec4f, {{ count }}>) {
 {% if width == 4 %}
     if first < result_channels() {
-        finish_block(image, corner, first, Block({% for i in range(16) %}sums[{{ i }}], {% endfor %}));
+        finish_{{ unit | lower }}(image, corner, first, {{ unit }}({% for i in range(count) %}sums[{{ i }}], {% endfor %}));
     }
 {% else %}
     var left = sums;
     for (var channel = first; channel < min(first + 4u, result_channels()); channel++) {
-        finish_block(image, corner, channel, Block({% for i in range(16) %}left[{{ i }}].x, {% endfor %}));
-{% for i in range(16) %}
+        finish_{{ unit | lower }}(image, corner, channel, {{ unit }}({% for i in range(count) %}left[{{ i }}].x, {% endfor %}));
+{% for i in range(count) %}
         left[{{ i }}] = vec4({% for c in range(1, 5) %}{{ "left[" ~ i ~ "][" ~ c ~ "]" if c < live_channels else "0.0" }}, {% endfor %});
 {% endfor %}
     }

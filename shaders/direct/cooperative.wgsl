@@ -2,6 +2,7 @@
 // at a time. A matrix is some pixels of one row, so a tap only moves the place where it is loaded from. Each subgroup
 // owns one matrix of output channels, and loads their packed weights straight from the buffer: workgroup memory is
 // what limits how many workgroups a core runs at once.
+{% from "direct/block.wgsl" import finish_sums %}
 {% from "direct/staging.wgsl" import stage %}
 {% set matrix = "coop_mat" ~ side ~ "x" ~ side %}
 {% set rows, across = tile_size[0], tile_size[1] // side %}
@@ -28,20 +29,7 @@ fn sums_at(ix: u32) -> vec4f {
     return vec4({% for i in range(4) %}sh_sums[ix + {{ i }}u], {% endfor %});
 }
 
-// Four channels of a cell.
-fn finish_quads(image: u32, corner: vec2u, first: u32, sums: mat4x4f) {
-{% if width == 4 %}
-    if first < result_channels() {
-        finish_cell(image, corner, first, Cell({% for i in range(4) %}sums[{{ i }}], {% endfor %}));
-    }
-{% else %}
-    var left = sums;
-    for (var channel = first; channel < min(first + 4u, result_channels()); channel++) {
-        finish_cell(image, corner, channel, Cell({% for i in range(4) %}left[{{ i }}].x, {% endfor %}));
-        left = mat4x4f({% for i in range(4) %}left[{{ i }}].yzww, {% endfor %});
-    }
-{% endif %}
-}
+{{ finish_sums("Cell", 4) }}
 
 @compute @workgroup_size(THREADS)
 fn main(
@@ -108,7 +96,7 @@ fn main(
 {% endfor %}
             if own.x >= first_part && own.x < min(first_part + subgroups, PARTS) && index < params.tiles {
                 let corner = tile.corner + vec2(pair / {{ across }}u * 2u, pair % {{ across }}u * SIDE + own.y);
-                finish_quads(tile.image, corner, (share * PARTS + own.x) * SIDE + own.z, mat4x4f(row_0[0], row_0[1], row_1[0], row_1[1]));
+                finish_sums(tile.image, corner, (share * PARTS + own.x) * SIDE + own.z, array<vec4f, 4>(row_0[0], row_0[1], row_1[0], row_1[1]));
             }
 {% for i in range(rows * across - 2) %}
             sums_{{ i }} = sums_{{ i + 2 }};

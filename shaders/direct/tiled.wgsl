@@ -1,6 +1,6 @@
 // The loop for real GPUs: the tile with its halo, and the packed weights, pass through workgroup memory a chunk of
 // input channels at a time. Each pixel is loaded once for all nine taps.
-{% from "direct/block.wgsl" import functions, accumulate %}
+{% from "direct/block.wgsl" import accumulate, finish_sums %}
 {% from "direct/staging.wgsl" import stage %}
 {% include "direct/packed.wgsl" %}
 
@@ -20,7 +20,7 @@ fn stage_quad(place: vec2u, channel: u32, values: vec4f) {
 {% endfor %}
 }
 
-{{ functions() }}
+{{ finish_sums("Block", 16) }}
 
 @compute @workgroup_size(THREADS)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) local_ix: u32) {

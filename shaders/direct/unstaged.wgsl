@@ -1,10 +1,10 @@
 // The loop for software drivers: each thread is a tile of its own and reads its pixels straight from the buffers.
 // All threads of a workgroup read the same weights, which such a driver then loads only once.
-{% from "direct/block.wgsl" import functions, accumulate %}
+{% from "direct/block.wgsl" import accumulate, finish_sums %}
 
 {% include "direct/taps.wgsl" %}
 
-{{ functions() }}
+{{ finish_sums("Block", 16) }}
 
 @compute @workgroup_size(THREADS)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) local_ix: u32) {

@@ -158,12 +158,10 @@ impl Lowering<'_> {
                 self.general(job, route.tiling, &inputs, sums, ending)?
             }
             Work::Direct(stencil) => {
-                self.direct(stencil, route.tiling, &self.places_of(&[second])[0], ending).map(|()| Summed::Not)?
+                self.direct(stencil, route.tiling, &self.rounded(id, second), ending).map(|()| Summed::Not)?
             }
             Work::Winograd(stencil) => match &stencil.other {
-                Other::Weights(_) => {
-                    self.winograd(stencil, &self.places_of(&[second])[0], ending).map(|()| Summed::Not)?
-                }
+                Other::Weights(_) => self.winograd(stencil, &self.rounded(id, second), ending).map(|()| Summed::Not)?,
                 Other::Image(upstream) => self.winograd_weight_gradient(stencil, upstream, sums, ending)?,
             },
         };
