@@ -10,7 +10,7 @@ use autoenc::bench::{
 use autoenc::recipe::{Layer, Precision, Recipe};
 
 use crate::device::{Host, gpu};
-use crate::run_folder::{Folder, assert_has};
+use crate::run::folder::{Folder, assert_has};
 
 const ONE_STEP: Timing = Timing { steps: Some(1), seconds: 0.0, profile: false, round_trip: false };
 /// Long enough that no part of a tiny report runs out of time.

@@ -1,44 +1,21 @@
-//! The integration tests, in one binary to save link time.
+//! The integration tests, in one binary to save link time. Their folders follow those of `src`.
 
 mod allocation;
+mod apply;
 mod bench;
-mod cases;
-mod classify_commands;
-mod classify_training;
-#[cfg(unix)]
-mod cli_breaks;
-mod cli_commands;
-mod data_arrays;
-mod data_damage;
-mod data_files;
-mod data_images;
-mod data_tables;
-mod data_writers;
+mod command;
+mod data;
 mod device;
 mod embed;
 mod gradients;
-mod jobs;
 mod kernels;
 mod layering;
-mod methods_effects;
-mod methods_gradients;
-mod methods_runs;
-mod model_file;
-mod onnx;
+mod model;
+mod output;
 mod plan;
-mod rbm;
-mod rbm_hybrid;
-mod recipe_shapes;
-mod recipe_text;
+mod recipe;
 mod reference;
-mod report_baselines;
-mod report_pictures;
-mod run_folder;
-mod run_own_size;
-mod run_training;
-mod shaders;
-mod stacks;
-mod stacks_commands;
-mod stacks_effects;
-mod stacks_sparse;
-mod training;
+mod report;
+mod run;
+mod stack;
+mod train;

@@ -9,7 +9,7 @@ use autoenc::{Array, Random};
 
 use crate::device::gpu;
 use crate::reference::{Values, batch_loss, slopes};
-use crate::training::{assert_close, model, steps};
+use crate::train::{assert_close, model, steps};
 
 /// `missing` is the share of the batch's values that are masked.
 fn check(recipe: &str, missing: f32) {

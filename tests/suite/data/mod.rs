@@ -1,0 +1,13 @@
+//! Reading and writing data sets.
+
+mod arrays;
+mod damage;
+pub mod files;
+mod images;
+mod published_images;
+mod published_tables;
+mod tables;
+#[cfg(all(feature = "parquet", feature = "workbooks"))]
+mod typed_tables;
+mod units;
+mod writers;

@@ -1,0 +1,4 @@
+//! Model files and exports.
+
+pub mod file;
+mod onnx;

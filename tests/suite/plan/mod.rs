@@ -1,0 +1,4 @@
+//! Plans and their shaders, checked without a device.
+
+mod planning;
+mod shaders;

@@ -1,0 +1,4 @@
+//! Recipes, and the architectures that they describe.
+
+mod shapes;
+pub mod text;

@@ -1,0 +1,4 @@
+//! Pictures and baselines.
+
+mod baselines;
+mod pictures;

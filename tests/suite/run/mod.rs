@@ -1,0 +1,8 @@
+//! Whole jobs from files to files.
+
+mod defaults;
+pub mod folder;
+mod methods;
+mod own_size;
+pub mod training;
+mod transfer;
