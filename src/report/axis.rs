@@ -1,13 +1,14 @@
-//! An axis that fits any values: none, one, equal ones, non-positive ones, or many orders of magnitude.
+//! Picks one of plotters' scales to fit any values: none, one, equal ones, non-positive ones, or a very wide range.
 
 use std::ops::Range;
 
+use plotters::coord::combinators::{IntoLogRange, LogCoord};
 use plotters::coord::ranged1d::{KeyPointHint, NoDefaultFormatting, Ranged, ValueFormatter};
+use plotters::coord::types::RangedCoordf64;
 
 use super::finite_range;
 
-/// About how many ticks an axis gets.
-const TICKS: f64 = 7.0;
+const MOST_TICKS: usize = 9;
 /// The room left at each end, as a share of the values' spread.
 const PADDING: f64 = 0.04;
 
@@ -67,27 +68,18 @@ impl Axis {
     }
 
     fn ticks(&self) -> Vec<f64> {
-        let (low, high) = (self.low.log10(), self.high.log10());
-        match self.spacing {
-            Spacing::Even => round_numbers(self.low, self.high, 0.0),
-            Spacing::Whole => round_numbers(self.low, self.high, 1.0),
-            Spacing::Logarithmic if high - low > 3.0 => {
-                round_numbers(low, high, 1.0).into_iter().map(|exponent| 10f64.powf(exponent)).collect()
-            }
-            Spacing::Logarithmic => (low.floor() as i32..=high.floor() as i32)
-                .flat_map(|exponent| [1.0, 2.0, 5.0].map(|digit| digit * 10f64.powi(exponent)))
-                .filter(|tick| self.range().contains(tick))
-                .collect(),
+        if self.is_logarithmic() {
+            // plotters marks powers of ten, of which a loss curve often passes only one.
+            let digits: &[f64] = if self.high / self.low > 1000.0 { &[1.0] } else { &[1.0, 2.0, 5.0] };
+            let powers = LogCoord::from((self.low / 10.0..self.high).log_scale()).key_points(MOST_TICKS);
+            let ticks = powers.into_iter().flat_map(|power| digits.iter().map(move |digit| digit * power));
+            return ticks.filter(|tick| self.range().contains(tick)).collect();
         }
+        // Its sums can miss zero by a rounding error, which a label would show.
+        let snapped = |tick: f64| if tick.abs() < (self.high - self.low) * 1e-9 { 0.0 } else { tick };
+        let ticks = RangedCoordf64::from(self.range()).key_points(MOST_TICKS).into_iter().map(snapped);
+        ticks.filter(|&tick| self.spacing == Spacing::Even || (tick as f32).fract() == 0.0).collect()
     }
-}
-
-/// The multiples in `low..=high` of a step of 1, 2 or 5 times a power of ten.
-fn round_numbers(low: f64, high: f64, least_step: f64) -> Vec<f64> {
-    let rough = ((high - low) / TICKS).max(least_step);
-    let unit = 10f64.powf(rough.log10().floor());
-    let step = unit * [1.0, 2.0, 5.0].into_iter().find(|digit| digit * unit >= rough * 0.8).unwrap_or(10.0);
-    ((low / step).ceil() as i64..=(high / step).floor() as i64).map(|multiple| multiple as f64 * step).collect()
 }
 
 /// A tick's number, without the noise in the last digits of a product such as 3 * 0.1.
@@ -100,10 +92,12 @@ impl Ranged for Axis {
     type FormatOption = NoDefaultFormatting;
     type ValueType = f64;
 
-    fn map(&self, value: &f64, (start, end): (i32, i32)) -> i32 {
-        let spaced = |value: f64| if self.is_logarithmic() { value.ln() } else { value };
-        let share = (spaced(*value) - spaced(self.low)) / (spaced(self.high) - spaced(self.low));
-        start + (share.clamp(0.0, 1.0) * f64::from(end - start)).round() as i32
+    fn map(&self, value: &f64, pixels: (i32, i32)) -> i32 {
+        let value = value.clamp(self.low, self.high);
+        match self.is_logarithmic() {
+            true => LogCoord::from(self.range().log_scale()).map(&value, pixels),
+            false => RangedCoordf64::from(self.range()).map(&value, pixels),
+        }
     }
 
     fn key_points<Hint: KeyPointHint>(&self, hint: Hint) -> Vec<f64> {
@@ -132,6 +126,7 @@ mod tests {
     #[test]
     fn ticks_are_round_numbers() {
         assert_eq!(labels(&Axis::linear([0.0, 0.5, f64::NAN])), "0 0.1 0.2 0.3 0.4 0.5");
+        assert_eq!(labels(&Axis::linear([-0.3, 0.3])), "-0.3 -0.2 -0.1 0 0.1 0.2 0.3");
         assert_eq!(labels(&Axis::counting([1.0, 2.0].into_iter())), "1 2");
         assert_eq!(labels(&Axis::counting([1.0].into_iter())), "1");
         assert_eq!(labels(&Axis::logarithmic_if_wide([4.0, 120.0])), "5 10 20 50 100");
