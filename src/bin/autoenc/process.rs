@@ -1,7 +1,10 @@
 //! The process's environment and signals.
 
-use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Once};
+
+use signal_hook::consts::signal;
+use signal_hook::flag;
 
 /// The exit status that shells give a command ended by Ctrl-C.
 pub const INTERRUPTED: u8 = 130;
@@ -20,51 +23,46 @@ pub unsafe fn prepare() {
         unsafe { std::env::set_var("WAYLAND_DISPLAY", "/dev/null") };
     }
     #[cfg(unix)]
-    // SAFETY: ignoring a signal runs no code.
-    unsafe {
-        libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
-    }
+    flag::register(signal::SIGXFSZ, Arc::new(AtomicBool::new(false))).ok();
 }
 
 /// Ends the process without running the drivers' exit handlers, which can crash while another thread is in a driver.
 pub fn end_at_once(has_succeeded: bool) -> ! {
-    // SAFETY: it runs no code of this process. Standard output is flushed at each line's end.
-    unsafe { libc::_exit((!has_succeeded).into()) }
+    // Standard output is flushed at each line's end.
+    signal_hook::low_level::exit((!has_succeeded).into())
 }
 
 /// Whether Ctrl-C, a hang-up or a request to terminate has come. Until this is first asked, each ends the process at once.
 pub fn stop_requested() -> bool {
     static CATCH: Once = Once::new();
-    CATCH.call_once(|| {
-        for signal in [libc::SIGINT, libc::SIGTERM] {
-            // SAFETY: the handler only stores to an atomic and calls `signal`, both of which a handler may do.
-            unsafe { libc::signal(signal, request_stop as extern "C" fn(_) as libc::sighandler_t) };
-        }
-        #[cfg(unix)]
-        catch_hang_up();
-    });
+    // A signal that cannot be caught goes on ending the process.
+    CATCH.call_once(|| drop(catch_stop_signals()));
     STOP.load(Ordering::Relaxed)
 }
 
-/// A closing terminal may hang up twice, so the second time is no more urgent. Under `nohup` it stays ignored.
-#[cfg(unix)]
-fn catch_hang_up() {
-    extern "C" fn hang_up(_: libc::c_int) {
-        STOP.store(true, Ordering::Relaxed);
+fn catch_stop_signals() -> std::io::Result<()> {
+    for signal in [signal::SIGINT, signal::SIGTERM] {
+        // Actions run in this order, so it is the second Ctrl-C that ends the process at once.
+        let has_come = Arc::new(AtomicBool::new(false));
+        flag::register_conditional_default(signal, has_come.clone())?;
+        flag::register(signal, has_come)?;
+        flag::register(signal, &STOP)?;
     }
-
-    // SAFETY: zeros are a valid `sigaction`, which the first call only fills in. The handler only stores to an atomic.
-    unsafe {
-        let mut action: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(libc::SIGHUP, std::ptr::null(), &mut action);
-        if action.sa_sigaction != libc::SIG_IGN {
-            libc::signal(libc::SIGHUP, hang_up as extern "C" fn(_) as libc::sighandler_t);
-        }
+    // A closing terminal may hang up twice, so the second time is no more urgent.
+    #[cfg(unix)]
+    if !is_under_nohup() {
+        flag::register(signal::SIGHUP, &STOP)?;
     }
+    Ok(())
 }
 
-extern "C" fn request_stop(signal: libc::c_int) {
-    STOP.store(true, Ordering::Relaxed);
-    // SAFETY: restoring the default runs no code. A second Ctrl-C then ends the process at once.
-    unsafe { libc::signal(signal, libc::SIG_DFL) };
+/// signal-hook cannot tell whether a signal is ignored.
+#[cfg(unix)]
+fn is_under_nohup() -> bool {
+    // SAFETY: zeros are a valid `sigaction`, which the call only fills in.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal::SIGHUP, std::ptr::null(), &mut action);
+        action.sa_sigaction == libc::SIG_IGN
+    }
 }

@@ -103,8 +103,8 @@ fn damaged_ones_are_read_or_refused_by_name() {
 
 #[test]
 fn a_workbook_that_unpacks_beyond_the_limit_is_refused_before_allocating() {
-    let mut archive = npyz::zip::ZipWriter::new(Cursor::new(Vec::new()));
-    archive.start_file("xl/sharedStrings.xml", Default::default()).unwrap();
+    let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
+    archive.start_file("xl/sharedStrings.xml", zip::write::SimpleFileOptions::default()).unwrap();
     archive.write_all(&vec![b' '; 20 << 20]).unwrap();
     let folder = Folder::new();
     let path = folder.file("t.xlsx", archive.finish().unwrap().into_inner());

@@ -33,9 +33,10 @@ fn an_array_appears_whole_or_not_at_all() {
     let mut writer = Destination::new(&path).overwrite(true).codes(2, 2).unwrap();
     writer.write(&[1.0, 2.0, 3.0, 4.0]).unwrap();
     writer.finish().unwrap();
-    let file = npyz::NpyFile::new(fs::File::open(&path).unwrap()).unwrap();
-    assert_eq!(file.shape(), [2, 2]);
-    assert_eq!(file.into_vec::<f32>().unwrap(), [1.0, 2.0, 3.0, 4.0]);
+    // What NumPy writes for this array.
+    let header = format!("{:117}\n", "{'descr': '<f4', 'fortran_order': False, 'shape': (2, 2), }");
+    let values = [1f32, 2.0, 3.0, 4.0].map(f32::to_le_bytes).concat();
+    assert_eq!(fs::read(&path).unwrap(), [b"\x93NUMPY\x01\x00\x76\x00", header.as_bytes(), &values].concat());
 }
 
 #[test]

@@ -3,8 +3,6 @@
 use std::io::Read;
 use std::path::Path;
 
-use npyz::{Endianness, TypeChar, TypeStr};
-
 use super::element::{Element, Kind};
 use crate::Result;
 use crate::data::read::bytes::unreadable;
@@ -87,7 +85,7 @@ fn npy(path: &Path, text: &str, start: u64) -> Result<Header> {
         return Err(fault(path, "the array holds records; save a plain array of numbers"));
     }
     let descr = between("'descr':'", '\'').ok_or_else(|| damaged("descr"))?;
-    let element = descr.parse().ok().and_then(element).ok_or_else(|| {
+    let element = element(descr).ok_or_else(|| {
         fault(path, format_args!("the type {} is no real number; save `array.astype(\"float32\")`", quoted(descr)))
     })?;
     let fortran = match after("'fortran_order':") {
@@ -101,13 +99,16 @@ fn npy(path: &Path, text: &str, start: u64) -> Result<Header> {
     Ok(Header { element, dims, fortran, start })
 }
 
-fn element(descr: TypeStr) -> Option<Element> {
-    let kind = match (descr.type_char(), descr.size_field()) {
-        (TypeChar::Bool, 1) => Kind::Bool,
-        (TypeChar::Uint, 1 | 2 | 4 | 8) => Kind::Unsigned,
-        (TypeChar::Int, 1 | 2 | 4 | 8) => Kind::Signed,
-        (TypeChar::Float, 2 | 4 | 8) => Kind::Float,
+/// NumPy's name of a type is its byte order, its kind and its size, as in `<f4`.
+fn element(descr: &str) -> Option<Element> {
+    let &[order, kind, size] = descr.as_bytes() else { return None };
+    let kind = match (kind, size) {
+        (b'b', b'1') => Kind::Bool,
+        (b'u', b'1' | b'2' | b'4' | b'8') => Kind::Unsigned,
+        (b'i', b'1' | b'2' | b'4' | b'8') => Kind::Signed,
+        (b'f', b'2' | b'4' | b'8') => Kind::Float,
         _ => return None,
     };
-    Some(Element { kind, bytes: descr.size_field() as usize, big_endian: descr.endianness() == Endianness::Big })
+    let has_order = matches!((order, size), (b'<' | b'>', _) | (b'|', b'1'));
+    has_order.then_some(Element { kind, bytes: usize::from(size - b'0'), big_endian: order == b'>' })
 }

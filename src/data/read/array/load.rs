@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, BufReader, Read};
 use std::path::Path;
 
-use npyz::npz::NpzArchive;
+use zip::ZipArchive;
 
 use super::header::Header;
 use crate::data::read::bytes::{Format, Stream, unreadable};
@@ -28,7 +28,7 @@ pub fn load(path: &Path, name: Option<&str>) -> Result<Loaded> {
     let Stream { mut reader, file_bytes, gzip } = Stream::open(path)?;
     let (header, store) = if let Some(name) = name {
         let mut archive = archive(path)?;
-        let entry = archive.zip_archive().by_name(&format!("{name}.npy"));
+        let entry = archive.by_name(&format!("{name}.npy"));
         let mut entry = entry.map_err(|cause| unreadable(path)(cause.into()))?;
         let header = Header::read(path, &mut entry)?;
         let store = unpack(path, &header, &mut entry, file_bytes)?;
@@ -52,8 +52,9 @@ pub fn load(path: &Path, name: Option<&str>) -> Result<Loaded> {
     Ok(Loaded { header, store })
 }
 
-fn archive(path: &Path) -> Result<NpzArchive<BufReader<File>>> {
-    NpzArchive::open(path).map_err(unreadable(path))
+fn archive(path: &Path) -> Result<ZipArchive<BufReader<File>>> {
+    let file = File::open(path).map_err(unreadable(path))?;
+    ZipArchive::new(BufReader::new(file)).map_err(|cause| unreadable(path)(cause.into()))
 }
 
 /// The sorted names of a `.npz` file's arrays; none for another format.
@@ -61,7 +62,9 @@ pub fn array_names(path: &Path) -> Result<Vec<String>> {
     if Format::of(path)? != Format::Npz {
         return Ok(Vec::new());
     }
-    let mut names: Vec<String> = archive(path)?.array_names().map(str::to_owned).collect();
+    let archive = archive(path)?;
+    let mut names =
+        Vec::from_iter(archive.file_names().filter_map(|name| Some(name.ok()?.strip_suffix(".npy")?.to_owned())));
     names.sort();
     if names.is_empty() { Err(fault(path, "this archive holds no .npy arrays; unpack it first")) } else { Ok(names) }
 }

@@ -48,7 +48,7 @@ fn check_unpacked_size(path: &Path, file: &[u8]) -> Result<()> {
     if !file.starts_with(b"PK") {
         return Ok(());
     }
-    let mut archive = npyz::zip::ZipArchive::new(Cursor::new(file)).map_err(damaged(path))?;
+    let mut archive = zip::ZipArchive::new(Cursor::new(file)).map_err(damaged(path))?;
     let (limit, mut size) = (limits::unpacked_text(file.len() as u64), 0);
     for index in 0..archive.len() {
         let part = archive.by_index(index).map_err(damaged(path))?;
