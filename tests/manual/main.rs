@@ -15,8 +15,8 @@ set -e
 seq() { echo "$1"; }
 autoenc() {
   local more=()
-  if [[ $1 == train || $1 == finetune ]]; then
-    [[ " $* " == *" --data "* || " $* " == *" --tasks "* ]] || more+=(--data images.npy --labels labels.npy)
+  if [[ $1 == train || $1 == finetune || $1 == multitask ]]; then
+    [[ " $* " == *" --data "* || $1 == multitask ]] || more+=(--data images.npy --labels labels.npy)
     [[ $STACKS == *" $2 "* ]] || more+=(--set epochs=2)
     more+=(--force)
   fi

@@ -6,14 +6,12 @@ use autoenc::Result;
 use autoenc::gpu::Gpu;
 use autoenc::model::Part;
 use autoenc::network::Evaluation;
-use autoenc::run::{DataFiles, Findings, Output, Plausibility, Recognition, SavedModel, Written};
-use autoenc::stack::Annealing;
+use autoenc::run::{DataFiles, Findings, Output, SavedModel, Written};
 use clap::{Args, ValueEnum};
 
 use crate::classify;
 use crate::console::Console;
 use crate::options::{Globals, Out, Overrides, at_half_precision};
-use crate::recognise::{self, Draws, Prototypes};
 use crate::text::{columns, count, counted, number};
 
 #[derive(Args)]
@@ -103,43 +101,14 @@ pub struct Evaluate {
     /// For a classifier, an IDX or .npy file with the class of each row [default: sub-folders, or a column]
     #[arg(long)]
     labels: Option<PathBuf>,
-    /// For an RBM or a deep belief network, estimate the log-likelihood by annealed importance sampling
-    #[arg(long, group = "random", conflicts_with_all = ["targets", "labels", "recognition"])]
-    likelihood: bool,
-    /// The independent annealing runs
-    #[arg(long, requires = "likelihood", value_name = "N", default_value_t = Annealing::default().chains)]
-    chains: usize,
-    /// The temperatures in each run
-    #[arg(long, requires = "likelihood", value_name = "N", default_value_t = Annealing::default().steps)]
-    steps: usize,
-    /// Decides the draws of --likelihood or --shots
-    #[arg(long, requires = "random", default_value_t = 0)]
-    seed: u64,
     #[command(flatten)]
     overrides: Overrides,
-    #[command(flatten)]
-    prototypes: Prototypes,
-    #[command(flatten)]
-    draws: Draws,
 }
 
 impl Evaluate {
     pub fn run(self, globals: &Globals, console: &Console) -> Result<()> {
         let model = SavedModel::load(self.model, console)?.with_overrides(&self.overrides.assignments())?;
-        if self.likelihood {
-            let annealing = Annealing { chains: self.chains, steps: self.steps, seed: self.seed };
-            let found = model.likelihood(&globals.gpu()?, &self.data, annealing)?;
-            return console.answer(&found, &describe_likelihood(&found));
-        }
         let files = DataFiles { inputs: self.data, targets: self.targets, labels: self.labels };
-        let (how, episodes) = (Recognition::from(self.prototypes), self.draws.episodes(self.seed));
-        if episodes.is_some() || how.examples.is_some() {
-            let found = match episodes {
-                Some(episodes) => model.evaluate_episodes(&globals.gpu()?, &files, &how, episodes)?,
-                None => model.evaluate_recognition(&globals.gpu()?, &files, &how)?,
-            };
-            return console.answer(&found, &recognise::describe(&found));
-        }
         let found = model.measure(&globals.gpu()?, &files)?;
         let text = match &found {
             Findings::Errors(errors) => describe(errors),
@@ -159,22 +128,6 @@ fn describe(found: &Evaluation) -> String {
         ["mean squared error of a value".into(), number(found.mse)],
         ["the recipe's loss".into(), number(found.loss)],
     ])
-}
-
-fn describe_likelihood(found: &Plausibility) -> String {
-    let (likelihood, partition) = (found.likelihood, found.likelihood.partition);
-    let bound = if likelihood.is_lower_bound { ", at least" } else { "" };
-    let table = columns(&[
-        ["examples".into(), count(found.examples)],
-        [format!("log-likelihood of an example{bound}"), format!("{:.2}", likelihood.log_likelihood)],
-        ["free energy of an example".into(), format!("{:.2}", found.free_energy)],
-        ["log partition function".into(), format!("{:.2}", partition.log_partition)],
-        ["its standard error".into(), format!("{:.2}", partition.standard_error)],
-    ]);
-    match partition.is_reliable() {
-        true => table,
-        false => table + "\nA few chains outweigh the others, so the likelihood may be far too high. Raise `--steps`.",
-    }
 }
 
 #[derive(Args)]

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use autoenc::Result;
 use autoenc::network::Accuracy;
-use autoenc::run::{Output, RecipeSource, Recognition, SavedModel};
+use autoenc::run::{Output, RecipeSource, Recognition, SavedModel, Training};
 use clap::Args;
 
 use crate::apply::tell;
@@ -12,7 +12,7 @@ use crate::console::Console;
 use crate::options::{Globals, Overrides};
 use crate::recognise::Prototypes;
 use crate::text::{columns, count, counted, number, percent, printable};
-use crate::train::RunOptions;
+use crate::train::{DataOptions, RunOptions};
 
 /// The largest confusion matrix that fits a terminal.
 const CLASSES_SHOWN: usize = 20;
@@ -25,13 +25,15 @@ pub struct Finetune {
     #[arg(long)]
     from_scratch: bool,
     #[command(flatten)]
+    data: DataOptions,
+    #[command(flatten)]
     run: RunOptions,
 }
 
 impl Finetune {
     pub fn run(self, globals: &Globals, console: &Console) -> Result<()> {
         let recipe = RecipeSource::FineTuning { model: self.model, from_scratch: self.from_scratch };
-        self.run.run(recipe, None, globals, console)
+        self.run.run(Training { recipe, ..self.data.into() }, globals, console)
     }
 }
 

@@ -6,12 +6,15 @@ mod classify;
 mod console;
 mod devices;
 mod inspect;
+mod likelihood;
+mod multitask;
 mod options;
 mod panics;
 mod process;
 mod recognise;
 mod score;
 mod search;
+mod stream;
 mod summary;
 mod text;
 mod train;
@@ -50,6 +53,10 @@ enum Command {
     Sample(apply::Sample),
     /// Turn a model's encoder into a classifier
     Finetune(Box<classify::Finetune>),
+    /// Train several tasks at once, in models that share layers
+    Multitask(Box<multitask::Multitask>),
+    /// Follow new data in order: report where its error shifts, and keep learning
+    Stream(stream::Stream),
     /// Predict the class of each example
     Classify(classify::Classify),
     /// Store the codes of some data, to be searched
@@ -60,6 +67,10 @@ enum Command {
     Score(score::Score),
     /// Measure a model's error, or a classifier's accuracy, on some data
     Evaluate(apply::Evaluate),
+    /// Measure how well a model's codes tell classes apart from a few examples, or from descriptions
+    FewShot(recognise::FewShot),
+    /// Estimate the log-likelihood of data under an RBM or a deep belief network
+    Likelihood(likelihood::Likelihood),
     /// Write a model as ONNX
     Export(apply::Export),
     /// Show the layers, shapes and sizes of a recipe or model, or list the built-in recipes
@@ -110,11 +121,15 @@ fn run(command: Command, globals: &Globals, console: &Console) -> Result<()> {
         Command::Reconstruct(apply) => apply.reconstruct(globals, console),
         Command::Sample(sample) => sample.run(globals, console),
         Command::Finetune(finetune) => finetune.run(globals, console),
+        Command::Multitask(multitask) => multitask.run(globals, console),
+        Command::Stream(stream) => stream.run(globals, console),
         Command::Classify(classify) => classify.run(globals, console),
         Command::Index(index) => index.run(globals, console),
         Command::Search(search) => search.run(globals, console),
         Command::Score(score) => score.run(globals, console),
         Command::Evaluate(evaluate) => evaluate.run(globals, console),
+        Command::FewShot(few_shot) => few_shot.run(globals, console),
+        Command::Likelihood(likelihood) => likelihood.run(globals, console),
         Command::Export(export) => export.run(console),
         Command::Inspect(inspect) => inspect.run(console),
         Command::Bench(bench) => bench.run(globals, console),

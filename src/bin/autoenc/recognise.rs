@@ -1,11 +1,14 @@
-//! The flags by which `classify` and `evaluate` tell classes apart from a few examples or from descriptions.
+//! `autoenc few-shot`, and the flags by which it and `classify` tell classes apart from a few examples or descriptions.
 
 use std::path::PathBuf;
 
+use autoenc::Result;
 use autoenc::apply::{Distance, Episodes};
-use autoenc::run::{DataFiles, Recognisability, Recognition};
-use clap::Args;
+use autoenc::run::{DataFiles, Recognisability, Recognition, SavedModel};
+use clap::{ArgGroup, Args};
 
+use crate::console::Console;
+use crate::options::{Globals, Overrides};
 use crate::text::{columns, count, percent};
 
 #[derive(Args)]
@@ -44,25 +47,50 @@ impl From<Prototypes> for Recognition {
 }
 
 #[derive(Args)]
-pub struct Draws {
+#[command(group = ArgGroup::new("recognition").required(true))]
+pub struct FewShot {
+    /// Any model file
+    model: PathBuf,
+    /// Labelled data to measure the accuracy on
+    data: PathBuf,
+    /// An IDX or .npy file with the class of each row [default: sub-folders, or a column]
+    #[arg(long)]
+    labels: Option<PathBuf>,
+    #[command(flatten)]
+    overrides: Overrides,
+    #[command(flatten)]
+    prototypes: Prototypes,
     /// Draw tasks from the data with so many examples of each class; 0 needs --descriptions
-    #[arg(long, value_name = "N", group = "recognition", group = "random")]
+    #[arg(long, value_name = "N", group = "recognition")]
     shots: Option<usize>,
     /// The classes in each task
-    #[arg(long, requires = "shots", value_name = "N", default_value_t = 5)]
+    #[arg(long, conflicts_with = "examples", value_name = "N", default_value_t = 5)]
     ways: usize,
     /// How many tasks
-    #[arg(long, requires = "shots", value_name = "N", default_value_t = 200)]
+    #[arg(long, conflicts_with = "examples", value_name = "N", default_value_t = 200)]
     episodes: usize,
+    /// Decides which
+    #[arg(long, conflicts_with = "examples", default_value_t = 0)]
+    seed: u64,
 }
 
-impl Draws {
-    pub fn episodes(&self, seed: u64) -> Option<Episodes> {
-        self.shots.map(|shots| Episodes { ways: self.ways, shots, count: self.episodes, seed })
+impl FewShot {
+    pub fn run(self, globals: &Globals, console: &Console) -> Result<()> {
+        let model = SavedModel::load(self.model, console)?.with_overrides(&self.overrides.assignments())?;
+        let files = DataFiles { labels: self.labels, ..DataFiles::new(self.data) };
+        let (gpu, how) = (globals.gpu()?, Recognition::from(self.prototypes));
+        let found = match self.shots {
+            Some(shots) => {
+                let episodes = Episodes { ways: self.ways, shots, count: self.episodes, seed: self.seed };
+                model.evaluate_episodes(&gpu, &files, &how, episodes)?
+            }
+            None => model.evaluate_recognition(&gpu, &files, &how)?,
+        };
+        console.answer(&found, &describe(&found))
     }
 }
 
-pub fn describe(found: &Recognisability) -> String {
+fn describe(found: &Recognisability) -> String {
     let error = found.standard_error.map(|error| format!(", standard error {}", percent(error))).unwrap_or_default();
     columns(&[
         ["examples".into(), count(found.examples)],

@@ -1,6 +1,6 @@
 //! What a run found, as text.
 
-use autoenc::run::{Comparison, Denoising, Drift, Quality, Summary};
+use autoenc::run::{Comparison, Denoising, Quality, Summary};
 
 use crate::text::{columns, count, counted, number, percent};
 
@@ -63,20 +63,4 @@ fn beside_alone(comparisons: &[Comparison]) -> String {
     };
     let heading = ["", "", "this run", "trained alone"].map(String::from);
     format!("\n{}", columns(&Vec::from_iter([heading].into_iter().chain(comparisons.iter().map(line)))))
-}
-
-pub fn describe_drift(drift: &Drift) -> String {
-    let shifts =
-        Vec::from_iter(drift.windows.iter().filter(|it| it.shift.is_some()).map(|it| it.rows.start.to_string()));
-    let mut lines = vec![match shifts.len() {
-        0 => format!("The error did not shift in {}.", counted(drift.windows.len(), "window")),
-        _ => format!("The error shifted in the windows from row {}.", shifts.join(", ")),
-    }];
-    lines.extend(drift.windows.last().map(|last| {
-        let (with, without) = (number(last.error), number(last.error_without_learning));
-        format!("In the last window it is {with}, and would be {without} without learning.")
-    }));
-    lines.push(format!("\nSaved {}, and beside it:", drift.model.display()));
-    lines.extend(drift.files.iter().map(|path| format!("  {}", path.display())));
-    lines.join("\n")
 }

@@ -118,7 +118,7 @@ impl<'a> Together<'a> {
     pub fn new(list: &'a TaskList, setups: &'a [Setup]) -> Result<Self> {
         if setups.iter().any(|setup| setup.model.recipe().pretrain.is_some()) {
             return Err(Error::Recipe(
-                "tasks take no [pretrain]; pre-train one model, and give it to `finetune --tasks`".into(),
+                "tasks take no [pretrain]; pre-train one model, and give it to `multitask --finetune`".into(),
             ));
         }
         let models = setups.iter().map(|setup| setup.model.clone()).collect();

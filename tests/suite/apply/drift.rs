@@ -30,7 +30,7 @@ fn a_stream_is_learnt_and_its_changes_are_reported() {
     folder.write_rows("back.npy", &rows(50, false, 4));
     folder.succeeds("train recipe.toml --data old.npy --out a.safetensors --no-reports");
 
-    let found = folder.json("train --init a.safetensors --data stream.npy --stream --window 50 --out b.safetensors");
+    let found = folder.json("stream a.safetensors stream.npy --window 50 --out b.safetensors");
     assert_eq!(shifts(&found), [(200, "rose")]);
     let [learning, unchanged] = ["error", "error_without_learning"].map(|key| numbers(&found["windows"], key));
     // A window is measured before it is learnt.
@@ -39,14 +39,11 @@ fn a_stream_is_learnt_and_its_changes_are_reported() {
     assert_has(&folder.text("b.drift.csv"), &["\"first_row\",", "\n200,50,", "\"rose\""]);
 
     // The next file goes on from the last one's level.
-    let found = folder.json("train --init b.safetensors --data same.npy --stream --window 50 --out c.safetensors");
+    let found = folder.json("stream b.safetensors same.npy --window 50 --out c.safetensors");
     assert_eq!((shifts(&found), &found["windows"][1]["rows"]), (vec![], &json!({ "start": 50, "end": 130 })));
-    assert_eq!(
-        shifts(&folder.json("train --init c.safetensors --data back.npy --stream --out d.safetensors")),
-        [(0, "rose")]
-    );
+    assert_eq!(shifts(&folder.json("stream c.safetensors back.npy --out d.safetensors")), [(0, "rose")]);
 
-    let again = "train --init a.safetensors --data same.npy --stream";
+    let again = "stream a.safetensors same.npy";
     folder.fails(&format!("{again} --out a.safetensors --force"), 1, &["one of the inputs"]);
     folder.fails(&format!("{again} --out b.safetensors"), 1, &["already exists"]);
     folder.write("e.checkpoint", "an interrupted run");

@@ -61,10 +61,10 @@ fn one_example_of_each_class_is_enough() {
     let folder = with_first_two();
     folder.write("one.csv", grid(1, 0, |_| true));
     folder.write("many.csv", grid(10, 1, |_| true));
-    let found = folder.json("evaluate m.safetensors many.csv --examples one.csv --distance euclidean");
+    let found = folder.json("few-shot m.safetensors many.csv --examples one.csv --distance euclidean");
     assert!(found["accuracy"] == 1.0 && found["accuracy_on_inputs"].as_f64().unwrap() < 0.4, "{found}");
     let found =
-        folder.json("evaluate m.safetensors many.csv --shots 1 --ways 4 --episodes 30 --seed 1 --distance euclidean");
+        folder.json("few-shot m.safetensors many.csv --shots 1 --ways 4 --episodes 30 --seed 1 --distance euclidean");
     assert_eq!(
         [&found["examples"], &found["accuracy"], &found["chance"]],
         [&json!(30 * 4 * 9), &json!(1.0), &json!(0.25)]
@@ -76,7 +76,9 @@ fn one_example_of_each_class_is_enough() {
     assert_has(&folder.text("c.csv"), &["\"label\",\"predicted\",\"score\"", "\"a2\",\"a2\","]);
     folder.fails("classify m.safetensors many.csv --examples data.npy", 1, &["data.npy has no labels"]);
     folder.fails("classify m.safetensors many.csv --examples one.csv --out one.csv", 1, &["one of the inputs"]);
-    folder.fails("evaluate m.safetensors many.csv --shots 0", 1, &["descriptions"]);
+    folder.fails("few-shot m.safetensors many.csv --shots 0", 1, &["descriptions"]);
+    folder.fails("few-shot m.safetensors many.csv", 2, &["--examples", "--shots"]);
+    folder.fails("few-shot m.safetensors many.csv --examples one.csv --ways 2", 2, &["--ways"]);
 }
 
 #[test]
@@ -88,12 +90,12 @@ fn attributes_place_classes_that_have_no_example() {
     folder.write("seen.csv", grid(5, 0, |class| class % 4 != 0));
     folder.write("all.csv", grid(5, 1, |_| true));
     let zero_shot = "m.safetensors all.csv --distance euclidean --descriptions classes.csv";
-    assert_eq!(folder.json(&format!("evaluate {zero_shot} --examples seen.csv"))["accuracy"], 1.0);
+    assert_eq!(folder.json(&format!("few-shot {zero_shot} --examples seen.csv"))["accuracy"], 1.0);
     assert_eq!(
         folder.json(&format!("classify {zero_shot} --examples seen.csv --unseen-only"))["predictions"][0]["class"],
         "a0"
     );
-    let found = folder.json(&format!("evaluate {zero_shot} --shots 0 --ways 3 --episodes 10"));
+    let found = folder.json(&format!("few-shot {zero_shot} --shots 0 --ways 3 --episodes 10"));
     assert!(found["accuracy"] == 1.0 && found["accuracy_on_inputs"].as_f64().unwrap() < 0.7, "{found}");
 
     folder.write("classes.csv", folder.text("classes.csv").replace("a1,", "other,"));
@@ -107,7 +109,7 @@ fn in_a_folder_without_sub_folders_file_names_are_the_classes() {
     folder.succeeds("train --data posts.jsonl --out m.safetensors --no-reports --set model.encoder.1.units=4");
     std::fs::create_dir(folder.path("one")).unwrap();
     TOPICS.iter().for_each(|(topic, words)| folder.write(&format!("one/{topic}.txt"), words[..3].join(" ")));
-    assert_eq!(folder.json("evaluate m.safetensors posts.jsonl --examples one")["accuracy"], 1.0);
+    assert_eq!(folder.json("few-shot m.safetensors posts.jsonl --examples one")["accuracy"], 1.0);
     folder.write("new.txt", "the comet\nthe zebra\n");
     let found = &folder.json("classify m.safetensors new.txt --examples one")["predictions"];
     assert_eq!([&found[0]["class"], &found[1]["class"]], [&json!("space"), &json!(null)]);
@@ -126,7 +128,7 @@ fn texts_describe_classes_by_their_words_or_through_a_model() {
     folder.write("linear.toml", "model.encoder = [{ type = 'dense', units = 32 }]\ntrain.epochs = 0");
     folder.succeeds("train linear.toml --data classes.csv --out text.safetensors --no-reports");
     let zero_shot =
-        "evaluate m.safetensors all.csv --distance euclidean --examples seen.csv --descriptions classes.csv";
+        "few-shot m.safetensors all.csv --distance euclidean --examples seen.csv --descriptions classes.csv";
     for text_model in ["", "--text-model text.safetensors"] {
         assert_eq!(folder.json(&format!("{zero_shot} {text_model}"))["accuracy"], 1.0);
     }

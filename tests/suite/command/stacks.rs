@@ -15,16 +15,16 @@ fn an_rbm_is_sampled_and_gives_likelihoods_until_it_is_fine_tuned() {
 
     folder.succeeds("sample m.safetensors --count 5 --gibbs-steps 3 --out samples.npy");
     assert_eq!(folder.rows("samples.npy", WIDTH).len(), 5 * WIDTH);
-    let found = folder.json("evaluate m.safetensors data.npy --likelihood --chains 8 --steps 20");
+    let found = folder.json("likelihood m.safetensors data.npy --chains 8 --steps 20");
     let [likelihood, energy, partition] =
         ["log_likelihood", "free_energy", "log_partition"].map(|key| found[key].as_f64().unwrap());
     assert!(found["examples"] == ROWS && (likelihood + energy + partition).abs() < 1e-3, "{found}");
-    folder.fails("evaluate m.safetensors data.npy --likelihood --steps 0", 1, &["1 to 1000000 steps"]);
+    folder.fails("likelihood m.safetensors data.npy --steps 0", 1, &["1 to 1000000 steps"]);
     folder.fails("encode m.safetensors data.npy --search --out codes.npy", 1, &["no dictionary"]);
 
     let unroll = "train --init m.safetensors --data data.npy --set epochs=1 --out tuned.safetensors --no-reports";
     assert_has(&folder.succeeds(unroll), &["not repeated", "for 1 epoch"]);
-    folder.fails("evaluate tuned.safetensors data.npy --likelihood", 1, &["no RBM or deep belief network"]);
+    folder.fails("likelihood tuned.safetensors data.npy", 1, &["no RBM or deep belief network"]);
 }
 
 #[test]

@@ -28,7 +28,7 @@ fn no_spelling_of_an_input_s_path_gets_it_replaced() {
         ("t.csv", "train --data t.csv --out"),
         ("t.csv", "train --data data.npy --validation t.csv --out"),
         ("m", "export m --out"),
-        ("m", "train --init m --data t.csv --stream --out"),
+        ("m", "stream m t.csv --out"),
         ("m", "finetune m --data t.csv --out"),
         ("recipe.toml", "train recipe.toml --data t.csv --out"),
         (photo, "score p photos --sheet"),
@@ -54,7 +54,7 @@ fn inputs_that_no_flag_names_are_kept_too() {
     assert_keeps(&folder, "text.npy", &format!("{zero_shot} --out text.npy --force"), INPUT);
 
     folder.write("a.recipe.toml", "[[task]]\nname = 'a'\ndata = 't.csv'\n[[task]]\nname = 'b'\ndata = 't.csv'\n");
-    assert_keeps(&folder, "a.recipe.toml", "train --tasks a.recipe.toml --out . --force", INPUT);
+    assert_keeps(&folder, "a.recipe.toml", "multitask a.recipe.toml --out . --force", INPUT);
 
     folder.succeeds("index m t.csv --out i");
     assert_keeps(&folder, "t.csv", "search i data.npy --out t.csv --force", INPUT);
@@ -94,8 +94,7 @@ fn every_output_needs_force_to_replace_a_file() {
 #[test]
 fn a_first_run_keeps_what_lies_beside_its_model() {
     let folder = with_models();
-    let (train, stream) =
-        ("train --data data.npy --set epochs=2", "train --init m --data data.npy --stream --window 20");
+    let (train, stream) = ("train --data data.npy --set epochs=2", "stream m data.npy --window 20");
     for (line, name) in [
         (train, "a.samples.png"),
         (train, "b.metrics.csv"),

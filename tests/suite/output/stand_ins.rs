@@ -53,8 +53,9 @@ fn a_document_with_no_known_word_has_no_class_and_is_not_judged() {
         let found = &folder.json(&format!("classify {}", how.replace("DATA", "mixed.jsonl")))["predictions"];
         assert_eq!([11, 12, 13].map(|row| found[row]["class"] == Value::Null), [false, true, true], "{how}");
     }
-    for how in ["c DATA", "m DATA --examples DATA", "m DATA --shots 1 --ways 2 --episodes 3"] {
-        let evaluate = |data| folder.json(&format!("evaluate {}", how.replace("DATA", data)));
+    for how in ["evaluate c DATA", "few-shot m DATA --examples DATA", "few-shot m DATA --shots 1 --ways 2 --episodes 3"]
+    {
+        let evaluate = |data| folder.json(&how.replace("DATA", data));
         assert_eq!(evaluate("mixed.jsonl"), evaluate("known.jsonl"), "{how}");
     }
     let summary = folder.json("finetune m --data known.jsonl --validation mixed.jsonl --set epochs=1 --out d");

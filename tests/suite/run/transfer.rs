@@ -98,7 +98,7 @@ fn tasks_share_their_lower_or_their_upper_layers() {
         [("layers = 1", "b.csv", [true, false, false]), ("shared = 'upper'", "c.csv", [false, true, true])]
     {
         folder.write("tasks.toml", tasks(head, second));
-        let found = &folder.json("train recipe.toml --tasks tasks.toml --out both --force")["comparisons"];
+        let found = &folder.json("multitask tasks.toml --recipe recipe.toml --out both --force")["comparisons"];
         let accuracies = [numbers(found, "accuracy"), numbers(found, "accuracy_alone")].concat();
         assert!(accuracies.len() == 4 && accuracies.iter().all(|&accuracy| accuracy >= 0.9), "{found}");
         let [a, b] = ["both/a", "both/b"].map(|name| load(&folder, name));
@@ -115,13 +115,13 @@ fn tasks_share_their_lower_or_their_upper_layers() {
         assert!(folder.read("broken/b.safetensors") == folder.read("both/b.safetensors"));
     }
     folder.write("tasks.toml", tasks("shared = 'upper'", "b.csv"));
-    folder.fails("train recipe.toml --tasks tasks.toml --out broken --resume", 1, &["of task 2"]);
+    folder.fails("multitask tasks.toml --recipe recipe.toml --out broken --resume", 1, &["of task 2"]);
     folder.write("tasks.toml", tasks("layer = 1", "b.csv"));
-    folder.fails("train recipe.toml --tasks tasks.toml", 1, &["line 1", "did you mean `layers`"]);
+    folder.fails("multitask tasks.toml --recipe recipe.toml", 1, &["line 1", "did you mean `layers`"]);
     folder.write("tasks.toml", tasks("", "b.csv").replace("'b'", "'../b'"));
-    folder.fails("train recipe.toml --tasks tasks.toml", 1, &["\"../b\""]);
+    folder.fails("multitask tasks.toml --recipe recipe.toml", 1, &["\"../b\""]);
     folder.write("tasks.toml", tasks("", "b.csv") + "\nset = ['label=f']");
-    folder.fails("train recipe.toml --tasks tasks.toml", 1, &["one of the model's inputs"]);
+    folder.fails("multitask tasks.toml --recipe recipe.toml", 1, &["one of the model's inputs"]);
 }
 
 #[test]
@@ -166,8 +166,8 @@ fn a_small_task_is_compared_with_a_twin_of_as_many_steps() {
     let tasks = "[[task]]\nname = 'a'\ndata = 'large.npy'\n[[task]]\nname = 'b'\ndata = 'small.npy'\n";
     folder.write("tasks.toml", tasks);
     // Its own two steps would leave the loss above 1.
-    let small = &folder.json("train recipe.toml --tasks tasks.toml --set epochs=2 --out both")["comparisons"][1];
+    let small = &folder.json("multitask tasks.toml --recipe recipe.toml --set epochs=2 --out both")["comparisons"][1];
     assert!(small["loss_alone"].as_f64().unwrap() < 0.1, "{small}");
     folder.write("tasks.toml", format!("{tasks}recipe = 'recipe.toml'"));
-    folder.fails("finetune both/a.safetensors --tasks tasks.toml", 1, &["takes no `recipe`"]);
+    folder.fails("multitask tasks.toml --finetune both/a.safetensors", 1, &["takes no `recipe`"]);
 }
