@@ -25,7 +25,7 @@ mod training;
 pub use inspection::{Inspection, LayerSummary};
 pub use monitor::{Event, Monitor};
 pub use saved::{
-    Classified, Fault, Findings, Output, Plausibility, Recognisability, Recognised, Recognition, SavedModel, Scored,
+    Classified, Fault, FewShotReport, Findings, LikelihoodReport, Output, Recognised, Recognition, SavedModel, Scored,
     Scores, Scoring, Written,
 };
 pub use search::{Found, Indexed, Match, Precision, Query, Retrieval, SavedIndex};

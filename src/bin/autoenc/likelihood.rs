@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use autoenc::Result;
-use autoenc::run::{Plausibility, SavedModel};
+use autoenc::run::{LikelihoodReport, SavedModel};
 use autoenc::stack::Annealing;
 use clap::Args;
 
@@ -39,7 +39,7 @@ impl Likelihood {
     }
 }
 
-fn describe(found: &Plausibility) -> String {
+fn describe(found: &LikelihoodReport) -> String {
     let (likelihood, partition) = (found.likelihood, found.likelihood.partition);
     let bound = if likelihood.is_lower_bound { ", at least" } else { "" };
     let table = columns(&[

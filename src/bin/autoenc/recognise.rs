@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use autoenc::Result;
 use autoenc::apply::{Distance, Episodes};
-use autoenc::run::{DataFiles, Recognisability, Recognition, SavedModel};
+use autoenc::run::{DataFiles, FewShotReport, Recognition, SavedModel};
 use clap::{ArgGroup, Args};
 
 use crate::console::Console;
@@ -90,7 +90,7 @@ impl FewShot {
     }
 }
 
-fn describe(found: &Recognisability) -> String {
+fn describe(found: &FewShotReport) -> String {
     let error = found.standard_error.map(|error| format!(", standard error {}", percent(error))).unwrap_or_default();
     columns(&[
         ["examples".into(), count(found.examples)],

@@ -12,10 +12,10 @@ use std::path::{Path, PathBuf};
 
 pub use classifying::{Classified, Findings};
 pub use faults::Fault;
-pub use recognising::{Recognisability, Recognised, Recognition};
+pub use recognising::{FewShotReport, Recognised, Recognition};
 pub use scoring::{Scored, Scores, Scoring};
 use serde::Serialize;
-pub use stacks::Plausibility;
+pub use stacks::LikelihoodReport;
 
 use crate::data::{Data, DataKind, DataSettings, DataSource, Destination, Examples, RowWriter};
 use crate::gpu::Gpu;

@@ -54,7 +54,7 @@ pub struct Recognised {
 /// How often the nearest prototype is the right one.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
-pub struct Recognisability {
+pub struct FewShotReport {
     /// The labelled rows that were classified, over all episodes. Documents with none of the model's words are not.
     pub examples: usize,
     /// The share that is right.
@@ -103,7 +103,7 @@ impl SavedModel<'_> {
     }
 
     /// Measures [`recognise`](Self::recognise) on labelled data.
-    pub fn evaluate_recognition(&self, gpu: &Gpu, files: &DataFiles, how: &Recognition) -> Result<Recognisability> {
+    pub fn evaluate_recognition(&self, gpu: &Gpu, files: &DataFiles, how: &Recognition) -> Result<FewShotReport> {
         let ((examples, known), descriptions) = (self.examples(how)?, self.descriptions(gpu, how)?);
         let (data, labels) = self.labelled(files)?;
         let measure = |examples: &dyn Dataset, queries: &dyn Dataset| {
@@ -113,7 +113,7 @@ impl SavedModel<'_> {
         let (accuracy, chance) = measure(&self.codes(gpu, &examples)?, &self.codes(gpu, &data)?)?;
         let (accuracy_on_inputs, _) = measure(examples.examples.as_ref(), data.examples.as_ref())?;
         let examples = labels.labelled_rows()?.len();
-        Ok(Recognisability { examples, accuracy, standard_error: None, accuracy_on_inputs, chance })
+        Ok(FewShotReport { examples, accuracy, standard_error: None, accuracy_on_inputs, chance })
     }
 
     /// Measures it on tasks that are drawn from labelled data. Tasks of no shots need descriptions.
@@ -123,7 +123,7 @@ impl SavedModel<'_> {
         files: &DataFiles,
         how: &Recognition,
         episodes: Episodes,
-    ) -> Result<Recognisability> {
+    ) -> Result<FewShotReport> {
         if how.examples.is_some() || (episodes.shots == 0) != how.descriptions.is_some() {
             return Err(Error::Data(
                 "episodes draw their own examples, and take descriptions only with 0 shots".into(),
@@ -151,7 +151,7 @@ impl SavedModel<'_> {
         let squares: f64 = accuracies.iter().map(|each| (each - accuracy).powi(2)).sum();
         let standard_error = (episodes.count > 1).then(|| (squares / (count - 1.0) / count).sqrt());
         let (accuracy_on_inputs, chance) = (on_inputs / count, 1.0 / episodes.ways as f64);
-        Ok(Recognisability { examples, accuracy, standard_error, accuracy_on_inputs, chance })
+        Ok(FewShotReport { examples, accuracy, standard_error, accuracy_on_inputs, chance })
     }
 
     fn codes(&self, gpu: &Gpu, data: &Data) -> Result<Examples> {

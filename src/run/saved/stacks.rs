@@ -13,7 +13,7 @@ use crate::stack::{Annealing, BeliefNetwork, Likelihood, SparseCoder};
 /// How probable an RBM or a deep belief network finds a data set.
 #[derive(Clone, Copy, Debug, Serialize)]
 #[non_exhaustive]
-pub struct Plausibility {
+pub struct LikelihoodReport {
     /// The number of examples.
     pub examples: usize,
     /// Their mean free energy in the top RBM.
@@ -25,13 +25,13 @@ pub struct Plausibility {
 
 impl SavedModel<'_> {
     /// Estimates the log-likelihood of `data` by annealed importance sampling.
-    pub fn likelihood(&self, gpu: &Gpu, data: &Path, annealing: Annealing) -> Result<Plausibility> {
+    pub fn likelihood(&self, gpu: &Gpu, data: &Path, annealing: Annealing) -> Result<LikelihoodReport> {
         let network = BeliefNetwork::new(gpu, &self.model)?;
         let examples = self.open(&DataFiles::new(data))?.examples;
         let total: f64 = network.free_energy(examples.as_ref())?.into_iter().map(f64::from).sum();
         let likelihood =
             network.log_likelihood(examples.as_ref(), annealing, &mut |done, all| self.stepped(done, all))?;
-        Ok(Plausibility { examples: examples.len(), free_energy: total / examples.len() as f64, likelihood })
+        Ok(LikelihoodReport { examples: examples.len(), free_energy: total / examples.len() as f64, likelihood })
     }
 
     /// Writes the sparse code of each example, as the search under the model's dictionary finds it.

@@ -2,11 +2,11 @@
 
 mod checkpoint;
 mod choosing;
-mod claim;
 mod comparison;
 mod fine_tuning;
 mod history;
 mod opening;
+mod output_lock;
 mod phase;
 mod pictures;
 mod pretraining;

@@ -3,9 +3,9 @@
 use std::time::Instant;
 
 use super::checkpoint::Checkpoint;
-use super::claim::Claim;
 use super::comparison::Twins;
 use super::history::MetricsFile;
+use super::output_lock::OutputLock;
 use super::phase::{Phase, Runner, phases};
 use super::reports::within;
 use super::setup::Setup;
@@ -30,16 +30,16 @@ impl Training {
     ///
     /// However it ends, the same call with `resume` ends with the same bits as an unbroken one on the same adapter.
     pub fn run(&self, gpu: &Gpu, monitor: &dyn Monitor) -> Result<Summary> {
-        let claim = Claim::new(self)?;
-        let earlier = claim.earlier_state()?;
+        let lock = OutputLock::new(self)?;
+        let earlier = lock.earlier_state()?;
         let gpu = &earlier.as_ref().map_or_else(|| gpu.clone(), |earlier| earlier.tuned(gpu));
-        let setups = self.setups(&claim.jobs, earlier.as_ref(), gpu, monitor)?;
+        let setups = self.setups(&lock.jobs, earlier.as_ref(), gpu, monitor)?;
         let together = self.tasks.as_ref().map(|list| Together::new(list, &setups)).transpose()?;
         let phases =
             together.as_ref().map_or_else(|| phases(&setups[0]), |together| Ok(vec![Box::new(together) as _]))?;
         let notes = setups.iter().flat_map(|setup| setup.notes.clone()).collect();
         let mut course =
-            Course { gpu, monitor, claim: &claim, setups: &setups, together: together.as_ref(), phases, notes };
+            Course { gpu, monitor, lock: &lock, setups: &setups, together: together.as_ref(), phases, notes };
 
         let (is_resumed, started) = (earlier.is_some(), Instant::now());
         let mut state = course.starting_state(earlier)?;
@@ -47,20 +47,20 @@ impl Training {
         let (state, mut written) = course.train(state, is_resumed)?;
         let (models, seconds) = (course.models(&state)?, started.elapsed().as_secs_f64());
         course.save(&models)?;
-        written.extend(claim.further_files.iter().map(|files| files.model.clone()));
+        written.extend(lock.further_files.iter().map(|files| files.model.clone()));
         monitor.event(Event::Trained);
 
         let (Checkpoint { model, progress, history, .. }, last_phase) = (state, course.phases.len() - 1);
         let best_epoch = model.recipe().train.patience.and_then(|_| history.best(last_phase));
         let mut reports = match self.reports && together.is_none() {
-            true => Reports::make(gpu, &model, &setups[0], &history, last_phase, &claim.files),
+            true => Reports::make(gpu, &model, &setups[0], &history, last_phase, &lock.files),
             false => Reports::default(),
         };
         if self.reports {
             Twins { gpu, monitor, setups: &setups, best_epoch }.compare(self.tasks.as_ref(), &models, &mut reports);
         }
         Ok(Summary {
-            model: claim.files.model.clone(),
+            model: lock.files.model.clone(),
             files: written,
             adapter: gpu.summary(),
             kernels: course.at_precision().target().inner_loop.name(),
@@ -101,11 +101,11 @@ impl Training {
     }
 }
 
-/// A run whose files are claimed and whose data is open.
+/// A run whose files are locked and whose data is open.
 struct Course<'a> {
     gpu: &'a Gpu,
     monitor: &'a dyn Monitor,
-    claim: &'a Claim,
+    lock: &'a OutputLock,
     /// One for each task.
     setups: &'a [Setup],
     together: Option<&'a Together<'a>>,
@@ -133,21 +133,21 @@ impl Course<'_> {
         let device = format!("{} with the {kernels} kernels of release {}", gpu.summary(), env!("CARGO_PKG_VERSION"));
         let fingerprints = self.together.map_or_else(|| setup.fingerprints.clone(), Together::fingerprints);
         let fresh = Checkpoint::new(setup.model.clone(), fingerprints, device);
-        let Some(earlier) = earlier else { return self.claim.check_further(&[]).map(|()| fresh) };
-        check_same_run(&earlier, &fresh, &self.claim.files)?;
+        let Some(earlier) = earlier else { return self.lock.check_further(&[]).map(|()| fresh) };
+        check_same_run(&earlier, &fresh, &self.lock.files)?;
         self.note(resuming(&earlier, &fresh, self.phases.len()));
-        self.claim.check_further(&self.models(&earlier).unwrap_or_default())?;
+        self.lock.check_further(&self.models(&earlier).unwrap_or_default())?;
         Ok(earlier)
     }
 
     /// Takes `state` through the remaining phases. It also gives the files that this writes.
     fn train(&mut self, state: Checkpoint, is_resumed: bool) -> Result<(Checkpoint, Vec<std::path::PathBuf>)> {
-        let Self { gpu, monitor, claim: Claim { jobs, files, .. }, ref phases, ref mut notes, .. } = *self;
+        let Self { gpu, monitor, lock: OutputLock { jobs, files, .. }, ref phases, ref mut notes, .. } = *self;
         // Made before any file is touched, since it is the last thing that can refuse the recipe or the data.
         let mut first = phases.get(state.progress.phase).map(|phase| phase.trainer(gpu, &state.model)).transpose()?;
         let mut written = vec![files.path(Beside::Checkpoint), files.path(Beside::Metrics)];
         if jobs[0].recipe.file().is_none() {
-            written.push(self.claim.write_recipe(&self.setups[0].model, is_resumed)?);
+            written.push(self.lock.write_recipe(&self.setups[0].model, is_resumed)?);
         }
         if !is_resumed {
             files.clear()?;
@@ -180,7 +180,7 @@ impl Course<'_> {
     }
 
     fn save(&mut self, models: &[Model]) -> Result<()> {
-        for ((model, setup), files) in models.iter().zip(self.setups).zip(self.claim.all_files()) {
+        for ((model, setup), files) in models.iter().zip(self.setups).zip(self.lock.all_files()) {
             // A failure here must not cost the run its model.
             let measured = with_usual_errors(self.gpu, model, setup);
             let measured =

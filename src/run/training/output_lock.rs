@@ -11,7 +11,7 @@ use crate::run::files::{Beside, MODEL, Request, RunFiles};
 use crate::{Error, Result};
 
 /// A run's tasks, of which most runs have one, and the locked place of each.
-pub(super) struct Claim {
+pub(super) struct OutputLock {
     /// What the run would be for each task alone.
     pub jobs: Vec<Training>,
     // Dropped before the first, which removes a new folder that has stayed empty.
@@ -20,7 +20,7 @@ pub(super) struct Claim {
     pub files: RunFiles,
 }
 
-impl Claim {
+impl OutputLock {
     pub fn new(run: &Training) -> Result<Self> {
         let (jobs, names): (Vec<_>, Vec<_>) = match &run.tasks {
             None => (vec![run.clone()], vec![MODEL.into()]),
