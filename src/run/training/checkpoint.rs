@@ -6,7 +6,6 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::history::History;
-use super::tasks::TASK_RECIPE;
 use crate::gpu::Gpu;
 use crate::model::Model;
 use crate::model::checkpoint::{BEST, KIND, PROGRESS};
@@ -20,6 +19,9 @@ const PHASE: &str = "run/phase/";
 const MOMENTS: &str = "run/optimizer/";
 const TASKS: &str = "run/tasks/";
 const HISTORY: &str = "run/history";
+
+/// How the fingerprint of a further task's recipe is named.
+pub(super) const TASK_RECIPE: &str = "the recipe of task";
 
 pub(super) struct Checkpoint {
     /// The model as it stands.

@@ -6,7 +6,8 @@ use serde::Serialize;
 
 use super::phase::judge;
 use super::setup::Setup;
-use super::{Reports, TaskList};
+use super::skipping::attempt;
+use super::tasks::TaskList;
 use crate::gpu::Gpu;
 use crate::model::Model;
 use crate::network::DeviceWeights;
@@ -40,8 +41,9 @@ pub(super) struct Twins<'a> {
 }
 
 impl Twins<'_> {
-    /// Adds a comparison for each of the `tasks`, or for a target domain. Other runs have none.
-    pub fn compare(&self, tasks: Option<&TaskList>, models: &[Model], reports: &mut Reports) {
+    /// A comparison for each of the `tasks`, or for a target domain. Other runs have none.
+    pub fn compare(&self, tasks: Option<&TaskList>, models: &[Model], skipped: &mut Vec<String>) -> Vec<Comparison> {
+        let mut comparisons = Vec::new();
         for (number, (model, setup)) in models.iter().zip(self.setups).enumerate() {
             let (name, rows, why_none) = match (tasks, &setup.target) {
                 (Some(list), _) => (
@@ -54,9 +56,9 @@ impl Twins<'_> {
             };
             let comparison =
                 self.compare_one(name, (model, setup), rows).and_then(|it| it.ok_or(Error::Report(why_none.into())));
-            let comparison = reports.attempt(&format!("The comparison for {name}"), comparison);
-            reports.comparisons.extend(comparison);
+            comparisons.extend(attempt(skipped, &format!("The comparison for {name}"), comparison));
         }
+        comparisons
     }
 
     fn compare_one(

@@ -6,7 +6,6 @@ use std::time::{Duration, Instant};
 
 use super::checkpoint::Checkpoint;
 use super::history::MetricsFile;
-use super::pretraining::OneLayer;
 use super::setup::Setup;
 use crate::gpu::Gpu;
 use crate::model::Model;
@@ -53,6 +52,36 @@ pub(super) fn phases(setup: &Setup) -> Result<Vec<Box<dyn Phase + '_>>> {
 /// How `model` with these `weights` does on `rows`, if there are any that can tell.
 pub(super) fn judge(model: &Model, weights: &DeviceWeights, rows: Option<&Rows>) -> Result<Option<Judgement>> {
     rows.map_or(Ok(None), |rows| rows.judge(model, weights))
+}
+
+/// One layer of the recipe's `[pretrain]` table.
+struct OneLayer<'a> {
+    layer: LayerTraining,
+    training: &'a Rows,
+    held_out: Option<&'a Rows>,
+}
+
+impl Phase for OneLayer<'_> {
+    fn name(&self) -> String {
+        format!("pretrain {}", self.layer.layer.stage().id)
+    }
+
+    fn settings(&self) -> &TrainSettings {
+        &self.layer.settings
+    }
+
+    fn trainer(&self, gpu: &Gpu, model: &Model) -> Result<Trainer> {
+        self.layer.trainer(gpu, model, &self.training.inputs)
+    }
+
+    fn judge(&self, model: &Model, trainer: &Trainer) -> Result<Option<Judgement>> {
+        let loss = self.held_out.map(|rows| self.layer.evaluate(model, trainer.weights(), rows.inputs.as_ref()));
+        Ok(loss.transpose()?.map(|loss| Judgement { loss, squared_error: None, accuracy: None }))
+    }
+
+    fn hand_over(&self, trained: Weights) -> Weights {
+        self.layer.unroll(trained)
+    }
 }
 
 /// The recipe's `[train]` table.

@@ -1,44 +1,13 @@
-//! The recipe's `[pretrain]` table, as one phase of a run for each layer.
+//! What a run checks, decides and draws for the recipe's `[pretrain]` table.
 
 use super::history::History;
-use super::phase::Phase;
-use crate::gpu::Gpu;
+use crate::Result;
 use crate::model::Model;
 use crate::network::check_visible;
-use crate::recipe::{ClassifierSettings, Recipe, TrainSettings};
+use crate::recipe::{ClassifierSettings, Recipe};
 use crate::report::{LinePlot, Picture};
 use crate::stack::LayerTraining;
-use crate::train::{Judgement, Rows, Trainer};
-use crate::{Result, Weights};
-
-pub(super) struct OneLayer<'a> {
-    pub layer: LayerTraining,
-    pub training: &'a Rows,
-    pub held_out: Option<&'a Rows>,
-}
-
-impl Phase for OneLayer<'_> {
-    fn name(&self) -> String {
-        format!("pretrain {}", self.layer.layer.stage().id)
-    }
-
-    fn settings(&self) -> &TrainSettings {
-        &self.layer.settings
-    }
-
-    fn trainer(&self, gpu: &Gpu, model: &Model) -> Result<Trainer> {
-        self.layer.trainer(gpu, model, &self.training.inputs)
-    }
-
-    fn judge(&self, model: &Model, trainer: &Trainer) -> Result<Option<Judgement>> {
-        let loss = self.held_out.map(|rows| self.layer.evaluate(model, trainer.weights(), rows.inputs.as_ref()));
-        Ok(loss.transpose()?.map(|loss| Judgement { loss, squared_error: None, accuracy: None }))
-    }
-
-    fn hand_over(&self, trained: Weights) -> Weights {
-        self.layer.unroll(trained)
-    }
-}
+use crate::train::Rows;
 
 /// Refuses data that a layer cannot learn from, and gives the sentences on what pre-training decided unasked.
 pub(super) fn prepare<'a>(model: &Model, data: impl Iterator<Item = &'a Rows>) -> Result<Vec<String>> {

@@ -2,9 +2,9 @@
 
 use serde::Serialize;
 
-use super::Reports;
-use super::reports::within;
+use super::rows::within;
 use super::setup::Setup;
+use super::skipping::attempt;
 use crate::data::{Scaling, is_in_unit_range};
 use crate::network::{Autoencoder, Evaluation, Forward, loss_terms};
 use crate::recipe::{Activation, Loss, Noise};
@@ -55,8 +55,13 @@ pub struct Denoising {
 }
 
 impl Quality {
-    /// `network` gives the model's units. Any part that cannot be measured is noted in `reports`.
-    pub(super) fn measure(network: &Autoencoder, setup: &Setup, rows: &Rows, reports: &mut Reports) -> Result<Self> {
+    /// `network` gives the model's units. Any part that cannot be measured is noted in `skipped`.
+    pub(super) fn measure(
+        network: &Autoencoder,
+        setup: &Setup,
+        rows: &Rows,
+        skipped: &mut Vec<String>,
+    ) -> Result<Self> {
         let model = network.model();
         let (layers, settings) = (model.architecture(), &model.recipe().train);
         let rows = rows.spread(within(JUDGED, layers.input.values().max(layers.output().values())))?;
@@ -73,7 +78,7 @@ impl Quality {
             }
         });
         let (mean, pca) =
-            (reports.attempt("The comparison with the mean", mean), reports.attempt("The comparison with PCA", pca));
+            (attempt(skipped, "The comparison with the mean", mean), attempt(skipped, "The comparison with PCA", pca));
         let unit = model.preprocessing().output().error_unit().unwrap_or(1.0);
         let noise = settings.regularisers.noise.filter(|_| rows.targets.is_none() && comparable().is_ok());
         let denoising = noise.map(|noise| Denoising::measure(network, &rows, noise, unit));
@@ -86,8 +91,8 @@ impl Quality {
             squared_error_of_pca: pca.map(|error| error * unit),
             squared_error_of_mean: mean.map(|error| error * unit),
             beats_mean,
-            advice: advice.and_then(|advice| reports.attempt("The advice", advice)),
-            denoising: denoising.and_then(|found| reports.attempt("The gain on noisy input", found)),
+            advice: advice.and_then(|advice| attempt(skipped, "The advice", advice)),
+            denoising: denoising.and_then(|found| attempt(skipped, "The gain on noisy input", found)),
         })
     }
 }

@@ -6,7 +6,9 @@ use serde::Serialize;
 
 use super::history::History;
 use super::pictures;
+use super::rows::within;
 use super::setup::Setup;
+use super::skipping::attempt;
 use super::{Comparison, Epoch, Quality, pretraining, supervision};
 use crate::gpu::Gpu;
 use crate::model::Model;
@@ -52,17 +54,19 @@ impl Reports {
     ) -> Self {
         let mut reports = Self::default();
         let rows = setup.held_out.as_ref().unwrap_or(&setup.training);
-        let Some(network) = reports.attempt("Every report", Autoencoder::new(gpu, model)) else { return reports };
+        let Some(network) = attempt(&mut reports.skipped, "Every report", Autoencoder::new(gpu, model)) else {
+            return reports;
+        };
         let (network, mut pictures) = (network.in_model_units(), Vec::new());
         // No squared error or picture tells how good a model of text is.
         if model.recipe().has_decoder() && model.preprocessing().output().vocabulary.is_none() {
-            let quality = Quality::measure(&network, setup, rows, &mut reports);
-            reports.quality = reports.attempt("The error", quality);
+            let quality = Quality::measure(&network, setup, rows, &mut reports.skipped);
+            reports.quality = attempt(&mut reports.skipped, "The error", quality);
             pictures.push(("The picture of reconstructions", Beside::Reconstructions, outputs(&network, model, rows)));
         }
         if model.architecture().head.is_some() {
             let accuracy = supervision::accuracy(model, network.weights(), rows);
-            reports.classification = reports.attempt("The accuracy", accuracy).flatten();
+            reports.classification = attempt(&mut reports.skipped, "The accuracy", accuracy).flatten();
         }
 
         let pca = reports
@@ -81,21 +85,13 @@ impl Reports {
         pictures.extend(pictures::of_images(&network, model, rows));
         for (what, file, picture) in pictures {
             let path = files.path(file);
-            if reports.attempt(what, picture.and_then(|picture| files.place(file)?.write(&picture.png()?))).is_some() {
+            let written = picture.and_then(|picture| files.place(file)?.write(&picture.png()?));
+            if attempt(&mut reports.skipped, what, written).is_some() {
                 reports.pictures.push(path);
             }
         }
         reports
     }
-
-    pub(super) fn attempt<T>(&mut self, what: &str, result: Result<T>) -> Option<T> {
-        result.map_err(|reason| self.skipped.push(format!("{what} is skipped: {reason}."))).ok()
-    }
-}
-
-/// How many rows of `width` values stay within a limit on rows and one on values.
-pub(super) fn within((rows, values): (usize, usize), width: usize) -> usize {
-    rows.min(values / width)
 }
 
 fn outputs(network: &Autoencoder, model: &Model, rows: &Rows) -> Result<Picture> {

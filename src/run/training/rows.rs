@@ -38,3 +38,8 @@ impl Rows {
         self.pick((0..count).map(|index| index * self.len() / count).collect())
     }
 }
+
+/// How many rows of `width` values stay within a limit on rows and one on values.
+pub(super) fn within((rows, values): (usize, usize), width: usize) -> usize {
+    rows.min(values / width)
+}

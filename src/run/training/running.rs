@@ -7,10 +7,10 @@ use super::comparison::Twins;
 use super::history::MetricsFile;
 use super::output_lock::OutputLock;
 use super::phase::{Phase, Runner, phases};
-use super::reports::within;
+use super::rows::within;
 use super::setup::Setup;
 use super::start::Context;
-use super::tasks::Together;
+use super::together::Together;
 use super::{Reports, Summary, Training};
 use crate::apply::usual_errors;
 use crate::gpu::Gpu;
@@ -57,7 +57,8 @@ impl Training {
             false => Reports::default(),
         };
         if self.reports {
-            Twins { gpu, monitor, setups: &setups, best_epoch }.compare(self.tasks.as_ref(), &models, &mut reports);
+            let twins = Twins { gpu, monitor, setups: &setups, best_epoch };
+            reports.comparisons = twins.compare(self.tasks.as_ref(), &models, &mut reports.skipped);
         }
         Ok(Summary {
             model: lock.files.model.clone(),
