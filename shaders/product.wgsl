@@ -6,7 +6,7 @@
 // leaves its image, which is the padding. The planner gives each extent and step as a constant or a parameter.
 //
 // Values move in lines of four that lie together in memory. A workgroup owns one tile of the result in one layer,
-// which is a split of the depth or one of several products.
+// which is one split of the depth of one product in a batch.
 {% macro each_value_of(function, start, first, end, values) %}
 {% if width == 4 %}
     if {{ first }} < {{ end }} {
@@ -56,8 +56,9 @@ fn locate_tile(group: vec3u) -> Tile {
     let band = quotient(band_column, params.column_tiles);
     let row = (group_index(group) + (band - band_column) * params.band_tiles.x) * TILE_ROWS;
     let column = (band_column - band * params.column_tiles.x) * TILE_COLUMNS;
-    let start = group.z * params.layer_depth;
-    return Tile(row, column, group.z, start, select(0u, min(start + params.split_depth, params.depth), row < params.a_count));
+    let layer = group.z{{ " + params.first_layer" if counts_layers else "" }};
+    let start = layer{{ " / params.planes" if counts_layers else "" }} * params.layer_depth;
+    return Tile(row, column, layer, start, select(0u, min(start + params.split_depth, params.depth), row < params.a_count));
 }
 
 {% for axis in ["a", "b", "depth"] %}
@@ -105,7 +106,8 @@ fn only(places: Places, index: u32) -> Places {
 // Positions past the end repeat the last one, so that every read is in bounds. Their results are dropped.
 fn {{ n }}_places(layer: u32, first: u32) -> Places {
     let at = {{ "undivided" if f.linear[0] else n ~ "_digits" }}(min(first + QUAD, vec4(params.{{ n }}_count - 1u)));
-    return Places(walk(at, {{ n }}_own_ix()) + layer * params.layer_{{ n }}, walk(at, {{ n }}_own_y()), walk(at, {{ n }}_own_x()));
+    let plane = layer{{ " % params.planes" if counts_layers else "" }};
+    return Places(walk(at, {{ n }}_own_ix()) + plane * params.layer_{{ n }}, walk(at, {{ n }}_own_y()), walk(at, {{ n }}_own_x()));
 }
 
 fn {{ n }}_depths(first: u32) -> Places {

@@ -70,6 +70,7 @@ pub mod gpu;
 pub mod graph;
 mod memory;
 pub mod model;
+mod named;
 pub mod network;
 #[cfg(feature = "files")]
 mod output;

@@ -15,6 +15,9 @@ alias Mask = bool;
 
 {% include "shared/divide.wgsl" %}
 {% include "shared/functions.wgsl" %}
+{% if calls_rare_functions is defined %}
+{% include "shared/rare_functions.wgsl" %}
+{% endif %}
 {% if moves_pairs %}
 {% include "shared/pairs.wgsl" %}
 {% endif %}

@@ -1,13 +1,13 @@
-//! Operations on each value, and the broadcasting that lines their inputs up.
+//! Operations on each value.
 
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
-use super::{Binary, Element, Graph, Op, Tensor, Unary};
-use crate::recipe::Activation;
+use super::broadcast::line_up;
+use super::{Activation, Binary, Element, Graph, Op, Tensor, Unary};
 
 /// A tensor or a plain number, as one side of an element-wise operation.
 ///
-/// A side with one value, or with the other's trailing extents, is repeated to fit.
+/// The sides are [broadcast](Tensor::broadcast) to one shape, as in NumPy. A side with one value takes the other's.
 pub trait Operand<'g> {
     /// The operand as a tensor of `graph`.
     fn into_tensor(self, graph: &'g Graph) -> Tensor<'g>;
@@ -26,32 +26,6 @@ impl<'g> Operand<'g> for f32 {
 }
 
 impl<'g> Tensor<'g> {
-    /// Repeats the whole tensor to fill `dims`, which must end in its extents unless it has one value.
-    pub fn broadcast(self, dims: impl Into<Vec<usize>>) -> Self {
-        let dims = dims.into();
-        if self.count() > 1 && !dims.ends_with(&self.dims()) {
-            return self.graph.fail(format!("broadcast: {self:?} does not fit {dims:?}"));
-        }
-        self.repeated(Op::Tile, dims)
-    }
-
-    /// A matrix with a row for each value, holding that value `columns` times.
-    pub fn stretch(self, columns: usize) -> Self {
-        let op = if self.count() == 1 { Op::Tile } else { Op::Stretch { times: columns } };
-        self.repeated(op, vec![self.count(), columns])
-    }
-
-    fn repeated(self, op: Op, dims: Vec<usize>) -> Self {
-        let node = self.node();
-        if matches!(node.op, Op::Constant(_)) {
-            self.graph.add(node.op, &[], dims, node.element)
-        } else if dims.iter().try_fold(1usize, |count, &dim| count.checked_mul(dim)) == Some(node.len()) {
-            self.reshape(dims)
-        } else {
-            self.graph.add(op, &[self], dims, node.element)
-        }
-    }
-
     /// Applies an activation function.
     pub fn activate(self, activation: Activation) -> Self {
         if activation == Activation::Linear { self } else { self.unary(Unary::Activate(activation)) }
@@ -102,7 +76,27 @@ impl<'g> Tensor<'g> {
         self.unary(Unary::Sqrt)
     }
 
-    /// The cosine; accurate between -π and π.
+    /// The error function.
+    pub fn erf(self) -> Self {
+        self.unary(Unary::Erf)
+    }
+
+    /// The largest whole number that is not greater.
+    pub fn floor(self) -> Self {
+        self.unary(Unary::Floor)
+    }
+
+    /// The nearest whole number, and the even one of two.
+    pub fn round(self) -> Self {
+        self.unary(Unary::Round)
+    }
+
+    /// The sine. It loses accuracy beyond about 50,000.
+    pub fn sin(self) -> Self {
+        self.unary(Unary::Sin)
+    }
+
+    /// The cosine. It loses accuracy beyond about 50,000.
     pub fn cos(self) -> Self {
         self.unary(Unary::Cos)
     }
@@ -192,12 +186,6 @@ impl<'g> Tensor<'g> {
             _ => self.graph.add(Op::Binary(op), &[left, right], left.dims(), gives),
         }
     }
-}
-
-fn line_up<const N: usize>(tensors: [Tensor<'_>; N]) -> [Tensor<'_>; N] {
-    let largest = tensors.iter().max_by_key(|tensor| (tensor.count(), tensor.dims().len()));
-    let dims = largest.map(|tensor| tensor.dims()).unwrap_or_default();
-    tensors.map(|tensor| tensor.broadcast(dims.clone()))
 }
 
 macro_rules! operator {

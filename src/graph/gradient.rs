@@ -1,12 +1,15 @@
 //! Reverse-mode differentiation. Every rule is written in the graph's own operations, so it can be applied twice.
 
-use super::{Binary, Element, Graph, Op, Reduction, Switches, Tensor, Unary};
-use crate::recipe::Activation;
+use std::f32::consts::FRAC_2_SQRT_PI;
+
+use super::activation::activation_gradient;
+use super::{Binary, Element, Graph, Op, Reduction, Role, Run, Switches, Tensor, Unary};
+use crate::Window;
 
 impl Graph {
     /// The gradient of the sum of `loss`'s values with respect to each of `targets`; zeros where it has none.
     ///
-    /// A reshaped or transposed tensor is its source under another arrangement, and so has all of that one's gradient.
+    /// A reshaped or permuted tensor is its source under another arrangement, and so has all of that one's gradient.
     pub fn gradients<'g>(&'g self, loss: Tensor<'g>, targets: &[Tensor<'g>]) -> Vec<Tensor<'g>> {
         if self.check().is_err() || targets.iter().chain([&loss]).any(|tensor| !std::ptr::eq(tensor.graph, self)) {
             return vec![self.fail("gradients: a tensor belongs to another graph".to_owned()); targets.len()];
@@ -57,16 +60,16 @@ impl Graph {
 }
 
 impl Tensor<'_> {
-    /// What it was made from by reshapes and transposes. Users may read that instead, where two of those cancel.
+    /// What it was made from by reshapes and permutations. Users may read that instead, where two of those cancel.
     fn unarranged(self) -> Self {
-        if matches!(self.node().op, Op::Reshape | Op::Transpose) { self.input(0).unarranged() } else { self }
+        if matches!(self.node().op, Op::Reshape | Op::Permute(_)) { self.input(0).unarranged() } else { self }
     }
 
     /// Takes `values` through the steps that lead from [`unarranged`](Self::unarranged) to this tensor.
     fn arrange(self, values: Self) -> Self {
         match self.node().op {
             Op::Reshape => self.input(0).arrange(values).reshape(self.dims()),
-            Op::Transpose => self.input(0).arrange(values).transpose(),
+            Op::Permute(permutation) => self.input(0).arrange(values).permuted(&permutation, self.dims()),
             _ => values,
         }
     }
@@ -84,14 +87,22 @@ fn input_gradient<'g>(result: Tensor<'g>, index: usize, upstream: Tensor<'g>) ->
     let x = result.input(index);
     let other = || result.input(1 - index);
     let switches = |window| Switches { taps: result.input(1), window };
+    let convolution = |role, window: Window, groups| match (role, index) {
+        (Role::Conv, 0) => upstream.deconv_in_groups(other(), window, groups),
+        (Role::Conv, _) => upstream.conv_weight_gradient_in_groups(other(), window, groups),
+        (Role::Deconv, 0) => upstream.conv(other(), window),
+        (Role::Deconv, _) => other().conv_weight_gradient_in_groups(upstream, window, groups),
+        (Role::WeightGradient, 0) => other().conv(upstream, window),
+        (Role::WeightGradient, _) => other().deconv_in_groups(upstream, window, groups),
+    };
     Some(match result.node().op {
-        Op::Variable(_) | Op::Constant(_) | Op::Index { .. } | Op::Switches | Op::Unpack => return None,
+        Op::Variable(_) | Op::Constant(_) | Op::Index { .. } | Op::Switches | Op::Unpack | Op::TopK => return None,
         Op::Reshape => upstream,
-        Op::Tile => upstream.reduce(Reduction::Sum, [1, result.count() / x.count(), x.count()]),
-        Op::Stretch { times } => upstream.reduce(Reduction::Sum, [x.count(), times, 1]),
+        Op::Broadcast(runs) => upstream.reduce_runs(Reduction::Sum, &runs),
 
         Op::Unary(op) => match op {
             Unary::Detach | Unary::Sign | Unary::IsFinite | Unary::ToFloat | Unary::ToWord => return None,
+            Unary::Floor | Unary::Round => return None,
             Unary::Copy => upstream,
             Unary::Activate(activation) => activation_gradient(activation, x, result, upstream),
             Unary::Negate => -upstream,
@@ -99,7 +110,9 @@ fn input_gradient<'g>(result: Tensor<'g>, index: usize, upstream: Tensor<'g>) ->
             Unary::Exp => upstream * result,
             Unary::Log => upstream / x,
             Unary::Sqrt => upstream * 0.5 / result,
-            Unary::Cos => upstream * (x + std::f32::consts::FRAC_PI_2).cos(),
+            Unary::Sin => upstream * x.cos(),
+            Unary::Cos => -upstream * x.sin(),
+            Unary::Erf => upstream * (-x.square()).exp() * FRAC_2_SQRT_PI,
         },
         Op::Binary(op) => match (op, index) {
             (Binary::Greater | Binary::Hash | Binary::Uniform, _) => return None,
@@ -122,12 +135,21 @@ fn input_gradient<'g>(result: Tensor<'g>, index: usize, upstream: Tensor<'g>) ->
 
         Op::Reduce(Reduction::Sum) => spread(upstream, x),
         Op::Reduce(Reduction::SumOfSquares) => spread(upstream, x) * x * 2.0,
+        Op::Reduce(Reduction::Max) if index == 1 => {
+            let wins = 1.0 - result.greater(x);
+            let ties = wins.reduce_runs(Reduction::Sum, &Run::between(&result.dims(), &x.dims()));
+            wins.select(upstream / ties.reshape(result.dims()), 0.0)
+        }
         Op::Reduce(Reduction::Max) | Op::SegmentReduce(Reduction::Max) => return None,
         Op::SegmentReduce(_) => upstream.apply(Op::SegmentSpread, &[other()], x.dims()),
         Op::SegmentSpread => upstream.apply(Op::SegmentReduce(Reduction::Sum), &[other()], x.dims()),
-        Op::Transpose => upstream.transpose(),
+        Op::Permute(permutation) => upstream.permuted(&permutation.inverse(), x.dims()),
         Op::Concat => upstream.slice_columns(if index == 0 { 0 } else { other().columns() as isize }, x.columns()),
         Op::Columns { shift } => upstream.slice_columns(shift.saturating_neg(), x.columns()),
+        Op::Resample => upstream.resample(1, &result.taps().transposed(x.dims()[1])),
+        Op::Gather | Op::Scatter if index == 1 => return None,
+        Op::Gather => upstream.scatter(other(), x.dims()[1]),
+        Op::Scatter => upstream.gather(1, other()),
 
         Op::MatMul([first, second]) => match (index, [first, second][index]) {
             (0, false) => upstream.product(other(), [false, !second]),
@@ -135,12 +157,10 @@ fn input_gradient<'g>(result: Tensor<'g>, index: usize, upstream: Tensor<'g>) ->
             (_, false) => other().product(upstream, [!first, false]),
             (_, true) => upstream.product(other(), [true, first]),
         },
-        Op::Conv(window) if index == 0 => upstream.deconv(other(), window),
-        Op::Conv(window) => upstream.conv_weight_gradient(other(), window),
-        Op::Deconv(window) if index == 0 => upstream.conv(other(), window),
-        Op::Deconv(window) => other().conv_weight_gradient(upstream, window),
-        Op::ConvWeightGradient(window) if index == 0 => other().conv(upstream, window),
-        Op::ConvWeightGradient(window) => other().deconv(upstream, window),
+        Op::Conv(window) => convolution(Role::Conv, window, 1),
+        Op::Deconv(window) => convolution(Role::Deconv, window, 1),
+        Op::ConvWeightGradient(window) => convolution(Role::WeightGradient, window, 1),
+        Op::Grouped(role, window, groups) => convolution(role, window, groups),
 
         Op::MaxPool(window) => upstream.unpool_gradient(x.max_pool(window).1),
         Op::Pick(window) => upstream.unpool_gradient(switches(window)),
@@ -152,38 +172,7 @@ fn input_gradient<'g>(result: Tensor<'g>, index: usize, upstream: Tensor<'g>) ->
     })
 }
 
-/// Gives each of `terms`, which are `[1, len, inner]` or `[outer, len, 1]`, the value of the sum that it is in.
+/// Gives each of `terms`, which are `[outer, len, inner]`, the value of the sum that it is in.
 fn spread<'g>(sums: Tensor<'g>, terms: Tensor<'g>) -> Tensor<'g> {
-    if terms.rows() == 1 {
-        sums.broadcast(terms.dims())
-    } else {
-        sums.stretch(terms.count() / terms.rows()).reshape(terms.dims())
-    }
-}
-
-/// The gradient of `x`, where `y` is `activation` of `x`. Rules use `y` where they can, so that `x` need not be kept.
-fn activation_gradient<'g>(activation: Activation, x: Tensor<'g>, y: Tensor<'g>, upstream: Tensor<'g>) -> Tensor<'g> {
-    let from_output = |scale: &dyn Fn(Tensor<'g>, Tensor<'g>) -> Tensor<'g>| match upstream.node().op {
-        // Only a pool's winners have a gradient: scale those in the small image, and the large `y` is not read again.
-        Op::Unpool(window) if upstream.input(1).input(0).input(0).id == y.id => {
-            let switches = Switches { taps: upstream.input(1), window };
-            scale(upstream.input(0), y.pick(switches)).unpool_gradient(switches)
-        }
-        _ => scale(upstream, y),
-    };
-    match activation {
-        Activation::Linear => upstream,
-        Activation::Relu => from_output(&|upstream, y| y.greater(0.0).select(upstream, 0.0)),
-        Activation::LeakyRelu => from_output(&|upstream, y| y.greater(0.0).select(upstream, upstream * 0.01)),
-        Activation::Sigmoid => from_output(&|upstream, y| upstream * y * (1.0 - y)),
-        Activation::Tanh => from_output(&|upstream, y| upstream * (1.0 - y.square())),
-        Activation::Softplus => upstream * x.sigmoid(),
-        Activation::Silu => upstream * x.sigmoid() * (1.0 + x * (1.0 - x.sigmoid())),
-        Activation::Gelu => {
-            // In its tanh form, gelu(x) = x * sigmoid(x * (a + b x²)). The clamp keeps x³ finite where it is flat.
-            let (a, b, x) = (1.595_769_2, 0.071_354_82, x.max(-20.0).min(20.0));
-            let gate = (x * (a + b * x.square())).sigmoid();
-            upstream * gate * (1.0 + x * (1.0 - gate) * (a + 3.0 * b * x.square()))
-        }
-    }
+    sums.repeated(&terms.dims_with(1, 1), terms.dims())
 }

@@ -1,6 +1,6 @@
 //! Convolution, pooling and their adjoints, on images of `[batch, height, width, channels]`.
 
-use super::{Element, Op, Repetition, Tensor, switches_per_word};
+use super::{Element, Op, Repetition, Role, Tensor, switches_per_word};
 use crate::{Pair, Window};
 
 /// One thread walks a whole window, and old software drivers silently cut longer loops short.
@@ -18,45 +18,59 @@ pub struct Switches<'g> {
 impl<'g> Tensor<'g> {
     /// `[batch, channels, height, width]` as `[batch, height, width, channels]`. Other ranks stay as they are.
     pub fn channels_last(self) -> Self {
-        let [batch, channels, height, width] = self.dims()[..] else { return self };
-        self.reshape([batch, channels, height.saturating_mul(width)])
-            .transpose()
-            .reshape([batch, height, width, channels])
+        if self.dims().len() == 4 { self.permute(&[0, 2, 3, 1]) } else { self }
     }
 
     /// The inverse of [`channels_last`](Self::channels_last).
     pub fn channels_first(self) -> Self {
-        let [batch, height, width, channels] = self.dims()[..] else { return self };
-        self.reshape([batch, height.saturating_mul(width), channels])
-            .transpose()
-            .reshape([batch, channels, height, width])
+        if self.dims().len() == 4 { self.permute(&[0, 3, 1, 2]) } else { self }
     }
 
-    /// Convolution with `weight` of `[output channels, kernel height, kernel width, input channels]`.
+    /// Convolution with `weight` of `[output channels, kernel height, kernel width, input channels / groups]`.
     pub fn conv(self, weight: Self, window: Window) -> Self {
-        if weight.dims()[1..] != [window.kernel[0], window.kernel[1], self.columns()] {
+        let groups = self.columns() / weight.columns();
+        if !weight.is_weight(&window, groups) || groups * weight.columns() != self.columns() {
             return self.graph.fail(format!("conv: the weight {weight:?} does not fit {self:?} under {window:?}"));
         }
-        self.slide(Op::Conv(window), &[weight], &window, [window.large, window.small], weight.rows())
+        if !is_sound(&window) || !self.has_size(window.large) {
+            return self.graph.fail(format!("conv: {self:?} does not fit {window:?}"));
+        }
+        let dims = [self.rows(), window.small[0], window.small[1], weight.rows()];
+        self.convolve(Role::Conv, weight, window, groups, dims)
     }
 
     /// Transposed convolution with `weight` of `[input channels, kernel height, kernel width, output channels]`.
     pub fn deconv(self, weight: Self, window: Window) -> Self {
-        if weight.dims() != [self.columns(), window.kernel[0], window.kernel[1], weight.columns()] {
+        self.deconv_in_groups(weight, window, 1)
+    }
+
+    /// The same with `weight` of `[input channels, kernel height, kernel width, output channels / groups]`.
+    pub fn deconv_in_groups(self, weight: Self, window: Window, groups: usize) -> Self {
+        if !weight.is_weight(&window, groups) || weight.rows() != self.columns() {
             return self.graph.fail(format!("deconv: the weight {weight:?} does not fit {self:?} under {window:?}"));
         }
-        self.slide(Op::Deconv(window), &[weight], &window, [window.small, window.large], weight.columns())
+        if !is_sound(&window) || !self.has_size(window.small) {
+            return self.graph.fail(format!("deconv: {self:?} does not fit {window:?}"));
+        }
+        let dims = [self.rows(), window.large[0], window.large[1], weight.columns().saturating_mul(groups)];
+        self.convolve(Role::Deconv, weight, window, groups, dims)
     }
 
     /// The gradient of a convolution's weight, given this gradient of its output and its input `large`.
     pub fn conv_weight_gradient(self, large: Self, window: Window) -> Self {
+        self.conv_weight_gradient_in_groups(large, window, 1)
+    }
+
+    /// The same for a convolution in `groups`.
+    pub fn conv_weight_gradient_in_groups(self, large: Self, window: Window, groups: usize) -> Self {
         if !(is_sound(&window) && self.has_size(window.small) && large.has_size(window.large))
             || self.rows() != large.rows()
+            || !(self.columns().is_multiple_of(groups) && large.columns().is_multiple_of(groups))
         {
             return self.graph.fail(format!("conv_weight_gradient: {self:?} and {large:?} do not fit {window:?}"));
         }
-        let dims = [self.columns(), window.kernel[0], window.kernel[1], large.columns()];
-        self.apply(Op::ConvWeightGradient(window), &[large], dims)
+        let dims = [self.columns(), window.kernel[0], window.kernel[1], large.columns() / groups];
+        self.convolve(Role::WeightGradient, large, window, groups, dims)
     }
 
     /// The maximum of each window and where it was. The first maximum wins a tie, and NaN beats every number.
@@ -126,18 +140,18 @@ impl<'g> Tensor<'g> {
         self.pool(op, &[switches.taps], &switches.window, sizes)
     }
 
-    fn pool(self, op: Op, others: &[Self], window: &Window, sizes: [Pair; 2]) -> Self {
+    fn pool(self, op: Op, others: &[Self], window: &Window, [from, to]: [Pair; 2]) -> Self {
         if window.dilation != [1, 1] {
             return self.graph.fail(format!("{op:?}: a pooling window has no dilation"));
         }
-        self.slide(op, others, window, sizes, self.columns())
-    }
-
-    fn slide(self, op: Op, others: &[Self], window: &Window, [from, to]: [Pair; 2], channels: usize) -> Self {
         if !is_sound(window) || !self.has_size(from) {
             return self.graph.fail(format!("{op:?} cannot take {self:?}"));
         }
-        self.apply(op, others, [self.rows(), to[0], to[1], channels])
+        self.apply(op, others, [self.rows(), to[0], to[1], self.columns()])
+    }
+
+    fn is_weight(self, window: &Window, groups: usize) -> bool {
+        self.has_size(window.kernel) && self.rows().is_multiple_of(groups)
     }
 
     fn has_size(self, size: Pair) -> bool {

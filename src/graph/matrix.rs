@@ -1,6 +1,6 @@
-//! Products, reductions and rearrangements.
+//! Products and reductions.
 
-use super::{Binary, Element, Op, Reduction, Tensor};
+use super::{Binary, Element, Op, Reduction, Tensor, count_of};
 
 /// One thread walks a segment, and some drivers end a loop after so many turns.
 const LONGEST_SEGMENT: usize = 65_535;
@@ -16,14 +16,19 @@ impl<'g> Tensor<'g> {
         self.product(other, [false, true])
     }
 
-    /// A matrix product. `transposed` says which of the two factors to transpose first, which costs nothing.
+    /// A matrix product, or one for each of `[batch, m, k]` and `[batch, k, n]`. `transposed` says which of the two
+    /// factors to transpose first, which costs nothing.
     pub fn product(self, other: Self, transposed: [bool; 2]) -> Self {
-        let extents = |tensor: Self, transposed: bool| match tensor.dims()[..] {
-            [rows, columns] => Some(if transposed { (columns, rows) } else { (rows, columns) }),
+        let extents = |tensor: Self, transposed: bool| match &tensor.dims()[..] {
+            [batch @ .., rows, columns] if batch.len() <= 1 => {
+                Some((batch.to_vec(), if transposed { [*columns, *rows] } else { [*rows, *columns] }))
+            }
             _ => None,
         };
         match (extents(self, transposed[0]), extents(other, transposed[1])) {
-            (Some((m, k)), Some((other_k, n))) if k == other_k => self.apply(Op::MatMul(transposed), &[other], [m, n]),
+            (Some((batch, [m, k])), Some((other_batch, [other_k, n]))) if k == other_k && batch == other_batch => {
+                self.apply(Op::MatMul(transposed), &[other], [batch, vec![m, n]].concat())
+            }
             _ => self.graph.fail(format!("matmul: {self:?} and {other:?}, transposed {transposed:?}, do not agree")),
         }
     }
@@ -83,14 +88,14 @@ impl<'g> Tensor<'g> {
 
     pub(super) fn reduce(self, reduction: Reduction, [outer, len, inner]: [usize; 3]) -> Self {
         if len == 1 && reduction != Reduction::Max {
-            return self.reshape([outer * inner]);
+            return self.reshape([count_of(&[outer, inner])]);
         }
         // Squaring while summing saves writing the squares out.
         let (reduction, input) = match (reduction, self.source().squared()) {
             (Reduction::Sum, Some(root)) => (Reduction::SumOfSquares, root),
             _ => (reduction, self),
         };
-        input.reshape([outer, len, inner]).apply(Op::Reduce(reduction), &[], [outer * inner])
+        input.reshape([outer, len, inner]).apply(Op::Reduce(reduction), &[], [count_of(&[outer, inner])])
     }
 
     /// The tensor that this one is the square of, if it is.
@@ -99,49 +104,13 @@ impl<'g> Tensor<'g> {
         (node.op == Op::Binary(Binary::Multiply) && node.inputs[0] == node.inputs[1]).then(|| self.input(0))
     }
 
-    /// Swaps the last two axes.
-    pub fn transpose(self) -> Self {
-        let mut dims = self.dims();
-        let [.., rows, columns] = &mut dims[..] else {
-            return self.graph.fail(format!("transpose: {self:?} has one axis"));
-        };
-        std::mem::swap(rows, columns);
-        if *rows == 1 || *columns == 1 {
-            self.reshape(dims)
-        } else if self.source().node().op == Op::Transpose && self.source().input(0).dims() == dims {
-            self.source().input(0)
-        } else {
-            self.apply(Op::Transpose, &[], dims)
-        }
-    }
-
-    /// Appends `other` along the last axis.
-    pub fn concat(self, other: Self) -> Self {
-        if self.with_columns(1) != other.with_columns(1) {
-            return self.graph.fail(format!("concat: {self:?} and {other:?} differ before the last axis"));
-        }
-        self.apply(Op::Concat, &[other], self.with_columns(self.columns().saturating_add(other.columns())))
-    }
-
-    /// `count` entries of the last axis, from `first`. Entries outside the tensor are zero.
-    pub fn slice_columns(self, first: isize, count: usize) -> Self {
-        self.apply(Op::Columns { shift: first }, &[], self.with_columns(count))
-    }
-
     /// Reads these words as bytes, and gives them as floats in [0, 1] with the shape `dims`.
     pub fn unpack_bytes(self, dims: impl Into<Vec<usize>>) -> Self {
         let dims = dims.into();
-        let bytes = dims.iter().fold(1usize, |count, &dim| count.saturating_mul(dim));
+        let bytes = count_of(&dims);
         if self.node().element != Element::Word || self.count() != bytes.div_ceil(4) {
             return self.graph.fail(format!("unpack_bytes: {self:?} does not hold {dims:?}"));
         }
         self.graph.add(Op::Unpack, &[self], dims, Element::Float)
-    }
-
-    fn with_columns(self, columns: usize) -> Vec<usize> {
-        let mut dims = self.dims();
-        dims.pop();
-        dims.push(columns);
-        dims
     }
 }

@@ -14,9 +14,14 @@
 //! assert!(graph.check().is_ok());
 //! ```
 
+mod activation;
+mod arrange;
+mod broadcast;
 mod elementwise;
 mod gradient;
+mod grouped;
 mod image;
+mod lookup;
 mod matrix;
 mod op;
 
@@ -25,9 +30,12 @@ use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
+pub use activation::Activation;
+pub(crate) use arrange::Permutation;
+pub(crate) use broadcast::Run;
 pub use elementwise::Operand;
 pub use image::Switches;
-pub(crate) use op::{Binary, Node, NodeId, Op, Reduction, Repetition, Unary, switches_per_word};
+pub(crate) use op::{Binary, Node, NodeId, Op, Reduction, Repetition, Role, Unary, count_of, switches_per_word};
 pub use op::{Element, Region};
 
 use crate::{Error, Result};
@@ -62,6 +70,12 @@ impl Contents {
     /// The node that holds the values of `id`, looking through a reshape.
     pub fn source(&self, id: NodeId) -> NodeId {
         if self.nodes[id].op == Op::Reshape { self.nodes[id].inputs[0] } else { id }
+    }
+
+    /// The words of the node `id`, which is a table.
+    pub fn table(&self, id: NodeId) -> &[u32] {
+        let Op::Variable(region) = &self.nodes[id].op else { return &[] };
+        self.tables.get(&region.buffer).map_or(&[], Vec::as_slice)
     }
 }
 
@@ -223,6 +237,21 @@ impl<'g> Tensor<'g> {
         self.graph.0.borrow().nodes[self.id].clone()
     }
 
+    /// The values before an axis, along it and after it, if there is such an axis.
+    fn around(self, axis: usize) -> Option<[usize; 3]> {
+        let dims = self.dims();
+        dims.get(axis).map(|&extent| [count_of(&dims[..axis]), extent, count_of(&dims[axis + 1..])])
+    }
+
+    /// Its extents, with another along `axis`.
+    fn dims_with(self, axis: usize, extent: usize) -> Vec<usize> {
+        self.dims().into_iter().enumerate().map(|(at, own)| if at == axis { extent } else { own }).collect()
+    }
+
+    fn last_axis(self) -> usize {
+        self.dims().len() - 1
+    }
+
     fn input(self, index: usize) -> Self {
         self.graph.tensor(self.node().inputs[index])
     }
@@ -240,7 +269,8 @@ impl<'g> Tensor<'g> {
     /// A float result of `op` on this tensor and `others`, which must be floats too, switches and tables aside.
     fn apply(self, op: Op, others: &[Tensor<'g>], dims: impl Into<Vec<usize>>) -> Self {
         let inputs = [&[self], others].concat();
-        let values = &inputs[..if matches!(op, Op::SegmentReduce(_) | Op::SegmentSpread) { 1 } else { inputs.len() }];
+        let has_table = matches!(op, Op::SegmentReduce(_) | Op::SegmentSpread | Op::Resample);
+        let values = &inputs[..if has_table { 1 } else { inputs.len() }];
         match values.iter().find(|input| input.node().element == Element::Word && input.node().op != Op::Switches) {
             Some(words) => self.graph.fail(format!("{op:?} needs floats, not {words:?}")),
             None => self.graph.add(op, &inputs, dims.into(), Element::Float),

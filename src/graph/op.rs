@@ -1,6 +1,6 @@
 //! The operations that a graph is made of.
 
-use crate::recipe::Activation;
+use super::{Activation, Permutation, Run};
 use crate::{Pair, Window};
 
 /// A node's position in its graph. Inputs always come before their users.
@@ -41,8 +41,13 @@ pub(crate) struct Node {
 
 impl Node {
     pub fn len(&self) -> usize {
-        self.dims.iter().fold(1, |count, &dim| count.saturating_mul(dim))
+        count_of(&self.dims)
     }
+}
+
+/// How many values a tensor of these extents holds, or the largest number if that is more.
+pub(crate) fn count_of(dims: &[usize]) -> usize {
+    dims.iter().fold(1, |count, &dim| count.saturating_mul(dim))
 }
 
 /// Tensors are row-major, and images are `[batch, height, width, channels]`.
@@ -55,12 +60,8 @@ pub(crate) enum Op {
     Index {
         period: usize,
     },
-    /// The input over and over: `out[i] = in[i % len]`.
-    Tile,
-    /// Each input value several times in a row: `out[i] = in[i / times]`.
-    Stretch {
-        times: usize,
-    },
+    /// Repeats the input along some runs of the result's axes.
+    Broadcast(Vec<Run>),
     Reshape,
 
     Unary(Unary),
@@ -70,10 +71,10 @@ pub(crate) enum Op {
 
     /// Bytes, four to a word, as floats in [0, 1].
     Unpack,
-    /// `[outer, len, inner]` to `[outer, inner]`.
+    /// `[outer, len, inner]` to `[outer, inner]`. A maximum has a gradient only if it has a second input, which is the
+    /// tensor that its first stage read.
     Reduce(Reduction),
-    /// Swaps the last two axes.
-    Transpose,
+    Permute(Permutation),
     /// Joins two tensors along the last axis.
     Concat,
     /// Along the last axis `out[c] = in[c + shift]`, or 0 outside the input.
@@ -86,7 +87,16 @@ pub(crate) enum Op {
     /// The adjoint of a `SegmentReduce` that sums.
     SegmentSpread,
 
-    /// The flags say which of the two matrices are stored transposed.
+    /// Inputs: `[outer, len, inner]` and a table of taps. Weighted sums along the middle axis.
+    Resample,
+    /// Inputs: `[outer, len, inner]`, and positions along its middle axis with the result's shape.
+    Gather,
+    /// Inputs: a matrix, and the column of the result that each of its values adds to.
+    Scatter,
+    /// The columns of each row's largest values, in order.
+    TopK,
+
+    /// Of two matrices or two batches of them. The flags say which are stored transposed.
     MatMul([bool; 2]),
     /// Inputs: the large image, and weights `[small channels, kh, kw, large channels]`.
     Conv(Window),
@@ -94,6 +104,8 @@ pub(crate) enum Op {
     Deconv(Window),
     /// Inputs: the small image and the large one.
     ConvWeightGradient(Window),
+    /// One of those three, with the channels in so many groups that do not meet.
+    Grouped(Role, Window, usize),
 
     MaxPool(Window),
     /// The second result of its input, a `MaxPool`: the winning tap of each window.
@@ -118,7 +130,10 @@ impl Op {
 
     /// Whether it is a matrix product or a form of convolution.
     pub fn is_product(&self) -> bool {
-        matches!(self, Self::MatMul(_) | Self::Conv(_) | Self::Deconv(_) | Self::ConvWeightGradient(_))
+        matches!(
+            self,
+            Self::MatMul(_) | Self::Conv(_) | Self::Deconv(_) | Self::ConvWeightGradient(_) | Self::Grouped(..)
+        )
     }
 
     /// Whether it pools, enlarges or joins images.
@@ -138,7 +153,7 @@ impl Op {
 
     /// Whether it is so cheap that each user computes it anew, and it never gets a buffer.
     pub fn is_inline(&self) -> bool {
-        matches!(self, Self::Constant(_) | Self::Index { .. } | Self::Tile | Self::Stretch { .. })
+        matches!(self, Self::Constant(_) | Self::Index { .. } | Self::Broadcast(_))
     }
 }
 
@@ -154,7 +169,11 @@ pub(crate) enum Unary {
     Exp,
     Log,
     Sqrt,
+    Sin,
     Cos,
+    Erf,
+    Floor,
+    Round,
     /// 1 unless the bits are those of a NaN or an infinity.
     IsFinite,
     ToFloat,
@@ -181,6 +200,14 @@ pub(crate) enum Reduction {
     Sum,
     SumOfSquares,
     Max,
+}
+
+/// A convolution or one of its two adjoints.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Role {
+    Conv,
+    Deconv,
+    WeightGradient,
 }
 
 /// Along each axis, position `i` of the large image repeats position `min((i + offset) / scale, last)` of the small.

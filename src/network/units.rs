@@ -25,12 +25,14 @@ pub(crate) enum Units {
 
 impl From<Activation> for Units {
     fn from(activation: Activation) -> Self {
-        use Activation::{Gelu, LeakyRelu, Linear, Relu, Sigmoid, Silu, Softplus, Tanh};
+        use Activation::*;
         match activation {
-            Sigmoid => Self::Binary,
+            Sigmoid | HardSigmoid => Self::Binary,
             Tanh => Self::Bipolar,
             Linear => Self::Linear,
-            Relu | LeakyRelu | Gelu | Silu | Softplus => Self::Rectified,
+            Relu | LeakyRelu | Gelu | Silu | Softplus | Elu | Selu | Mish | Relu6 | HardSwish | GeluErf => {
+                Self::Rectified
+            }
         }
     }
 }

@@ -5,8 +5,9 @@ use super::ending::Ending;
 use super::kernel::{GROUP_SIZE, Kernel};
 use super::lower::Lowering;
 use super::packing::Packing;
-use super::stencil::{MAX_CHANNELS, Role, Stencil, StencilShape};
+use super::stencil::{MAX_CHANNELS, Stencil, StencilShape};
 use super::{Dispatch, Method, Target, Tiling};
+use crate::graph::Role;
 use crate::{Pair, Result};
 
 /// A thread's pixels. It has four channels of each.

@@ -6,8 +6,7 @@ use std::fmt::Write;
 use super::access::{Place, type_name, width_for};
 use super::fuse::Group;
 use super::kernel::Kernel;
-use crate::graph::{Binary, Contents, NodeId, Op, Unary};
-use crate::recipe::Activation;
+use crate::graph::{Activation, Binary, Contents, NodeId, Op, Run, Unary};
 
 /// What becomes of a kernel's results.
 #[derive(Clone, Copy)]
@@ -100,6 +99,9 @@ impl Writer<'_, '_> {
             let node = &self.graph.nodes[member];
             let inputs: Vec<_> = node.inputs.iter().map(|&input| self.name(input)).collect();
             self.define(member, &formula(&node.op, &inputs));
+            if is_rare(&node.op) {
+                self.kernel.option("calls_rare_functions", true);
+            }
         }
         let kept =
             group.nodes().filter(|&id| group.pool != Some(id) && self.places.contains_key(&id)).map(|id| (id, id));
@@ -142,43 +144,81 @@ impl Writer<'_, '_> {
     fn fetch(&mut self, id: NodeId) -> String {
         let (node, width) = (&self.graph.nodes[id], self.kernel.width);
         let (name, result) = (format!("{}_input_{}", self.function, self.names.len()), type_name(node.element, width));
-        let (period, times) = match node.op {
-            Op::Constant(0) => return format!("{result}()"),
+        match node.op {
+            Op::Constant(0) => format!("{result}()"),
             // A run-time constant lets recipes that differ in a rate or a batch size share a pipeline.
             Op::Constant(bits) => {
                 self.kernel.param(&name, bits as usize);
-                return format!("{result}(bitcast<{}>(params.{name}))", type_name(node.element, 1));
+                format!("{result}(bitcast<{}>(params.{name}))", type_name(node.element, 1))
             }
             Op::Index { period } => {
                 self.kernel.divisor(&name, period);
-                return if width == 4 {
+                if width == 4 {
                     format!("remainder4(ix + QUAD, params.{name})")
                 } else {
                     format!("remainder(ix, params.{name})")
-                };
+                }
             }
-            Op::Tile => (self.graph.nodes[node.inputs[0]].len(), None),
-            Op::Stretch { times } => (times, Some(times)),
+            Op::Broadcast(ref runs) => {
+                format!("{result}({})", self.repeat(&name, self.graph.source(node.inputs[0]), runs))
+            }
             _ => {
                 self.kernel.input(&name, &self.places[&id], width);
-                return format!("{name}(ix)");
+                format!("{name}(ix)")
             }
-        };
-
-        let place = &self.places[&self.graph.source(node.inputs[0])];
-        let is_aligned = width_for(&[period]) >= width;
-        let reads_vector = times.is_none() && period > 1 && is_aligned;
-        self.kernel.input(&name, place, if reads_vector { width } else { 1 });
-        if times.is_none() && period == 1 {
-            return format!("{result}({name}(0u))");
-        } else if reads_vector && self.columns == Some(period) {
-            return format!("{name}(column)");
         }
-        self.kernel.divisor(&name, period);
-        let divide = if times.is_some() { "quotient" } else { "remainder" };
-        let read = |i: usize| format!("{name}({divide}(ix + {i}u, params.{name}))");
-        format!("{result}({})", (0..if is_aligned { 1 } else { 4 }).map(read).collect::<Vec<_>>().join(", "))
     }
+
+    /// The loads for a broadcast of `source`: one vector, one value for all lanes, or one for each.
+    fn repeat(&mut self, name: &str, source: NodeId, runs: &[Run]) -> String {
+        let width = self.kernel.width;
+        self.kernel.input(name, &self.places[&source], if keeps_vectors(runs) { width } else { 1 });
+        match runs {
+            [_] => return format!("{name}(0u)"),
+            [_, last] if last.is_kept && width_for(&[last.extent]) >= width && self.columns == Some(last.extent) => {
+                return format!("{name}(column)");
+            }
+            _ => {}
+        }
+        // Each kept run is a digit of the result's index, and a step in the source.
+        let (mut terms, mut inner, mut step) = (Vec::new(), 1, 1);
+        for (at, run) in runs.iter().enumerate().rev() {
+            if run.is_kept {
+                let mut term = "INDEX".to_owned();
+                for (function, divisor) in [("quotient", inner), ("remainder", if at > 0 { run.extent } else { 1 })] {
+                    if divisor > 1 {
+                        self.kernel.divisor(&format!("{name}_{function}_{at}"), divisor);
+                        term = format!("{function}({term}, params.{name}_{function}_{at})");
+                    }
+                }
+                if step > 1 {
+                    self.kernel.param(&format!("{name}_step_{at}"), step);
+                    term = format!("{term} * params.{name}_step_{at}");
+                }
+                terms.push(term);
+                step *= run.extent;
+            }
+            inner *= run.extent;
+        }
+        let is_aligned = runs.last().is_some_and(|last| width_for(&[last.extent]) >= width);
+        let read = |lane: usize| format!("{name}({})", terms.join(" + ").replace("INDEX", &format!("ix + {lane}u")));
+        Vec::from_iter((0..if is_aligned { 1 } else { width }).map(read)).join(", ")
+    }
+}
+
+/// Whether four neighbouring values of a broadcast are one vector of its source.
+pub(super) fn keeps_vectors(runs: &[Run]) -> bool {
+    runs.last().is_some_and(|last| last.is_kept && last.extent.is_multiple_of(4))
+}
+
+/// Whether its function is in `shared/rare_functions.wgsl`, which other kernels need not compile.
+fn is_rare(op: &Op) -> bool {
+    use Activation::{Elu, GeluErf, HardSigmoid, HardSwish, Mish, Relu6, Selu};
+    matches!(
+        op,
+        Op::Unary(Unary::Sin | Unary::Cos | Unary::Erf)
+            | Op::Unary(Unary::Activate(Elu | Selu | Mish | Relu6 | HardSigmoid | HardSwish | GeluErf))
+    )
 }
 
 fn formula(op: &Op, inputs: &[String]) -> String {
@@ -187,20 +227,19 @@ fn formula(op: &Op, inputs: &[String]) -> String {
     match op {
         Op::Unary(op) => call(match op {
             Unary::Copy | Unary::Detach | Unary::Activate(Activation::Linear) => "",
-            Unary::Activate(Activation::Relu) => "relu",
-            Unary::Activate(Activation::LeakyRelu) => "leaky_relu",
-            Unary::Activate(Activation::Sigmoid) => "sigmoid",
             Unary::Activate(Activation::Tanh) => "stable_tanh",
-            Unary::Activate(Activation::Gelu) => "gelu",
-            Unary::Activate(Activation::Silu) => "silu",
-            Unary::Activate(Activation::Softplus) => "softplus",
+            Unary::Activate(activation) => activation.name(),
             Unary::Negate => "-",
             Unary::Abs => "abs",
             Unary::Sign => "sign",
             Unary::Exp => "exp",
             Unary::Log => "log",
             Unary::Sqrt => "sqrt",
-            Unary::Cos => "cos",
+            Unary::Sin => "sine",
+            Unary::Cos => "cosine",
+            Unary::Erf => "erf",
+            Unary::Floor => "floor",
+            Unary::Round => "round",
             Unary::IsFinite => "is_finite",
             Unary::ToFloat => "Value",
             Unary::ToWord => "Word",

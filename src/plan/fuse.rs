@@ -8,9 +8,10 @@
 use std::collections::{HashMap, HashSet};
 
 use super::Target;
+use super::ending::keeps_vectors;
 use super::routes::{Route, routes};
-use super::stencil::{Role, is_halving};
-use crate::graph::{Assignment, Contents, NodeId, Op, Reduction, Region};
+use super::stencil::is_halving;
+use crate::graph::{Assignment, Contents, NodeId, Op, Reduction, Region, Role};
 
 /// More copies of one value than this could take a kernel past its bindings.
 const MAX_COPIES: usize = 4;
@@ -140,7 +141,7 @@ impl<'a> Fusion<'a> {
         self.inputs(id).into_iter().filter_map(move |source| {
             if graph.nodes[source].op.is_inline() {
                 let repeated = graph.source(*graph.nodes[source].inputs.first()?);
-                let in_vectors = graph.nodes[source].op == Op::Tile && graph.nodes[repeated].len().is_multiple_of(4);
+                let in_vectors = matches!(&graph.nodes[source].op, Op::Broadcast(runs) if keeps_vectors(runs));
                 Some(Read { node: repeated, same_index: false, in_vectors })
             } else {
                 Some(Read { node: source, same_index: node.op.is_elementwise(), in_vectors: true })
@@ -209,6 +210,7 @@ impl<'a> Fusion<'a> {
         let matrix = self.graph.source(nodes[sum].inputs[0]);
         self.live_nodes().find(|&product| {
             matches!(nodes[product].op, Op::MatMul([true, _]) | Op::ConvWeightGradient(_))
+                && nodes[product].dims.len() != 3
                 && self.graph.source(nodes[product].inputs[0]) == matrix
                 && nodes[product].dims[0] == nodes[sum].len()
                 && self.users[sum].iter().all(|user| user.node > product)

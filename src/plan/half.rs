@@ -19,7 +19,9 @@ const LEAST_READS: usize = 4;
 pub(super) fn activations(graph: &Contents, fusion: &Fusion) -> Vec<bool> {
     let mut follows_product = Vec::with_capacity(graph.nodes.len());
     for node in &graph.nodes {
-        follows_product.push(node.op.is_product() || node.inputs.iter().any(|&input| follows_product[input]));
+        // Positions need more bits than f16 has.
+        let passes_on = node.op != Op::TopK && node.inputs.iter().any(|&input| follows_product[input]);
+        follows_product.push(node.op.is_product() || passes_on);
     }
     let mut is_activation = vec![false; graph.nodes.len()];
     for id in fusion.live_nodes().filter(|&id| graph.nodes[id].op.is_product() || graph.nodes[id].op.resamples()) {

@@ -1,6 +1,6 @@
 //! The general form of a product or convolution: one or more contractions, and perhaps a fold after them.
 
-use super::contraction::{Contraction, Images};
+use super::contraction::{Contraction, Images, Planes};
 use super::stencil::Stencil;
 use super::{Product, Target};
 use crate::Window;
@@ -56,9 +56,12 @@ impl Job {
             Op::MatMul(transposed) => {
                 let kind = ["matmul_nn", "matmul_nt", "matmul_tn", "matmul_tt"];
                 let kind = kind[2 * usize::from(transposed[0]) + usize::from(transposed[1])];
-                let depth = input(0)[usize::from(!transposed[0])];
-                let phase = Contraction::matmul(node.dims[0], node.dims[1], depth, *transposed);
-                Self { can_sum: true, ..Self::new(kind, phase) }
+                let (batch, [rows, columns]) = node.dims.split_last_chunk().map(|(batch, sides)| (batch, *sides))?;
+                let depth = input(0)[batch.len() + usize::from(!transposed[0])];
+                let steps = [rows * depth, depth * columns, rows * columns];
+                let planes = batch.first().filter(|&&count| count > 1).map(|&count| Planes { count, steps });
+                let phase = Contraction { planes, ..Contraction::matmul(rows, columns, depth, *transposed) };
+                Self { can_sum: planes.is_none(), ..Self::new(kind, phase) }
             }
             Op::Conv(window) => {
                 let (large, small) = (Images::new(input(0)), Images::new(&node.dims));

@@ -12,7 +12,7 @@ use super::product::{Summed, Sums};
 use super::routes::{Route, Work};
 use super::stencil::Other;
 use super::{Buffer, Dispatch, Target, check_fits};
-use crate::graph::{Contents, Element, Node, NodeId, Op, Reduction, switches_per_word};
+use crate::graph::{Contents, Element, Node, NodeId, Op, Permutation, Reduction, count_of, switches_per_word};
 use crate::{Error, Result};
 
 /// The dispatches, and the size in words of each temporary buffer that they bind.
@@ -123,12 +123,12 @@ impl Lowering<'_> {
                 kernel.input("source", &inputs[0], 1);
                 self.each_value(kernel, "unpack", &node.dims, None, ending)
             }
-            Op::Transpose => {
-                let (rows, columns) = (last(source_dims), last(&node.dims));
-                let mut kernel = Kernel::new("transpose", 1, self.target);
-                kernel.input("source", &inputs[0], 1).divisor("rows", rows).divisor("columns", columns);
-                self.each_value(kernel, "transpose", &node.dims, Some(columns), ending)
-            }
+            Op::Permute(ref permutation) => self.permute(permutation, &inputs[0], ending),
+            Op::Resample => self.along_axis("resample", node, &inputs, ending),
+            Op::Gather => self.along_axis("take", node, &inputs, ending),
+            Op::Scatter => self.scatter(node, &inputs, ending),
+            Op::TopK => self.top_k(node, &inputs[0], ending),
+            Op::Grouped(role, window, groups) => self.grouped(node, (role, window, groups), &inputs, ending),
             Op::SegmentReduce(_) | Op::SegmentSpread => {
                 let mut kernel = Kernel::new("segments", 1, self.target);
                 kernel.option("spreads", node.op == Op::SegmentSpread);
@@ -168,6 +168,19 @@ impl Lowering<'_> {
         let own = self.opening[first_opening..].iter_mut().chain(&mut self.dispatches[first_dispatch..]);
         own.for_each(|dispatch| dispatch.product = Some(route.product));
         Ok(summed)
+    }
+
+    fn permute(&mut self, permutation: &Permutation, source: &Place, ending: Ending) -> Result<()> {
+        let (Permutation { extents, order }, dims) = (permutation, permutation.result());
+        let width = if last(order) == order.len() - 1 { width_for(&[last(&dims)]) } else { 1 };
+        let mut kernel = Kernel::new("transpose", width, self.target);
+        kernel.option("rank", order.len()).input("source", source, width);
+        for (at, &axis) in order.iter().enumerate() {
+            kernel
+                .divisor(&format!("extent_{at}"), dims[at])
+                .param(&format!("step_{at}"), count_of(&extents[axis + 1..]));
+        }
+        self.each_value(kernel, "transpose", &dims, Some(last(&dims)), ending)
     }
 
     fn columns(&mut self, node: &Node, inputs: &[Place], shift: isize, ending: Ending) -> Result<()> {
@@ -212,7 +225,7 @@ impl Lowering<'_> {
     }
 }
 
-fn last(dims: &[usize]) -> usize {
+pub(super) fn last(dims: &[usize]) -> usize {
     dims[dims.len() - 1]
 }
 

@@ -1,5 +1,7 @@
 //! Turns contractions into dispatches of `shaders/product.wgsl`.
 
+use std::ops::Range;
+
 use serde::Serialize;
 
 use super::access::{Direction, Place, width_for};
@@ -71,7 +73,8 @@ impl Lowering<'_> {
     }
 
     fn contract(&mut self, job: &Job, tiling: Tiling, inputs: &[Place], sums: Sums, ending: Ending) -> Result<Summed> {
-        let product @ Product { rows, columns, .. } = job.product(None);
+        let product @ Product { rows, columns, planes, .. } = job.product(None);
+        let len = planes * rows * columns;
         let partial_sums = match sums {
             Sums::Finished(_) if tiling.splits == 1 => None,
             Sums::Unwanted => None,
@@ -79,14 +82,19 @@ impl Lowering<'_> {
         };
         let finished = if let Sums::Finished(ending) = sums { Some(ending) } else { None };
         let sums = partial_sums.as_ref().map(Ending::Store).or(finished);
-        let partial = (tiling.splits > 1).then(|| self.floats(tiling.splits * rows * columns)).transpose()?;
+        let partial = (tiling.splits > 1).then(|| self.floats(tiling.splits * len)).transpose()?;
+        let (layers, most_layers) = (planes * tiling.splits, self.target.max_workgroups);
+        let shares = (job.phases.len() * layers.div_ceil(most_layers)) as u64;
         for &contraction in &job.phases {
-            let phase = Phase { contraction, product, tiling, inputs, sums };
-            let dispatch = phase.dispatch(partial.as_ref().map_or(ending, Ending::Store), self.target)?;
-            self.dispatches.push(Dispatch { bytes: dispatch.bytes / job.phases.len() as u64, ..dispatch });
+            for first in (0..layers).step_by(most_layers) {
+                let layers = first..layers.min(first + most_layers);
+                let phase = Phase { contraction, product, tiling, layers, inputs, sums };
+                let dispatch = phase.dispatch(partial.as_ref().map_or(ending, Ending::Store), self.target)?;
+                self.dispatches.push(Dispatch { bytes: dispatch.bytes / shares, ..dispatch });
+            }
         }
         if let Some(partial) = &partial {
-            self.reduce(Reduction::Sum, partial, [1, tiling.splits, rows * columns], ending)?;
+            self.reduce(Reduction::Sum, partial, [1, tiling.splits, len], ending)?;
         }
         Ok(partial_sums.map_or(if finished.is_some() { Summed::Wholly } else { Summed::Not }, Summed::Partly))
     }
@@ -96,6 +104,8 @@ struct Phase<'a> {
     contraction: Contraction,
     product: Product,
     tiling: Tiling,
+    /// Of those that all planes and splits make.
+    layers: Range<usize>,
     inputs: &'a [Place],
     sums: Option<Ending<'a>>,
 }
@@ -123,12 +133,17 @@ impl Phase<'_> {
         let band_tiles = grid[0].div_ceil(bands);
         kernel.divisor("band_tiles", band_tiles).divisor("column_tiles", grid[1]);
 
-        // A layer of workgroups takes one split of the depth, or all the depth of one plane.
+        // A layer of workgroups takes one split of the depth of one plane.
         let split_depth = depth.div_ceil(tiling.splits).next_multiple_of(tile.depth);
-        let (layers, depth_step, [first_step, second_step, result_step]) = match contraction.planes {
-            Some(planes) => (planes.count, 0, planes.steps),
-            None => (tiling.splits, split_depth, [0, 0, product.rows * product.columns]),
+        let (depth_step, [first_step, second_step, result_step]) = match contraction.planes {
+            Some(planes) => (if tiling.splits > 1 { split_depth } else { 0 }, planes.steps),
+            None => (split_depth, [0, 0, product.rows * product.columns]),
         };
+        let counts_layers = self.layers.start > 0 || (product.planes > 1 && tiling.splits > 1);
+        kernel.option("counts_layers", counts_layers);
+        if counts_layers {
+            kernel.param("first_layer", self.layers.start).param("planes", product.planes);
+        }
         kernel.param("depth", depth).param("split_depth", split_depth).param("layer_depth", depth_step);
         let factor_steps = order.map(|index| [first_step, second_step][index]);
         kernel.param("layer_a", factor_steps[0]).param("layer_b", factor_steps[1]).param("layer_result", result_step);
@@ -139,7 +154,8 @@ impl Phase<'_> {
         }
         let (rows, columns) = (first.count(), second.count());
         let label = format!("{} {rows}x{columns}x{depth} ({tiling}){}", product.kind, ending.describe());
-        let flops = 2 * (product.planes * rows * columns) as u64 * depth as u64;
+        let layers = self.layers.len();
+        let flops = 2 * (rows * columns) as u64 * depth as u64 * layers as u64 / tiling.splits as u64;
         Ok(Dispatch { flops, ..kernel.dispatch(label, bands * band_tiles * grid[1], layers)? })
     }
 

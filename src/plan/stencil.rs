@@ -9,19 +9,11 @@ use super::access::{Direction, Place, width_for};
 use super::contraction::Images;
 use super::kernel::{Kernel, Number};
 use super::{Target, Tiling, direct, winograd};
-use crate::graph::{Contents, NodeId, Op, Repetition};
+use crate::graph::{Contents, NodeId, Op, Repetition, Role};
 use crate::{Pair, Window};
 
 /// A thread loops over the channels, and Mesa 22 silently ends its loops after 65,535 turns in all.
 pub(super) const MAX_CHANNELS: usize = 1 << 13;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Role {
-    Conv,
-    /// The same, with the kernel flipped and its channels' roles swapped.
-    Deconv,
-    WeightGradient,
-}
 
 /// All that the choice of a method depends on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -118,7 +110,10 @@ impl Source {
         let own_input = || Images::new(&graph.nodes[node.inputs[0]].dims);
         let is_image = node.dims == graph.nodes[id].dims;
         let (view, stored) = match node.op {
-            Op::Transpose if node.dims == [images.batch, images.size[0] * images.size[1], images.channels] => {
+            Op::Permute(ref permutation)
+                if permutation.order == [0, 2, 1]
+                    && permutation.extents == [images.batch, images.channels, images.size[0] * images.size[1]] =>
+            {
                 (View::Planar, images)
             }
             Op::Repeat(Repetition { scale: [2, 2], offset: [0, 0], small, large })

@@ -84,7 +84,8 @@ impl Product {
     /// Its name in [`Target::tilings`].
     pub fn key(&self, inner_loop: InnerLoop) -> String {
         let stencil = self.stencil.map(|shape| format!(" {shape}")).unwrap_or_default();
-        format!("{} {} {}x{}x{}{stencil}", inner_loop.name(), self.kind, self.rows, self.columns, self.depth)
+        let planes = if self.planes > 1 { format!("{} of ", self.planes) } else { String::new() };
+        format!("{} {} {planes}{}x{}x{}{stencil}", inner_loop.name(), self.kind, self.rows, self.columns, self.depth)
     }
 
     /// The tilings worth trying on `target`: each tile with the rule's split and its neighbours, and each other method.
@@ -121,7 +122,8 @@ impl Product {
         let partial_values = splits.saturating_mul(self.rows.saturating_mul(self.columns));
         splits >= self.fewest_splits()
             && splits <= self.depth.div_ceil(16).min(target.max_workgroups).max(1)
-            && (splits == 1 || partial_values <= target.max_buffer_values && self.planes == 1)
+            && (splits == 1 || partial_values <= target.max_buffer_values)
+            && (self.planes == 1 || splits == self.fewest_splits())
     }
 
     /// Whether a CPU would fetch this much depth from memory for each tile, though splitting it costs little.

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::settings::named;
 use super::{Activation, Loss, Regularisers, limits};
+use crate::named::named;
 
 named! {
     /// How a layer is pre-trained.

@@ -47,11 +47,12 @@ pub use pretrain::{LayerPlan, Pretrain};
 #[cfg(feature = "report")]
 pub(crate) use read::read_toml;
 pub use regularisers::{Noise, Regularisers, Sparsity};
-pub use settings::{Activation, ClassifierMethod, Loss, Optimizer, Precision, Schedule, TrainSettings, Unpooling};
+pub use settings::{ClassifierMethod, Loss, Optimizer, Precision, Schedule, TrainSettings, Unpooling};
 pub use stack_layer::StackLayer;
 pub use tensors::{Initial, MaxNorm, TensorSpec};
 
 use crate::data::DataSettings;
+pub use crate::graph::Activation;
 use crate::{Error, Result, Shape};
 
 /// A model and how to train it.

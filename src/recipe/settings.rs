@@ -5,64 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::Regularisers;
-
-/// Declares an enum whose values have a name in recipes. The first is the default.
-macro_rules! named {
-    ($(#[$doc:meta])* $type:ident { $($(#[$variant_doc:meta])* $variant:ident = $name:literal,)+ }) => {
-        $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-        pub enum $type {
-            $($(#[$variant_doc])* #[serde(rename = $name)] $variant,)+
-        }
-
-        impl $type {
-            /// Every value.
-            pub const ALL: &[Self] = &[$(Self::$variant),+];
-
-            /// Its name in a recipe.
-            pub fn name(self) -> &'static str {
-                match self {
-                    $(Self::$variant => $name,)+
-                }
-            }
-        }
-
-        impl Default for $type {
-            fn default() -> Self {
-                Self::ALL[0]
-            }
-        }
-
-        impl std::fmt::Display for $type {
-            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                f.pad(self.name())
-            }
-        }
-    };
-}
-pub(super) use named;
-
-named! {
-    /// A function applied to each value.
-    Activation {
-        /// The value itself.
-        Linear = "linear",
-        /// `max(x, 0)`.
-        Relu = "relu",
-        /// `max(x, 0.01 x)`.
-        LeakyRelu = "leaky_relu",
-        /// `1 / (1 + exp(-x))`.
-        Sigmoid = "sigmoid",
-        /// The hyperbolic tangent.
-        Tanh = "tanh",
-        /// GELU in its tanh form.
-        Gelu = "gelu",
-        /// `x * sigmoid(x)`.
-        Silu = "silu",
-        /// `ln(1 + exp(x))`.
-        Softplus = "softplus",
-    }
-}
+use crate::named::named;
 
 named! {
     /// How a mirrored or tied decoder undoes a max pool.

@@ -161,11 +161,18 @@ impl Architecture {
         let Some(next) = later.iter().position(|stage| stage.operation.has_kernel()) else { return 1.0 };
         let mut activations = self.stages[index..=index + next].iter().map(|stage| stage.activation);
         match activations.find(|&activation| activation != Activation::Linear).unwrap_or_default() {
-            Activation::Linear | Activation::Tanh => 1.0,
-            Activation::Sigmoid => 4.0,
-            Activation::Relu | Activation::LeakyRelu | Activation::Gelu | Activation::Silu | Activation::Softplus => {
-                std::f32::consts::SQRT_2
-            }
+            Activation::Linear | Activation::Tanh | Activation::Selu => 1.0,
+            Activation::Sigmoid | Activation::HardSigmoid => 4.0,
+            Activation::Relu
+            | Activation::LeakyRelu
+            | Activation::Gelu
+            | Activation::Silu
+            | Activation::Softplus
+            | Activation::Elu
+            | Activation::Mish
+            | Activation::Relu6
+            | Activation::HardSwish
+            | Activation::GeluErf => std::f32::consts::SQRT_2,
         }
     }
 }

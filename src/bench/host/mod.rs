@@ -83,5 +83,27 @@ pub(super) fn activate(activation: Activation, x: f64) -> f64 {
         Activation::Gelu => 0.5 * x * (1.0 + (std::f64::consts::FRAC_2_PI.sqrt() * (x + 0.044715 * x.powi(3))).tanh()),
         Activation::Silu => x * sigmoid(x),
         Activation::Softplus => x.max(0.0) + (-x.abs()).exp().ln_1p(),
+        Activation::Elu => {
+            if x > 0.0 {
+                x
+            } else {
+                x.exp_m1()
+            }
+        }
+        Activation::Selu => 1.050_700_987_355_480_5 * if x > 0.0 { x } else { 1.673_263_242_354_377_2 * x.exp_m1() },
+        Activation::Mish => x * activate(Activation::Softplus, x).tanh(),
+        Activation::Relu6 => x.clamp(0.0, 6.0),
+        Activation::HardSigmoid => (x / 6.0 + 0.5).clamp(0.0, 1.0),
+        Activation::HardSwish => x * activate(Activation::HardSigmoid, x),
+        Activation::GeluErf => x * normal_share_below(x),
     }
+}
+
+/// The standard normal distribution, by its series of positive terms.
+fn normal_share_below(x: f64) -> f64 {
+    if x.abs() > 8.0 {
+        return f64::from(x > 0.0);
+    }
+    let series = (1..120).rev().fold(1.0, |rest, n| 1.0 + rest * x * x / f64::from(2 * n + 1));
+    0.5 + x * series * (-0.5 * x * x).exp() / std::f64::consts::TAU.sqrt()
 }

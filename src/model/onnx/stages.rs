@@ -95,6 +95,13 @@ impl<'a> Exporter<'a> {
             Activation::Sigmoid => "Sigmoid",
             Activation::Tanh => "Tanh",
             Activation::Softplus => "Softplus",
+            Activation::Elu => "Elu",
+            Activation::Selu => "Selu",
+            Activation::Mish => "Mish",
+            Activation::Relu6 => "Relu6",
+            Activation::HardSigmoid => "HardSigmoid",
+            Activation::HardSwish => "HardSwish",
+            Activation::GeluErf => "Gelu",
             Activation::Silu => {
                 let gate = builder.node("Sigmoid", &[&x], []);
                 return builder.node("Mul", &[&x, &gate], []);

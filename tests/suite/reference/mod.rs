@@ -8,6 +8,16 @@ use autoenc::Array;
 use autoenc::recipe::Activation;
 pub use model::{batch_loss, output, slopes};
 
+/// The error function, by Simpson's rule.
+pub fn erf(x: f64) -> f64 {
+    if x.abs() > 6.0 {
+        return x.signum();
+    }
+    let (step, bell) = (x / 200.0, |t: f64| (-t * t).exp());
+    let part = |from: f64| (bell(from) + 4.0 * bell(from + step / 2.0) + bell(from + step)) * step / 6.0;
+    std::f64::consts::FRAC_2_SQRT_PI * (0..200).map(|at| part(f64::from(at) * step)).sum::<f64>()
+}
+
 /// A row-major tensor.
 #[derive(Clone, Debug)]
 pub struct Values {
@@ -62,6 +72,7 @@ impl Values {
 
     pub fn activate(&self, activation: Activation) -> Self {
         let sigmoid = |x: f64| 1.0 / (1.0 + (-x).exp());
+        let softplus = |x: f64| x.max(0.0) + (-x.abs()).exp().ln_1p();
         self.map(|x| match activation {
             Activation::Linear => x,
             Activation::Relu => x.max(0.0),
@@ -72,7 +83,14 @@ impl Values {
                 0.5 * x * (1.0 + (std::f64::consts::FRAC_2_PI.sqrt() * (x + 0.044_715 * x.powi(3))).tanh())
             }
             Activation::Silu => x * sigmoid(x),
-            Activation::Softplus => x.max(0.0) + (-x.abs()).exp().ln_1p(),
+            Activation::Softplus => softplus(x),
+            Activation::Elu => x.max(0.0) + x.min(0.0).exp_m1(),
+            Activation::Selu => 1.050_700_987_355 * x.max(0.0) + 1.758_099_340_847 * x.min(0.0).exp_m1(),
+            Activation::Mish => x * softplus(x).tanh(),
+            Activation::Relu6 => x.clamp(0.0, 6.0),
+            Activation::HardSigmoid => (x + 3.0).clamp(0.0, 6.0) / 6.0,
+            Activation::HardSwish => x * (x + 3.0).clamp(0.0, 6.0) / 6.0,
+            Activation::GeluErf => 0.5 * x * (1.0 + erf(x / 2f64.sqrt())),
         })
     }
 
