@@ -65,7 +65,10 @@ impl Guards<'_> {
         let sizes = [largest, largest.sqrt(), 1000.0, 100.0, 45.0, 1.0];
         let inputs = [&NOT_FINITE[..], &sizes, &sizes.map(|size| -size)].concat();
         for &activation in Activation::ALL {
-            let wanted = inputs.iter().map(|&x| Wanted::Value(activate(activation, x.into())));
+            let wanted = inputs.iter().map(|&x| match activate(activation, x.into()) {
+                y if y.is_finite() && y > f32::MAX.into() => Wanted::Overflow(y),
+                y => Wanted::Value(y),
+            });
             self.check(activation.name(), &[inputs.len()], &inputs, wanted, |x| x.activate(activation))?;
         }
         let wanted = inputs.iter().map(|x| Wanted::Value(x.is_finite().into()));

@@ -79,6 +79,9 @@ impl<'g> Tensor<'g> {
         if !axes.into_iter().eq(0..self.dims().len()) {
             return self.graph.fail(format!("permute: {order:?} is no order of the axes of {self:?}"));
         }
+        if self.count() == usize::MAX {
+            return self.graph.fail(format!("permute: {self:?} has too many values to count"));
+        }
         let permutation = Permutation { extents: self.dims(), order: order.to_vec() };
         self.permuted(&permutation, permutation.result())
     }

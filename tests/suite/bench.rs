@@ -182,7 +182,7 @@ fn an_image_goes_in_tiles_only_if_it_must_and_its_arithmetic_counts_once() {
 fn the_overflow_guards_hold_for_these_kernels() {
     for &precision in Precision::ALL {
         let checks_rounding = gpu().with_precision(precision).target().stores_half;
-        assert_eq!(check_guards(&gpu(), precision).unwrap(), 20 + usize::from(checks_rounding));
+        assert_eq!(check_guards(&gpu(), precision).unwrap(), 27 + usize::from(checks_rounding));
     }
 }
 

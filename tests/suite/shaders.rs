@@ -10,7 +10,7 @@ use naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};
 
 use crate::kernels::case::Case;
 use crate::kernels::products::{Extents, FORMS, product_of, tiles};
-use crate::kernels::{resampling, stencils, values};
+use crate::kernels::{axes, batches, resampling, stencils, values};
 
 /// Every adapter that has the type can also unpack it from words.
 const F16: Capabilities = Capabilities::SHADER_FLOAT16.union(Capabilities::SHADER_FLOAT16_IN_FLOAT32);
@@ -49,6 +49,9 @@ fn product_shaders(target: Target) -> HashSet<Shader> {
     // Enough rows for an f16 copy of the weights to pay.
     let graph = Graph::new();
     graph.variable("x", [1024, 8]).matmul(graph.variable("weights", [8, 8])).output("y");
+    // A batch whose depth must be split.
+    let deep = graph.variable("deep", [2, 4, 1 << 16]);
+    deep.product(deep, [false, true]).output("squares");
     shaders.extend(Plan::new(&graph, &target).unwrap().dispatches.into_iter().map(|dispatch| dispatch.shader));
     for method in [Method::Direct, Method::Winograd] {
         for layer in stencils::LAYERS.iter().filter(|layer| layer.has(method)) {
@@ -75,6 +78,8 @@ fn other_shaders(target: Target) -> HashSet<Shader> {
         for build in [values::elementwise, values::broadcasts, values::reductions, values::rearrangements] {
             build(&mut case, extents);
         }
+        axes::BUILDERS.iter().for_each(|build| build(&mut case, extents));
+        batches::groups(&mut case, extents);
         resampling::pools(&mut case, extents);
         resampling::repeats(&mut case, extents);
         let (words, count) = (graph.word_variable("words", [3]), extents.pick(&mut case, 9, 11));
@@ -83,6 +88,14 @@ fn other_shaders(target: Target) -> HashSet<Shader> {
         shaders.extend(case.plan(&target).dispatches.into_iter().map(|dispatch| dispatch.shader));
     }
     shaders
+}
+
+/// Those that take workgroup memory on a software driver too.
+fn ranking_shaders(target: Target) -> HashSet<Shader> {
+    let graph = Graph::new();
+    let mut case = Case::new(&graph, 0);
+    axes::gathers_and_ranks(&mut case, Extents::Odd);
+    case.plan(&target).dispatches.into_iter().map(|dispatch| dispatch.shader).collect()
 }
 
 fn validate(module: &naga::Module, capabilities: Capabilities) -> Result<ModuleInfo, String> {
@@ -135,7 +148,8 @@ fn check_all(shaders: &HashSet<Shader>, needs: Capabilities, most_workgroup_byte
 #[test]
 fn the_tiled_loop_and_all_other_shaders_need_no_capability_and_fit_the_default_16_kib() {
     check_all(&product_shaders(Target::default()), Capabilities::empty(), 16 << 10);
-    check_all(&other_shaders(Target::default()), Capabilities::empty(), 16 << 10);
+    let others = &other_shaders(Target::default()) | &ranking_shaders(Target::default());
+    check_all(&others, Capabilities::empty(), 16 << 10);
 }
 
 #[test]
@@ -176,7 +190,8 @@ fn the_checked_variants_reach_every_template() {
     let shaders = [Target::default(), software(), with_matrix_units(16, 32)].into_iter().flat_map(product_shaders);
     let probe = Plan::subgroup_size(&Target::default()).unwrap().dispatches.remove(0).shader;
     check(&probe, Capabilities::SUBGROUP, 0).unwrap();
-    let shaders = shaders.chain(other_shaders(Target::default())).chain([probe]);
+    let shaders =
+        shaders.chain(other_shaders(Target::default())).chain(ranking_shaders(Target::default())).chain([probe]);
     let sources = Vec::from_iter(shaders.map(|shader| shader.wgsl().unwrap()));
     let lines: HashSet<_> = sources.iter().flat_map(|source| source.lines()).collect();
 

@@ -1,4 +1,5 @@
 //! The device's gradients against finite differences of the `f64` reference.
 
+mod axes;
 mod models;
 mod operations;

@@ -11,13 +11,13 @@ use crate::reference::{Values, slopes};
 
 const WINDOW: Window =
     Window { kernel: [3, 2], stride: [2, 1], padding: [1, 0], dilation: [1, 1], large: [6, 4], small: [3, 3] };
-const DILATED: Window = Window { dilation: [1, 2], small: [3, 2], ..WINDOW };
+pub const DILATED: Window = Window { dilation: [1, 2], small: [3, 2], ..WINDOW };
 const LARGE: &[usize] = &[2, 6, 4, 3];
 const SMALL: &[usize] = &[2, 3, 3, 3];
-const MATRIX: &[usize] = &[3, 5];
+pub const MATRIX: &[usize] = &[3, 5];
 
 /// Checks an operation on random inputs of these shapes, and the gradient of a random mix of its results.
-fn check<const N: usize>(
+pub fn check<const N: usize>(
     name: &str,
     shapes: [&[usize]; N],
     operation: impl for<'g> Fn([Tensor<'g>; N]) -> Tensor<'g>,

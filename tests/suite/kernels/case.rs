@@ -5,6 +5,8 @@ use autoenc::gpu::{Gpu, Memory};
 use autoenc::graph::{Graph, Region, Tensor};
 use autoenc::plan::{Plan, Target};
 
+use super::products::Extents;
+use crate::device::{checked_gpu, gpu};
 use crate::reference::Values;
 
 /// Fills each result's buffer beforehand: it must be gone from the result, and still be there on both sides of it.
@@ -98,6 +100,17 @@ impl<'g> Case<'g> {
                 panic!("{name} {dims:?}: {fault}\non {gpu:?} with {inner_loop:?}:\n{}", program.plan());
             }
         }
+    }
+}
+
+/// Checks what `build` adds at odd extents and at those of vectors, as planned for a CPU and for a GPU.
+pub fn check_at_both_widths(build: impl Fn(&mut Case, Extents)) {
+    for extents in Extents::BOTH {
+        let graph = Graph::new();
+        let mut case = Case::new(&graph, 2);
+        build(&mut case, extents);
+        case.check(&gpu().with_software_rules(extents == Extents::Odd));
+        case.check(&checked_gpu().with_software_rules(extents == Extents::Fours));
     }
 }
 

@@ -1,6 +1,8 @@
 //! Every kernel against the `f64` reference.
 
 mod assignment;
+pub mod axes;
+pub mod batches;
 pub mod case;
 mod devices;
 mod known;

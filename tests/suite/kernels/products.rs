@@ -82,7 +82,7 @@ fn dense_of(case: &mut Case, [rows, columns, depth]: [usize; 3]) {
 }
 
 /// A window whose settings differ between the axes, with some of the image left over as `output_padding` leaves it.
-fn random_window(case: &mut Case, least_kernel: usize, most_stride: usize, least_padding: usize) -> Window {
+pub fn random_window(case: &mut Case, least_kernel: usize, most_stride: usize, least_padding: usize) -> Window {
     let mut pair = |least, most| [0; 2].map(|_| case.between(least, most));
     let (kernel, stride, dilation) = (pair(least_kernel, 3), pair(1, most_stride), pair(1, 2));
     let (padding, small, spare) = (pair(least_padding, 2 * least_padding), pair(2, 6), pair(0, 2));

@@ -4,7 +4,7 @@ use autoenc::gpu::Memory;
 use autoenc::graph::Graph;
 use autoenc::recipe::Activation;
 
-use super::case::Case;
+use super::case::{Case, check_at_both_widths};
 use super::products::Extents;
 use crate::device::{checked_gpu, gpu};
 use crate::reference::Values;
@@ -88,14 +88,10 @@ fn elementwise_operations_and_broadcasts() {
 
 #[test]
 fn reductions_and_rearrangements_as_planned_for_a_cpu_and_for_a_gpu() {
-    for extents in Extents::BOTH {
-        let graph = Graph::new();
-        let mut case = Case::new(&graph, 2);
-        reductions(&mut case, extents);
-        rearrangements(&mut case, extents);
-        case.check(&gpu().with_software_rules(extents == Extents::Odd));
-        case.check(&checked_gpu().with_software_rules(extents == Extents::Fours));
-    }
+    check_at_both_widths(|case, extents| {
+        reductions(case, extents);
+        rearrangements(case, extents);
+    });
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! What the kernels should compute, as plain loops over `f64`.
 
+mod axes;
 mod image;
 mod model;
 mod pooling;
@@ -145,14 +146,10 @@ impl Values {
     }
 
     pub fn slice_columns(&self, first: isize, count: usize) -> Self {
-        Self::from_fn(&[&self.dims[..self.dims.len() - 1], &[count]].concat(), |at| {
-            let column = (at % count).checked_add_signed(first).filter(|&column| column < self.columns());
-            column.map_or(0.0, |column| self.data[at / count * self.columns() + column])
-        })
+        self.slice(self.dims.len() - 1, first, count)
     }
 
     pub fn concat(&self, other: &Self) -> Self {
-        let columns = self.columns() + other.columns();
-        self.slice_columns(0, columns).plus(&other.slice_columns(-(self.columns() as isize), columns))
+        self.concat_along(self.dims.len() - 1, other)
     }
 }
