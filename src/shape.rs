@@ -110,4 +110,10 @@ impl Window {
     pub fn taps(&self) -> usize {
         self.kernel[0] * self.kernel[1]
     }
+
+    /// Whether it is of 3x3 and keeps the image's size.
+    pub(crate) fn is_stencil(&self) -> bool {
+        [self.kernel, self.stride, self.padding, self.dilation] == [[3; 2], [1; 2], [1; 2], [1; 2]]
+            && self.large == self.small
+    }
 }

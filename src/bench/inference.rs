@@ -48,7 +48,7 @@ impl<'a> Inference<'a> {
             let input = Feed::floats(layers.input).batch(&graph, INPUT, rows).values(layers.input);
             let output = Forward::new(layers).reconstruct(&mut Pass::new(&graph, &layout, rows, 0, false), input)?;
             output.channels_first().output(OUTPUT);
-            Plan::new(&graph, &target)
+            Plan::unsplit(&graph, &target)
         };
         let whole = model.architecture();
         let (layers, tiles) = match (plan(whole, 1), whole.input.size()) {

@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use wgpu::{Backend, CooperativeScalarType, DeviceType, Features};
 
+use super::block_on;
 use crate::plan::{InnerLoop, MatrixUnits, Target};
 use crate::{Error, Result};
 
@@ -148,12 +149,12 @@ impl Abilities {
 
 /// This machine's adapters, best first: real GPUs before software drivers. It is an error if there is none.
 pub fn adapters() -> Result<Vec<AdapterSummary>> {
-    Ok(ranked()?.iter().map(|adapter| Abilities::of(adapter).summary()).collect())
+    Ok(block_on(ranked())?.iter().map(|adapter| Abilities::of(adapter).summary()).collect())
 }
 
 /// The adapter with this position in [`adapters`], or the best whose description holds this text, or the best of all.
-pub(super) fn choose(wanted: Option<&str>) -> Result<wgpu::Adapter> {
-    let mut adapters = ranked()?;
+pub(super) async fn choose(wanted: Option<&str>) -> Result<wgpu::Adapter> {
+    let mut adapters = ranked().await?;
     let descriptions: Vec<_> = adapters.iter().map(|adapter| Abilities::of(adapter).summary().to_string()).collect();
     let wanted = wanted.unwrap_or("0");
     let position = match wanted.parse::<usize>() {
@@ -177,10 +178,10 @@ fn instance_descriptor() -> wgpu::InstanceDescriptor {
     descriptor
 }
 
-fn ranked() -> Result<Vec<wgpu::Adapter>> {
+async fn ranked() -> Result<Vec<wgpu::Adapter>> {
     let descriptor = instance_descriptor();
     let backends = descriptor.backends;
-    let mut adapters = pollster::block_on(wgpu::Instance::new(descriptor).enumerate_adapters(backends));
+    let mut adapters = wgpu::Instance::new(descriptor).enumerate_adapters(backends).await;
     adapters.sort_by_key(|adapter| {
         let info = adapter.get_info();
         let kind = match info.device_type {
@@ -213,7 +214,7 @@ mod tests {
 
     #[test]
     fn only_gpus_that_are_known_to_be_small_are_planned_for_as_small() {
-        let mut abilities = Abilities::of(&choose(None).unwrap());
+        let mut abilities = Abilities::of(&block_on(choose(None)).unwrap());
         let (apple, intel, arm, hidden) = (0x106b, 0x8086, 0x13b5, 0);
         for (vendor, device_type, cores) in [
             (apple, DeviceType::IntegratedGpu, 128),

@@ -69,6 +69,7 @@ impl Gpu {
         Arc::ptr_eq(&self.ledger, &other.ledger)
     }
 
+    /// One that the host writes starts out mapped, so that an upload need not wait.
     pub(crate) fn buffer(&self, label: &str, bytes: usize, usage: BufferUsages) -> Result<Allocation> {
         // Kernels read whole vectors.
         let size = bytes.max(1).next_multiple_of(16) as u64;
@@ -90,7 +91,8 @@ impl Gpu {
             crate::memory::check(&format!("the buffer `{label}`"), size)
                 .map_err(|refusal| Error::OutOfMemory(refusal.to_string()))?;
         }
-        let descriptor = wgpu::BufferDescriptor { label: Some(label), size, usage, mapped_at_creation: false };
+        let mapped_at_creation = usage.contains(BufferUsages::MAP_WRITE);
+        let descriptor = wgpu::BufferDescriptor { label: Some(label), size, usage, mapped_at_creation };
         let doing = format!("allocating {size} bytes for `{label}`");
         let buffer = self.guarded(&doing, || self.device().create_buffer(&descriptor))?;
         Ok(Allocation { buffer, _charge: Arc::new(charge) })

@@ -1,7 +1,7 @@
 //! Streams data through the device: the host fills one submission while the device works on the one before.
 
 use super::staging::Staging;
-use super::{CommandEncoder, Gpu, Memory};
+use super::{CommandEncoder, Gpu, Memory, block_on};
 use crate::Result;
 
 /// Two sets of staging buffers, used in turn. Nothing is allocated on the device after [`new`](Self::new).
@@ -21,23 +21,22 @@ struct Slot {
 pub(crate) struct Load<'a> {
     pub encoder: &'a mut CommandEncoder,
     slot: &'a Slot,
-    taken_bytes: u64,
+    taken_bytes: usize,
     given_values: usize,
 }
 
 impl Load<'_> {
     /// Copies the next `bytes` of the upload, rounded up to whole words, to the start of a buffer.
     pub fn take(&mut self, memory: &Memory, name: &str, bytes: usize) -> Result<()> {
-        let size = bytes.next_multiple_of(4) as u64;
-        self.encoder.copy_buffer_to_buffer(&self.slot.upload.buffer, self.taken_bytes, memory.buffer(name)?, 0, size);
+        let size = bytes.next_multiple_of(4);
+        self.slot.upload.pages.copy(self.encoder, self.taken_bytes, (memory.pages(name)?, 0), size);
         self.taken_bytes += size;
         Ok(())
     }
 
     /// Appends a buffer's first `count` values to what the submission gives back.
     pub fn give(&mut self, memory: &Memory, name: &str, count: usize) -> Result<()> {
-        let (offset, size) = (4 * self.given_values as u64, 4 * count as u64);
-        self.encoder.copy_buffer_to_buffer(memory.buffer(name)?, 0, &self.slot.download.buffer, offset, size);
+        memory.pages(name)?.copy(self.encoder, 0, (&self.slot.download.pages, 4 * self.given_values), 4 * count);
         self.given_values += count;
         Ok(())
     }
@@ -54,7 +53,6 @@ impl Conveyor {
         let slot = |_| {
             let (upload, download) =
                 (Staging::upload(gpu, upload_bytes)?, Staging::download(gpu, 4 * download_values)?);
-            upload.start_mapping();
             Result::Ok(Slot { upload, download, in_flight: None })
         };
         Ok(Self { gpu: gpu.clone(), slots: (0..slots).map(slot).collect::<Result<_>>()? })
@@ -62,7 +60,17 @@ impl Conveyor {
 
     /// Submits what `record` records, then waits for the submission before it and returns what that one gives.
     pub fn send(&mut self, upload: &[u8], record: impl FnOnce(&mut Load) -> Result<()>) -> Result<Vec<f32>> {
+        block_on(self.send_async(upload, record))
+    }
+
+    /// [`send`](Self::send) without blocking.
+    pub async fn send_async(
+        &mut self,
+        upload: &[u8],
+        record: impl FnOnce(&mut Load) -> Result<()>,
+    ) -> Result<Vec<f32>> {
         let (slot, mut given) = (&mut self.slots[0], 0);
+        slot.upload.mapped(None).await?;
         slot.upload.write(upload)?;
         let submission = self.gpu.submit(|encoder| {
             let mut load = Load { encoder, slot, taken_bytes: 0, given_values: 0 };
@@ -71,17 +79,21 @@ impl Conveyor {
         slot.upload.start_mapping();
         slot.in_flight = Some((submission?, given));
         slot.download.start_mapping();
-        self.receive()
+        self.receive_async().await
     }
 
     /// Waits for the latest submission and returns what it gives; nothing if it was received already.
     pub fn receive(&mut self) -> Result<Vec<f32>> {
+        block_on(self.receive_async())
+    }
+
+    /// [`receive`](Self::receive) without blocking.
+    pub async fn receive_async(&mut self) -> Result<Vec<f32>> {
         self.slots.rotate_left(1);
         let mut values = Vec::new();
         if let Some((submission, count)) = self.slots[0].in_flight.take() {
-            self.gpu.wait(submission)?;
             values = vec![0.0; count];
-            self.slots[0].download.read(&mut values)?;
+            self.slots[0].download.read(submission, &mut values).await?;
         }
         Ok(values)
     }

@@ -6,9 +6,10 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 use bytemuck::Pod;
 use wgpu::BufferUsages;
 
+use super::pages::Pages;
 use super::staging::Staging;
-use super::{Allocation, Gpu, Program};
-use crate::graph::Graph;
+use super::{Allocation, Gpu, Program, block_on};
+use crate::graph::{Graph, MOST_PAGES};
 use crate::plan::{Buffer, Plan};
 use crate::{Error, Result};
 
@@ -16,10 +17,12 @@ use crate::{Error, Result};
 const CHUNK_BYTES: usize = 16 << 20;
 
 /// Buffers on a device. A clone shares the buffers that exist so far; those that it adds later are its own.
+///
+/// A named buffer that is too large for one binding is stored as several pages.
 #[derive(Clone, Debug)]
 pub struct Memory {
     gpu: Gpu,
-    variables: BTreeMap<String, (Allocation, usize)>,
+    variables: BTreeMap<String, (Pages, usize)>,
     scratch: Arc<Vec<Allocation>>,
     /// The scratch buffers that one of its clones lends to the others, for as long as that one has them.
     lent: Arc<Mutex<Weak<Vec<Allocation>>>>,
@@ -66,20 +69,40 @@ impl Memory {
             Some(&(_, has)) if has < len => Err(Error::Graph(format!("`{name}` holds {has} values, not {len}"))),
             Some(_) => Ok(()),
             None => {
-                self.variables.insert(name.to_owned(), (self.storage(name, len)?, len));
+                let page_len = self.gpu.target().max_buffer_values;
+                if len > page_len.saturating_mul(MOST_PAGES).min(usize::MAX / 4) {
+                    return Err(Error::Limit(format!("`{name}` would hold {len} values, too many for this adapter")));
+                }
+                let pages = Pages::new(4 * len, 4 * page_len, |bytes| self.storage(name, bytes / 4))?;
+                self.variables.insert(name.to_owned(), (pages, len));
                 Ok(())
             }
         }
     }
 
     /// The wgpu buffer behind a name. It can be bound as storage, and copied to and from.
+    ///
+    /// A name with several pages gives [`Error::Limit`].
     pub fn buffer(&self, name: &str) -> Result<&wgpu::Buffer> {
-        self.entry(name).map(|entry| &*entry.0)
+        match &self.pages(name)?.buffers[..] {
+            [only] => Ok(only),
+            _ => Err(Error::Limit(format!("`{name}` is too large for one buffer of this adapter"))),
+        }
+    }
+
+    /// Whether there is a buffer of this name.
+    pub(crate) fn has(&self, name: &str) -> bool {
+        self.variables.contains_key(name)
+    }
+
+    pub(super) fn pages(&self, name: &str) -> Result<&Pages> {
+        self.entry(name).map(|entry| &entry.0)
     }
 
     /// The size of all its buffers.
     pub fn bytes(&self) -> u64 {
-        self.variables.values().map(|entry| &entry.0).chain(&*self.scratch).map(|buffer| buffer.size()).sum()
+        let named = self.variables.values().flat_map(|entry| &entry.0.buffers);
+        named.chain(&*self.scratch).map(|buffer| buffer.size()).sum()
     }
 
     /// Plans `graph` for the device, makes the pipelines and buffers that it lacks, and binds them.
@@ -92,14 +115,15 @@ impl Memory {
     /// Only plans that come straight from [`Plan::new`] are accepted, since their shaders run without bounds checks.
     pub(crate) fn load(&mut self, plan: Plan) -> Result<Program> {
         for (name, &len) in &plan.variables {
-            let table = plan.tables.get(name).filter(|_| !self.variables.contains_key(name));
-            self.declare(name, len)?;
+            let table = plan.tables.get(name).filter(|_| !self.has(name));
+            self.declare(name, table.map_or(len, Vec::len))?;
             table.map_or(Ok(()), |words| self.write(name, words))?;
         }
         let scratch = self.claim_scratch(&plan.scratch)?;
         let bound = plan.dispatches.iter().map(|dispatch| {
             let buffers = dispatch.buffers.iter().map(|buffer| match buffer {
-                Buffer::Variable(name) => self.entry(name).map(|entry| entry.0.clone()),
+                Buffer::Variable(name) => self.pages(name).map(|pages| pages.buffers[0].clone()),
+                Buffer::Page(name, page) => self.pages(name).map(|pages| pages.buffers[*page].clone()),
                 Buffer::Scratch(index) => Ok(scratch[*index].clone()),
             });
             buffers.collect()
@@ -142,26 +166,30 @@ impl Memory {
 
     /// Writes `bytes` from the byte `offset` on. Both are whole words.
     pub(crate) fn write_at(&self, name: &str, offset: usize, bytes: &[u8]) -> Result<()> {
-        let ((buffer, len), end) = (self.entry(name)?, offset + bytes.len());
+        let ((pages, len), end) = (self.entry(name)?, offset + bytes.len());
         if end > 4 * len || !bytes.len().is_multiple_of(4) {
             return Err(Error::Graph(format!("`{name}` holds {len} values of 4 bytes, not {end} bytes")));
         }
-        self.write_bytes(buffer, offset, bytes)
+        self.write_bytes(pages, offset, bytes)
     }
 
     /// Waits for submitted work, and reads a whole buffer. `T` is `f32` or `u32`.
     pub fn read<T: Pod>(&self, name: &str) -> Result<Vec<T>> {
-        let (buffer, len) = self.entry(name)?;
-        let staging = self.gpu.halving(CHUNK_BYTES.min(4 * len), |bytes| Staging::download(&self.gpu, bytes))?;
-        let (mut words, size) = (vec![0u32; *len], staging.buffer.size());
-        for (index, chunk) in (0..).zip(words.chunks_mut(size as usize / 4)) {
+        block_on(self.read_async(name))
+    }
+
+    /// [`read`](Self::read) without blocking.
+    pub async fn read_async<T: Pod>(&self, name: &str) -> Result<Vec<T>> {
+        let (pages, len) = self.entry(name)?;
+        let (staging, count) = self.staging(4 * len, Staging::download)?;
+        let mut words = vec![0u32; *len];
+        for (index, chunk) in words.chunks_mut(count / 4).enumerate() {
             let submission = self.gpu.submit(|encoder| {
-                encoder.copy_buffer_to_buffer(buffer, index * size, &staging.buffer, 0, 4 * chunk.len() as u64);
+                pages.copy(encoder, index * count, (&staging.pages, 0), 4 * chunk.len());
                 Ok(())
             })?;
             staging.start_mapping();
-            self.gpu.wait(submission)?;
-            staging.read(chunk)?;
+            staging.read(submission, chunk).await?;
         }
         bytemuck::try_cast_vec(words).map_err(|_| Error::Graph(format!("`{name}` holds values of 4 bytes")))
     }
@@ -174,30 +202,37 @@ impl Memory {
 
     /// Fills the scratch buffers with NaN, so that a check notices a result that a kernel failed to write.
     pub fn poison_scratch(&self) -> Result<()> {
-        self.scratch.iter().try_for_each(|buffer| self.write_bytes(buffer, 0, &vec![0xff; buffer.size() as usize]))
+        self.scratch.iter().try_for_each(|buffer| {
+            self.write_bytes(&Pages::single(buffer.clone()), 0, &vec![0xff; buffer.size() as usize])
+        })
     }
 
-    fn write_bytes(&self, buffer: &wgpu::Buffer, offset: usize, bytes: &[u8]) -> Result<()> {
-        let staging = self.gpu.halving(CHUNK_BYTES.min(bytes.len()), |bytes| Staging::upload(&self.gpu, bytes))?;
-        let size = staging.buffer.size() as usize;
-        for (index, chunk) in bytes.chunks(size).enumerate() {
-            staging.start_mapping();
-            staging.write(chunk)?;
+    /// Each chunk gets a new staging buffer, since using one again would mean waiting for the device.
+    fn write_bytes(&self, pages: &Pages, offset: usize, bytes: &[u8]) -> Result<()> {
+        let mut done = 0;
+        while done < bytes.len() {
+            let (staging, count) = self.staging(bytes.len() - done, Staging::upload)?;
+            staging.write(&bytes[done..][..count])?;
             self.gpu.submit(|encoder| {
-                let offset = (offset + index * size) as u64;
-                encoder.copy_buffer_to_buffer(&staging.buffer, 0, buffer, offset, chunk.len() as u64);
+                staging.pages.copy(encoder, 0, (pages, offset + done), count);
                 Ok(())
             })?;
+            done += count;
         }
         Ok(())
     }
 
-    fn entry(&self, name: &str) -> Result<&(Allocation, usize)> {
+    /// Staging for as many of `bytes` as a chunk and the device's memory allow, and how many those are.
+    fn staging(&self, bytes: usize, make: fn(&Gpu, usize) -> Result<Staging>) -> Result<(Staging, usize)> {
+        self.gpu.halving(bytes.clamp(4, CHUNK_BYTES) / 4, |words| Ok((make(&self.gpu, 4 * words)?, 4 * words)))
+    }
+
+    fn entry(&self, name: &str) -> Result<&(Pages, usize)> {
         self.variables.get(name).ok_or_else(|| Error::Graph(format!("there is no buffer named `{name}`")))
     }
 
     fn storage(&self, label: &str, len: usize) -> Result<Allocation> {
         let usage = BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST;
-        self.gpu.buffer(label, len.saturating_mul(4).min(usize::MAX - 16), usage)
+        self.gpu.buffer(label, 4 * len, usage)
     }
 }

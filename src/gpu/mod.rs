@@ -1,6 +1,8 @@
 //! The device: pipelines, buffers, and recording plans into a command encoder. Only this module and
 //! [`embed`](crate::embed) call wgpu.
 //!
+//! Only opening a device, reading back and running wait. Each has an `async` form, which works under any executor.
+//!
 //! ```
 //! use autoenc::gpu::{Gpu, Memory};
 //! use autoenc::graph::Graph;
@@ -22,6 +24,7 @@ mod conveyor;
 mod frame_pipeline;
 mod helpful;
 mod memory;
+mod pages;
 mod pipeline;
 mod precision;
 mod profile;
@@ -29,10 +32,13 @@ mod program;
 mod recorder;
 mod self_test;
 mod staging;
+mod waiting;
 
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::pin::pin;
 use std::sync::{Arc, Mutex, PoisonError};
+use std::task::{Context, Poll, Waker};
 
 use adapter::Abilities;
 pub use adapter::{AdapterSummary, adapters};
@@ -44,6 +50,7 @@ pub use memory::Memory;
 pub use program::Program;
 pub(crate) use recorder::Recorder;
 use staging::Staging;
+pub(crate) use waiting::block_on;
 pub(crate) use wgpu::CommandEncoder;
 
 use crate::plan::{Target, Tiling};
@@ -76,7 +83,7 @@ struct Shared {
     pipelines: pipeline::Cache,
     frame_pipelines: frame_pipeline::Cache,
     /// Idle buffers for [`Gpu::run`] to read back.
-    probes: Mutex<Vec<Allocation>>,
+    probes: Mutex<Vec<pages::Pages>>,
     findings: precision::Findings,
 }
 
@@ -88,7 +95,12 @@ impl Gpu {
 
     /// Opens a device of its own, with all of the adapter's features and limits that help.
     pub fn open(options: &GpuOptions) -> Result<Self> {
-        let adapter = adapter::choose(options.adapter.as_deref())?;
+        block_on(Self::open_async(options))
+    }
+
+    /// [`open`](Self::open) without blocking.
+    pub async fn open_async(options: &GpuOptions) -> Result<Self> {
+        let adapter = adapter::choose(options.adapter.as_deref()).await?;
         let further = wgpu::Features::EXPERIMENTAL_COOPERATIVE_MATRIX | wgpu::Features::TIMESTAMP_QUERY;
         let descriptor = wgpu::DeviceDescriptor {
             label: Some("autoenc"),
@@ -99,7 +111,9 @@ impl Gpu {
             experimental_features: unsafe { wgpu::ExperimentalFeatures::enabled() },
             ..Default::default()
         };
-        let (device, queue) = pollster::block_on(adapter.request_device(&descriptor))
+        let (device, queue) = adapter
+            .request_device(&descriptor)
+            .await
             .map_err(|error| Error::Device(format!("cannot open {}: {error}", adapter.get_info().name)))?;
         Self::adopt(device, queue, Some(&adapter), options.runtime_checks)
     }
@@ -150,9 +164,10 @@ impl Gpu {
         self.retarget(|target| target.tilings = tilings)
     }
 
-    /// The same device, with no tensor larger than `values`. Batches then run in smaller slices.
+    /// The same device, with no more than `values` in one buffer. Batches then run in smaller slices, and a tensor that
+    /// is still larger in pieces.
     pub fn with_buffer_limit(&self, values: usize) -> Self {
-        self.retarget(|target| target.max_buffer_values = target.max_buffer_values.min(values))
+        self.retarget(|target| target.max_buffer_values = target.max_buffer_values.min(values.max(1)))
     }
 
     /// The same device, planned for as a CPU or as a GPU whichever it is, so that one adapter can check both ways.
@@ -171,15 +186,19 @@ impl Gpu {
 
     /// Records commands, submits them, and waits until they have run.
     pub fn run(&self, record: impl FnOnce(&mut CommandEncoder) -> Result<()>) -> Result<()> {
+        block_on(self.run_async(record))
+    }
+
+    /// [`run`](Self::run) without blocking.
+    pub async fn run_async(&self, record: impl FnOnce(&mut CommandEncoder) -> Result<()>) -> Result<()> {
         let submission = self.submit(record)?;
         // Only a read-back shows that the device is still alive.
         let probes = || self.shared.probes.lock().unwrap_or_else(PoisonError::into_inner);
-        let idle = probes().pop().map(|buffer| Staging::of(self, buffer));
+        let idle = probes().pop().map(|pages| Staging::of(self, pages));
         // It stays with the device, and so counts towards no limit.
         let probe = idle.map_or_else(|| Staging::download(&self.with_ledger(None), 4), Ok)?;
         probe.start_mapping();
-        self.wait(submission)?;
-        probe.read::<u32>(&mut []).map(|()| probes().push(probe.buffer))
+        probe.read(submission, &mut [0u32]).await.map(|()| probes().push(probe.pages))
     }
 
     fn submit(&self, record: impl FnOnce(&mut CommandEncoder) -> Result<()>) -> Result<wgpu::SubmissionIndex> {
@@ -187,10 +206,6 @@ impl Gpu {
             let mut encoder = self.device().create_command_encoder(&Default::default());
             record(&mut encoder).map(|()| self.queue().submit([encoder.finish()]))
         })?
-    }
-
-    fn wait(&self, submission: wgpu::SubmissionIndex) -> Result<()> {
-        self.poll(wgpu::PollType::Wait { submission_index: Some(submission), timeout: None })
     }
 
     pub(crate) fn poll(&self, how: wgpu::PollType) -> Result<()> {
@@ -202,12 +217,20 @@ impl Gpu {
     }
 
     /// Turns the errors that wgpu raises during `action` into ours, before any handler sees them.
+    ///
+    /// It does not wait for them. Native back ends know them at once, and a browser only later.
     pub(crate) fn guarded<T>(&self, doing: &str, action: impl FnOnce() -> T) -> Result<T> {
         use wgpu::ErrorFilter::{Internal, OutOfMemory, Validation};
         let [validation, internal, memory] =
             [Validation, Internal, OutOfMemory].map(|f| self.device().push_error_scope(f));
         let result = action();
-        match [memory, internal, validation].map(|scope| pollster::block_on(scope.pop())).into_iter().flatten().next() {
+        let errors = [memory, internal, validation].map(|scope| {
+            match pin!(scope.pop()).poll(&mut Context::from_waker(Waker::noop())) {
+                Poll::Ready(error) => error,
+                Poll::Pending => None,
+            }
+        });
+        match errors.into_iter().flatten().next() {
             None => Ok(result),
             Some(wgpu::Error::OutOfMemory { .. }) => Err(Error::OutOfMemory(format!(
                 "the device ran out of memory while {doing}; close other programs that use it, or use a smaller model, \

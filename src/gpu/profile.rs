@@ -6,7 +6,7 @@ use wgpu::BufferUsages;
 
 use super::program::Launch;
 use super::staging::Staging;
-use super::{Gpu, Program};
+use super::{Gpu, Program, block_on};
 use crate::{Error, Result};
 
 /// Each launch gets a pass of its own, and Metal loses the device beyond 2,048 passes in one submission.
@@ -60,13 +60,12 @@ fn timestamps(gpu: &Gpu, launches: &[Launch]) -> Result<Vec<u64>> {
     let staging = Staging::download(gpu, 8 * count)?;
     let submission = gpu.submit(|encoder| {
         encoder.resolve_query_set(query_set, 0..count as u32, &resolved, 0);
-        encoder.copy_buffer_to_buffer(&resolved, 0, &staging.buffer, 0, 8 * count as u64);
+        encoder.copy_buffer_to_buffer(&resolved, 0, &staging.pages.buffers[0], 0, 8 * count as u64);
         Ok(())
     })?;
     staging.start_mapping();
-    gpu.wait(submission)?;
     let mut ticks = vec![0; count];
-    staging.read(&mut ticks).map(|()| ticks)
+    block_on(staging.read(submission, &mut ticks)).map(|()| ticks)
 }
 
 /// The time between two readings of a clock that ticks every `period` nanoseconds, unless one was not taken, the clock

@@ -4,7 +4,7 @@ use std::num::NonZeroU64;
 
 use wgpu::BufferUsages;
 
-use super::{Allocation, CommandEncoder, Gpu, Recorder};
+use super::{Allocation, CommandEncoder, Gpu, Recorder, block_on};
 use crate::Result;
 use crate::plan::Plan;
 
@@ -71,12 +71,38 @@ impl Program {
         self.launches.iter().for_each(|launch| launch.record(recorder.pass()));
     }
 
+    /// Whether it is too much work for one submission.
+    pub(crate) fn is_long(&self) -> bool {
+        self.plan.work() > self.gpu.target().max_work
+    }
+
+    /// Records one run, and if it [is long](Self::is_long) submits all but the last part, lest the driver reset.
+    /// Other threads' work may come between the parts, so such a program must not share its scratch buffers.
+    pub(crate) fn record_in_parts(&self, recorder: &mut Recorder) {
+        let mut work = 0;
+        for (launch, dispatch) in self.launches.iter().zip(&self.plan.dispatches) {
+            if work > 0 && work + dispatch.work() > self.gpu.target().max_work {
+                let fresh = self.gpu.device().create_command_encoder(&Default::default());
+                self.gpu.queue().submit([std::mem::replace(recorder.encoder(), fresh).finish()]);
+                work = 0;
+            }
+            work += dispatch.work();
+            launch.record(recorder.pass());
+        }
+    }
+
     /// Runs it once and waits.
     pub fn run(&self) -> Result<()> {
-        self.gpu.run(|encoder| {
+        block_on(self.run_async())
+    }
+
+    /// [`run`](Self::run) without blocking.
+    pub async fn run_async(&self) -> Result<()> {
+        let record = |encoder: &mut CommandEncoder| {
             self.record(encoder);
             Ok(())
-        })
+        };
+        self.gpu.run_async(record).await
     }
 }
 
@@ -89,4 +115,27 @@ fn params_buffer(gpu: &Gpu, plan: &Plan) -> Result<(wgpu::Buffer, u64)> {
         own[..dispatch.params.len()].copy_from_slice(&dispatch.params);
     }
     Ok((gpu.constant_buffer("params", bytemuck::cast_slice(&words), BufferUsages::UNIFORM)?, stride as u64))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::gpu::Memory;
+    use crate::graph::Graph;
+
+    #[test]
+    fn a_long_program_submits_all_but_its_last_part_while_it_is_recorded() {
+        let (gpu, graph) = (Gpu::new().unwrap().retarget(|target| target.max_work = 1), Graph::new());
+        let first = graph.variable("x", [4]) + 1.0;
+        first.output("first");
+        first.sum().output("last");
+        let mut memory = Memory::new(&gpu);
+        let program = memory.compile(&graph).unwrap();
+        let read = |name| memory.read::<f32>(name).unwrap()[0];
+        let mut encoder = gpu.device().create_command_encoder(&Default::default());
+        program.record_in_parts(&mut Recorder::new(&mut encoder));
+        assert_eq!((program.is_long(), read("first"), read("last")), (true, 1.0, 0.0));
+        gpu.queue().submit([encoder.finish()]);
+        assert_eq!(read("last"), 4.0);
+    }
 }

@@ -1,81 +1,84 @@
 //! Buffers that the host can map, for moving values to and from the device.
 
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
-use std::time::Duration;
+use wgpu::{BufferUsages, MapMode, SubmissionIndex, WriteOnly};
 
-use wgpu::{BufferUsages, MapMode, WriteOnly};
-
-use super::{Allocation, Gpu, lost};
+use super::pages::Pages;
+use super::waiting::Callbacks;
+use super::{Gpu, lost};
 use crate::Result;
 use crate::threads::{self, PIECE_BYTES};
 
 pub(super) struct Staging {
-    pub buffer: Allocation,
+    pub pages: Pages,
     gpu: Gpu,
-    /// Whether the latest request to map succeeded, once that is known.
-    outcome: Arc<(Mutex<Option<bool>>, Condvar)>,
+    mappings: Callbacks,
 }
 
 impl Staging {
+    /// It starts out mapped.
     pub fn upload(gpu: &Gpu, bytes: usize) -> Result<Self> {
-        Ok(Self::of(gpu, gpu.buffer("staging", bytes, BufferUsages::MAP_WRITE | BufferUsages::COPY_SRC)?))
+        Self::new(gpu, bytes, BufferUsages::MAP_WRITE | BufferUsages::COPY_SRC)
     }
 
     pub fn download(gpu: &Gpu, bytes: usize) -> Result<Self> {
-        Ok(Self::of(gpu, gpu.buffer("staging", bytes, BufferUsages::MAP_READ | BufferUsages::COPY_DST)?))
+        Self::new(gpu, bytes, BufferUsages::MAP_READ | BufferUsages::COPY_DST)
     }
 
-    /// Uses an unmapped `buffer` that an earlier one had.
-    pub fn of(gpu: &Gpu, buffer: Allocation) -> Self {
-        Self { buffer, gpu: gpu.clone(), outcome: Arc::default() }
+    fn new(gpu: &Gpu, bytes: usize, usage: BufferUsages) -> Result<Self> {
+        let page_bytes = usize::try_from(gpu.shared.abilities.limits.max_buffer_size).unwrap_or(usize::MAX) / 16 * 16;
+        Ok(Self::of(gpu, Pages::new(bytes, page_bytes, |bytes| gpu.buffer("staging", bytes, usage))?))
     }
 
-    /// Asks for the buffer to be mapped once the submitted commands that use it have run.
+    /// Uses unmapped `pages` that an earlier one had.
+    pub fn of(gpu: &Gpu, pages: Pages) -> Self {
+        Self { pages, gpu: gpu.clone(), mappings: Callbacks::default() }
+    }
+
+    /// Asks for the buffers to be mapped once the submitted commands that use them have run. A download also waits for
+    /// those that do not.
     pub fn start_mapping(&self) {
-        let outcome = self.outcome.clone();
-        let report = move |result: Result<(), wgpu::BufferAsyncError>| {
-            *outcome.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(result.is_ok());
-            outcome.1.notify_all();
-        };
-        let mode = if self.buffer.usage().contains(BufferUsages::MAP_READ) { MapMode::Read } else { MapMode::Write };
-        // A refusal reaches the callback too.
-        let _ = self.gpu.guarded("mapping a buffer", || self.buffer.map_async(mode, .., report));
-    }
-
-    /// Waits for the mapping, without waiting for commands submitted later.
-    pub fn await_mapping(&self) -> Result<()> {
-        loop {
-            self.gpu.poll(wgpu::PollType::Poll)?;
-            let outcome = self.outcome.0.lock().unwrap_or_else(PoisonError::into_inner);
-            // Another thread's poll may be the one that runs the callback.
-            let waited = self.outcome.1.wait_timeout_while(outcome, Duration::from_millis(1), |known| known.is_none());
-            if let Some(is_mapped) = waited.unwrap_or_else(PoisonError::into_inner).0.take() {
-                return if is_mapped { Ok(()) } else { Err(lost()) };
-            }
+        let is_download = self.pages.buffers[0].usage().contains(BufferUsages::MAP_READ);
+        if is_download {
+            let report = self.mappings.expect();
+            self.gpu.queue().on_submitted_work_done(|| report(true));
+        }
+        for buffer in &self.pages.buffers {
+            let (mode, report) = (if is_download { MapMode::Read } else { MapMode::Write }, self.mappings.expect());
+            // A refusal reaches the callback too.
+            let _ = self.gpu.guarded("mapping a buffer", || buffer.map_async(mode, .., |it| report(it.is_ok())));
         }
     }
 
-    /// Puts `bytes` at the start, once the requested mapping is there, and hands the buffer back to the device.
-    pub fn write(&self, bytes: &[u8]) -> Result<()> {
-        self.await_mapping()?;
-        let mut view = self.buffer.get_mapped_range_mut(..).map_err(|_| lost())?;
-        let (pieces, mut rest) = view.slice(..bytes.len()).into_chunks::<PIECE_BYTES>();
-        let (sources, last) = bytes.as_chunks::<PIECE_BYTES>();
-        threads::for_each_piece(pieces.into_iter().zip(sources), |(to, from)| {
-            WriteOnly::<[u8]>::from(to).copy_from_slice(from)
-        });
-        rest.copy_from_slice(last);
-        drop(view);
-        self.gpu.guarded("uploading", || self.buffer.unmap())
+    /// Waits for any mapping that was asked for. It is quicker if told of the `submission` that comes before that.
+    pub async fn mapped(&self, submission: Option<SubmissionIndex>) -> Result<()> {
+        self.mappings.wait(&self.gpu, submission).await
     }
 
-    /// Fills `values` from the start, likewise.
-    pub fn read<T: bytemuck::Pod>(&self, values: &mut [T]) -> Result<()> {
-        self.await_mapping()?;
-        let view = self.buffer.get_mapped_range(..).map_err(|_| lost())?;
-        let bytes = bytemuck::cast_slice_mut(values);
-        threads::copy(bytes, &view[..bytes.len()]);
-        drop(view);
-        self.gpu.guarded("reading back", || self.buffer.unmap())
+    /// Puts `bytes` at the start of the mapped buffers, and hands those back to the device.
+    pub fn write(&self, bytes: &[u8]) -> Result<()> {
+        for (buffer, bytes) in self.pages.buffers.iter().zip(bytes.chunks(self.pages.page_bytes)) {
+            let mut view = buffer.get_mapped_range_mut(..).map_err(|_| lost())?;
+            let (pieces, mut rest) = view.slice(..bytes.len()).into_chunks::<PIECE_BYTES>();
+            let (sources, last) = bytes.as_chunks::<PIECE_BYTES>();
+            threads::for_each_piece(pieces.into_iter().zip(sources), |(to, from)| {
+                WriteOnly::<[u8]>::from(to).copy_from_slice(from)
+            });
+            rest.copy_from_slice(last);
+        }
+        self.unmap("uploading")
+    }
+
+    /// Waits for the mapping that follows `submission`, and fills `values` from the start likewise.
+    pub async fn read<T: bytemuck::Pod>(&self, submission: SubmissionIndex, values: &mut [T]) -> Result<()> {
+        self.mapped(Some(submission)).await?;
+        let chunks = bytemuck::cast_slice_mut::<_, u8>(values).chunks_mut(self.pages.page_bytes);
+        for (buffer, bytes) in self.pages.buffers.iter().zip(chunks) {
+            threads::copy(bytes, &buffer.get_mapped_range(..).map_err(|_| lost())?[..bytes.len()]);
+        }
+        self.unmap("reading back")
+    }
+
+    fn unmap(&self, doing: &str) -> Result<()> {
+        self.gpu.guarded(doing, || self.pages.buffers.iter().for_each(|buffer| buffer.unmap()))
     }
 }

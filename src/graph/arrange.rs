@@ -97,7 +97,7 @@ impl<'g> Tensor<'g> {
     }
 
     /// Permutes its values, whatever shape they have, and gives them the shape `dims`.
-    pub(crate) fn permuted(self, permutation: &Permutation, dims: Vec<usize>) -> Self {
+    pub(super) fn permuted(self, permutation: &Permutation, dims: Vec<usize>) -> Self {
         let permutation = permutation.simplified();
         if permutation.order.len() == 1 {
             self.reshape(dims)
@@ -132,7 +132,7 @@ impl<'g> Tensor<'g> {
     }
 
     /// Joins tensors along `axis` in pairs, so that no value is copied many times.
-    pub(crate) fn concat_all(axis: usize, parts: &[Self]) -> Self {
+    pub(super) fn concat_all(axis: usize, parts: &[Self]) -> Self {
         if let [only] = parts {
             return *only;
         }

@@ -4,7 +4,6 @@ use std::f32::consts::FRAC_2_SQRT_PI;
 
 use super::activation::activation_gradient;
 use super::{Binary, Element, Graph, Op, Reduction, Role, Run, Switches, Tensor, Unary};
-use crate::Window;
 
 impl Graph {
     /// The gradient of the sum of `loss`'s values with respect to each of `targets`; zeros where it has none.
@@ -87,16 +86,10 @@ fn input_gradient<'g>(result: Tensor<'g>, index: usize, upstream: Tensor<'g>) ->
     let x = result.input(index);
     let other = || result.input(1 - index);
     let switches = |window| Switches { taps: result.input(1), window };
-    let convolution = |role, window: Window, groups| match (role, index) {
-        (Role::Conv, 0) => upstream.deconv_in_groups(other(), window, groups),
-        (Role::Conv, _) => upstream.conv_weight_gradient_in_groups(other(), window, groups),
-        (Role::Deconv, 0) => upstream.conv(other(), window),
-        (Role::Deconv, _) => other().conv_weight_gradient_in_groups(upstream, window, groups),
-        (Role::WeightGradient, 0) => other().conv(upstream, window),
-        (Role::WeightGradient, _) => other().deconv_in_groups(upstream, window, groups),
-    };
     Some(match result.node().op {
-        Op::Variable(_) | Op::Constant(_) | Op::Index { .. } | Op::Switches | Op::Unpack | Op::TopK => return None,
+        Op::Variable(_) | Op::Constant(_) | Op::Index { .. } | Op::Switches | Op::Unpack | Op::TopK | Op::Join(_) => {
+            return None;
+        }
         Op::Reshape => upstream,
         Op::Broadcast(runs) => upstream.reduce_runs(Reduction::Sum, &runs),
 
@@ -146,7 +139,7 @@ fn input_gradient<'g>(result: Tensor<'g>, index: usize, upstream: Tensor<'g>) ->
         Op::Permute(permutation) => upstream.permuted(&permutation.inverse(), x.dims()),
         Op::Concat => upstream.slice_columns(if index == 0 { 0 } else { other().columns() as isize }, x.columns()),
         Op::Columns { shift } => upstream.slice_columns(shift.saturating_neg(), x.columns()),
-        Op::Resample => upstream.resample(1, &result.taps().transposed(x.dims()[1])),
+        Op::Resample => upstream.resample(1, &result.transposed_taps()),
         Op::Gather | Op::Scatter if index == 1 => return None,
         Op::Gather => upstream.scatter(other(), x.dims()[1]),
         Op::Scatter => upstream.gather(1, other()),
@@ -157,10 +150,17 @@ fn input_gradient<'g>(result: Tensor<'g>, index: usize, upstream: Tensor<'g>) ->
             (_, false) => other().product(upstream, [!first, false]),
             (_, true) => upstream.product(other(), [true, first]),
         },
-        Op::Conv(window) => convolution(Role::Conv, window, 1),
-        Op::Deconv(window) => convolution(Role::Deconv, window, 1),
-        Op::ConvWeightGradient(window) => convolution(Role::WeightGradient, window, 1),
-        Op::Grouped(role, window, groups) => convolution(role, window, groups),
+        op @ (Op::Conv(_) | Op::Deconv(_) | Op::ConvWeightGradient(_) | Op::Grouped(..)) => {
+            let (role, window, groups) = op.convolution()?;
+            match (role, index) {
+                (Role::Conv, 0) => upstream.deconv_in_groups(other(), window, groups),
+                (Role::Conv, _) => upstream.conv_weight_gradient_in_groups(other(), window, groups),
+                (Role::Deconv, 0) => upstream.conv(other(), window),
+                (Role::Deconv, _) => other().conv_weight_gradient_in_groups(upstream, window, groups),
+                (Role::WeightGradient, 0) => other().conv(upstream, window),
+                (Role::WeightGradient, _) => other().deconv_in_groups(upstream, window, groups),
+            }
+        }
 
         Op::MaxPool(window) => upstream.unpool_gradient(x.max_pool(window).1),
         Op::Pick(window) => upstream.unpool_gradient(switches(window)),

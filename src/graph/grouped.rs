@@ -13,7 +13,7 @@ const MOST_SLICES: usize = 1 << 10;
 
 impl Tensor<'_> {
     /// A result of `dims` from inputs whose shapes are known to fit.
-    pub(crate) fn convolve(self, role: Role, other: Self, window: Window, groups: usize, dims: [usize; 4]) -> Self {
+    pub(super) fn convolve(self, role: Role, other: Self, window: Window, groups: usize, dims: [usize; 4]) -> Self {
         if groups == 1 {
             let op = match role {
                 Role::Conv => Op::Conv(window),

@@ -9,11 +9,12 @@ const MOST_TAPS: usize = 1 << 14;
 const MOST_SCATTERED: usize = 1 << 12;
 const LONGEST_RANKED_ROW: usize = 1 << 19;
 
-/// For each position of a resampling's result, the positions that it reads and their weights.
-pub(crate) struct Taps(pub Vec<Vec<(usize, f32)>>);
+/// A resampling's table, as `shaders/resample.wgsl` reads it: where each list of taps starts and the last ends, and
+/// then each tap's position and weight.
+#[derive(Clone, Copy)]
+pub(super) struct Taps<'a>(pub &'a [u32]);
 
-impl Taps {
-    /// As `shaders/resample.wgsl` reads them: where each list starts and the last ends, then the pairs.
+impl<'a> Taps<'a> {
     fn words(lists: &[Vec<(usize, f32)>]) -> Vec<u32> {
         let mut words = vec![lists.len() as u32 + 1];
         for list in lists {
@@ -23,21 +24,9 @@ impl Taps {
         words
     }
 
-    pub fn from_words(words: &[u32]) -> Self {
-        let list = |bounds: &[u32]| {
-            let pairs = words[bounds[0] as usize..bounds[1] as usize].chunks(2);
-            pairs.map(|pair| (pair[0] as usize, f32::from_bits(pair[1]))).collect()
-        };
-        Self(words[..words[0] as usize].windows(2).map(list).collect())
-    }
-
-    /// The adjoint's taps, for a source of `len` positions.
-    pub fn transposed(&self, len: usize) -> Vec<Vec<(usize, f32)>> {
-        let mut lists = vec![Vec::new(); len];
-        for (at, list) in self.0.iter().enumerate() {
-            list.iter().for_each(|&(position, weight)| lists[position].push((at, weight)));
-        }
-        lists
+    pub fn list(self, at: usize) -> impl Iterator<Item = (usize, f32)> + 'a {
+        let pairs = self.0[self.0[at] as usize..self.0[at + 1] as usize].chunks(2);
+        pairs.map(|pair| (pair[0] as usize, f32::from_bits(pair[1])))
     }
 }
 
@@ -64,16 +53,23 @@ impl<'g> Tensor<'g> {
         result.reshape(self.dims_with(axis, taps.len()))
     }
 
-    /// The taps of this resampling.
-    pub(super) fn taps(self) -> Taps {
-        Taps::from_words(self.graph.0.borrow().table(self.input(1).id))
+    /// The taps of this resampling's adjoint.
+    pub(super) fn transposed_taps(self) -> Vec<Vec<(usize, f32)>> {
+        let (mut lists, contents) = (vec![Vec::new(); self.input(0).dims()[1]], self.graph.0.borrow());
+        let taps = Taps(contents.table(self.input(1).id));
+        for at in 0..self.dims()[1] {
+            taps.list(at).for_each(|(position, weight)| lists[position].push((at, weight)));
+        }
+        lists
     }
 
     /// The values at `indices` along `axis`, as `torch.gather` gives them. `indices` are whole numbers, are clamped to
     /// the axis, and have this tensor's extents along all other axes.
     pub fn gather(self, axis: usize, indices: Self) -> Self {
         match (self.around(axis), indices.around(axis)) {
-            (Some(shape), Some(taken)) if self.dims_with(axis, 1) == indices.dims_with(axis, 1) => {
+            (Some(shape), Some(taken))
+                if self.dims_with(axis, 1) == indices.dims_with(axis, 1) && shape[1] <= LONGEST_AXIS =>
+            {
                 self.reshape(shape).apply(Op::Gather, &[indices.reshape(taken)], taken).reshape(indices.dims())
             }
             _ => self.graph.fail(format!("gather: the indices {indices:?} do not fit axis {axis} of {self:?}")),

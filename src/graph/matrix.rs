@@ -1,9 +1,21 @@
 //! Products and reductions.
 
-use super::{Binary, Element, Op, Reduction, Tensor, count_of};
+use super::{Binary, Element, Graph, Op, Reduction, Tensor, count_of};
 
 /// One thread walks a segment, and some drivers end a loop after so many turns.
 const LONGEST_SEGMENT: usize = 65_535;
+
+impl Graph {
+    /// The bounds of segments of these lengths, and then the segment of each column.
+    pub(super) fn segment_table(&self, lengths: &[usize]) -> Tensor<'_> {
+        let ends = lengths.iter().scan(0, |end, &length| {
+            *end += length as u32;
+            Some(*end)
+        });
+        let owners = (0..).zip(lengths).flat_map(|(segment, &length)| std::iter::repeat_n(segment, length));
+        self.table([0].into_iter().chain(ends).chain(owners).collect(), Element::Word)
+    }
+}
 
 impl<'g> Tensor<'g> {
     /// `[m, k]` times `[k, n]`.
@@ -74,12 +86,7 @@ impl<'g> Tensor<'g> {
                 .graph
                 .fail(format!("segments of 1 to {LONGEST_SEGMENT} values must fill the rows of {self:?}"));
         }
-        let ends = lengths.iter().scan(0, |end, &length| {
-            *end += length as u32;
-            Some(*end)
-        });
-        let owners = (0..).zip(lengths).flat_map(|(segment, &length)| std::iter::repeat_n(segment, length));
-        let table = self.graph.table([0].into_iter().chain(ends).chain(owners).collect(), Element::Word);
+        let table = self.graph.segment_table(lengths);
         let reduce = |x: Self, how| x.apply(Op::SegmentReduce(how), &[table], [self.rows(), lengths.len()]);
         let spread = |x: Self| x.apply(Op::SegmentSpread, &[table], self.dims());
         let shifted = self - spread(reduce(self, Reduction::Max));

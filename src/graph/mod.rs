@@ -24,6 +24,7 @@ mod image;
 mod lookup;
 mod matrix;
 mod op;
+mod split;
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
@@ -37,8 +38,12 @@ pub use elementwise::Operand;
 pub use image::Switches;
 pub(crate) use op::{Binary, Node, NodeId, Op, Reduction, Repetition, Role, Unary, count_of, switches_per_word};
 pub use op::{Element, Region};
+pub(crate) use split::{MOST_PAGES, page_of, split};
 
 use crate::{Error, Result};
+
+/// No kernel cuts a sum into shorter parts than this for the sake of its loops' length.
+pub(crate) const DEEPEST_SUM: usize = 1 << 14;
 
 /// A computation under construction.
 ///

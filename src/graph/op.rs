@@ -1,5 +1,7 @@
 //! The operations that a graph is made of.
 
+use std::ops::Range;
+
 use super::{Activation, Permutation, Run};
 use crate::{Pair, Window};
 
@@ -81,6 +83,8 @@ pub(crate) enum Op {
     Columns {
         shift: isize,
     },
+    /// A range of each input's columns, side by side. Only a split graph has it, so it needs no gradient.
+    Join(Vec<Range<usize>>),
 
     /// Inputs: a matrix and a table of segments. Reduces each segment of each row.
     SegmentReduce(Reduction),
@@ -130,10 +134,18 @@ impl Op {
 
     /// Whether it is a matrix product or a form of convolution.
     pub fn is_product(&self) -> bool {
-        matches!(
-            self,
-            Self::MatMul(_) | Self::Conv(_) | Self::Deconv(_) | Self::ConvWeightGradient(_) | Self::Grouped(..)
-        )
+        matches!(self, Self::MatMul(_)) || self.convolution().is_some()
+    }
+
+    /// The role, the window and the number of groups, if it is a form of convolution.
+    pub fn convolution(&self) -> Option<(Role, Window, usize)> {
+        match *self {
+            Self::Conv(window) => Some((Role::Conv, window, 1)),
+            Self::Deconv(window) => Some((Role::Deconv, window, 1)),
+            Self::ConvWeightGradient(window) => Some((Role::WeightGradient, window, 1)),
+            Self::Grouped(role, window, groups) => Some((role, window, groups)),
+            _ => None,
+        }
     }
 
     /// Whether it pools, enlarges or joins images.

@@ -31,7 +31,7 @@ pub use loss::loss_terms;
 pub(crate) use mosaic::Mosaic;
 pub use pass::Pass;
 pub(crate) use section::Section;
-pub(crate) use slicing::{equal_slice, most_rows, slice_rows, slices_per_submission};
+pub(crate) use slicing::{equal_slice, most_rows, plan_slice, slice_rows, slices_per_submission};
 pub(crate) use tiles::{Fitted, Tile, Tiles, input_size, zoom};
 pub(crate) use units::{Units, check_visible};
 pub use weights::DeviceWeights;

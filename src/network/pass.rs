@@ -76,7 +76,7 @@ impl<'g> Pass<'g> {
     }
 
     /// Declares that the cost takes a statistic over the rows, for the setting `name`. Slices would give another result,
-    /// so a batch that does not fit the device whole is then refused.
+    /// so a batch then goes through whole, if need be with its tensors in pieces.
     pub fn needs_whole_batch(&self, name: &'static str) {
         self.batch_statistic.set(Some(name));
     }

@@ -4,9 +4,11 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 
 use super::slicing::MAX_SUBMISSION_BYTES;
-use super::{Batch, DeviceWeights, Feed, Pass, Wanted, equal_slice, gather, slice_rows, slices_per_submission};
+use super::{
+    Batch, DeviceWeights, Feed, Pass, Wanted, equal_slice, gather, plan_slice, slice_rows, slices_per_submission,
+};
 use crate::data::Dataset;
-use crate::gpu::{Conveyor, Memory, Program};
+use crate::gpu::{Conveyor, Memory, Program, Recorder};
 use crate::graph::{Graph, Tensor};
 use crate::plan::Plan;
 use crate::{Array, Error, Result, threads};
@@ -74,7 +76,7 @@ impl RowMapper {
         let plan = |rows: usize| {
             let known = plans.borrow().get(&rows).cloned();
             let keep = |plan: &Plan| drop(plans.borrow_mut().insert(rows, plan.clone()));
-            known.map_or_else(|| Plan::new(&graph(rows)?.0, target).inspect(keep), Ok)
+            known.map_or_else(|| plan_slice(&graph(rows)?.0, rows, &weights.layout, target).inspect(keep), Ok)
         };
         let upload_bytes = |rows| feeds.iter().map(|(feed, _)| feed.bytes(rows)).sum::<usize>();
 
@@ -91,7 +93,10 @@ impl RowMapper {
         })?;
 
         gpu.halving(fitting, |most| {
-            let (rows, mut memory) = (equal_slice(fitting, most), borrowed.as_ref().unwrap_or(&weights.memory).clone());
+            let rows = equal_slice(fitting, most);
+            // A trainer's step could come between the submissions of a long program.
+            let is_short = plan(rows)?.work() <= target.max_work;
+            let mut memory = borrowed.as_ref().filter(|_| is_short).unwrap_or(&weights.memory).clone();
             feeds.iter().try_for_each(|(feed, name)| memory.declare(name, feed.bytes(rows) / 4))?;
             let full = memory.load(plan(rows)?)?;
             let short = (!total.is_multiple_of(rows)).then(|| memory.load(plan(total % rows)?)).transpose()?;
@@ -129,7 +134,11 @@ impl RowMapper {
             deliver(conveyor.send(&upload, |load| {
                 for count in slices.map(|slice| slice.len()) {
                     feeds.iter().try_for_each(|(feed, name)| load.take(&memory, name, feed.bytes(count)))?;
-                    short.as_ref().filter(|_| count < rows).unwrap_or(&full).record(load.encoder);
+                    short
+                        .as_ref()
+                        .filter(|_| count < rows)
+                        .unwrap_or(&full)
+                        .record_in_parts(&mut Recorder::new(load.encoder));
                     load.give(&memory, RESULT, count * row_values)?;
                 }
                 Ok(())

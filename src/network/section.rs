@@ -53,6 +53,6 @@ impl Section {
         };
         result?.output(Self::OUTPUT);
         pass.finish();
-        Plan::new(&graph, weights.gpu().target())
+        Plan::unsplit(&graph, weights.gpu().target())
     }
 }

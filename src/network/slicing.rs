@@ -1,5 +1,7 @@
 //! How many rows go through the device at once, and how much work goes into one submission.
 
+use super::Layout;
+use crate::graph::Graph;
 use crate::plan::{Plan, Target};
 use crate::{Error, Result, Shape};
 
@@ -14,14 +16,16 @@ const SOFTWARE_TILE_BUDGET: (u64, usize) = (512 << 20, 2 << 20);
 pub(super) const MAX_SUBMISSION_BYTES: usize = 32 << 20;
 const MAX_SUBMISSION_SLICES: usize = 64;
 
-/// In floating-point operations, counting a byte moved as ten.
-fn work(plan: &Plan) -> u64 {
-    plan.flops() + 10 * plan.traffic_bytes()
+/// Plans a slice of `rows`. Fewer rows are better than tensors in pieces, so it splits only where those cannot help:
+/// for a single row, and for weights that are too large themselves.
+pub(crate) fn plan_slice(graph: &Graph, rows: usize, layout: &Layout, target: &Target) -> Result<Plan> {
+    let splits = rows == 1 || layout.banks.iter().any(|bank| bank.len > target.max_buffer_values);
+    if splits { Plan::new(graph, target) } else { Plan::unsplit(graph, target) }
 }
 
 /// Whether `plan` is small enough for one slice.
 pub(super) fn is_modest(plan: &Plan, target: &Target) -> bool {
-    plan.scratch_bytes() <= MAX_SLICE_BYTES && work(plan) <= target.max_work
+    plan.scratch_bytes() <= MAX_SLICE_BYTES && plan.work() <= target.max_work
 }
 
 /// Whether a tile with this `plan`, and this input and output, keeps to the tile budget.
@@ -66,6 +70,6 @@ pub(crate) fn most_rows(rows: usize, target: &Target, plan: impl Fn(usize) -> Re
 /// A slice runs `plans` and moves `bytes` to or from the host.
 pub(crate) fn slices_per_submission(plans: &[&Plan], bytes: usize, target: &Target) -> usize {
     let budget = target.max_work / if target.is_software { 40 } else { 4 };
-    let by_work = budget / plans.iter().map(|plan| work(plan)).sum::<u64>().max(1);
+    let by_work = budget / plans.iter().map(|plan| plan.work()).sum::<u64>().max(1);
     (by_work.min(MAX_SUBMISSION_SLICES as u64) as usize).min(MAX_SUBMISSION_BYTES / bytes.max(1)).max(1)
 }

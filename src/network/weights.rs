@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::gpu::{Gpu, Memory};
+use crate::gpu::{Gpu, Memory, block_on};
 use crate::graph::{Graph, Region, Tensor};
 use crate::model::Model;
 use crate::plan::Target;
@@ -38,23 +38,16 @@ struct Slot {
 }
 
 impl Layout {
-    pub fn new(tensors: &[TensorSpec], target: &Target) -> Result<Self> {
+    pub fn new(tensors: &[TensorSpec], target: &Target) -> Self {
         let mut layout = Self::default();
         for tensor in tensors {
             // Whole vectors, so that every tensor starts aligned.
             let len = tensor.values().saturating_add(3) / 4 * 4;
-            if len > target.max_buffer_values {
-                return Err(Error::Limit(format!(
-                    "`{}` has {} values, and this adapter holds {} in one buffer; use fewer units or channels there, \
-                     a smaller input, or another adapter",
-                    tensor.name,
-                    tensor.values(),
-                    target.max_buffer_values
-                )));
-            }
             let room = BANK_VALUES.min(target.max_buffer_values);
-            let open =
-                layout.banks.iter().position(|bank| bank.trainable == tensor.trainable && bank.len + len <= room);
+            let open = layout
+                .banks
+                .iter()
+                .position(|bank| bank.trainable == tensor.trainable && bank.len.saturating_add(len) <= room);
             let bank = open.unwrap_or_else(|| {
                 let name = format!("weights.{}", layout.banks.len());
                 layout.banks.push(Bank { name, len: 0, trainable: tensor.trainable });
@@ -66,7 +59,7 @@ impl Layout {
             );
             layout.banks[bank].len += len;
         }
-        Ok(layout)
+        layout
     }
 
     pub fn trainable_names(&self) -> impl Iterator<Item = &str> {
@@ -113,9 +106,13 @@ impl Layout {
 
     /// The counterpart of [`upload`](Self::upload).
     pub fn download(&self, memory: &Memory, suffix: &str) -> Result<Weights> {
+        block_on(self.download_async(memory, suffix))
+    }
+
+    async fn download_async(&self, memory: &Memory, suffix: &str) -> Result<Weights> {
         let mut weights = Weights::new();
         for (index, buffer) in self.companions(memory, suffix) {
-            weights.extend(self.unpack(index, suffix, &memory.read::<f32>(&buffer)?)?);
+            weights.extend(self.unpack(index, suffix, &memory.read_async::<f32>(&buffer).await?)?);
         }
         Ok(weights)
     }
@@ -129,7 +126,7 @@ impl Layout {
 
     fn companions(&self, memory: &Memory, suffix: &str) -> Vec<(usize, String)> {
         let names = self.banks.iter().map(|bank| format!("{}{suffix}", bank.name));
-        names.enumerate().filter(|(_, name)| memory.buffer(name).is_ok()).collect()
+        names.enumerate().filter(|(_, name)| memory.has(name)).collect()
     }
 }
 
@@ -160,7 +157,7 @@ impl DeviceWeights {
 
     /// Uploads `tensors`, taking their values from `weights`.
     pub fn new(gpu: &Gpu, tensors: &[TensorSpec], weights: &Weights) -> Result<Self> {
-        let (layout, mut memory) = (Layout::new(tensors, gpu.target())?, Memory::new(gpu));
+        let (layout, mut memory) = (Layout::new(tensors, gpu.target()), Memory::new(gpu));
         for bank in &layout.banks {
             memory.declare(&bank.name, bank.len)?;
         }
@@ -175,6 +172,11 @@ impl DeviceWeights {
 
     /// Waits for submitted work, and reads the tensors back in PyTorch's shapes and order.
     pub fn download(&self) -> Result<Weights> {
-        self.layout.download(&self.memory, "")
+        block_on(self.download_async())
+    }
+
+    /// [`download`](Self::download) without blocking.
+    pub async fn download_async(&self) -> Result<Weights> {
+        self.layout.download_async(&self.memory, "").await
     }
 }

@@ -6,7 +6,7 @@ use std::fmt::Write;
 use super::access::{Place, type_name, width_for};
 use super::fuse::Group;
 use super::kernel::Kernel;
-use crate::graph::{Activation, Binary, Contents, NodeId, Op, Run, Unary};
+use crate::graph::{Activation, Binary, Contents, Element, NodeId, Op, Run, Unary};
 
 /// What becomes of a kernel's results.
 #[derive(Clone, Copy)]
@@ -48,7 +48,10 @@ impl Ending<'_> {
                 if let Some(switches) = switches {
                     kernel.output("switches", &places[&switches], 1);
                 }
-                let names = group.anchor.map(|anchor| (anchor, "value".to_owned())).into_iter().collect();
+                let value = |id: NodeId| {
+                    if graph.nodes[id].element == Element::Word { "bitcast<Word>(value)" } else { "value" }
+                };
+                let names = group.anchor.map(|anchor| (anchor, value(anchor).to_owned())).into_iter().collect();
                 let (loads, body) = (&mut loads, String::new());
                 Writer { kernel, function: name, graph, places, columns, names, loads, body }.write(group)
             }

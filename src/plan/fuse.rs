@@ -66,16 +66,40 @@ pub(super) struct Fusion<'a> {
     group_of: Vec<Option<usize>>,
     pub groups: Vec<Group>,
     pub routes: HashMap<NodeId, Route>,
-    /// Pairs of a weight gradient and the bias gradient whose partial sums it takes on the way.
-    pub depth_sums: Vec<(NodeId, NodeId)>,
+    /// For a weight gradient, the bias gradient whose partial sums it takes on the way; and the reverse.
+    pub depth_sums: HashMap<NodeId, NodeId>,
+    summers: HashMap<NodeId, NodeId>,
+    /// The live switches of each pool.
+    switches: HashMap<NodeId, NodeId>,
+    /// The variables that each node is assigned to.
+    assigned: Vec<Vec<NodeId>>,
+    /// For each named buffer: its live variables, and those that a group has been given to write.
+    readable: HashMap<&'a str, Vec<NodeId>>,
+    written: HashMap<&'a str, Vec<(NodeId, usize)>>,
 }
 
 impl<'a> Fusion<'a> {
     pub fn new(graph: &'a Contents, target: &Target) -> Self {
         let count = graph.nodes.len();
-        let (live, users, groups, depth_sums) = Default::default();
+        let (live, users, groups, depth_sums, summers, switches, readable, written) = Default::default();
+        let mut assigned = vec![Vec::new(); count];
+        graph.assignments.iter().for_each(|made| assigned[made.value].push(made.variable));
         let (max_bindings, group_of, routes) = (target.max_bindings, vec![None; count], routes(graph, target));
-        let mut fusion = Self { graph, max_bindings, live, users, group_of, groups, routes, depth_sums };
+        let mut fusion = Self {
+            graph,
+            max_bindings,
+            live,
+            users,
+            group_of,
+            groups,
+            routes,
+            depth_sums,
+            summers,
+            switches,
+            assigned,
+            readable,
+            written,
+        };
         fusion.find_users();
         fusion.find_depth_sums();
         // Some sums now read nothing themselves.
@@ -83,8 +107,13 @@ impl<'a> Fusion<'a> {
         let mut clusters = fusion.sink_into_clusters();
         for id in fusion.order() {
             match &graph.nodes[id].op {
-                Op::Variable(_) | Op::Reshape => {}
-                Op::Switches => fusion.group_of[id] = fusion.group_of[graph.nodes[id].inputs[0]],
+                Op::Variable(region) => fusion.readable.entry(&region.buffer).or_default().push(id),
+                Op::Reshape => {}
+                Op::Switches => {
+                    let pool = graph.nodes[id].inputs[0];
+                    fusion.group_of[id] = fusion.group_of[pool];
+                    fusion.switches.insert(pool, id);
+                }
                 op if op.is_inline() => {}
                 op if op.is_elementwise() => fusion.place(std::mem::take(&mut clusters[id])),
                 Op::MaxPool(_) if fusion.join_pool(id) => {}
@@ -103,14 +132,17 @@ impl<'a> Fusion<'a> {
 
     /// Whether a group other than `group` reads or assigns `id`.
     pub fn is_needed_outside(&self, id: NodeId, group: &Group) -> bool {
-        let assigned = |assignments: &[Assignment]| assignments.iter().filter(|made| made.value == id).count();
-        self.users[id].iter().any(|user| !group.contains(user.node))
-            || assigned(&self.graph.assignments) > assigned(&group.assignments)
+        self.is_needed_beyond(id, group, |user| group.contains(user))
+    }
+
+    fn is_needed_beyond(&self, id: NodeId, group: &Group, contains: impl Fn(NodeId) -> bool) -> bool {
+        self.users[id].iter().any(|user| !contains(user.node))
+            || self.assigned[id].len() > group.assignments.iter().filter(|made| made.value == id).count()
     }
 
     /// The node for the switches of `pool`, if anything reads them.
     pub fn switches_of(&self, pool: NodeId) -> Option<NodeId> {
-        self.live_nodes().find(|&id| self.graph.nodes[id].op == Op::Switches && self.graph.nodes[id].inputs == [pool])
+        self.switches.get(&pool).copied()
     }
 
     /// The nodes that `id` takes, looking through reshapes and through what its kernel reads on the fly.
@@ -118,7 +150,7 @@ impl<'a> Fusion<'a> {
         let stencil_of = |id| self.routes.get(&id).and_then(Route::stencil);
         match stencil_of(id) {
             Some(stencil) => stencil.inputs(),
-            None if self.depth_sums.iter().any(|pair| pair.1 == id && stencil_of(pair.0).is_some()) => Vec::new(),
+            None if self.summers.get(&id).is_some_and(|&product| stencil_of(product).is_some()) => Vec::new(),
             None => self.graph.nodes[id].inputs.iter().map(|&input| self.graph.source(input)).collect(),
         }
     }
@@ -175,7 +207,7 @@ impl<'a> Fusion<'a> {
             let users = &self.users[id];
             if let Some(root) = users.first().map(|user| root_of[user.node])
                 && users.iter().all(|user| user.same_index && root_of[user.node] == root)
-                && !self.graph.assignments.iter().any(|assignment| assignment.value == id)
+                && self.assigned[id].is_empty()
                 && self.fits(&Group { members: [&[id], &clusters[root][..]].concat(), ..Group::default() })
             {
                 root_of[id] = root;
@@ -186,9 +218,16 @@ impl<'a> Fusion<'a> {
     }
 
     fn find_depth_sums(&mut self) {
+        let mut products = HashMap::<_, Vec<_>>::new();
+        for (id, node) in self.live_nodes().map(|id| (id, &self.graph.nodes[id])) {
+            if matches!(node.op, Op::MatMul([true, _]) | Op::ConvWeightGradient(_)) && node.dims.len() != 3 {
+                products.entry(self.graph.source(node.inputs[0])).or_default().push(id);
+            }
+        }
         for sum in Vec::from_iter(self.live_nodes()) {
-            if let Some(product) = self.product_that_can_sum(sum) {
-                self.depth_sums.push((product, sum));
+            if let Some(product) = self.product_that_can_sum(sum, &products) {
+                self.depth_sums.insert(product, sum);
+                self.summers.insert(sum, product);
             }
         }
     }
@@ -196,25 +235,21 @@ impl<'a> Fusion<'a> {
     /// The live nodes in the order made, except that a bias gradient waits for the weight gradient that sums it.
     fn order(&self) -> Vec<NodeId> {
         let mut order: Vec<_> = self.live_nodes().collect();
-        let product_for = |id| self.depth_sums.iter().find(|pair| pair.1 == id).map_or(id, |pair| pair.0.max(id));
+        let product_for = |id| self.summers.get(&id).map_or(id, |&product| product.max(id));
         order.sort_by_key(|&id| (product_for(id), product_for(id) != id));
         order
     }
 
-    /// A product whose first factor is the very matrix whose rows `sum` adds up.
-    fn product_that_can_sum(&self, sum: NodeId) -> Option<NodeId> {
+    /// A product whose first factor is the very matrix whose rows `sum` adds up. `products` are by that factor.
+    fn product_that_can_sum(&self, sum: NodeId, products: &HashMap<NodeId, Vec<NodeId>>) -> Option<NodeId> {
         let nodes = &self.graph.nodes;
         if nodes[sum].op != Op::Reduce(Reduction::Sum) || nodes[nodes[sum].inputs[0]].dims[0] != 1 {
             return None;
         }
-        let matrix = self.graph.source(nodes[sum].inputs[0]);
-        self.live_nodes().find(|&product| {
-            matches!(nodes[product].op, Op::MatMul([true, _]) | Op::ConvWeightGradient(_))
-                && nodes[product].dims.len() != 3
-                && self.graph.source(nodes[product].inputs[0]) == matrix
-                && nodes[product].dims[0] == nodes[sum].len()
+        products.get(&self.graph.source(nodes[sum].inputs[0]))?.iter().copied().find(|&product| {
+            nodes[product].dims[0] == nodes[sum].len()
                 && self.users[sum].iter().all(|user| user.node > product)
-                && self.depth_sums.iter().all(|pair| pair.0 != product)
+                && !self.depth_sums.contains_key(&product)
         })
     }
 
@@ -273,13 +308,14 @@ impl<'a> Fusion<'a> {
             group.pool != Some(assignment.value)
                 && group.assignments.iter().filter(|made| made.value == assignment.value).count() < MAX_COPIES
         };
-        let len = self.graph.nodes[assignment.value].len();
-        match self.group_of[assignment.value]
-            .filter(|&index| has_room(index) && self.can_write(assignment.variable, index))
-        {
-            Some(index) => self.groups[index].assignments.push(assignment),
-            None => self.groups.push(Group { assignments: vec![assignment], len, ..Group::default() }),
-        }
+        let maker = self.group_of[assignment.value];
+        let index = maker.filter(|&index| has_room(index) && self.can_write(assignment.variable, index));
+        let index = index.unwrap_or_else(|| {
+            self.groups.push(Group { len: self.graph.nodes[assignment.value].len(), ..Group::default() });
+            self.groups.len() - 1
+        });
+        self.groups[index].assignments.push(assignment);
+        self.written.entry(self.buffer(assignment.variable)).or_default().push((assignment.variable, index));
     }
 
     /// Whether every read of `variable`'s values, and every earlier write, is over when the group `index` writes them.
@@ -290,12 +326,14 @@ impl<'a> Fusion<'a> {
         };
         let reads_are_over =
             |id: NodeId| self.users[id].iter().all(|user| is_over(id, self.group_of[user.node], user.same_index));
-        let writes_are_over = |(number, group): (usize, &Group)| {
-            let written = group.assignments.iter().map(|made| made.variable);
-            written.filter(|&id| self.overlap(id, variable)).all(|id| is_over(id, Some(number), true))
-        };
-        self.live_nodes().filter(|&id| self.overlap(id, variable)).all(reads_are_over)
-            && self.groups.iter().enumerate().all(writes_are_over)
+        let buffer = self.buffer(variable);
+        let (readable, written) = (self.readable.get(buffer).into_iter(), self.written.get(buffer).into_iter());
+        readable.flatten().copied().filter(|&id| self.overlap(id, variable)).all(reads_are_over)
+            && written.flatten().all(|&(id, group)| !self.overlap(id, variable) || is_over(id, Some(group), true))
+    }
+
+    fn buffer(&self, variable: NodeId) -> &'a str {
+        self.region(variable).map_or("", |region| &region.buffer)
     }
 
     /// Whether both are variables, and share a value.
@@ -323,16 +361,18 @@ impl<'a> Fusion<'a> {
             let node = &self.graph.nodes[id];
             (home(id), node.element, in_vectors && is_aligned && node.len().is_multiple_of(4))
         };
-        let reads = group.members.iter().flat_map(|&id| self.reads(id)).filter(|read| !group.contains(read.node));
+        let mut nodes = Vec::from_iter(group.nodes());
+        nodes.sort_unstable();
+        let contains = |id: NodeId| nodes.binary_search(&id).is_ok();
+        let reads = group.members.iter().flat_map(|&id| self.reads(id)).filter(|read| !contains(read.node));
         let mut bindings: HashSet<_> = reads.map(|read| binding(read.node, read.in_vectors)).collect();
-        let kept = group.nodes().filter(|&id| group.pool != Some(id) && self.is_needed_outside(id, group));
+        let kept = group.nodes().filter(|&id| group.pool != Some(id) && self.is_needed_beyond(id, group, contains));
         bindings.extend(kept.map(|id| binding(id, true)));
-        let assignments = self.graph.assignments.iter().filter(|assignment| group.contains(assignment.value));
-        bindings.extend(assignments.map(|assignment| binding(assignment.variable, true)));
+        bindings.extend(group.nodes().flat_map(|id| &self.assigned[id]).map(|&variable| binding(variable, true)));
 
         let for_anchor = group.anchor.map_or(0, |anchor| {
-            let has_second_result = matches!(self.graph.nodes[anchor].op, Op::MaxPool(_))
-                || self.depth_sums.iter().any(|pair| pair.0 == anchor);
+            let has_second_result =
+                matches!(self.graph.nodes[anchor].op, Op::MaxPool(_)) || self.depth_sums.contains_key(&anchor);
             self.inputs(anchor).len().max(1) + usize::from(has_second_result)
         });
         let for_pool = if group.pool.is_some() { 2 } else { 0 };

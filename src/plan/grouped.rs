@@ -5,12 +5,11 @@ use super::contraction::Images;
 use super::ending::Ending;
 use super::kernel::{Kernel, Number};
 use super::lower::Lowering;
-use crate::graph::{Node, Reduction, Role};
+use crate::graph::{DEEPEST_SUM, Node, Reduction, Role};
 use crate::{Result, Window};
 
 /// The pixels that one thread of a weight gradient sums: as few as keep the partial sums within `PARTIAL_SUMS`.
 const SHORT_PART: usize = 64;
-const LONG_PART: usize = 1 << 14;
 const PARTIAL_SUMS: usize = 1 << 20;
 
 impl Lowering<'_> {
@@ -44,7 +43,7 @@ impl Lowering<'_> {
         let (pixels, first_dispatch) = (small.pixel_count(), self.dispatches.len());
         if role == Role::WeightGradient {
             let most_parts = (PARTIAL_SUMS.min(self.target.max_buffer_values) / node.len()).max(1);
-            let part = pixels.div_ceil(most_parts).clamp(SHORT_PART, LONG_PART);
+            let part = pixels.div_ceil(most_parts).clamp(SHORT_PART, DEEPEST_SUM);
             let parts = pixels.div_ceil(part);
             let partial = self.floats(parts * node.len())?;
             kernel.divisor("weights", node.len()).param("part", part).param("pixels", pixels);

@@ -8,6 +8,8 @@ use crate::graph::{Contents, NodeId, Op};
 
 /// Up to this many channels, an image is too thin to fill a side of a tile.
 const FEW_CHANNELS: usize = 4;
+/// Each phase of a transposed convolution is a dispatch.
+const MOST_PHASES: usize = 1 << 14;
 
 pub(super) struct Job {
     pub kind: &'static str,
@@ -80,6 +82,9 @@ impl Job {
                     let columns = window.taps() * large.channels;
                     let phase = Contraction::matmul(small.pixel_count(), columns, small.channels, [false; 2]);
                     Self { fold: Some(fold), ..Self::new("deconv_taps", phase) }
+                } else if (0..2).map(|axis| window.stride[axis].min(large.size[axis])).product::<usize>() > MOST_PHASES
+                {
+                    return None;
                 } else {
                     let phases = Contraction::deconv_phases(large, small, window);
                     Self { kind: "deconv", phases, fold: None, can_sum: false }

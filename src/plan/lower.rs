@@ -1,6 +1,7 @@
 //! Turns each fused group into dispatches, and gives stored values their places.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
 use super::access::{Place, width_for};
 use super::contraction::Images;
@@ -96,7 +97,7 @@ impl Lowering<'_> {
             return self.each_value(kernel, "map", &[group.len], None, ending);
         };
         if let Some(route) = fusion.routes.get(&anchor) {
-            let sum = fusion.depth_sums.iter().find(|pair| pair.0 == anchor).map(|pair| pair.1);
+            let sum = fusion.depth_sums.get(&anchor).copied();
             let sums = match fusion.groups.get(index + 1) {
                 _ if sum.is_none() => Sums::Unwanted,
                 Some(next) if next.anchor == sum && fusion.can_share_a_dispatch(group, next) => {
@@ -137,8 +138,10 @@ impl Lowering<'_> {
                 kernel.divisor("columns", last(&node.dims)).param("source_columns", last(source_dims));
                 self.each_value(kernel, "segments", &node.dims, Some(last(&node.dims)), ending)
             }
+            Op::Join(ref ranges) => self.join(node, ranges, &inputs, ending),
             Op::Concat => self.columns(node, &inputs, 0, ending),
             Op::Columns { shift } => self.columns(node, &inputs, shift, ending),
+            Op::Deconv(_) => Err(Error::Limit("a transposed convolution's stride is too large".to_owned())),
             _ => {
                 let switches = self.fusion.switches_of(anchor).map(|id| &places[&id]);
                 let (name, kernel) = resampling_kernel(node, &inputs, switches, self.target)?;
@@ -194,6 +197,23 @@ impl Lowering<'_> {
             kernel.input(name, place, width);
         }
         self.each_value(kernel, if inputs.len() == 2 { "concat" } else { "slice" }, &node.dims, Some(columns), ending)
+    }
+
+    fn join(&mut self, node: &Node, ranges: &[Range<usize>], inputs: &[Place], ending: Ending) -> Result<()> {
+        let columns = Vec::from_iter(inputs.iter().map(|input| input.len / node.dims[0]));
+        let bounds = ranges.iter().flat_map(|range| [range.start, range.end]);
+        let width = width_for(&Vec::from_iter(bounds.chain(columns.iter().copied())));
+        let (mut kernel, mut end) = (Kernel::new("join", width, self.target), 0);
+        kernel.option("parts", ranges.len()).divisor("columns", node.dims[1]);
+        for (part, range) in ranges.iter().enumerate() {
+            // Only the columns that it takes count as traffic.
+            let taken = Place { len: node.dims[0] * range.len(), ..inputs[part].clone() };
+            kernel.input(&format!("part_{part}"), &taken, width).param(&format!("columns_{part}"), columns[part]);
+            kernel.param(&format!("shift_{part}"), range.start.wrapping_sub(end));
+            end += range.len();
+            kernel.param(&format!("end_{part}"), end);
+        }
+        self.each_value(kernel, "join", &node.dims, Some(node.dims[1]), ending)
     }
 
     /// Adds a dispatch of a template that includes `shared/pixel.wgsl`.

@@ -34,7 +34,7 @@ pub use shader::Shader;
 pub use target::{InnerLoop, MatrixUnits, Target};
 pub use tiling::{Method, Product, Tiling};
 
-use crate::graph::{Graph, Op};
+use crate::graph::{Graph, Op, page_of, split};
 use crate::{Error, Result};
 
 /// The dispatches that compute a graph, in order.
@@ -71,11 +71,20 @@ pub struct Dispatch {
     pub product: Option<Product>,
 }
 
+impl Dispatch {
+    /// In floating-point operations, counting a byte moved as ten.
+    pub(crate) fn work(&self) -> u64 {
+        self.flops + 10 * self.bytes
+    }
+}
+
 /// A buffer that a dispatch binds.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Buffer {
-    /// The buffer of this name.
+    /// The buffer of this name, or its first page.
     Variable(String),
+    /// A later page of a named buffer that is too large for one binding. Each page holds as much as one can.
+    Page(String, usize),
     /// An index into [`Plan::scratch`].
     Scratch(usize),
 }
@@ -83,8 +92,34 @@ pub enum Buffer {
 impl Plan {
     /// Plans everything that `graph`'s assignments depend on.
     ///
-    /// A tensor too large for one of the target's buffers gives [`Error::Limit`].
+    /// A tensor too large for one of the target's buffers is computed in pieces. Only one that would take more than
+    /// 1,024 buffers gives [`Error::Limit`].
     pub fn new(graph: &Graph, target: &Target) -> Result<Self> {
+        match Self::unsplit(graph, target) {
+            Err(Error::Limit(_)) => Self::in_pieces(graph, target),
+            planned => planned,
+        }
+    }
+
+    fn in_pieces(graph: &Graph, target: &Target) -> Result<Self> {
+        let mut plan = Self::unsplit(&split(&*graph.contents()?, target.max_buffer_values)?, target)?;
+        for (name, len) in std::mem::take(&mut plan.variables) {
+            let (name, page) = page_of(&name);
+            let size = plan.variables.entry(name.to_owned()).or_default();
+            *size = (page * target.max_buffer_values + len).max(*size);
+        }
+        for buffer in plan.dispatches.iter_mut().flat_map(|dispatch| &mut dispatch.buffers) {
+            if let Buffer::Variable(name) = buffer
+                && let (name, page @ 1..) = page_of(name)
+            {
+                *buffer = Buffer::Page(name.to_owned(), page);
+            }
+        }
+        Ok(plan)
+    }
+
+    /// The same, except that a tensor too large for one buffer gives [`Error::Limit`].
+    pub fn unsplit(graph: &Graph, target: &Target) -> Result<Self> {
         let contents = graph.contents()?;
         let fusion = fuse::Fusion::new(&contents, target);
         let (mut dispatches, temporaries) = lower::lower(&contents, &fusion, target)?;
@@ -111,6 +146,11 @@ impl Plan {
     /// The bytes that its dispatches read and write.
     pub fn traffic_bytes(&self) -> u64 {
         self.dispatches.iter().map(|dispatch| dispatch.bytes).sum()
+    }
+
+    /// The [work](Dispatch::work) of all its dispatches.
+    pub(crate) fn work(&self) -> u64 {
+        self.dispatches.iter().map(Dispatch::work).sum()
     }
 
     /// The size of its scratch buffers.

@@ -1,6 +1,7 @@
 //! Shares scratch buffers between intermediate results whose lives do not overlap.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use super::{Buffer, Dispatch, Target};
@@ -10,7 +11,8 @@ const SMALL_RESULT: usize = 1 << 20;
 
 struct Slot {
     size: usize,
-    lives: Vec<RangeInclusive<usize>>,
+    /// The first and last dispatch of each of its tenants.
+    lives: BTreeMap<usize, usize>,
 }
 
 /// The dispatches bind one scratch buffer for each of `temporaries`, which gives their sizes. Renumbers them to as
@@ -35,12 +37,12 @@ pub(super) fn share_by_lifetime(dispatches: &mut [Dispatch], temporaries: &[usiz
     let (mut slots, mut slot_of) = (Vec::<Slot>::new(), vec![0; temporaries.len()]);
     for (temporary, life) in order {
         let life = if is_fresh(temporary, *life.start()) { 0..=*life.end() } else { life };
-        let is_apart = |other: &RangeInclusive<usize>| other.end() < life.start() || life.end() < other.start();
-        slot_of[temporary] = slots.iter().rposition(|slot| slot.lives.iter().all(is_apart)).unwrap_or_else(|| {
-            slots.push(Slot { size: temporaries[temporary], lives: Vec::new() });
+        let is_free = |slot: &Slot| slot.lives.range(..=life.end()).next_back().is_none_or(|it| it.1 < life.start());
+        slot_of[temporary] = slots.iter().rposition(is_free).unwrap_or_else(|| {
+            slots.push(Slot { size: temporaries[temporary], lives: BTreeMap::new() });
             slots.len() - 1
         });
-        slots[slot_of[temporary]].lives.push(life);
+        slots[slot_of[temporary]].lives.insert(*life.start(), *life.end());
     }
     for buffer in dispatches.iter_mut().flat_map(|dispatch| &mut dispatch.buffers) {
         if let Buffer::Scratch(index) = buffer {

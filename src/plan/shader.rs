@@ -30,6 +30,7 @@ static TEMPLATES: LazyLock<Result<Environment<'static>, minijinja::Error>> = Laz
         "fold.wgsl",
         "gather.wgsl",
         "grouped.wgsl",
+        "join.wgsl",
         "map.wgsl",
         "max_pool.wgsl",
         "pack_weights.wgsl",

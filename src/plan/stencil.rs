@@ -178,15 +178,7 @@ pub(super) enum Other {
 impl Stencil {
     pub fn of(graph: &Contents, id: NodeId, keeps_ties: bool) -> Option<Self> {
         let node = &graph.nodes[id];
-        let (role, window) = match node.op {
-            Op::Conv(window) => (Role::Conv, window),
-            Op::Deconv(window) => (Role::Deconv, window),
-            Op::ConvWeightGradient(window) => (Role::WeightGradient, window),
-            _ => return None,
-        };
-        let Window { kernel: [3, 3], stride: [1, 1], padding: [1, 1], dilation: [1, 1], large, small } = window else {
-            return None;
-        };
+        let (role, ..) = node.op.convolution().filter(|(_, window, groups)| window.is_stencil() && *groups == 1)?;
         let (image, other, other_channels) = match role {
             Role::WeightGradient => (node.inputs[1], Other::Image(Source::of(graph, node.inputs[0])), node.dims[0]),
             _ => (node.inputs[0], Other::Weights(graph.source(node.inputs[1])), node.dims[3]),
@@ -196,7 +188,7 @@ impl Stencil {
         let Images { batch, size, channels } = Images::new(&graph.nodes[image].dims);
         let upsamples = sources.iter().any(|source| source.view == View::Upsampled);
         let shape = StencilShape { role, batch, size, channels: [channels, other_channels], upsamples, keeps_ties };
-        (large == small).then_some(Self { shape, sources, other })
+        Some(Self { shape, sources, other })
     }
 
     /// The stored tensors that it reads.

@@ -3,8 +3,7 @@
 use crate::Result;
 use crate::gpu::{Memory, Program};
 use crate::graph::Graph;
-use crate::network::{DeviceWeights, Pass, slice_rows, slices_per_submission};
-use crate::plan::Plan;
+use crate::network::{DeviceWeights, Pass, plan_slice, slice_rows, slices_per_submission};
 
 /// Enough chains to fill a GPU with a small model.
 const MAX_CHAINS: usize = 256;
@@ -35,7 +34,7 @@ impl Chains {
             let mut pass = Pass::new(&graph, &weights.layout, rows, seed, false);
             build(&mut pass, rows)?;
             pass.finish();
-            Plan::new(&graph, weights.gpu().target())
+            plan_slice(&graph, rows, &weights.layout, weights.gpu().target())
         };
         let mut rows = wanted.div_ceil(wanted.div_ceil(MAX_CHAINS));
         for build in moves {

@@ -7,7 +7,7 @@ use super::Objective;
 use super::optimizer::{COUNTERS, Control, FIRST_LOSS_SCALE, GRADIENT, MOMENTS, build_update};
 use crate::gpu::{CommandEncoder, Memory, Program, Recorder};
 use crate::graph::Graph;
-use crate::network::{DeviceWeights, Feed, Layout, Pass, equal_slice, most_rows};
+use crate::network::{DeviceWeights, Feed, Layout, Pass, equal_slice, most_rows, plan_slice};
 use crate::plan::Plan;
 use crate::recipe::{Optimizer, Precision, TrainSettings};
 use crate::{Error, Result, Weights};
@@ -177,11 +177,19 @@ impl Stepper {
             batch_statistic: OnceLock::new(),
         };
         let batch_rows = settings.batch_size;
-        let fitting = most_rows(batch_rows, gpu.target(), |rows| {
-            admit(Plan::new(&builder.graph(Slice { batch_rows, start: 0, rows })?, gpu.target())?)
+        let graph = |rows| builder.graph(Slice { batch_rows, start: 0, rows });
+        let mut fitting = most_rows(batch_rows, gpu.target(), |rows| {
+            admit(plan_slice(&graph(rows)?, rows, &builder.layout, gpu.target())?)
         })?;
-        let check_whole = |fitting: usize| match builder.batch_statistic.get() {
-            Some(name) if fitting < batch_rows && !settings.first_rules => Err(Error::Limit(format!(
+        let statistic = builder.batch_statistic.get().filter(|_| !settings.first_rules);
+        if statistic.is_some()
+            && fitting < batch_rows
+            && Plan::new(&graph(batch_rows)?, gpu.target()).and_then(&admit).is_ok()
+        {
+            fitting = batch_rows;
+        }
+        let check_whole = |fitting: usize| match statistic {
+            Some(name) if fitting < batch_rows => Err(Error::Limit(format!(
                 "{name} takes statistics of the whole batch, and {batch_rows} rows do not fit the device at once; set \
                  `batch_size` to at most {fitting}"
             ))),
@@ -233,7 +241,9 @@ impl Stepper {
                 self.gradients.insert(slice.key(), self.memory.compile(&self.builder.graph(slice)?)?);
             }
         }
-        self.memory.lend_scratch();
+        if !self.gradients.values().chain([&self.update]).any(Program::is_long) {
+            self.memory.lend_scratch();
+        }
         Ok(())
     }
 
@@ -273,12 +283,13 @@ impl Stepper {
 
     /// Records a prepared slice, on the rows that the feeds' buffers hold at that point of `encoder`.
     pub fn record(&self, encoder: &mut CommandEncoder, slice: Slice) -> Result<()> {
-        self.record_in(&mut Recorder::new(encoder), slice)
+        let mut recorder = Recorder::new(encoder);
+        self.programs(slice).map(|programs| programs.for_each(|program| program.record_in(&mut recorder)))
     }
 
-    /// The same in the pass that `recorder` has open.
+    /// The same in the pass that `recorder` has open, but it submits parts of a slice that is too long to go at once.
     pub(crate) fn record_in(&self, recorder: &mut Recorder, slice: Slice) -> Result<()> {
-        self.programs(slice).map(|programs| programs.for_each(|program| program.record_in(recorder)))
+        self.programs(slice).map(|programs| programs.for_each(|program| program.record_in_parts(recorder)))
     }
 
     /// Waits for submitted work, and tells how the latest step went.

@@ -174,7 +174,7 @@ fn an_unsound_stored_tiling_is_ignored() {
 }
 
 #[test]
-fn tensors_beyond_one_buffer_give_errors() {
+fn tensors_beyond_one_buffer_give_errors_unless_they_can_be_split() {
     let builders: [fn(&Graph) -> Tensor<'_>; 6] = [
         |graph| {
             let window = Window { kernel: [1; 2], stride: [60_000; 2], large: [60_000; 2], small: [1; 2], ..POOL };
@@ -189,7 +189,9 @@ fn tensors_beyond_one_buffer_give_errors() {
     for (index, build) in builders.into_iter().enumerate() {
         let graph = Graph::new();
         build(&graph).output("result");
-        assert!(matches!(Plan::new(&graph, &Target::default()), Err(Error::Limit(_))), "graph {index}");
+        assert!(matches!(Plan::unsplit(&graph, &Target::default()), Err(Error::Limit(_))), "graph {index}");
+        let is_refused = matches!(Plan::new(&graph, &Target::default()), Err(Error::Limit(_)));
+        assert_eq!(is_refused, [0, 2, 5].contains(&index), "graph {index}");
     }
 }
 

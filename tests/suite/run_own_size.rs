@@ -36,7 +36,9 @@ fn an_image_too_large_for_the_device_goes_through_in_seamless_tiles() {
     let examples = Examples::from_array(noise([5, 2001])).unwrap();
     let whole = Autoencoder::new(&gpu(), &model).unwrap().reconstruct(&examples).unwrap();
     let small = Autoencoder::new(&gpu().with_buffer_limit(8192), &model).unwrap();
-    assert!(matches!(small.encode(&examples), Err(autoenc::Error::Limit(_))), "it must not fit in one piece");
+    assert!(autoenc::data::Dataset::shape(&examples).values() > 8192, "it must not fit in one piece");
+    let codes = Autoencoder::new(&gpu(), &model).unwrap().encode(&examples).unwrap();
+    assert_close(small.encode(&examples).unwrap().values(), codes.values(), 1e-5);
     assert_close(small.reconstruct(&examples).unwrap().values(), whole.values(), 1e-5);
 }
 

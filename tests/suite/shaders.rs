@@ -70,6 +70,10 @@ fn product_shaders(target: Target) -> HashSet<Shader> {
 fn other_shaders(target: Target) -> HashSet<Shader> {
     let probes = [Plan::multiply_adds(64, &target), Plan::plain_product(8, &target)];
     let mut shaders = HashSet::from(probes.map(|plan| plan.unwrap().dispatches.remove(0).shader));
+    let graph = Graph::new();
+    graph.variable("x", [6, 10]).transpose().output("y");
+    let in_pieces = Plan::new(&graph, &Target { max_buffer_values: 32, ..target.clone() }).unwrap();
+    shaders.extend(in_pieces.dispatches.into_iter().map(|dispatch| dispatch.shader));
     let gathers = [3, 4, 16].map(|row_bytes| Plan::gather(["source", "numbers", "result"], 5, 2, row_bytes, &target));
     shaders.extend(gathers.map(|plan| plan.unwrap().dispatches.remove(0).shader));
     for extents in Extents::BOTH {

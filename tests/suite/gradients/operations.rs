@@ -16,7 +16,8 @@ const LARGE: &[usize] = &[2, 6, 4, 3];
 const SMALL: &[usize] = &[2, 3, 3, 3];
 pub const MATRIX: &[usize] = &[3, 5];
 
-/// Checks an operation on random inputs of these shapes, and the gradient of a random mix of its results.
+/// Checks an operation on random inputs of these shapes, and the gradient of a random mix of its results:
+/// whole, and with buffers so small that it goes in pieces.
 pub fn check<const N: usize>(
     name: &str,
     shapes: [&[usize]; N],
@@ -37,6 +38,8 @@ pub fn check<const N: usize>(
         case.expect_within(2e-5, &format!("the gradient of {name} by input {index}"), gradient, wanted);
     }
     case.check(&gpu());
+    let limit = values.iter().map(|input| input.data.len() / 3).fold(12, usize::max);
+    case.check(&gpu().with_buffer_limit(limit));
 }
 
 #[test]

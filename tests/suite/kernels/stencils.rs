@@ -62,6 +62,10 @@ fn halving(large: Pair) -> Window {
 }
 
 impl Layer {
+    pub fn output_values(&self) -> usize {
+        self.batch * self.size[0] * self.size[1] * self.outputs
+    }
+
     fn source<'g>(&self, case: &mut Case<'g>, source: Source) -> (Tensor<'g>, Values) {
         let (batch, size @ [height, width]) = (self.batch, self.size);
         match source {

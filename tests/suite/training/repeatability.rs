@@ -6,7 +6,6 @@ use autoenc::train::Trainer;
 
 use super::{assert_close, dataset, model, steps, trainer_on_noise, uniform_values};
 use crate::device::gpu;
-use crate::run_folder::assert_has;
 
 /// The largest tensor of [`convolutional`] has this many values for each row.
 const ROW_VALUES: usize = 4 * 6 * 6;
@@ -55,16 +54,20 @@ fn slice_sizes(trainer: &Trainer) -> Vec<usize> {
     trainer.stepper().slices(8).map(|slice| slice.rows).collect()
 }
 
+fn assert_same_steps(whole: &mut Trainer, other: &mut Trainer) {
+    let [wanted, found] = [&mut *whole, &mut *other].map(|trainer| steps(trainer, 6));
+    let [wanted, found] = [wanted, found].map(|reports| Vec::from_iter(reports.iter().map(|report| report.loss)));
+    assert_close("the losses", &found, &wanted, 1e-5);
+    let [wanted, found] = [whole, other].map(|trainer| trainer.state().unwrap().weights);
+    wanted.iter().for_each(|(name, array)| assert_close(name, found[name].values(), array.values(), 1e-5));
+}
+
 #[test]
 fn a_sliced_batch_equals_the_whole_one_with_dropout() {
     let (model, small_gpu) = (convolutional(DROPOUT, "optimizer = 'sgd'"), gpu().with_buffer_limit(3 * ROW_VALUES));
     let [mut whole, mut sliced] = [gpu(), small_gpu].map(|gpu| trainer_on_noise(&gpu, &model, 21));
     assert_eq!((slice_sizes(&whole), slice_sizes(&sliced)), (vec![8], vec![3, 3, 2]));
-    let [wanted, found] = [&mut whole, &mut sliced].map(|trainer| steps(trainer, 6));
-    let [wanted, found] = [wanted, found].map(|reports| Vec::from_iter(reports.iter().map(|report| report.loss)));
-    assert_close("the losses", &found, &wanted, 1e-5);
-    let [wanted, found] = [&whole, &sliced].map(|trainer| trainer.state().unwrap().weights);
-    wanted.iter().for_each(|(name, array)| assert_close(name, found[name].values(), array.values(), 1e-5));
+    assert_same_steps(&mut whole, &mut sliced);
 
     let data = dataset(model.architecture().input, uniform_values(8 * 36));
     let [wanted, found] = [&whole, &sliced]
@@ -84,20 +87,45 @@ fn the_contractive_estimate_does_not_depend_on_slices() {
 }
 
 #[test]
-fn statistics_of_a_batch_that_does_not_fit_are_refused_with_the_largest_size() {
-    let gpu = gpu().with_buffer_limit(5 * ROW_VALUES);
+fn statistics_of_a_batch_that_does_not_fit_are_those_of_the_whole_batch() {
     let sigmoid = "{ type = 'dropout', rate = 0, activation = 'sigmoid' }";
     let cases = [
-        (BATCH_NORM, "", "`batch_norm`"),
-        (sigmoid, "sparsity = { target = 0.1, weight = 1.0 }", "`sparsity`"),
-        (DROPOUT, "decorrelation = 0.1", "`decorrelation`"),
+        (BATCH_NORM, ""),
+        (sigmoid, ", sparsity = { target = 0.1, weight = 1.0 }"),
+        (DROPOUT, ", decorrelation = 0.1"),
     ];
-    for (layer, settings, name) in cases {
-        let model = convolutional(layer, settings);
-        let trainer = |rows: usize| {
-            Trainer::new(&gpu, &model, dataset(model.architecture().input, uniform_values(rows * 36)), None)
-        };
-        assert_has(&trainer(8).err().unwrap().to_string(), &[name, "`batch_size` to at most 5"]);
-        assert_eq!(trainer(5).unwrap().stepper().slices(5).count(), 1);
+    for (layer, settings) in cases {
+        let model = convolutional(layer, &format!("optimizer = 'sgd'{settings}"));
+        let [mut whole, mut split] =
+            [gpu(), gpu().with_buffer_limit(3 * ROW_VALUES)].map(|gpu| trainer_on_noise(&gpu, &model, 16));
+        assert_eq!(slice_sizes(&split), [8]);
+        assert_same_steps(&mut whole, &mut split);
     }
+}
+
+#[test]
+fn a_weight_too_large_for_one_buffer_trains_in_whole_batches() {
+    let model = model("model = { input = [30], encoder = [{ type = 'dense', units = 10 }] }\ntrain.batch_size = 8");
+    let [mut whole, mut split] = [gpu(), gpu().with_buffer_limit(128)].map(|gpu| trainer_on_noise(&gpu, &model, 16));
+    assert_eq!(slice_sizes(&split), [8]);
+    assert_same_steps(&mut whole, &mut split);
+}
+
+#[test]
+fn a_row_larger_than_any_of_the_devices_buffers_goes_through() {
+    let model = model(
+        "model = { input = [1, 400, 400], encoder = [{ type = 'conv', channels = 2, kernel = 3 }] }\ntrain.batch_size = 2",
+    );
+    let limits = autoenc::wgpu::Limits {
+        max_buffer_size: 1 << 19,
+        max_storage_buffer_binding_size: 1 << 18,
+        ..Default::default()
+    };
+    let [mut whole, mut split] =
+        [gpu(), crate::device::Host::with_limits(limits).gpu()].map(|gpu| trainer_on_noise(&gpu, &model, 4));
+    assert_same_steps(&mut whole, &mut split);
+    let data = dataset(model.architecture().input, uniform_values(2 * 400 * 400));
+    let [wanted, found] = [&whole, &split]
+        .map(|trainer| Autoencoder::with_weights(&model, trainer.weights()).encode(data.as_ref()).unwrap());
+    assert_close("the codes", found.values(), wanted.values(), 1e-5);
 }
