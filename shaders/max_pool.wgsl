@@ -12,7 +12,7 @@ fn run(ix: u32) {
             is_first = false;
         }
     }
-    record_switches(ix, best.tap);
+    record_indices(ix, best.tap);
     finish(ix, pixel.channel, best.value);
 }
 

@@ -1,4 +1,4 @@
-// The value at each window's switch: the gradient of unpooling.
+// The value at each window's pooling index: the gradient of unpooling.
 
 fn at_tap(pixel: Pixel, tap: u32, channel: u32) -> f32 {
     let place = tap_place(pixel.place, tap);
@@ -9,7 +9,7 @@ fn at_tap(pixel: Pixel, tap: u32, channel: u32) -> f32 {
 
 fn run(ix: u32) {
     let pixel = result_pixel(ix);
-    let taps = switches_at(ix);
+    let taps = indices_at(ix);
 {% if width == 4 %}
     let value = vec4({% for c in range(4) %}at_tap(pixel, taps[{{ c }}], {{ c }}u), {% endfor %});
 {% else %}

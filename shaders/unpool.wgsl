@@ -1,4 +1,4 @@
-// Indexed unpooling, which is also max pooling's gradient; without switches, average pooling's gradient.
+// Indexed unpooling, which is also max pooling's gradient; without pooling indices, average pooling's gradient.
 // A thread owns a place of the large image and gathers from the windows over it, so no two threads write one value.
 
 const OVERLAP = (KERNEL + STRIDE - 1u) / STRIDE;
@@ -13,8 +13,8 @@ fn run(ix: u32) {
         let tap = padded % STRIDE + back * STRIDE;
         if in_source(window) && all(tap < KERNEL) {
             let window_ix = source_ix(pixel, window);
-{% if switched %}
-            total += select(Value(), source(window_ix), switches_at(window_ix) == Word(tap.x * KERNEL.y + tap.y));
+{% if indexed %}
+            total += select(Value(), source(window_ix), indices_at(window_ix) == Word(tap.x * KERNEL.y + tap.y));
 {% else %}
             total += source(window_ix);
 {% endif %}

@@ -1,5 +1,5 @@
 {# What the direct convolution's loops share. A thread finishes four output channels of a `unit`, which is a "Cell" or
-   a "Block" of `count` pixels. Without matrix units it owns a block all along. #}
+   a "Block" of `count` pixels. Without tensor cores it owns a block all along. #}
 {% macro finish_sums(unit, count) %}
 fn finish_sums(image: u32, corner: vec2u, first: u32, sums: array<vec4f, {{ count }}>) {
 {% if width == 4 %}

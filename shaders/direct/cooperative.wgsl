@@ -1,4 +1,4 @@
-// The loop for matrix units: the tile with its halo passes through workgroup memory as f16, a chunk of input channels
+// The loop for tensor cores: the tile with its halo passes through workgroup memory as f16, a chunk of input channels
 // at a time. A matrix is some pixels of one row, so a tap only moves the place where it is loaded from. Each subgroup
 // owns one matrix of output channels, and loads their packed weights straight from the buffer: workgroup memory is
 // what limits how many workgroups a core runs at once.
@@ -83,7 +83,8 @@ fn main(
         }
 {% endfor %}
 
-        // A thread takes four channels of one cell: (part, x, channel). The pairs of rows shift past one copy of the ending.
+        // A thread takes four channels of one cell: (part, x, channel).
+        // The pairs of rows shift past one copy of the epilogue.
         let own = vec3(local_ix / (SIDE * SIDE / 8u), local_ix / (SIDE / 4u) % (SIDE / 2u) * 2u, local_ix * 4u % SIDE);
         let own_ix = (min(own.x, PARTS - 1u) * SIDE + own.y) * SIDE + own.z;
         let part_ix = part * SIDE * SIDE;

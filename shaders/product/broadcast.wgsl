@@ -51,7 +51,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(subgroup_invocation_id) la
         finish_depth_sums(tile.layer, column, depth_sums);
     }
 {% endif %}
-    // The blocks take turns at one copy of the ending: unrolled, it would take longer to compile than all the rest.
+    // The blocks take turns at one copy of the epilogue: unrolled, it would take longer to compile than all the rest.
     for (var row = tile.row; row < min(tile.row + TILE_ROWS, params.a_count); row += 4u) {
         var sums: mat4x4f;
         switch (row - tile.row) / 4u {

@@ -1,4 +1,4 @@
-// The inner loop for matrix units: f16 factors pass through workgroup memory as they lie, and are summed in f32.
+// The inner loop for tensor cores: f16 factors pass through workgroup memory as they lie, and are summed in f32.
 // Each subgroup owns one part of the tile. Cooperative matrices have no bounds checks and no element access, so the
 // sums leave through workgroup memory too.
 {% from "product/staging.wgsl" import depth_loop, finish_lines, finish_sums %}
@@ -87,7 +87,7 @@ fn main(
 
 {% set turns = (tile.parts[0] * tile.parts[1] * side * side // 4 + tile.threads - 1) // tile.threads %}
 {% set together = [down * across, [4 // turns, 1] | max] | min %}
-        // One matrix of each part at a time leaves through workgroup memory. They shift past one copy of the ending.
+        // One matrix of each part at a time leaves through workgroup memory. They shift past one copy of the epilogue.
         let sums_ix = part * SIDE * SIDE;
         let lines = vec2(first_part, min(first_part + subgroups, PARTS)) * (SIDE * SIDE / 4u);
         for (var first = 0u; first < {{ down * across }}u; first += {{ together }}u) {

@@ -63,7 +63,7 @@
     }
 {% endmacro %}
 
-{# Takes `count` lines of four sums through the ending: `line_N` at `place_N`, which is a row and a column of the tile.
+{# Takes `count` lines of four sums through the epilogue: `line_N` at `place_N`, which is a row and a column of the tile.
    All loads come before the first store, so that their waits overlap. #}
 {% macro finish_lines(count) %}
 {% for i in range(count) %}

@@ -122,7 +122,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lo
 {% endfor %}
 {% endif %}
 
-    // They shift past one copy of the ending.
+    // They shift past one copy of the epilogue.
     for (var first = 0u; first < {{ lines }}u; first += {{ together }}u) {
 {% for i in range(together) %}
         let place_{{ i }} = locate_line((first + {{ i }}u) * THREADS + local_ix);

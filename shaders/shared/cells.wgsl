@@ -1,4 +1,4 @@
-// The ending of the 3x3 kernels. A thread finishes cells of 2 by 2 pixels, so it can also pool them.
+// The epilogue of the 3x3 kernels. A thread finishes cells of 2 by 2 pixels, so it can also pool them.
 
 alias Cell = array<Value, 4>;
 alias Block = array<Value, 16>;
@@ -21,12 +21,12 @@ fn finish_cell(image: u32, corner: vec2u, channel: u32, sums: Cell) {
         let best = compete(compete(compete(Maximum(cell[0], Word()), cell[1], 1u), cell[2], 2u), cell[3], 3u);
         let ix = ((image * (size.x / 2u) + corner.x / 2u) * (size.y / 2u) + corner.y / 2u) * result_channels() + channel;
         set_pooled(ix, best.value);
-        record_switches(ix, best.tap);
+        record_indices(ix, best.tap);
     }
 {% endif %}
 }
 
-// A block of 4 by 4 pixels, row by row. Its cells shift past one copy of the ending.
+// A block of 4 by 4 pixels, row by row. Its cells shift past one copy of the epilogue.
 fn finish_block(image: u32, corner: vec2u, channel: u32, sums: Block) {
 {% for i in range(4) %}
     var cell_{{ i }} = Cell({% for at in [0, 1, 4, 5] %}sums[{{ i // 2 * 8 + i % 2 * 2 + at }}], {% endfor %});

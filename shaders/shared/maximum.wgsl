@@ -11,10 +11,10 @@ fn compete(best: Maximum, value: Value, tap: u32) -> Maximum {
     return Maximum(select(best.value, value, wins), select(best.tap, Word(tap), wins));
 }
 
-fn record_switches(ix: u32, taps: Word) {
+fn record_indices(ix: u32, taps: Word) {
 {% if records and width == 4 %}
-    set_switches(ix / 4u, taps.x | (taps.y << 8u) | (taps.z << 16u) | (taps.w << 24u));
+    set_indices(ix / 4u, taps.x | (taps.y << 8u) | (taps.z << 16u) | (taps.w << 24u));
 {% elif records %}
-    set_switches(ix, taps);
+    set_indices(ix, taps);
 {% endif %}
 }

@@ -20,7 +20,7 @@ fn {{ s.name }}_at(image: u32, corner: vec2u, offset: vec2i, channel: u32) -> {{
 {% endif %}
     let value = select({{ loaded }}(), {{ s.name }}(ix), inside);
 {% if s.view == "Unpooled" %}
-    let taps = (vec4({{ s.name }}_switches(ix / 4u)) >> ({{ "QUAD" if s.width == 4 else "vec4(ix % 4u)" }} * 8u)) & vec4(0xffu);
+    let taps = (vec4({{ s.name }}_indices(ix / 4u)) >> ({{ "QUAD" if s.width == 4 else "vec4(ix % 4u)" }} * 8u)) & vec4(0xffu);
     let is_here = taps == vec4(u32((offset.x & 1) * 2 + (offset.y & 1)));
     return select({{ loaded }}(), value, is_here{{ "" if s.width == 4 else ".x" }});
 {% else %}

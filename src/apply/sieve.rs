@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::distance::{Distance, dot};
 use crate::Result;
-use crate::gpu::{Conveyor, Gpu, Memory};
+use crate::gpu::{Gpu, Memory, StagingRing};
 use crate::graph::Graph;
 use crate::plan::Plan;
 use crate::recipe::Precision;
@@ -120,7 +120,7 @@ pub(super) struct Sieve {
     pub query_rows: usize,
     memory: Memory,
     plans: HashMap<[usize; 2], Plan>,
-    conveyor: Option<Conveyor>,
+    conveyor: Option<StagingRing>,
 }
 
 impl Sieve {
@@ -158,7 +158,7 @@ impl Sieve {
         let (program, results) = (self.memory.load(plan.clone())?, asked * chunk.reaches.len());
         let conveyor = match &mut self.conveyor {
             Some(conveyor) => conveyor,
-            none => none.insert(Conveyor::with_slots(&gpu, 1, 4 * upload.len(), results)?),
+            none => none.insert(StagingRing::with_slots(&gpu, 1, 4 * upload.len(), results)?),
         };
         let best = conveyor.send(bytemuck::cast_slice(&upload), |load| {
             load.take(&self.memory, "queries", 4 * upload.len())?;

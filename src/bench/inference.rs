@@ -7,7 +7,7 @@ use super::host::{Network, pixels};
 use super::rows::Rows;
 use super::runner::{Runner, planned_flops, wrong};
 use super::timing::Pace;
-use crate::gpu::{Conveyor, Gpu, Memory, Program};
+use crate::gpu::{Gpu, Memory, Program, StagingRing};
 use crate::graph::Graph;
 use crate::model::Model;
 use crate::network::{DeviceWeights, Feed, Fitted, Forward, Pass, Section, slice_rows};
@@ -73,7 +73,7 @@ impl<'a> Inference<'a> {
     pub fn time_round_trips(&self, pace: Pace) -> Result<Vec<f64>> {
         let (input, full_rows) = (self.rows.values(0), self.rows.order.len());
         let [row_bytes, row_values] = [4 * self.layers.input.values(), self.layers.output().values()];
-        let mut conveyor = Conveyor::new(self.memory.gpu(), full_rows * row_bytes, full_rows * row_values)?;
+        let mut conveyor = StagingRing::new(self.memory.gpu(), full_rows * row_bytes, full_rows * row_values)?;
         // Only an upload can now make the results right.
         self.poison(INPUT, input.len())?;
         let mut latest = Vec::new();

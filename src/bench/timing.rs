@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Timing;
 use crate::Result;
-use crate::gpu::{CommandEncoder, Conveyor, Gpu};
+use crate::gpu::{CommandEncoder, Gpu, StagingRing};
 
 /// A time is the median of this many rounds, if there are runs enough.
 const ROUNDS: usize = 5;
@@ -122,7 +122,7 @@ pub(super) fn stream(
     count: usize,
     record: impl Fn(usize, &mut CommandEncoder) -> Result<()>,
 ) -> Result<()> {
-    let (mut conveyor, mut waiting, (mut size, most)) = (Conveyor::new(gpu, 0, 0)?, 0..count, together.into_inner());
+    let (mut conveyor, mut waiting, (mut size, most)) = (StagingRing::new(gpu, 0, 0)?, 0..count, together.into_inner());
     while !waiting.is_empty() {
         size = size.min(most);
         conveyor.send(&[], |load| waiting.by_ref().take(size).try_for_each(|number| record(number, load.encoder)))?;

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use wgpu::{Backend, CooperativeScalarType, DeviceType, Features};
 
 use super::block_on;
-use crate::plan::{InnerLoop, MatrixUnits, Target};
+use crate::plan::{InnerLoop, Target, TensorCores};
 use crate::{Error, Result};
 
 /// Kernels index with 31 bits, so 2 GiB is the most that they use of one buffer.
@@ -71,16 +71,16 @@ impl Abilities {
 
     pub fn inner_loops(&self) -> Vec<InnerLoop> {
         let broadcasts = self.features.contains(Features::SUBGROUP) && self.info.subgroup_min_size >= 8;
-        let optional = [broadcasts.then_some(InnerLoop::Broadcast), self.matrix_units().map(InnerLoop::Cooperative)];
+        let optional = [broadcasts.then_some(InnerLoop::Broadcast), self.tensor_cores().map(InnerLoop::Cooperative)];
         std::iter::once(InnerLoop::Tiled).chain(optional.into_iter().flatten()).collect()
     }
 
-    fn matrix_units(&self) -> Option<MatrixUnits> {
+    fn tensor_cores(&self) -> Option<TensorCores> {
         let needs = Features::EXPERIMENTAL_COOPERATIVE_MATRIX | Features::SHADER_F16 | Features::SUBGROUP;
         let subgroup_size = self.info.subgroup_max_size as usize;
         let fits = self.features.contains(needs)
             && self.limits.max_compute_workgroup_storage_size >= 32 << 10
-            && subgroup_size <= MatrixUnits::WIDEST_SUBGROUP;
+            && subgroup_size <= TensorCores::WIDEST_SUBGROUP;
         let is_offered = |&side: &u32| {
             self.matrices.iter().any(|shape| {
                 [shape.m_size, shape.n_size, shape.k_size] == [side; 3]
@@ -88,7 +88,7 @@ impl Abilities {
             })
         };
         let side = [16, 8].into_iter().filter(|_| fits).find(is_offered)?;
-        Some(MatrixUnits { side: side as usize, subgroup_size, widest_subgroup: subgroup_size })
+        Some(TensorCores { side: side as usize, subgroup_size, widest_subgroup: subgroup_size })
     }
 
     /// Whether it is known to have few cores. wgpu reports no core count, and calls every Apple chip integrated.

@@ -20,7 +20,6 @@
 
 mod adapter;
 mod allocation;
-mod conveyor;
 mod frame_pipeline;
 mod helpful;
 mod memory;
@@ -32,6 +31,7 @@ mod program;
 mod recorder;
 mod self_test;
 mod staging;
+mod staging_ring;
 mod waiting;
 
 use std::collections::BTreeMap;
@@ -43,13 +43,13 @@ use std::task::{Context, Poll, Waker};
 use adapter::Abilities;
 pub use adapter::{AdapterSummary, adapters};
 pub(crate) use allocation::Allocation;
-pub(crate) use conveyor::{Conveyor, Load};
 pub(crate) use frame_pipeline::FramePipeline;
 pub use helpful::{helpful_features, helpful_limits};
 pub use memory::Memory;
 pub use program::Program;
 pub(crate) use recorder::Recorder;
 use staging::Staging;
+pub(crate) use staging_ring::{Load, StagingRing};
 pub(crate) use waiting::block_on;
 pub(crate) use wgpu::CommandEncoder;
 
@@ -120,7 +120,7 @@ impl Gpu {
 
     /// Uses a host application's device. Its error and device-lost handlers are left alone.
     ///
-    /// No optional feature is needed. Only the `adapter` can tell whether the device has matrix units.
+    /// No optional feature is needed. Only the `adapter` can tell whether the device has tensor cores.
     pub fn from_host(device: &wgpu::Device, queue: &wgpu::Queue, adapter: Option<&wgpu::Adapter>) -> Result<Self> {
         Self::adopt(device.clone(), queue.clone(), adapter, false)
     }

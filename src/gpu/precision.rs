@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use super::{AdapterSummary, Gpu, Memory, self_test};
-use crate::plan::{InnerLoop, MatrixUnits, Plan};
+use crate::plan::{InnerLoop, Plan, TensorCores};
 use crate::recipe::Precision;
 use crate::{Error, Result};
 
@@ -11,7 +11,7 @@ use crate::{Error, Result};
 #[derive(Default)]
 pub(super) struct Findings {
     subgroup_size: OnceLock<Option<usize>>,
-    matrix_units_work: OnceLock<bool>,
+    tensor_cores_work: OnceLock<bool>,
 }
 
 fn is_cooperative(inner_loop: &InnerLoop) -> bool {
@@ -22,13 +22,13 @@ impl Gpu {
     /// The inner loops that the device can run.
     pub fn inner_loops(&self) -> Vec<InnerLoop> {
         let with_real_subgroups = |inner_loop| match inner_loop {
-            InnerLoop::Cooperative(units) => {
+            InnerLoop::Cooperative(cores) => {
                 let real = *self.shared.findings.subgroup_size.get_or_init(|| self.subgroup_size().ok());
                 let subgroup_size =
-                    real.filter(|size| (4..=units.subgroup_size).contains(size) && size.is_power_of_two());
-                InnerLoop::Cooperative(MatrixUnits {
-                    subgroup_size: subgroup_size.unwrap_or(units.subgroup_size),
-                    ..units
+                    real.filter(|size| (4..=cores.subgroup_size).contains(size) && size.is_power_of_two());
+                InnerLoop::Cooperative(TensorCores {
+                    subgroup_size: subgroup_size.unwrap_or(cores.subgroup_size),
+                    ..cores
                 })
             }
             other => other,
@@ -60,7 +60,7 @@ impl Gpu {
 
     /// The same device for work at `precision`.
     ///
-    /// Under f16, activations are stored as f16 if the device has that type, and products take a GPU's matrix units if
+    /// Under f16, activations are stored as f16 if the device has that type, and products take a GPU's tensor cores if
     /// it has any that pass a self-test, unless another inner loop was forced.
     /// [`Target::rounds_to_half`](crate::plan::Target::rounds_to_half)
     /// tells whether the device has stayed with f32.
@@ -75,12 +75,12 @@ impl Gpu {
             return single;
         }
         let half = single.retarget(|target| target.stores_half = true);
-        // A software driver only emulates matrix units, and slowly.
+        // A software driver only emulates tensor cores, and slowly.
         let is_wanted = is_cooperative(&self.target.inner_loop) || !(self.target.is_software || self.is_forced);
-        let units = is_wanted.then(|| self.inner_loops().into_iter().find(is_cooperative)).flatten();
-        let with_units = units.map(|units| half.retarget(|target| target.inner_loop = units));
-        with_units
-            .filter(|gpu| *self.shared.findings.matrix_units_work.get_or_init(|| self_test::passes(gpu)))
+        let cores = is_wanted.then(|| self.inner_loops().into_iter().find(is_cooperative)).flatten();
+        let with_cores = cores.map(|cores| half.retarget(|target| target.inner_loop = cores));
+        with_cores
+            .filter(|gpu| *self.shared.findings.tensor_cores_work.get_or_init(|| self_test::passes(gpu)))
             .unwrap_or(half)
     }
 }
@@ -95,12 +95,12 @@ mod tests {
         assert_eq!(gpu.target().stores_half, gpu.device().features().contains(wgpu::Features::SHADER_F16));
         assert!(!gpu.target().stores_half || self_test::passes(&gpu));
         let offered = gpu.inner_loops().into_iter().find(is_cooperative);
-        let Some(InnerLoop::Cooperative(units)) = offered else { return };
+        let Some(InnerLoop::Cooperative(cores)) = offered else { return };
         assert_eq!(Some(gpu.target().inner_loop), offered);
-        let widest = MatrixUnits::WIDEST_SUBGROUP;
-        for [subgroup_size, widest_subgroup] in [[4, units.widest_subgroup], [units.subgroup_size, widest], [widest; 2]]
+        let widest = TensorCores::WIDEST_SUBGROUP;
+        for [subgroup_size, widest_subgroup] in [[4, cores.widest_subgroup], [cores.subgroup_size, widest], [widest; 2]]
         {
-            let inner_loop = InnerLoop::Cooperative(MatrixUnits { subgroup_size, widest_subgroup, ..units });
+            let inner_loop = InnerLoop::Cooperative(TensorCores { subgroup_size, widest_subgroup, ..cores });
             assert!(self_test::passes(&gpu.retarget(|target| target.inner_loop = inner_loop)), "{subgroup_size}");
         }
     }

@@ -1,4 +1,4 @@
-//! Checks matrix units before they are trusted. Some drivers offer them and get them wrong, and WGSL leaves open
+//! Checks tensor cores before they are trusted. Some drivers offer them and get them wrong, and WGSL leaves open
 //! what an overflow gives, which loss scaling has to see.
 
 use super::{Gpu, Memory};

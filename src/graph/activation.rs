@@ -2,7 +2,7 @@
 
 use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
 
-use super::{Op, Switches, Tensor};
+use super::{Op, PoolIndices, Tensor};
 use crate::named::named;
 
 named! {
@@ -51,8 +51,8 @@ pub(super) fn activation_gradient<'g>(
     let from_output = |scale: &dyn Fn(Tensor<'g>, Tensor<'g>) -> Tensor<'g>| match upstream.node().op {
         // Only a pool's winners have a gradient: scale those in the small image, and the large `y` is not read again.
         Op::Unpool(window) if upstream.input(1).input(0).input(0).id == y.id => {
-            let switches = Switches { taps: upstream.input(1), window };
-            scale(upstream.input(0), y.pick(switches)).unpool_gradient(switches)
+            let indices = PoolIndices { taps: upstream.input(1), window };
+            scale(upstream.input(0), y.pick(indices)).unpool_gradient(indices)
         }
         _ => scale(upstream, y),
     };

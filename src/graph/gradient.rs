@@ -3,7 +3,7 @@
 use std::f32::consts::FRAC_2_SQRT_PI;
 
 use super::activation::activation_gradient;
-use super::{Binary, Element, Graph, Op, Reduction, Role, Run, Switches, Tensor, Unary};
+use super::{Binary, Element, Graph, Op, PoolIndices, Reduction, Role, Run, Tensor, Unary};
 
 impl Graph {
     /// The gradient of the sum of `loss`'s values with respect to each of `targets`; zeros where it has none.
@@ -85,9 +85,15 @@ impl Tensor<'_> {
 fn input_gradient<'g>(result: Tensor<'g>, index: usize, upstream: Tensor<'g>) -> Option<Tensor<'g>> {
     let x = result.input(index);
     let other = || result.input(1 - index);
-    let switches = |window| Switches { taps: result.input(1), window };
+    let indices = |window| PoolIndices { taps: result.input(1), window };
     Some(match result.node().op {
-        Op::Variable(_) | Op::Constant(_) | Op::Index { .. } | Op::Switches | Op::Unpack | Op::TopK | Op::Join(_) => {
+        Op::Variable(_)
+        | Op::Constant(_)
+        | Op::Index { .. }
+        | Op::PoolIndices
+        | Op::Unpack
+        | Op::TopK
+        | Op::Join(_) => {
             return None;
         }
         Op::Reshape => upstream,
@@ -163,8 +169,8 @@ fn input_gradient<'g>(result: Tensor<'g>, index: usize, upstream: Tensor<'g>) ->
         }
 
         Op::MaxPool(window) => upstream.unpool_gradient(x.max_pool(window).1),
-        Op::Pick(window) => upstream.unpool_gradient(switches(window)),
-        Op::Unpool(window) => upstream.pick(switches(window)),
+        Op::Pick(window) => upstream.unpool_gradient(indices(window)),
+        Op::Unpool(window) => upstream.pick(indices(window)),
         Op::WindowSum(window) => upstream.window_spread(window),
         Op::WindowSpread(window) => upstream.window_sum(window),
         Op::Repeat(repetition) => upstream.apply(Op::RepeatSum(repetition), &[], x.dims()),

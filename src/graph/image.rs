@@ -1,6 +1,6 @@
 //! Convolution, pooling and their adjoints, on images of `[batch, height, width, channels]`.
 
-use super::{Element, Op, Repetition, Role, Tensor, switches_per_word};
+use super::{Element, Op, Repetition, Role, Tensor, indices_per_word};
 use crate::{Pair, Window};
 
 /// One thread walks a whole window, and old software drivers silently cut longer loops short.
@@ -10,7 +10,7 @@ const MAX_REACH: usize = 1 << 30;
 
 /// Where a max pool found its maxima.
 #[derive(Clone, Copy, Debug)]
-pub struct Switches<'g> {
+pub struct PoolIndices<'g> {
     pub(super) taps: Tensor<'g>,
     pub(super) window: Window,
 }
@@ -74,32 +74,32 @@ impl<'g> Tensor<'g> {
     }
 
     /// The maximum of each window and where it was. The first maximum wins a tie, and NaN beats every number.
-    pub fn max_pool(self, window: Window) -> (Self, Switches<'g>) {
+    pub fn max_pool(self, window: Window) -> (Self, PoolIndices<'g>) {
         let pooled = self.pool(Op::MaxPool(window), &[], &window, [window.large, window.small]);
-        let words = pooled.count() / switches_per_word(&window, pooled.columns());
-        (pooled, Switches { taps: self.graph.add(Op::Switches, &[pooled], vec![words], Element::Word), window })
+        let words = pooled.count() / indices_per_word(&window, pooled.columns());
+        (pooled, PoolIndices { taps: self.graph.add(Op::PoolIndices, &[pooled], vec![words], Element::Word), window })
     }
 
     /// Puts each value where its window's maximum was, and zero elsewhere. Values that meet add up.
-    pub fn unpool(self, switches: Switches<'g>) -> Self {
-        let pool = switches.taps.input(0);
+    pub fn unpool(self, indices: PoolIndices<'g>) -> Self {
+        let pool = indices.taps.input(0);
         pool.graph.0.borrow_mut().unpooled.push(pool.id);
-        self.unpool_gradient(switches)
+        self.unpool_gradient(indices)
     }
 
     /// The same for a gradient, to which it matters little which of several equal values won.
-    pub(super) fn unpool_gradient(self, switches: Switches<'g>) -> Self {
-        let window = switches.window;
-        self.through(switches, Op::Unpool(window), [window.small, window.large])
+    pub(super) fn unpool_gradient(self, indices: PoolIndices<'g>) -> Self {
+        let window = indices.window;
+        self.through(indices, Op::Unpool(window), [window.small, window.large])
     }
 
     /// Takes from each window the value where the maximum was: the adjoint of [`unpool`](Self::unpool).
-    pub fn pick(self, switches: Switches<'g>) -> Self {
-        let (window, pooled) = (switches.window, switches.taps.input(0));
+    pub fn pick(self, indices: PoolIndices<'g>) -> Self {
+        let (window, pooled) = (indices.window, indices.taps.input(0));
         if std::ptr::eq(self.graph, pooled.graph) && pooled.node().inputs == [self.id] {
             return pooled;
         }
-        self.through(switches, Op::Pick(window), [window.large, window.small])
+        self.through(indices, Op::Pick(window), [window.large, window.small])
     }
 
     /// The sum of each window.
@@ -132,12 +132,12 @@ impl<'g> Tensor<'g> {
         self.apply(Op::Repeat(repetition), &[], [batch, size[0], size[1], channels])
     }
 
-    fn through(self, switches: Switches<'g>, op: Op, sizes: [Pair; 2]) -> Self {
-        let pooled = switches.taps.input(0);
+    fn through(self, indices: PoolIndices<'g>, op: Op, sizes: [Pair; 2]) -> Self {
+        let pooled = indices.taps.input(0);
         if (self.rows(), self.columns()) != (pooled.rows(), pooled.columns()) {
-            return self.graph.fail(format!("{op:?}: {self:?} does not fit the switches of {pooled:?}"));
+            return self.graph.fail(format!("{op:?}: {self:?} does not fit the pooling indices of {pooled:?}"));
         }
-        self.pool(op, &[switches.taps], &switches.window, sizes)
+        self.pool(op, &[indices.taps], &indices.window, sizes)
     }
 
     fn pool(self, op: Op, others: &[Self], window: &Window, [from, to]: [Pair; 2]) -> Self {

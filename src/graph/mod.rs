@@ -35,8 +35,8 @@ pub use activation::Activation;
 pub(crate) use arrange::Permutation;
 pub(crate) use broadcast::Run;
 pub use elementwise::Operand;
-pub use image::Switches;
-pub(crate) use op::{Binary, Node, NodeId, Op, Reduction, Repetition, Role, Unary, count_of, switches_per_word};
+pub use image::PoolIndices;
+pub(crate) use op::{Binary, Node, NodeId, Op, Reduction, Repetition, Role, Unary, count_of, indices_per_word};
 pub use op::{Element, Region};
 pub(crate) use split::{MOST_PAGES, page_of, split};
 
@@ -58,7 +58,7 @@ pub(crate) struct Contents {
     pub assignments: Vec<Assignment>,
     /// The buffers that are constants, by name.
     pub tables: BTreeMap<String, Vec<u32>>,
-    /// The max pools whose switches place values in a result, not just in a gradient.
+    /// The max pools whose indices place values in a result, not just in a gradient.
     pub unpooled: Vec<NodeId>,
     /// Equal nodes are made once, so common subexpressions are shared.
     known: HashMap<Node, NodeId>,
@@ -226,7 +226,7 @@ impl<'g> Tensor<'g> {
         } else if variable.len() != node.len() || variable.element != node.element {
             self.graph.fail(format!("assign: {value:?} does not fit {self:?}"));
         } else {
-            let needs_kernel = matches!(value.source().node().op, Op::Variable(_) | Op::Switches);
+            let needs_kernel = matches!(value.source().node().op, Op::Variable(_) | Op::PoolIndices);
             let value = if needs_kernel { value.unary(Unary::Copy) } else { value.stored() };
             let assignment = Assignment { variable: self.source().id, value: value.source().id };
             self.graph.0.borrow_mut().assignments.push(assignment);
@@ -271,12 +271,12 @@ impl<'g> Tensor<'g> {
         if self.source().node().op.is_inline() { self.unary(Unary::Copy) } else { self }
     }
 
-    /// A float result of `op` on this tensor and `others`, which must be floats too, switches and tables aside.
+    /// A float result of `op` on this tensor and `others`, which must be floats, pooling indices and tables aside.
     fn apply(self, op: Op, others: &[Tensor<'g>], dims: impl Into<Vec<usize>>) -> Self {
         let inputs = [&[self], others].concat();
         let has_table = matches!(op, Op::SegmentReduce(_) | Op::SegmentSpread | Op::Resample);
         let values = &inputs[..if has_table { 1 } else { inputs.len() }];
-        match values.iter().find(|input| input.node().element == Element::Word && input.node().op != Op::Switches) {
+        match values.iter().find(|input| input.node().element == Element::Word && input.node().op != Op::PoolIndices) {
             Some(words) => self.graph.fail(format!("{op:?} needs floats, not {words:?}")),
             None => self.graph.add(op, &inputs, dims.into(), Element::Float),
         }

@@ -13,7 +13,7 @@ pub(crate) type NodeId = usize;
 pub enum Element {
     /// `f32`.
     Float,
-    /// `u32`, for counters, random keys, packed bytes and pooling switches.
+    /// `u32`, for counters, random keys, packed bytes and pooling indices.
     Word,
 }
 
@@ -113,10 +113,10 @@ pub(crate) enum Op {
 
     MaxPool(Window),
     /// The second result of its input, a `MaxPool`: the winning tap of each window.
-    Switches,
-    /// Inputs: a large image and switches. Takes the value at each winning tap.
+    PoolIndices,
+    /// Inputs: a large image and pooling indices. Takes the value at each winning tap.
     Pick(Window),
-    /// Inputs: a small image and switches. The adjoint of `Pick`.
+    /// Inputs: a small image and pooling indices. The adjoint of `Pick`.
     Unpool(Window),
     WindowSum(Window),
     /// The adjoint of `WindowSum`.
@@ -231,7 +231,7 @@ pub(crate) struct Repetition {
     pub large: Pair,
 }
 
-/// How many switches share a word: four, a byte each, where the channels and the window allow it.
-pub(crate) fn switches_per_word(window: &Window, channels: usize) -> usize {
+/// How many pooling indices share a word: four, a byte each, where the channels and the window allow it.
+pub(crate) fn indices_per_word(window: &Window, channels: usize) -> usize {
     if channels.is_multiple_of(4) && window.taps() <= 256 { 4 } else { 1 }
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use super::{Pass, loss_terms};
-use crate::graph::{Switches, Tensor};
+use crate::graph::{PoolIndices, Tensor};
 use crate::recipe::{Activation, Architecture, Loss, Operation, Source, Stage};
 use crate::{Error, Result, Shape};
 
@@ -17,7 +17,7 @@ pub struct Forward<'a, 'g> {
     architecture: &'a Architecture,
     /// The input of each stage run so far, and the output of the last.
     values: HashMap<usize, Tensor<'g>>,
-    switches: HashMap<usize, Switches<'g>>,
+    switches: HashMap<usize, PoolIndices<'g>>,
     /// The latest stage's result, and the activation applied to it.
     latest: Option<(Tensor<'g>, Activation)>,
     /// For a table's output: 1 for each value of a category column, and the logarithms of their chances.

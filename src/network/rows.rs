@@ -8,7 +8,7 @@ use super::{
     Batch, DeviceWeights, Feed, Pass, Wanted, equal_slice, gather, plan_slice, slice_rows, slices_per_submission,
 };
 use crate::data::Dataset;
-use crate::gpu::{Conveyor, Memory, Program, Recorder};
+use crate::gpu::{Memory, Program, Recorder, StagingRing};
 use crate::graph::{Graph, Tensor};
 use crate::plan::Plan;
 use crate::{Array, Error, Result, threads};
@@ -48,7 +48,7 @@ pub(super) struct RowMapper {
     full: Program,
     short: Option<Program>,
     slices_per_submission: usize,
-    conveyor: Conveyor,
+    conveyor: StagingRing,
 }
 
 impl RowMapper {
@@ -103,7 +103,7 @@ impl RowMapper {
             let (slices, bytes, values) = (total.div_ceil(rows), upload_bytes(rows), rows * row_values);
             let together = slices_per_submission(&[full.plan()], bytes.max(4 * values), target).min(slices);
             let (slices_per_submission, conveyor) = gpu.halving(together, |count| {
-                Ok((count, Conveyor::with_slots(gpu, slices.div_ceil(count).min(2), count * bytes, count * values)?))
+                Ok((count, StagingRing::with_slots(gpu, slices.div_ceil(count).min(2), count * bytes, count * values)?))
             })?;
             let (feeds, row_dims) = (feeds.clone(), row_dims.clone());
             Ok(Self { memory, feeds, row_dims, rows, full, short, slices_per_submission, conveyor })

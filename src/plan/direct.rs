@@ -1,7 +1,7 @@
 //! The direct 3x3 convolution of `shaders/direct.wgsl`: its tiles, where it pays, and its dispatch.
 
 use super::access::{Place, width_for};
-use super::ending::Ending;
+use super::epilogue::Epilogue;
 use super::kernel::{GROUP_SIZE, Kernel};
 use super::lower::Lowering;
 use super::packing::Packing;
@@ -28,12 +28,12 @@ pub(super) fn tilings(shape: &StencilShape, target: &Target) -> Vec<Tiling> {
         return vec![tiling(BLOCK, 4)];
     }
     // The output channels go in equal shares of whole vectors or matrices.
-    let unit = target.matrix_units().map_or(4, |units| units.side);
+    let unit = target.tensor_cores().map_or(4, |cores| cores.side);
     let share = |most: usize| shape.channels[1].div_ceil(shape.channels[1].div_ceil(most)).next_multiple_of(unit);
     let mut columns = Vec::from([64, 32, 16].map(share));
     columns.dedup();
 
-    let tiles = if target.matrix_units().is_some() { &[MATRIX_TILE][..] } else { &TILES };
+    let tiles = if target.tensor_cores().is_some() { &[MATRIX_TILE][..] } else { &TILES };
     let mut tilings = Vec::from_iter(columns.iter().flat_map(|&share| tiles.iter().map(move |&it| tiling(it, share))));
     tilings.retain(|tiling| {
         threads(tiling, target) <= GROUP_SIZE
@@ -41,8 +41,8 @@ pub(super) fn tilings(shape: &StencilShape, target: &Target) -> Vec<Tiling> {
             && packing(shape, tiling, target).most_values(shape.channels[0]) <= target.max_buffer_values
     });
     let is_too_large = |tiling: &Tiling| (0..2).any(|axis| tile(tiling)[axis] > shape.size[axis].next_multiple_of(16));
-    // Small workgroups do well on matrix units, where each subgroup has its own weights anyway.
-    let least_threads = if target.matrix_units().is_some() { 0 } else { GROUP_SIZE / 2 };
+    // Small workgroups do well on tensor cores, where each subgroup has its own weights anyway.
+    let least_threads = if target.tensor_cores().is_some() { 0 } else { GROUP_SIZE / 2 };
     // A batch takes narrower tiles to reach every core. A frame should keep its kernels when it is resized.
     let idle_cores = |tiling: &Tiling| match shape.batch {
         1 => 0,
@@ -67,7 +67,7 @@ pub(super) fn pays(shape: &StencilShape, target: &Target) -> bool {
 
 /// Whether tiles pass through workgroup memory. On a CPU that costs as much as the loads which it would save.
 fn is_staged(target: &Target) -> bool {
-    !target.is_software || target.matrix_units().is_some()
+    !target.is_software || target.tensor_cores().is_some()
 }
 
 fn tile(tiling: &Tiling) -> Pair {
@@ -79,24 +79,24 @@ fn shares(shape: &StencilShape, tiling: &Tiling) -> usize {
 }
 
 fn threads(tiling: &Tiling, target: &Target) -> usize {
-    match target.matrix_units() {
-        // The ending takes a thread for each eight sums of a matrix.
-        Some(units) => (tiling.columns / units.side * units.subgroup_size.max(units.side * units.side / 8))
-            .next_multiple_of(units.widest_subgroup),
+    match target.tensor_cores() {
+        // The epilogue takes a thread for each eight sums of a matrix.
+        Some(cores) => (tiling.columns / cores.side * cores.subgroup_size.max(cores.side * cores.side / 8))
+            .next_multiple_of(cores.widest_subgroup),
         None => tiling.rows / (BLOCK[0] * BLOCK[1]) * tiling.columns / 4,
     }
 }
 
 /// The input channels that pass through workgroup memory at a time.
 fn chunk(target: &Target) -> usize {
-    if target.matrix_units().is_some() { 16 } else { 4 }
+    if target.tensor_cores().is_some() { 16 } else { 4 }
 }
 
 /// The size of the arrays in `direct/tiled.wgsl` or `direct/cooperative.wgsl`.
 fn shared_bytes(shape: &StencilShape, tiling: &Tiling, target: &Target) -> usize {
     let ([height, width], chunk) = (tile(tiling), chunk(target));
-    match target.matrix_units() {
-        Some(units) => 2 * (width + 2) * ((height + 2) * chunk + 8) + 4 * tiling.columns * units.side,
+    match target.tensor_cores() {
+        Some(cores) => 2 * (width + 2) * ((height + 2) * chunk + 8) + 4 * tiling.columns * cores.side,
         None => 4 * chunk * ((height + 2) * (width + 4) + packing(shape, tiling, target).taps * tiling.columns),
     }
 }
@@ -104,19 +104,19 @@ fn shared_bytes(shape: &StencilShape, tiling: &Tiling, target: &Target) -> usize
 fn packing(shape: &StencilShape, tiling: &Tiling, target: &Target) -> Packing {
     // A matrix holds neighbouring pixels of a row, so only the rows of an upsampling can share their taps.
     let ([outputs, inputs], summed_taps) =
-        target.matrix_units().map_or(([tiling.columns, 1], 16), |units| ([units.side; 2], 12));
+        target.tensor_cores().map_or(([tiling.columns, 1], 16), |cores| ([cores.side; 2], 12));
     Packing {
         outputs,
         inputs,
         taps: if shape.upsamples { summed_taps } else { 9 },
         chunk: chunk(target),
         all_outputs: shape.channels[1].next_multiple_of(tiling.columns),
-        is_half: target.matrix_units().is_some(),
+        is_half: target.tensor_cores().is_some(),
     }
 }
 
 impl Lowering<'_> {
-    pub fn direct(&mut self, stencil: &Stencil, tiling: Tiling, weights: &Place, ending: Ending) -> Result<()> {
+    pub fn direct(&mut self, stencil: &Stencil, tiling: Tiling, weights: &Place, epilogue: Epilogue) -> Result<()> {
         let (shape, target) = (&stencil.shape, self.target);
         let mut kernel = Kernel::new("direct", width_for(&[shape.channels[1]]), target);
         let (tiles, shares) = (shape.tiles(tile(&tiling)), shares(shape, &tiling));
@@ -124,7 +124,7 @@ impl Lowering<'_> {
             let packing = packing(shape, &tiling, target);
             let packed = self.pack_weights(stencil, packing, weights)?;
             packing.declare(&mut kernel, stencil);
-            match target.matrix_units() {
+            match target.tensor_cores() {
                 // Matrices are loaded from the first binding itself, which the packed weights have to themselves.
                 Some(_) => kernel.input("weights", &packed, 1).inner_loop(target.inner_loop),
                 None => kernel.input("weights", &packed, 4).option("inner_loop", "tiled"),
@@ -145,8 +145,8 @@ impl Lowering<'_> {
         kernel.param("tiles", tiles).divisor("shares", shares);
         stencil.declare_result(&mut kernel);
         stencil.declare_tiles(&mut kernel, tile(&tiling));
-        ending.declare(&mut kernel, "finish", Some(shape.channels[1]));
-        let label = format!("{} {shape} ({tiling}){}", stencil.name(), ending.describe());
+        epilogue.declare(&mut kernel, "finish", Some(shape.channels[1]));
+        let label = format!("{} {shape} ({tiling}){}", stencil.name(), epilogue.describe());
         self.dispatches.push(Dispatch { flops: shape.flops(), ..kernel.dispatch(label, groups, 1)? });
         Ok(())
     }

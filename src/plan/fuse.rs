@@ -8,7 +8,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::Target;
-use super::ending::keeps_vectors;
+use super::epilogue::keeps_vectors;
 use super::routes::{Route, routes};
 use super::stencil::is_halving;
 use crate::graph::{Assignment, Contents, NodeId, Op, Reduction, Region, Role};
@@ -69,8 +69,8 @@ pub(super) struct Fusion<'a> {
     /// For a weight gradient, the bias gradient whose partial sums it takes on the way; and the reverse.
     pub depth_sums: HashMap<NodeId, NodeId>,
     summers: HashMap<NodeId, NodeId>,
-    /// The live switches of each pool.
-    switches: HashMap<NodeId, NodeId>,
+    /// The live pooling indices of each pool.
+    indices: HashMap<NodeId, NodeId>,
     /// The variables that each node is assigned to.
     assigned: Vec<Vec<NodeId>>,
     /// For each named buffer: its live variables, and those that a group has been given to write.
@@ -81,7 +81,7 @@ pub(super) struct Fusion<'a> {
 impl<'a> Fusion<'a> {
     pub fn new(graph: &'a Contents, target: &Target) -> Self {
         let count = graph.nodes.len();
-        let (live, users, groups, depth_sums, summers, switches, readable, written) = Default::default();
+        let (live, users, groups, depth_sums, summers, indices, readable, written) = Default::default();
         let mut assigned = vec![Vec::new(); count];
         graph.assignments.iter().for_each(|made| assigned[made.value].push(made.variable));
         let (max_bindings, group_of, routes) = (target.max_bindings, vec![None; count], routes(graph, target));
@@ -95,7 +95,7 @@ impl<'a> Fusion<'a> {
             routes,
             depth_sums,
             summers,
-            switches,
+            indices,
             assigned,
             readable,
             written,
@@ -109,10 +109,10 @@ impl<'a> Fusion<'a> {
             match &graph.nodes[id].op {
                 Op::Variable(region) => fusion.readable.entry(&region.buffer).or_default().push(id),
                 Op::Reshape => {}
-                Op::Switches => {
+                Op::PoolIndices => {
                     let pool = graph.nodes[id].inputs[0];
                     fusion.group_of[id] = fusion.group_of[pool];
-                    fusion.switches.insert(pool, id);
+                    fusion.indices.insert(pool, id);
                 }
                 op if op.is_inline() => {}
                 op if op.is_elementwise() => fusion.place(std::mem::take(&mut clusters[id])),
@@ -140,9 +140,9 @@ impl<'a> Fusion<'a> {
             || self.assigned[id].len() > group.assignments.iter().filter(|made| made.value == id).count()
     }
 
-    /// The node for the switches of `pool`, if anything reads them.
-    pub fn switches_of(&self, pool: NodeId) -> Option<NodeId> {
-        self.switches.get(&pool).copied()
+    /// The node for the pooling indices of `pool`, if anything reads them.
+    pub fn indices_of(&self, pool: NodeId) -> Option<NodeId> {
+        self.indices.get(&pool).copied()
     }
 
     /// The nodes that `id` takes, looking through reshapes and through what its kernel reads on the fly.
@@ -192,7 +192,7 @@ impl<'a> Fusion<'a> {
             }
             for read in self.reads(id) {
                 self.live[read.node] = true;
-                if node.op != Op::Switches {
+                if node.op != Op::PoolIndices {
                     self.users[read.node].push(Read { node: id, ..read });
                 }
             }

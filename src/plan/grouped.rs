@@ -2,7 +2,7 @@
 
 use super::access::{Place, width_for};
 use super::contraction::Images;
-use super::ending::Ending;
+use super::epilogue::Epilogue;
 use super::kernel::{Kernel, Number};
 use super::lower::Lowering;
 use crate::graph::{DEEPEST_SUM, Node, Reduction, Role};
@@ -18,7 +18,7 @@ impl Lowering<'_> {
         node: &Node,
         (role, window, groups): (Role, Window, usize),
         inputs: &[Place],
-        ending: Ending,
+        epilogue: Epilogue,
     ) -> Result<()> {
         let input = |index: usize| &self.graph.nodes[node.inputs[index]].dims;
         let [large, small] = match role {
@@ -48,11 +48,11 @@ impl Lowering<'_> {
             let partial = self.floats(parts * node.len())?;
             kernel.divisor("weights", node.len()).param("part", part).param("pixels", pixels);
             let dims = [parts, node.len()];
-            self.each_value(kernel, "grouped_weight_gradient", &dims, None, Ending::Store(&partial))?;
-            self.reduce(Reduction::Sum, &partial, [1, parts, node.len()], ending)?;
+            self.each_value(kernel, "grouped_weight_gradient", &dims, None, Epilogue::Store(&partial))?;
+            self.reduce(Reduction::Sum, &partial, [1, parts, node.len()], epilogue)?;
         } else {
             let name = if role == Role::Conv { "grouped_conv" } else { "grouped_deconv" };
-            self.each_value(kernel, name, &node.dims, Some(node.dims[3]), ending)?;
+            self.each_value(kernel, name, &node.dims, Some(node.dims[3]), epilogue)?;
         }
         let terms = window.taps() * large.channels / groups;
         self.dispatches[first_dispatch].flops = 2 * (pixels * small.channels) as u64 * terms as u64;

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::access::Place;
-use super::ending::Ending;
+use super::epilogue::Epilogue;
 use super::fuse::Fusion;
 use super::kernel::Kernel;
 use super::lower::Lowering;
@@ -64,7 +64,7 @@ impl Lowering<'_> {
         let copy = self.temporary(source.len, Element::Float, true)?;
         let mut kernel = Kernel::new("copy", 4, self.target);
         kernel.input("source", &source, 4);
-        self.each_value(kernel, "round weights", &[source.len], None, Ending::Store(&copy))?;
+        self.each_value(kernel, "round weights", &[source.len], None, Epilogue::Store(&copy))?;
         self.copies.insert(source.buffer, (copy, offset));
         Ok(())
     }

@@ -50,9 +50,9 @@ impl<'a> Kernel<'a> {
 
     /// Tells the template which inner loop to use, and the side of any cooperative matrices.
     pub fn inner_loop(&mut self, inner_loop: InnerLoop) -> &mut Self {
-        if let InnerLoop::Cooperative(units) = inner_loop {
+        if let InnerLoop::Cooperative(cores) = inner_loop {
             self.uses_matrices = true;
-            self.option("side", units.side);
+            self.option("side", cores.side);
         }
         self.option("inner_loop", inner_loop.name())
     }

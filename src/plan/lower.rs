@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::access::{Place, width_for};
 use super::contraction::Images;
-use super::ending::Ending;
+use super::epilogue::Epilogue;
 use super::fuse::Fusion;
 use super::half::{Copies, activations};
 use super::kernel::Kernel;
@@ -13,7 +13,7 @@ use super::product::{Summed, Sums};
 use super::routes::{Route, Work};
 use super::stencil::Other;
 use super::{Buffer, Dispatch, Target, check_fits};
-use crate::graph::{Contents, Element, Node, NodeId, Op, Permutation, Reduction, count_of, switches_per_word};
+use crate::graph::{Contents, Element, Node, NodeId, Op, Permutation, Reduction, count_of, indices_per_word};
 use crate::{Error, Result};
 
 /// The dispatches, and the size in words of each temporary buffer that they bind.
@@ -60,7 +60,7 @@ impl Lowering<'_> {
         for group in &fusion.groups {
             let kept = group.nodes().filter(|&id| group.pool == Some(id) || fusion.is_needed_outside(id, group));
             let pools = group.nodes().filter(|&id| matches!(graph.nodes[id].op, Op::MaxPool(_)));
-            for id in kept.chain(pools.filter_map(|pool| fusion.switches_of(pool))) {
+            for id in kept.chain(pools.filter_map(|pool| fusion.indices_of(pool))) {
                 let (node, is_half) = (&graph.nodes[id], self.target.stores_half && is_activation[id]);
                 let place = self.temporary(node.len(), node.element, is_half && node.len() > 1)?;
                 self.places.insert(id, place);
@@ -90,22 +90,23 @@ impl Lowering<'_> {
     fn group(&mut self, index: usize, places: &HashMap<NodeId, Place>) -> Result<()> {
         let Self { graph, fusion, .. } = *self;
         let group = &fusion.groups[index];
-        let ending = Ending::Fused { graph, group, places, switches: group.pool.and_then(|id| fusion.switches_of(id)) };
+        let epilogue =
+            Epilogue::Fused { graph, group, places, indices: group.pool.and_then(|id| fusion.indices_of(id)) };
         let Some(anchor) = group.anchor else {
             let mut kernel = Kernel::new("map", width_for(&[group.len]), self.target);
             kernel.option("spreads_lanes", self.target.is_software);
-            return self.each_value(kernel, "map", &[group.len], None, ending);
+            return self.each_value(kernel, "map", &[group.len], None, epilogue);
         };
         if let Some(route) = fusion.routes.get(&anchor) {
             let sum = fusion.depth_sums.get(&anchor).copied();
             let sums = match fusion.groups.get(index + 1) {
                 _ if sum.is_none() => Sums::Unwanted,
                 Some(next) if next.anchor == sum && fusion.can_share_a_dispatch(group, next) => {
-                    Sums::Finished(Ending::Fused { graph, group: next, places, switches: None })
+                    Sums::Finished(Epilogue::Fused { graph, group: next, places, indices: None })
                 }
                 _ => Sums::Partial,
             };
-            let summed = self.product(anchor, route, sums, ending)?;
+            let summed = self.product(anchor, route, sums, epilogue)?;
             self.summed.extend(sum.map(|sum| (sum, summed)));
             return Ok(());
         }
@@ -115,42 +116,42 @@ impl Lowering<'_> {
             Op::Reduce(reduction) => match self.summed.remove(&anchor) {
                 Some(Summed::Wholly) => Ok(()),
                 Some(Summed::Partly(parts)) => {
-                    self.reduce(reduction, &parts, [1, parts.len / node.len(), node.len()], ending)
+                    self.reduce(reduction, &parts, [1, parts.len / node.len(), node.len()], epilogue)
                 }
-                _ => self.reduce(reduction, &inputs[0], [source_dims[0], source_dims[1], source_dims[2]], ending),
+                _ => self.reduce(reduction, &inputs[0], [source_dims[0], source_dims[1], source_dims[2]], epilogue),
             },
             Op::Unpack => {
                 let mut kernel = Kernel::new("unpack", width_for(&[group.len]), self.target);
                 kernel.input("source", &inputs[0], 1);
-                self.each_value(kernel, "unpack", &node.dims, None, ending)
+                self.each_value(kernel, "unpack", &node.dims, None, epilogue)
             }
-            Op::Permute(ref permutation) => self.permute(permutation, &inputs[0], ending),
-            Op::Resample => self.along_axis("resample", node, &inputs, ending),
-            Op::Gather => self.along_axis("take", node, &inputs, ending),
-            Op::Scatter => self.scatter(node, &inputs, ending),
-            Op::TopK => self.top_k(node, &inputs[0], ending),
-            Op::Grouped(role, window, groups) => self.grouped(node, (role, window, groups), &inputs, ending),
+            Op::Permute(ref permutation) => self.permute(permutation, &inputs[0], epilogue),
+            Op::Resample => self.along_axis("resample", node, &inputs, epilogue),
+            Op::Gather => self.along_axis("take", node, &inputs, epilogue),
+            Op::Scatter => self.scatter(node, &inputs, epilogue),
+            Op::TopK => self.top_k(node, &inputs[0], epilogue),
+            Op::Grouped(role, window, groups) => self.grouped(node, (role, window, groups), &inputs, epilogue),
             Op::SegmentReduce(_) | Op::SegmentSpread => {
                 let mut kernel = Kernel::new("segments", 1, self.target);
                 kernel.option("spreads", node.op == Op::SegmentSpread);
                 kernel.option("takes_max", node.op == Op::SegmentReduce(Reduction::Max));
                 kernel.input("source", &inputs[0], 1).input("table", &inputs[1], 1);
                 kernel.divisor("columns", last(&node.dims)).param("source_columns", last(source_dims));
-                self.each_value(kernel, "segments", &node.dims, Some(last(&node.dims)), ending)
+                self.each_value(kernel, "segments", &node.dims, Some(last(&node.dims)), epilogue)
             }
-            Op::Join(ref ranges) => self.join(node, ranges, &inputs, ending),
-            Op::Concat => self.columns(node, &inputs, 0, ending),
-            Op::Columns { shift } => self.columns(node, &inputs, shift, ending),
+            Op::Join(ref ranges) => self.join(node, ranges, &inputs, epilogue),
+            Op::Concat => self.columns(node, &inputs, 0, epilogue),
+            Op::Columns { shift } => self.columns(node, &inputs, shift, epilogue),
             Op::Deconv(_) => Err(Error::Limit("a transposed convolution's stride is too large".to_owned())),
             _ => {
-                let switches = self.fusion.switches_of(anchor).map(|id| &places[&id]);
-                let (name, kernel) = resampling_kernel(node, &inputs, switches, self.target)?;
-                self.each_pixel(kernel, name, [Images::new(source_dims), Images::new(&node.dims)], ending)
+                let indices = self.fusion.indices_of(anchor).map(|id| &places[&id]);
+                let (name, kernel) = resampling_kernel(node, &inputs, indices, self.target)?;
+                self.each_pixel(kernel, name, [Images::new(source_dims), Images::new(&node.dims)], epilogue)
             }
         }
     }
 
-    fn product(&mut self, id: NodeId, route: &Route, sums: Sums, ending: Ending) -> Result<Summed> {
+    fn product(&mut self, id: NodeId, route: &Route, sums: Sums, epilogue: Epilogue) -> Result<Summed> {
         let node = &self.graph.nodes[id];
         let [first, second] = [0, 1].map(|index| self.graph.source(node.inputs[index]));
         self.round_weights(id)?;
@@ -158,14 +159,16 @@ impl Lowering<'_> {
         let summed = match &route.work {
             Work::General(job) => {
                 let inputs = [self.places[&first].clone(), self.rounded(id, second)];
-                self.general(job, route.tiling, &inputs, sums, ending)?
+                self.general(job, route.tiling, &inputs, sums, epilogue)?
             }
             Work::Direct(stencil) => {
-                self.direct(stencil, route.tiling, &self.rounded(id, second), ending).map(|()| Summed::Not)?
+                self.direct(stencil, route.tiling, &self.rounded(id, second), epilogue).map(|()| Summed::Not)?
             }
             Work::Winograd(stencil) => match &stencil.other {
-                Other::Weights(_) => self.winograd(stencil, &self.rounded(id, second), ending).map(|()| Summed::Not)?,
-                Other::Image(upstream) => self.winograd_weight_gradient(stencil, upstream, sums, ending)?,
+                Other::Weights(_) => {
+                    self.winograd(stencil, &self.rounded(id, second), epilogue).map(|()| Summed::Not)?
+                }
+                Other::Image(upstream) => self.winograd_weight_gradient(stencil, upstream, sums, epilogue)?,
             },
         };
         let own = self.opening[first_opening..].iter_mut().chain(&mut self.dispatches[first_dispatch..]);
@@ -173,7 +176,7 @@ impl Lowering<'_> {
         Ok(summed)
     }
 
-    fn permute(&mut self, permutation: &Permutation, source: &Place, ending: Ending) -> Result<()> {
+    fn permute(&mut self, permutation: &Permutation, source: &Place, epilogue: Epilogue) -> Result<()> {
         let (Permutation { extents, order }, dims) = (permutation, permutation.result());
         let width = if last(order) == order.len() - 1 { width_for(&[last(&dims)]) } else { 1 };
         let mut kernel = Kernel::new("transpose", width, self.target);
@@ -183,10 +186,10 @@ impl Lowering<'_> {
                 .divisor(&format!("extent_{at}"), dims[at])
                 .param(&format!("step_{at}"), count_of(&extents[axis + 1..]));
         }
-        self.each_value(kernel, "transpose", &dims, Some(last(&dims)), ending)
+        self.each_value(kernel, "transpose", &dims, Some(last(&dims)), epilogue)
     }
 
-    fn columns(&mut self, node: &Node, inputs: &[Place], shift: isize, ending: Ending) -> Result<()> {
+    fn columns(&mut self, node: &Node, inputs: &[Place], shift: isize, epilogue: Epilogue) -> Result<()> {
         let (columns, source_columns) = (last(&node.dims), last(&self.graph.nodes[node.inputs[0]].dims));
         let width = width_for(&[columns, source_columns, shift.unsigned_abs()]);
         let mut kernel = Kernel::new("columns", width, self.target);
@@ -196,10 +199,10 @@ impl Lowering<'_> {
         for (name, place) in ["source", "second"].into_iter().zip(inputs) {
             kernel.input(name, place, width);
         }
-        self.each_value(kernel, if inputs.len() == 2 { "concat" } else { "slice" }, &node.dims, Some(columns), ending)
+        self.each_value(kernel, if inputs.len() == 2 { "concat" } else { "slice" }, &node.dims, Some(columns), epilogue)
     }
 
-    fn join(&mut self, node: &Node, ranges: &[Range<usize>], inputs: &[Place], ending: Ending) -> Result<()> {
+    fn join(&mut self, node: &Node, ranges: &[Range<usize>], inputs: &[Place], epilogue: Epilogue) -> Result<()> {
         let columns = Vec::from_iter(inputs.iter().map(|input| input.len / node.dims[0]));
         let bounds = ranges.iter().flat_map(|range| [range.start, range.end]);
         let width = width_for(&Vec::from_iter(bounds.chain(columns.iter().copied())));
@@ -213,7 +216,7 @@ impl Lowering<'_> {
             end += range.len();
             kernel.param(&format!("end_{part}"), end);
         }
-        self.each_value(kernel, "join", &node.dims, Some(node.dims[1]), ending)
+        self.each_value(kernel, "join", &node.dims, Some(node.dims[1]), epilogue)
     }
 
     /// Adds a dispatch of a template that includes `shared/pixel.wgsl`.
@@ -222,11 +225,11 @@ impl Lowering<'_> {
         mut kernel: Kernel,
         name: &str,
         [from, to]: [Images; 2],
-        ending: Ending,
+        epilogue: Epilogue,
     ) -> Result<()> {
         kernel.param("source_height", from.size[0]).param("source_width", from.size[1]);
         kernel.divisor("height", to.size[0]).divisor("width", to.size[1]).divisor("channels", to.channels);
-        self.each_value(kernel, name, &[to.batch, to.size[0], to.size[1], to.channels], Some(to.channels), ending)
+        self.each_value(kernel, name, &[to.batch, to.size[0], to.size[1], to.channels], Some(to.channels), epilogue)
     }
 
     pub fn each_value(
@@ -235,11 +238,11 @@ impl Lowering<'_> {
         name: &str,
         dims: &[usize],
         columns: Option<usize>,
-        ending: Ending,
+        epilogue: Epilogue,
     ) -> Result<()> {
-        ending.declare(&mut kernel, "finish", columns);
+        epilogue.declare(&mut kernel, "finish", columns);
         let extents: Vec<_> = dims.iter().map(usize::to_string).collect();
-        let label = format!("{name} {}{}", extents.join("x"), ending.describe());
+        let label = format!("{name} {}{}", extents.join("x"), epilogue.describe());
         self.dispatches.push(kernel.for_each_value(label, dims.iter().product())?);
         Ok(())
     }
@@ -249,11 +252,11 @@ pub(super) fn last(dims: &[usize]) -> usize {
     dims[dims.len() - 1]
 }
 
-/// The name and kernel of a pooling or repeating node. A max pool writes `new_switches` if it is given them.
+/// The name and kernel of a pooling or repeating node. A max pool writes `new_indices` if it is given them.
 fn resampling_kernel<'t>(
     node: &Node,
     inputs: &[Place],
-    new_switches: Option<&Place>,
+    new_indices: Option<&Place>,
     target: &'t Target,
 ) -> Result<(&'static str, Kernel<'t>)> {
     let channels = last(&node.dims);
@@ -272,17 +275,17 @@ fn resampling_kernel<'t>(
         }
         op => return Err(Error::Graph(format!("{op:?} has no kernel"))),
     };
-    let width = switches_per_word(window, channels);
+    let width = indices_per_word(window, channels);
     let mut kernel = Kernel::new(template, width, target);
     kernel.option("kernel", window.kernel).option("stride", window.stride).option("padding", window.padding);
-    kernel.option("switched", inputs.len() == 2).option("records", new_switches.is_some());
+    kernel.option("indexed", inputs.len() == 2).option("records", new_indices.is_some());
     // Each of a pick's channels has its own winner.
     kernel.input("source", &inputs[0], if template == "pick" { 1 } else { width });
-    if let Some(switches) = inputs.get(1) {
-        kernel.input("switches", switches, 1);
+    if let Some(indices) = inputs.get(1) {
+        kernel.input("indices", indices, 1);
     }
-    if let Some(switches) = new_switches {
-        kernel.output("switches", switches, 1);
+    if let Some(indices) = new_indices {
+        kernel.output("indices", indices, 1);
     }
     Ok((name, kernel))
 }

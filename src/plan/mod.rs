@@ -5,7 +5,7 @@
 mod access;
 mod contraction;
 mod direct;
-mod ending;
+mod epilogue;
 mod fuse;
 mod gather;
 mod grouped;
@@ -31,7 +31,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 pub use shader::Shader;
-pub use target::{InnerLoop, MatrixUnits, Target};
+pub use target::{InnerLoop, Target, TensorCores};
 pub use tiling::{Method, Product, Tiling};
 
 use crate::graph::{Graph, Op, page_of, split};

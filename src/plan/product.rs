@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::access::{Direction, Place, width_for};
 use super::contraction::{Axis, Contraction, Counts, Factor, Step, Walk};
-use super::ending::Ending;
+use super::epilogue::Epilogue;
 use super::job::{Fold, Job};
 use super::kernel::{Kernel, Number};
 use super::lower::Lowering;
@@ -39,8 +39,8 @@ pub(super) enum Sums<'a> {
     Unwanted,
     /// Partial sums will do.
     Partial,
-    /// They go through this ending if the depth is not split. Otherwise partial sums will do.
-    Finished(Ending<'a>),
+    /// They go through this epilogue if the depth is not split. Otherwise partial sums will do.
+    Finished(Epilogue<'a>),
 }
 
 /// What became of them.
@@ -58,21 +58,28 @@ impl Lowering<'_> {
         tiling: Tiling,
         inputs: &[Place],
         sums: Sums,
-        ending: Ending,
+        epilogue: Epilogue,
     ) -> Result<Summed> {
         let Some(fold @ Fold { from, to, window, sign }) = job.fold else {
-            return self.contract(job, tiling, inputs, if job.can_sum { sums } else { Sums::Unwanted }, ending);
+            return self.contract(job, tiling, inputs, if job.can_sum { sums } else { Sums::Unwanted }, epilogue);
         };
         let contributions = self.floats(fold.values())?;
-        self.contract(job, tiling, inputs, Sums::Unwanted, Ending::Store(&contributions))?;
+        self.contract(job, tiling, inputs, Sums::Unwanted, Epilogue::Store(&contributions))?;
         let mut kernel = Kernel::new("fold", 1, self.target);
         kernel.option("kernel", window.kernel).option("stride", window.stride).input("source", &contributions, 1);
         kernel.option("padding", window.padding.map(|padding| sign * padding as isize));
         kernel.option("dilation", window.dilation.map(|dilation| sign * dilation as isize));
-        self.each_pixel(kernel, "fold", [from, to], ending).map(|()| Summed::Not)
+        self.each_pixel(kernel, "fold", [from, to], epilogue).map(|()| Summed::Not)
     }
 
-    fn contract(&mut self, job: &Job, tiling: Tiling, inputs: &[Place], sums: Sums, ending: Ending) -> Result<Summed> {
+    fn contract(
+        &mut self,
+        job: &Job,
+        tiling: Tiling,
+        inputs: &[Place],
+        sums: Sums,
+        epilogue: Epilogue,
+    ) -> Result<Summed> {
         let product @ Product { rows, columns, planes, .. } = job.product(None);
         let len = planes * rows * columns;
         let partial_sums = match sums {
@@ -80,8 +87,8 @@ impl Lowering<'_> {
             Sums::Unwanted => None,
             _ => Some(self.floats(tiling.splits * rows)?),
         };
-        let finished = if let Sums::Finished(ending) = sums { Some(ending) } else { None };
-        let sums = partial_sums.as_ref().map(Ending::Store).or(finished);
+        let finished = if let Sums::Finished(epilogue) = sums { Some(epilogue) } else { None };
+        let sums = partial_sums.as_ref().map(Epilogue::Store).or(finished);
         let partial = (tiling.splits > 1).then(|| self.floats(tiling.splits * len)).transpose()?;
         let (layers, most_layers) = (planes * tiling.splits, self.target.max_workgroups);
         let shares = (job.phases.len() * layers.div_ceil(most_layers)) as u64;
@@ -89,12 +96,12 @@ impl Lowering<'_> {
             for first in (0..layers).step_by(most_layers) {
                 let layers = first..layers.min(first + most_layers);
                 let phase = Phase { contraction, product, tiling, layers, inputs, sums };
-                let dispatch = phase.dispatch(partial.as_ref().map_or(ending, Ending::Store), self.target)?;
+                let dispatch = phase.dispatch(partial.as_ref().map_or(epilogue, Epilogue::Store), self.target)?;
                 self.dispatches.push(Dispatch { bytes: dispatch.bytes / shares, ..dispatch });
             }
         }
         if let Some(partial) = &partial {
-            self.reduce(Reduction::Sum, partial, [1, tiling.splits, len], ending)?;
+            self.reduce(Reduction::Sum, partial, [1, tiling.splits, len], epilogue)?;
         }
         Ok(partial_sums.map_or(if finished.is_some() { Summed::Wholly } else { Summed::Not }, Summed::Partly))
     }
@@ -107,14 +114,14 @@ struct Phase<'a> {
     /// Of those that all planes and splits make.
     layers: Range<usize>,
     inputs: &'a [Place],
-    sums: Option<Ending<'a>>,
+    sums: Option<Epilogue<'a>>,
 }
 
 impl Phase<'_> {
-    fn dispatch(&self, ending: Ending, target: &Target) -> Result<Dispatch> {
+    fn dispatch(&self, epilogue: Epilogue, target: &Target) -> Result<Dispatch> {
         let Self { contraction, product, tiling, .. } = self;
         let [first, second] = &contraction.factors;
-        // Both endings take the same width.
+        // Both epilogues take the same width.
         let width = width_for(&[second.count(), if self.sums.is_some() { first.count() } else { 0 }]);
         let mut kernel = Kernel::new("product", width, target);
         let order = if tiling.swapped { [1, 0] } else { [0, 1] };
@@ -148,12 +155,12 @@ impl Phase<'_> {
         let factor_steps = order.map(|index| [first_step, second_step][index]);
         kernel.param("layer_a", factor_steps[0]).param("layer_b", factor_steps[1]).param("layer_result", result_step);
 
-        ending.declare(&mut kernel, "finish", Some(second.count()));
+        epilogue.declare(&mut kernel, "finish", Some(second.count()));
         if let Some(sums) = self.sums {
             sums.declare(&mut kernel, "finish_sums", None);
         }
         let (rows, columns) = (first.count(), second.count());
-        let label = format!("{} {rows}x{columns}x{depth} ({tiling}){}", product.kind, ending.describe());
+        let label = format!("{} {rows}x{columns}x{depth} ({tiling}){}", product.kind, epilogue.describe());
         let layers = self.layers.len();
         let flops = 2 * (rows * columns) as u64 * depth as u64 * layers as u64 / tiling.splits as u64;
         Ok(Dispatch { flops, ..kernel.dispatch(label, bands * band_tiles * grid[1], layers)? })

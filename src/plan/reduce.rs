@@ -1,7 +1,7 @@
 //! Reductions in stages, so that no thread's loop is long and the order of the sums is fixed.
 
 use super::access::{Place, width_for};
-use super::ending::Ending;
+use super::epilogue::Epilogue;
 use super::kernel::{GROUP_SIZE, Kernel};
 use super::lower::Lowering;
 use crate::Result;
@@ -13,7 +13,13 @@ const LONG_PART: usize = 256;
 
 impl Lowering<'_> {
     /// Reduces `[outer, length, inner]` to `[outer, inner]`.
-    pub fn reduce(&mut self, reduction: Reduction, source: &Place, shape: [usize; 3], ending: Ending) -> Result<()> {
+    pub fn reduce(
+        &mut self,
+        reduction: Reduction,
+        source: &Place,
+        shape: [usize; 3],
+        epilogue: Epilogue,
+    ) -> Result<()> {
         let ([outer, length, inner], is_software) = (shape, self.target.is_software);
         // A row of single values is read in vectors too, and each is folded at once.
         let (width, run) = (width_for(&[inner]), if inner == 1 { width_for(&[length]) } else { 1 });
@@ -35,12 +41,12 @@ impl Lowering<'_> {
 
         let len = outer * parts * inner;
         let partial = (parts > 1).then(|| self.floats(len)).transpose()?;
-        let stage_ending = partial.as_ref().map_or(ending, Ending::Store);
-        stage_ending.declare(&mut kernel, "finish", None);
-        let label = format!("reduce {length} to {outer}x{parts}x{inner}{}", stage_ending.describe());
+        let stage_epilogue = partial.as_ref().map_or(epilogue, Epilogue::Store);
+        stage_epilogue.declare(&mut kernel, "finish", None);
+        let label = format!("reduce {length} to {outer}x{parts}x{inner}{}", stage_epilogue.describe());
         kernel.param("results", len);
         self.dispatches.push(kernel.for_each_value(label, len * sharers)?);
         let rest = if reduction == Reduction::SumOfSquares { Reduction::Sum } else { reduction };
-        partial.map_or(Ok(()), |partial| self.reduce(rest, &partial, [outer, parts, inner], ending))
+        partial.map_or(Ok(()), |partial| self.reduce(rest, &partial, [outer, parts, inner], epilogue))
     }
 }

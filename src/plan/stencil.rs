@@ -76,14 +76,14 @@ pub(super) enum View {
     Planar,
     /// Each pixel is repeated twice each way.
     Upsampled,
-    /// Each value goes to the place in its 2x2 window that its switch names.
+    /// Each value goes to the place in its 2x2 window that its pooling index names.
     Unpooled,
 }
 
 #[derive(Clone, Debug)]
 pub(super) struct Source {
     pub view: View,
-    /// The values, and then any switches.
+    /// The values, and then any pooling indices.
     pub nodes: Vec<NodeId>,
     pub stored: Images,
 }
@@ -147,8 +147,8 @@ impl Source {
         let name = &named.name;
         kernel.access(name, &places[0], width, Direction::ReadAsStored);
         kernel.numbers(&format!("{name}_size"), self.stored.size.map(|side| Number::Parameter(side as isize)));
-        if let Some(switches) = places.get(1) {
-            kernel.input(&format!("{name}_switches"), switches, 1);
+        if let Some(indices) = places.get(1) {
+            kernel.input(&format!("{name}_indices"), indices, 1);
         }
         SourceOptions { named, width, scalar: places[0].stored_type(1) }
     }

@@ -11,8 +11,8 @@ pub enum InnerLoop {
     Tiled,
     /// Subgroup broadcasts: for software drivers. It needs subgroups of at least 8.
     Broadcast,
-    /// The device's matrix units, with f16 factors and f32 sums.
-    Cooperative(MatrixUnits),
+    /// The device's tensor cores, with f16 factors and f32 sums.
+    Cooperative(TensorCores),
 }
 
 impl InnerLoop {
@@ -28,7 +28,7 @@ impl InnerLoop {
 
 /// The cooperative matrices that an adapter offers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct MatrixUnits {
+pub struct TensorCores {
     /// The side of the square matrices: 8 or 16.
     pub side: usize,
     /// The subgroup size that the driver really picks. Any other only costs time.
@@ -37,7 +37,7 @@ pub struct MatrixUnits {
     pub widest_subgroup: usize,
 }
 
-impl MatrixUnits {
+impl TensorCores {
     /// Four subgroups of this size fill a workgroup.
     pub const WIDEST_SUBGROUP: usize = 64;
 }
@@ -74,11 +74,11 @@ pub struct Target {
 impl Target {
     /// Whether any values are rounded to f16, so that small gradients need a loss scale.
     pub fn rounds_to_half(&self) -> bool {
-        self.stores_half || self.matrix_units().is_some()
+        self.stores_half || self.tensor_cores().is_some()
     }
 
-    pub(super) fn matrix_units(&self) -> Option<MatrixUnits> {
-        if let InnerLoop::Cooperative(units) = self.inner_loop { Some(units) } else { None }
+    pub(super) fn tensor_cores(&self) -> Option<TensorCores> {
+        if let InnerLoop::Cooperative(cores) = self.inner_loop { Some(cores) } else { None }
     }
 }
 

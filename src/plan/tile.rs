@@ -47,10 +47,10 @@ impl Tile {
         match target.inner_loop {
             InnerLoop::Tiled => TILED.map(plain).into(),
             InnerLoop::Broadcast => BROADCAST.map(|[rows, columns]| plain([rows, columns, 4, 8])).into(),
-            InnerLoop::Cooperative(units) => {
+            InnerLoop::Cooperative(cores) => {
                 let tiles = COOPERATIVE.map(|[rows, columns, depth, down, across]| {
-                    let (rows, columns) = (rows * units.side, columns * units.side);
-                    let threads = (down * across * units.subgroup_size).max(units.widest_subgroup).max(32);
+                    let (rows, columns) = (rows * cores.side, columns * cores.side);
+                    let threads = (down * across * cores.subgroup_size).max(cores.widest_subgroup).max(32);
                     Self { rows, columns, depth, threads, parts: [down, across] }
                 });
                 // Each thread must have a line of each factor to load.
@@ -66,8 +66,8 @@ impl Tile {
         let (bytes, registers) = match target.inner_loop {
             InnerLoop::Broadcast => return 1,
             InnerLoop::Tiled => (4 * factors, 128 * self.threads),
-            InnerLoop::Cooperative(units) => (
-                2 * factors * 5 / 4 + 4 * self.parts[0] * self.parts[1] * units.side * units.side,
+            InnerLoop::Cooperative(cores) => (
+                2 * factors * 5 / 4 + 4 * self.parts[0] * self.parts[1] * cores.side * cores.side,
                 self.rows * self.columns + 64 * self.threads,
             ),
         };

@@ -10,7 +10,7 @@ use super::{InnerLoop, Target};
 
 /// The deepest sum that one workgroup takes: Mesa 22 silently ends a thread's loops after 65,535 turns in all.
 const MAX_SPLIT_DEPTH: usize = 1 << 15;
-/// Below this depth, a split costs more in its ending than it gains.
+/// Below this depth, a split costs more in its epilogue than it gains.
 const MIN_SPLIT_DEPTH: usize = 256;
 /// The depth of a few tiles' factors that a CPU core's own cache holds.
 const CACHED_DEPTH: usize = 1024;
@@ -172,7 +172,7 @@ impl Product {
     /// more at the edges and leave cores idle; splits pass through memory and take a second dispatch. On a GPU each
     /// step of the depth also waits for memory, which only other workgroups on the same core can hide.
     fn cost(&self, tiling: &Tiling, target: &Target) -> u128 {
-        // What moving one value, that wait, and starting a dispatch cost. Matrix units make everything else dearer.
+        // What moving one value, that wait, and starting a dispatch cost. Tensor cores make everything else dearer.
         let (load, wait, launch) = match target.inner_loop {
             InnerLoop::Broadcast => (16, 0, 1 << 18),
             InnerLoop::Tiled => (16, 1 << 16, 1 << 20),

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use super::access::{Direction, Place, width_for};
 use super::contraction::{Contraction, Planes};
-use super::ending::Ending;
+use super::epilogue::Epilogue;
 use super::job::Job;
 use super::kernel::Kernel;
 use super::lower::Lowering;
@@ -28,7 +28,7 @@ const MAX_CHUNK_TILES: usize = 1 << 14;
 pub(super) fn tiling(shape: &StencilShape, target: &Target) -> Option<Tiling> {
     let [from, to] = shape.channels.map(|channels| channels.saturating_add(8));
     let fits = from.max(to) <= MAX_CHANNELS && PLANES * from.max(40) * to.max(40) <= target.max_buffer_values;
-    (fits && !shape.keeps_ties && target.matrix_units().is_none()).then(|| Tiling::new(Method::Winograd, 0, 0))
+    (fits && !shape.keeps_ties && target.tensor_cores().is_none()).then(|| Tiling::new(Method::Winograd, 0, 0))
 }
 
 /// The transforms move about five times the images' values, so a GPU needs many more channels to gain than a CPU.
@@ -92,7 +92,7 @@ impl Layer<'_> {
 }
 
 impl<'t> Lowering<'t> {
-    pub fn winograd(&mut self, stencil: &Stencil, weights: &Place, ending: Ending) -> Result<()> {
+    pub fn winograd(&mut self, stencil: &Stencil, weights: &Place, epilogue: Epilogue) -> Result<()> {
         let layer = self.winograd_layer(stencil)?;
         let ([from, to], channels) = (layer.channels, stencil.shape.channels[1]);
         let mut kernel = layer.weight_kernel("weights", self.target);
@@ -103,14 +103,14 @@ impl<'t> Lowering<'t> {
             self.transform_sources(&layer, &chunk)?;
             let phase = Contraction::matmul(chunk.len(), to, from, [false, true]);
             let [input, output] = &layer.transformed;
-            self.multiply(&layer, &chunk, phase, [input, &layer.weights, output], Ending::Store(output))?;
+            self.multiply(&layer, &chunk, phase, [input, &layer.weights, output], Epilogue::Store(output))?;
 
             let mut kernel = layer.tile_kernel("output", width_for(&[channels]), &chunk, self.target);
             kernel.divisor("columns", channels).param("stride", to);
             declare_planes(&mut kernel, output, Direction::Read);
             stencil.declare_result(&mut kernel);
-            ending.declare(&mut kernel, "finish", Some(channels));
-            let label = format!("winograd output {}x{channels}{}", chunk.len(), ending.describe());
+            epilogue.declare(&mut kernel, "finish", Some(channels));
+            let label = format!("winograd output {}x{channels}{}", chunk.len(), epilogue.describe());
             self.push_for_chunk(kernel, label, chunk.len() * channels)?;
         }
         Ok(())
@@ -122,7 +122,7 @@ impl<'t> Lowering<'t> {
         stencil: &Stencil,
         upstream: &Source,
         sums: Sums,
-        ending: Ending,
+        epilogue: Epilogue,
     ) -> Result<Summed> {
         let layer = self.winograd_layer(stencil)?;
         let ([from, to], wants_sums) = (layer.channels, !matches!(sums, Sums::Unwanted));
@@ -138,7 +138,7 @@ impl<'t> Lowering<'t> {
             self.push_for_chunk(kernel, format!("winograd upstream {}x{to}", chunk.len()), chunk.len() * to)?;
 
             let phase = Contraction::matmul(to, from, chunk.len(), [true, false]);
-            let total = Ending::Accumulate { place: &layer.weights, is_first: chunk.start == 0 };
+            let total = Epilogue::Accumulate { place: &layer.weights, is_first: chunk.start == 0 };
             self.multiply(
                 &layer,
                 &chunk,
@@ -149,8 +149,8 @@ impl<'t> Lowering<'t> {
         }
         let mut kernel = layer.weight_kernel("weight_gradient", self.target);
         declare_planes(&mut kernel, &layer.weights, Direction::Read);
-        ending.declare(&mut kernel, "finish", None);
-        let label = format!("winograd weight gradient {to}x{from}{}", ending.describe());
+        epilogue.declare(&mut kernel, "finish", None);
+        let label = format!("winograd weight gradient {to}x{from}{}", epilogue.describe());
         self.dispatches.push(kernel.for_each_value(label, to * from)?);
         Ok(sums.map_or(Summed::Not, Summed::Partly))
     }
@@ -203,11 +203,11 @@ impl<'t> Lowering<'t> {
         chunk: &Range<usize>,
         phase: Contraction,
         [first, second, result]: [&Place; 3],
-        ending: Ending,
+        epilogue: Epilogue,
     ) -> Result<()> {
         let planes = Some(Planes { count: PLANES, steps: [first, second, result].map(|place| place.len / PLANES) });
         let (job, factors) = (Job::new("winograd", Contraction { planes, ..phase }), [first.clone(), second.clone()]);
-        self.general(&job, job.product(None).tiling(self.target), &factors, Sums::Unwanted, ending)?;
+        self.general(&job, job.product(None).tiling(self.target), &factors, Sums::Unwanted, epilogue)?;
         if let Some(product) = self.dispatches.last_mut() {
             product.flops = layer.share(layer.stencil.shape.flops(), chunk);
         }

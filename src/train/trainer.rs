@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::resident::Resident;
 use super::{Objective, Rows, Slice, StepOptions, StepOutcome, Stepper, TrainingState, check_pretrained};
 use crate::data::{Dataset, Labels};
-use crate::gpu::{Conveyor, Gpu, Load, Recorder};
+use crate::gpu::{Gpu, Load, Recorder, StagingRing};
 use crate::model::Model;
 use crate::network::{DeviceWeights, Feed, Wanted, gather, slices_per_submission};
 use crate::recipe::TrainSettings;
@@ -36,7 +36,7 @@ pub struct StepReport {
 pub struct Trainer {
     weights: DeviceWeights,
     stepper: Stepper,
-    conveyor: Conveyor,
+    conveyor: StagingRing,
     resident: Option<Resident>,
     slices_per_submission: usize,
     data: Vec<Arc<dyn Dataset>>,
@@ -129,7 +129,7 @@ impl Trainer {
             let resident = keeps.then(|| Resident::new(&stepper, data, &slices)).transpose()?;
             let bytes = if keeps { 4 * most_rows } else { streamed_bytes };
             let (together, conveyor) = gpu.halving(slices_per_submission(&plans, bytes, gpu.target()), |count| {
-                let conveyor = Conveyor::new(gpu, count * bytes, count * StepOutcome::VALUES)?;
+                let conveyor = StagingRing::new(gpu, count * bytes, count * StepOutcome::VALUES)?;
                 gpu.check_room(spare).map(|()| (count, conveyor))
             })?;
             Ok((resident, together, conveyor))

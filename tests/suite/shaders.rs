@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 
 use autoenc::graph::Graph;
-use autoenc::plan::{InnerLoop, MatrixUnits, Method, Plan, Shader, Target};
+use autoenc::plan::{InnerLoop, Method, Plan, Shader, Target, TensorCores};
 use naga::back::{hlsl, msl, spv};
 use naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};
 
@@ -20,7 +20,7 @@ fn software() -> Target {
 }
 
 fn with_matrix_units(side: usize, subgroup_size: usize) -> Target {
-    let inner_loop = InnerLoop::Cooperative(MatrixUnits { side, subgroup_size, widest_subgroup: subgroup_size });
+    let inner_loop = InnerLoop::Cooperative(TensorCores { side, subgroup_size, widest_subgroup: subgroup_size });
     Target {
         inner_loop,
         stores_half: true,

@@ -131,7 +131,7 @@ impl<'g> Splitter<'g> {
         };
         match node.op {
             Op::Variable(_) | Op::Reshape => Ok(None),
-            Op::Switches => {
+            Op::PoolIndices => {
                 if all_fit(node.inputs[0]) {
                     copy()
                 } else {

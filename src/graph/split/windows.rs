@@ -190,8 +190,8 @@ pub(super) fn step<'g>(old: &'g Contents, node: &'g Node, block: &Block) -> Opti
         let extents = extents.clone();
         Step::new(vec![image(node.inputs[0], read)], move |x| x[0].apply(op, &[], extents))
     };
-    // Pooling again is simpler than cutting packed switches, and costs nothing where the pool has the same block.
-    let switched = |op: Op, read: &Area, pool: Cut| {
+    // Pooling again is simpler than cutting packed indices, and costs nothing where the pool has the same block.
+    let indexed = |op: Op, read: &Area, pool: Cut| {
         let (pooled, extents) = (old.nodes[old.nodes[node.inputs[1]].inputs[0]].inputs[0], extents.clone());
         let needs = vec![image(node.inputs[0], read), image(pooled, &pool.large)];
         Step::new(needs, move |x| x[0].apply(op, &[x[1].max_pool(pool.window).1.taps], extents))
@@ -207,11 +207,11 @@ pub(super) fn step<'g>(old: &'g Contents, node: &'g Node, block: &Block) -> Opti
         }
         Op::Pick(window) => {
             let cut = Cut::under(window, area);
-            switched(Op::Pick(cut.window), &cut.large.clone(), cut)
+            indexed(Op::Pick(cut.window), &cut.large.clone(), cut)
         }
         Op::Unpool(window) => {
             let cut = Cut::over(window, area);
-            switched(Op::Unpool(cut.window), &cut.small, Cut::under(window, cut.small.clone()))
+            indexed(Op::Unpool(cut.window), &cut.small, Cut::under(window, cut.small.clone()))
         }
         Op::Repeat(whole @ Repetition { scale, offset, small, .. }) => {
             let source = |axis: usize, at: usize| ((at + offset[axis]) / scale[axis]).min(small[axis] - 1);

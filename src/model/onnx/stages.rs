@@ -172,7 +172,7 @@ impl<'a> Exporter<'a> {
         let builder = &mut self.builder;
         let (small, large) = (stage.input.values(), stage.output.values());
         let values = builder.reshape(x, &[small]);
-        // Switches count through the whole batch; the remainder counts within one example.
+        // PoolIndices count through the whole batch; the remainder counts within one example.
         let switches = builder.reshape(&self.switches[&pool], &[small]);
         let example = builder.ints(&signed(&[large]));
         let places = builder.node("Mod", &[&switches, &example], []);

@@ -3,7 +3,7 @@
 use autoenc::gpu::{Gpu, Memory};
 use autoenc::graph::{Graph, Region, Tensor};
 use autoenc::plan::{Method, Plan, Target};
-use autoenc::recipe::Activation;
+use autoenc::recipe::{Activation, Precision};
 use autoenc::{Error, Window};
 
 use super::case::Case;
@@ -48,6 +48,12 @@ fn lookups() {
 #[test]
 fn products_and_convolutions() {
     check(300, &FORMS.map(|form| form.1));
+}
+
+#[test]
+fn products_and_convolutions_under_f16() {
+    let gpu = gpu().with_software_rules(false).with_precision(Precision::F16).with_buffer_limit(300);
+    check_on(&gpu, 2, |case| FORMS.iter().for_each(|form| form.1(case, Extents::Fours)));
 }
 
 #[test]
@@ -171,4 +177,12 @@ fn a_graph_of_thousands_of_nodes_is_split() {
     (0..).zip(graph.gradients(image.square(), &weights)).for_each(|(at, it)| it.output(&format!("gradient {at}")));
     let plan = Plan::new(&graph, &Target::default()).unwrap();
     assert!(plan.scratch.iter().all(|&values| values <= Target::default().max_buffer_values));
+}
+
+#[test]
+fn work_of_too_many_blocks_is_refused() {
+    let graph = Graph::new();
+    let x = graph.variable("x", [1 << 17; 2]);
+    x.matmul(x).transpose().output("y");
+    assert!(matches!(Plan::new(&graph, &Target::default()), Err(Error::Limit(_))));
 }

@@ -114,7 +114,8 @@ fn a_weight_too_large_for_one_buffer_trains_in_whole_batches() {
 #[test]
 fn a_row_larger_than_any_of_the_devices_buffers_goes_through() {
     let model = model(
-        "model = { input = [1, 400, 400], encoder = [{ type = 'conv', channels = 2, kernel = 3 }] }\ntrain.batch_size = 2",
+        "model = { input = [1, 400, 400], encoder = [{ type = 'conv', channels = 2, kernel = 3 }] }
+        train.batch_size = 2",
     );
     let limits = autoenc::wgpu::Limits {
         max_buffer_size: 1 << 19,

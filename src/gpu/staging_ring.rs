@@ -5,7 +5,7 @@ use super::{CommandEncoder, Gpu, Memory, block_on};
 use crate::Result;
 
 /// Two sets of staging buffers, used in turn. Nothing is allocated on the device after [`new`](Self::new).
-pub(crate) struct Conveyor {
+pub(crate) struct StagingRing {
     gpu: Gpu,
     slots: Vec<Slot>,
 }
@@ -42,7 +42,7 @@ impl Load<'_> {
     }
 }
 
-impl Conveyor {
+impl StagingRing {
     /// For submissions that take at most `upload_bytes` and give at most `download_values`.
     pub fn new(gpu: &Gpu, upload_bytes: usize, download_values: usize) -> Result<Self> {
         Self::with_slots(gpu, 2, upload_bytes, download_values)

@@ -10,17 +10,17 @@ use crate::graph::{Activation, Binary, Contents, Element, NodeId, Op, Run, Unary
 
 /// What becomes of a kernel's results.
 #[derive(Clone, Copy)]
-pub(super) enum Ending<'a> {
+pub(super) enum Epilogue<'a> {
     /// They are stored as they are, for a later stage of the same operation.
     Store(&'a Place),
     /// They are added to those of earlier dispatches.
     Accumulate { place: &'a Place, is_first: bool },
-    /// They go through the group. `places` holds the place of every node that has one, and `switches` are those of
+    /// They go through the group. `places` holds the place of every node that has one, and `indices` are those of
     /// the group's pool.
-    Fused { graph: &'a Contents, group: &'a Group, places: &'a HashMap<NodeId, Place>, switches: Option<NodeId> },
+    Fused { graph: &'a Contents, group: &'a Group, places: &'a HashMap<NodeId, Place>, indices: Option<NodeId> },
 }
 
-impl Ending<'_> {
+impl Epilogue<'_> {
     /// Declares `fn name(ix, column, value)`. The kernel passes `ix % columns` as `column`, if it has `columns`.
     /// Where a pool follows, the function returns that pool's input.
     ///
@@ -40,13 +40,13 @@ impl Ending<'_> {
                 loads.push(("Value", "earlier(ix)".to_owned()));
                 format!("    set_{result}(ix, select(inputs.load_0 + value, value, params.is_first != 0u));\n")
             }
-            Self::Fused { graph, group, places, switches } => {
+            Self::Fused { graph, group, places, indices } => {
                 if let Some(pool) = group.pool {
-                    (returns, records) = (" -> Value", switches.is_some());
+                    (returns, records) = (" -> Value", indices.is_some());
                     kernel.output("pooled", &places[&pool], kernel.width);
                 }
-                if let Some(switches) = switches {
-                    kernel.output("switches", &places[&switches], 1);
+                if let Some(indices) = indices {
+                    kernel.output("indices", &places[&indices], 1);
                 }
                 let value = |id: NodeId| {
                     if graph.nodes[id].element == Element::Word { "bitcast<Word>(value)" } else { "value" }
