@@ -68,4 +68,32 @@ impl Error {
     pub fn io(path: impl AsRef<Path>) -> impl FnOnce(std::io::Error) -> Self {
         move |cause| Self::Io { path: path.as_ref().to_owned(), cause }
     }
+
+    /// The same kind of error with another message. A fault of the graph is one of whatever built it.
+    pub(crate) fn map(self, reword: impl FnOnce(String) -> String) -> Self {
+        match self {
+            Self::Recipe(fault) | Self::Graph(fault) => Self::Recipe(reword(fault)),
+            Self::Limit(fault) => Self::Limit(reword(fault)),
+            Self::Model(fault) => Self::Model(reword(fault)),
+            other => other,
+        }
+    }
+}
+
+/// Says that `name` is no valid `what`, which of the `valid` names is nearest, and what they all are.
+pub(crate) fn unknown(what: &str, name: &str, valid: &[&str]) -> String {
+    let list = if valid.is_empty() { String::new() } else { format!(" (valid: {})", valid.join(", ")) };
+    nearest(what, name, valid) + &list
+}
+
+/// The same without the list, where that would be too long to read.
+pub(crate) fn nearest(what: &str, name: &str, valid: &[&str]) -> String {
+    let shown: String = name.chars().take(80).collect();
+    let typed = shown.trim().to_lowercase();
+    let likeness =
+        |name: &str| strsim::jaro_winkler(&typed, name) + strsim::normalized_damerau_levenshtein(&typed, name);
+    match valid.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
+        Some(nearest) => format!("unknown {what} `{shown}`; did you mean `{nearest}`?"),
+        None => format!("unknown {what} `{shown}`"),
+    }
 }

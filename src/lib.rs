@@ -1,11 +1,26 @@
 //! A GPU deep autoencoder engine on wgpu. It trains and runs dense and convolutional autoencoders on a device of its
 //! own, or inside an application: on that application's device, in its command encoder, from texture to texture.
 //!
+//! This trains a model on 64 rows of 8 values, and encodes each row as two:
+//!
+//! ```
+//! use autoenc::{Activation, Array, Autoencoder, Examples, Gpu, Layer, Model, Random, Recipe, Shape, Trainer};
+//!
+//! let (gpu, mut random) = (Gpu::new()?, Random::new(0, 0));
+//! let examples = Examples::from_array(Array::from_fn([64, 8], || random.uniform()))?;
+//! let recipe = Recipe::new([Layer::dense(16).activation(Activation::Relu), Layer::dense(2)]);
+//! let model = Model::new(recipe, Shape::Features(8))?;
+//! let weights = Trainer::new(&gpu, &model, std::sync::Arc::new(examples.clone()), None)?.finish()?;
+//! let codes = Autoencoder::new(&gpu, &model.with_weights(weights)?)?.encode(&examples)?;
+//! assert_eq!(codes.dims(), [64, 2]);
+//! # Ok::<(), autoenc::Error>(())
+//! ```
+//!
 //! This teaches a U-Net to turn one texture into another, and runs it, in the same frames:
 //!
 //! ```
 //! use autoenc::embed::{Budget, TrainingOptions};
-//! use autoenc::{Shape, gpu::Gpu, model::Model, network::Autoencoder, recipe::Recipe, wgpu};
+//! use autoenc::{Autoencoder, Gpu, Model, Recipe, Shape, wgpu};
 //!
 //! # fn main() -> Result<(), Box<dyn std::error::Error>> {
 //! # let instance = wgpu::Instance::new(wgpu::InstanceDescriptor::new_without_display_handle_from_env());
@@ -48,7 +63,9 @@
 //! | To | See |
 //! |---|---|
 //! | describe a model and its training | [`recipe`] |
-//! | load and save one | [`model`] |
+//! | write a layer or a loss | [`nn`] |
+//! | load, save and export a model | [`model`] |
+//! | bring in one from Open Image Denoise, diffusers, ONNX or PyTorch | `import` |
 //! | read examples | [`data`] |
 //! | train on a data set | [`train`] |
 //! | encode, decode and reconstruct a data set | [`network`] |
@@ -68,9 +85,13 @@ pub mod embed;
 mod error;
 pub mod gpu;
 pub mod graph;
+#[cfg(feature = "files")]
+pub mod import;
 mod memory;
 pub mod model;
+mod named;
 pub mod network;
+pub mod nn;
 #[cfg(feature = "files")]
 mod output;
 pub mod plan;
@@ -88,7 +109,13 @@ mod threads;
 pub mod train;
 
 pub use array::{Array, Weights};
+pub use data::Examples;
 pub use error::{Error, Result};
+pub use gpu::Gpu;
+pub use model::Model;
+pub use network::Autoencoder;
 pub use random::Random;
+pub use recipe::{Activation, Layer, Recipe};
 pub use shape::{Pair, Shape, Window};
+pub use train::Trainer;
 pub use wgpu;

@@ -7,12 +7,19 @@ use serde::{Deserialize, Serialize};
 /// A setting for each image axis: `[height, width]`.
 pub type Pair = [usize; 2];
 
-/// The shape of one example. It is written `[features]` or `[channels, height, width]`.
+/// The shape of one example. It is written `[features]`, `[channels, length]` or `[channels, height, width]`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(try_from = "Vec<usize>", into = "Vec<usize>")]
 pub enum Shape {
     /// A flat vector of this many values.
     Features(usize),
+    /// A sequence, its values channel by channel.
+    Sequence {
+        /// Values at each place.
+        channels: usize,
+        /// Places.
+        length: usize,
+    },
     /// An image, its values in channel, height, width order.
     Image {
         /// Values at each pixel.
@@ -39,6 +46,7 @@ impl Shape {
     pub fn dims(self) -> Vec<usize> {
         match self {
             Self::Features(features) => vec![features],
+            Self::Sequence { channels, length } => vec![channels, length],
             Self::Image { channels, height, width } => vec![channels, height, width],
         }
     }
@@ -46,16 +54,30 @@ impl Shape {
     /// An image's channels, or a vector's features.
     pub fn channels(self) -> usize {
         match self {
-            Self::Features(channels) | Self::Image { channels, .. } => channels,
+            Self::Features(channels) | Self::Sequence { channels, .. } | Self::Image { channels, .. } => channels,
         }
     }
 
     /// An image's height and width.
     pub fn size(self) -> Option<Pair> {
         match self {
-            Self::Features(_) => None,
+            Self::Features(_) | Self::Sequence { .. } => None,
             Self::Image { height, width, .. } => Some([height, width]),
         }
+    }
+
+    /// Whether its values mean the same as `other`'s: one is the other flattened, or has a further axis of 1 first.
+    pub(crate) fn can_be_read_as(self, other: Self) -> bool {
+        let (own, theirs) = (self.dims(), other.dims());
+        self.values() == other.values()
+            && (own.len().min(theirs.len()) == 1 || own.ends_with(&theirs) || theirs.ends_with(&own))
+    }
+
+    /// The extents of `rows` examples on the device, where an image has its channels last.
+    pub(crate) fn device_dims(self, rows: usize) -> Vec<usize> {
+        let mut dims = self.dims();
+        dims.rotate_left(usize::from(self.size().is_some()));
+        [vec![rows], dims].concat()
     }
 }
 
@@ -66,8 +88,9 @@ impl TryFrom<Vec<usize>> for Shape {
         match dims[..] {
             _ if dims.contains(&0) => Err(format!("the shape {dims:?} is empty")),
             [features] => Ok(Self::Features(features)),
+            [channels, length] => Ok(Self::Sequence { channels, length }),
             [channels, height, width] => Ok(Self::image(channels, height, width)),
-            _ => Err(format!("a shape is [features] or [channels, height, width], not {dims:?}")),
+            _ => Err(format!("a shape is [features], [channels, length] or [channels, height, width], not {dims:?}")),
         }
     }
 }
@@ -109,5 +132,11 @@ impl Window {
     /// The number of taps in one window.
     pub fn taps(&self) -> usize {
         self.kernel[0] * self.kernel[1]
+    }
+
+    /// Whether it is of 3x3 and keeps the image's size.
+    pub(crate) fn is_stencil(&self) -> bool {
+        [self.kernel, self.stride, self.padding, self.dilation] == [[3; 2], [1; 2], [1; 2], [1; 2]]
+            && self.large == self.small
     }
 }

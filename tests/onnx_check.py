@@ -26,6 +26,8 @@ class Case:
     recipe: str
     decodes: bool = True  # whether the code alone is enough
     categories: int = 0  # how many of the last values are one column of a table
+    code: tuple[int, ...] = ()  # the code's shape, if the model takes any size
+    other_size: tuple[int, int] = (19, 22)  # which such a model is also tried at
 
 
 DENSE = """[model]
@@ -42,6 +44,7 @@ encoder = [
   { type = "dense", units = 6 },
 ]
 """
+LAST = '{ type = "dense", units = 6 },'
 POOLED = """[model]
 encoder = [
   { type = "conv", channels = 4, kernel = 3, activation = "leaky_relu" },
@@ -61,8 +64,9 @@ CASES = {
     "strided, tied": Case((3, 15, 14), STRIDED + 'decoder = "tied"'),
     "variational": Case((3, 15, 14), STRIDED + "[train]\nvariational = true"),
     "classifier": Case((1, 13, 16), POOLED + "[classifier]\nreconstruction = 1.0"),
-    "repeated values": Case((1, 13, 16), POOLED),
-    "overlapping unpooling": Case((1, 13, 16), POOLED + 'unpooling = "indexed"', decodes=False),
+    "repeated values": Case((1, 13, 16), POOLED, code=(3, 4, 4)),
+    "strided, any size": Case((3, 15, 14), STRIDED.replace(LAST, ""), code=(4, 7, 4), other_size=(19, 23)),
+    "overlapping unpooling": Case((1, 13, 16), POOLED + 'unpooling = "indexed"', decodes=False, code=(3, 4, 4)),
     "skips": Case((2, 6, 8), (Path(__file__).parent / "fixtures/model-v1.toml").read_text(), decodes=False),
 }
 
@@ -109,9 +113,20 @@ def largest_difference(binary: Path, case: Case, folder: Path) -> float:
         autoenc(f"{command} model.safetensors {source}.npy --out {command}.npy {flags}")
         autoenc(f"export model.safetensors --out {command}.onnx {part}")
         given, wanted = np.load(folder / f"{source}.npy"), np.load(folder / f"{command}.npy")
+        if case.code:
+            given = given.reshape(-1, *case.code) if command == "decode" else given
+            wanted = wanted.reshape(-1, *case.code) if command == "encode" else wanted
         for rows in (1, ROWS):
             got = run_onnx(folder / f"{command}.onnx", given[:rows])
             differences.append(np.abs(got - wanted[:rows]).max() if got.shape == wanted[:rows].shape else np.inf)
+    if case.code:
+        np.save(folder / "other.npy", np.random.default_rng(1).random((2, case.shape[0], *case.other_size), np.float32))
+        for command, source, _ in parts:
+            source = "other" if source == "data" else source
+            autoenc(f"{command} model.safetensors {source}.npy --out {command}.npy --force")
+            got = run_onnx(folder / f"{command}.onnx", np.load(folder / f"{source}.npy"))
+            wanted = np.load(folder / f"{command}.npy")
+            differences.append(np.abs(got - wanted).max() if got.shape == wanted.shape else np.inf)
     return float(np.max(differences))
 
 

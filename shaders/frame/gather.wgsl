@@ -1,5 +1,5 @@
 // From one texture or buffer of the host's to its channels of a tile, or of a batch of random patches.
-// A thread owns a pixel. Beyond the image's edge, the last pixel repeats.
+// A thread owns a pixel. Beyond the image's edge lies its mirror image.
 {% include "shared.wgsl" %}
 
 {% if is_texture %}
@@ -36,7 +36,9 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
     let example = params.first_example + id.z;
     let corner = params.corner;
 {% endif %}
-    let pixel = min(corner + id.xy, params.size - 1u);
+    let period = max(2u * (params.size - 1u), vec2(1u));
+    let phase = (corner + id.xy) % period;
+    let pixel = min(phase, period - phase);
 
 {% if is_texture %}
     let texel = textureLoad(source, cell_corner(example, params.size, params.columns) + pixel, 0);

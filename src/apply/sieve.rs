@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::distance::{Distance, dot};
 use crate::Result;
-use crate::gpu::{Conveyor, Gpu, Memory};
+use crate::gpu::{Gpu, Memory, StagingRing};
 use crate::graph::Graph;
 use crate::plan::Plan;
 use crate::recipe::Precision;
@@ -120,7 +120,7 @@ pub(super) struct Sieve {
     pub query_rows: usize,
     memory: Memory,
     plans: HashMap<[usize; 2], Plan>,
-    conveyor: Option<Conveyor>,
+    ring: Option<StagingRing>,
 }
 
 impl Sieve {
@@ -131,7 +131,7 @@ impl Sieve {
         let most_items = if gpu.target().is_software { CHUNK_ITEMS_SOFTWARE } else { CHUNK_ITEMS };
         let item_rows = (rows.min(most_items) / BLOCK).clamp(1, items.div_ceil(BLOCK)) * BLOCK;
         let query_rows = queries.min(CHUNK_QUERIES).min(rows).min(limit.min(4 * values) / item_rows).max(1);
-        Self { item_rows, query_rows, memory: Memory::new(gpu), plans: HashMap::new(), conveyor: None }
+        Self { item_rows, query_rows, memory: Memory::new(gpu), plans: HashMap::new(), ring: None }
     }
 
     /// Finds the largest product less offset of each of `queries` in each block of `chunk`.
@@ -156,11 +156,11 @@ impl Sieve {
         };
         self.memory.adopt(&chunk.memory);
         let (program, results) = (self.memory.load(plan.clone())?, asked * chunk.reaches.len());
-        let conveyor = match &mut self.conveyor {
-            Some(conveyor) => conveyor,
-            none => none.insert(Conveyor::with_slots(&gpu, 1, 4 * upload.len(), results)?),
+        let ring = match &mut self.ring {
+            Some(ring) => ring,
+            none => none.insert(StagingRing::with_slots(&gpu, 1, 4 * upload.len(), results)?),
         };
-        let best = conveyor.send(bytemuck::cast_slice(&upload), |load| {
+        let best = ring.send(bytemuck::cast_slice(&upload), |load| {
             load.take(&self.memory, "queries", 4 * upload.len())?;
             program.record(load.encoder);
             load.give(&self.memory, "best", results)

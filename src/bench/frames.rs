@@ -64,8 +64,11 @@ fn check_last_corner(model: &Model, [height, width]: Pair, input: &[u8], output:
     };
     let piece = Vec::from_iter((0..3 * PIECE * PIECE).map(|at| f32::from(input[byte(at)]) / 255.0));
     let corner = (0..PIECE * PIECE).filter(|at| (at / PIECE).min(at % PIECE) >= PIECE - CHECKED).collect();
-    let expected = Network::new(model.architecture(), model.weights())?.outputs(&piece, corner);
-    if expected.into_iter().any(|(at, value)| (f64::from(output[byte(at)]) - 255.0 * value.clamp(0.0, 1.0)).abs() > 1.0)
+    let expected = Network::new(model.architecture(), model.weights())?.map(|host| host.outputs(&piece, corner));
+    if expected
+        .into_iter()
+        .flatten()
+        .any(|(at, value)| (f64::from(output[byte(at)]) - 255.0 * value.clamp(0.0, 1.0)).abs() > 1.0)
     {
         return Err(Error::Device(format!("a frame of {width}x{height} came out wrong, so it was not timed")));
     }

@@ -7,13 +7,14 @@ use super::host::{Network, pixels};
 use super::rows::Rows;
 use super::runner::{Runner, planned_flops, wrong};
 use super::timing::Pace;
-use crate::gpu::{Conveyor, Gpu, Memory, Program};
+use crate::gpu::{Gpu, Memory, Program, StagingRing};
 use crate::graph::Graph;
 use crate::model::Model;
-use crate::network::{DeviceWeights, Feed, Fitted, Forward, Pass, Section, slice_rows};
+use crate::network::{DeviceWeights, Feed, Forward, Pass, Tiles, plan_slice, slice_rows};
+use crate::nn::Entry;
 use crate::plan::Plan;
-use crate::recipe::{Architecture, Operation, Precision};
-use crate::{Error, Result, Shape};
+use crate::recipe::{Architecture, Precision};
+use crate::{Result, Shape};
 
 const INPUT: &str = "bench.input";
 const OUTPUT: &str = "bench.output";
@@ -43,21 +44,19 @@ impl<'a> Inference<'a> {
         let settings = &model.recipe().train;
         let DeviceWeights { mut memory, layout } = DeviceWeights::of(&gpu.with_precision(settings.precision), model)?;
         let target = memory.gpu().target().clone();
-        let plan = |layers: &Architecture, rows| {
+        let graph = |layers: &Architecture, rows| {
             let graph = Graph::new();
             let input = Feed::floats(layers.input).batch(&graph, INPUT, rows).values(layers.input);
             let output = Forward::new(layers).reconstruct(&mut Pass::new(&graph, &layout, rows, 0, false), input)?;
             output.channels_first().output(OUTPUT);
-            Plan::new(&graph, &target)
+            Result::Ok(graph)
         };
+        let plan = |layers: &Architecture, rows| plan_slice(&graph(layers, rows)?, rows, &layout, &target);
+        let fits = |layers: &Architecture| Plan::unsplit(&graph(layers, 1)?, &target).map(drop);
         let whole = model.architecture();
-        let (layers, tiles) = match (plan(whole, 1), whole.input.size()) {
-            (Err(Error::Limit(_)), Some(size)) if whole.is_fully_convolutional() => {
-                let cut = Fitted::new(model, size)?.cut(model, Section::Whole, |layers| plan(layers, 1).map(drop))?;
-                (cut.layers, cut.tiles.len())
-            }
-            (planned, _) => planned.map(|_| (whole.clone(), 1))?,
-        };
+        let cut = Tiles::cut(whole, Entry::Reconstruct, false, fits)
+            .unwrap_or_else(|_| Tiles::whole(whole, Entry::Reconstruct));
+        let (layers, tiles) = (cut.layers, cut.tiles.len());
 
         let total_rows = batch_rows.saturating_mul(tiles);
         let full_rows = slice_rows(total_rows, &target, |rows| plan(&layers, rows))?;
@@ -73,20 +72,20 @@ impl<'a> Inference<'a> {
     pub fn time_round_trips(&self, pace: Pace) -> Result<Vec<f64>> {
         let (input, full_rows) = (self.rows.values(0), self.rows.order.len());
         let [row_bytes, row_values] = [4 * self.layers.input.values(), self.layers.output().values()];
-        let mut conveyor = Conveyor::new(self.memory.gpu(), full_rows * row_bytes, full_rows * row_values)?;
+        let mut ring = StagingRing::new(self.memory.gpu(), full_rows * row_bytes, full_rows * row_values)?;
         // Only an upload can now make the results right.
         self.poison(INPUT, input.len())?;
         let mut latest = Vec::new();
         let seconds = pace.time(|steps| {
             for _ in 0..steps {
                 for (rows, program) in self.slice_programs() {
-                    conveyor.send(&bytemuck::cast_slice(&input)[..rows * row_bytes], |load| {
+                    ring.send(&bytemuck::cast_slice(&input)[..rows * row_bytes], |load| {
                         load.take(&self.memory, INPUT, rows * row_bytes)?;
                         program.record(load.encoder);
                         load.give(&self.memory, OUTPUT, rows * row_values)
                     })?;
                 }
-                latest = conveyor.receive()?;
+                latest = ring.receive()?;
             }
             Ok(())
         })?;
@@ -136,7 +135,7 @@ impl<'a> Inference<'a> {
 
     fn least_decibels(&self) -> f64 {
         // Rounding can pick another of two nearly equal maxima, and unpooling then puts the value somewhere else.
-        let unpools = self.layers.stages.iter().any(|stage| matches!(stage.operation, Operation::Unpool { .. }));
+        let unpools = self.layers.stages.iter().any(|stage| stage.kind == "unpool");
         match (self.model.recipe().train.precision, unpools) {
             (Precision::F32, false) => 80.0,
             (Precision::F16, false) => 50.0,
@@ -161,13 +160,18 @@ impl Runner for Inference<'_> {
 
     fn check_first_step(&mut self) -> Result<String> {
         let network = Network::new(&self.layers, self.model.weights())?;
-        let outputs = |(input, _)| network.outputs(input, sampled_pixels(self.layers.output()));
-        self.expected = self.rows.examples().map(outputs).collect();
+        if let Some(network) = &network {
+            let outputs = |(input, _)| network.outputs(input, sampled_pixels(self.layers.output()));
+            self.expected = self.rows.examples().map(outputs).collect();
+        }
         let outputs = self.memory.read(OUTPUT)?;
         let decibels = self.compare(&outputs)?;
         // Later steps must write them again.
         self.poison(OUTPUT, outputs.len())?;
-        Ok(format!("outputs match the host's to {decibels:.0} dB"))
+        Ok(match network {
+            Some(_) => format!("outputs match the host's to {decibels:.0} dB"),
+            None => "outputs are finite; the host cannot compute these layers, so they are not compared".into(),
+        })
     }
 
     fn check_later_steps(&self) -> Result<()> {

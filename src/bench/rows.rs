@@ -1,7 +1,7 @@
 //! Random rows for a workload. A batch repeats a few examples in a random order, so that the host can afford to know
 //! the results of all its rows. No kernel's time depends on the values.
 
-use super::host::multiply_adds;
+use crate::nn::Entry;
 use crate::recipe::Architecture;
 use crate::{Array, Random, Result, Shape, memory};
 
@@ -19,7 +19,9 @@ pub(super) struct Rows {
 impl Rows {
     /// `count` rows for a model with these `layers`, in a feed for each of `shapes`.
     pub fn new(layers: &Architecture, shapes: &[Shape], count: usize, seed: u64) -> Result<Self> {
-        let examples = (HOST_WORK / multiply_adds(layers).max(1)).clamp(1, MOST_EXAMPLES).min(count);
+        let examples = (HOST_WORK / (layers.multiplications(Entry::Reconstruct) as usize).max(1))
+            .clamp(1, MOST_EXAMPLES)
+            .min(count);
         let values = shapes.iter().map(|shape| shape.values() as u64).sum::<u64>();
         memory::check("the random data", 4 * values * (examples + count) as u64)?;
         let mut random = Random::new(seed, 0);

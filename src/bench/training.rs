@@ -4,15 +4,16 @@ use std::cell::Cell;
 use std::sync::Arc;
 
 use super::Mode;
-use super::host::{Gradients, Network, multiply_adds};
+use super::host::{Gradients, Network};
 use super::inference::Inference;
 use super::rows::Rows;
 use super::runner::{Runner, wrong};
 use crate::gpu::{Gpu, Memory, Program};
 use crate::model::Model;
 use crate::network::{DeviceWeights, Feed};
-use crate::recipe::{Operation, Optimizer, Precision, Regularisers, TrainSettings};
-use crate::stack::{LayerTraining, Outset};
+use crate::nn::Entry;
+use crate::recipe::{Loss, Optimizer, Precision, Regularisers, TrainSettings};
+use crate::stack::{InitContext, LayerTraining};
 use crate::train::{Objective, Reconstruction, StepOptions, Stepper, TrainingState};
 use crate::{Error, Result, Weights};
 
@@ -60,19 +61,17 @@ impl<'a> Training<'a> {
     /// The host's loss and gradients, unless the step has chance, penalties or batch statistics in it, or is too large.
     fn on_host(&self) -> Result<Option<(f64, Gradients)>> {
         let (layers, settings) = (self.model.architecture(), self.settings());
-        let is_plain = |operation| !matches!(operation, Operation::BatchNorm | Operation::Dropout { .. });
         let is_comparable = self.mode == Mode::Training
             && settings.regularisers == Regularisers::default()
-            && layers.stages.iter().all(|stage| is_plain(stage.operation))
-            && multiply_adds(layers) <= MAX_HOST_WORK;
-        if !is_comparable {
-            return Ok(None);
-        }
+            && settings.loss != Loss::Custom
+            && layers.multiplications(Entry::Reconstruct) <= MAX_HOST_WORK as f64;
+        let network = if is_comparable { Network::new(layers, self.model.weights())? } else { None };
+        let Some(network) = network.filter(Network::trains_as_it_infers) else { return Ok(None) };
         let examples = self.rows.examples().enumerate().map(|(example, (input, target))| {
             let all_rows = self.stepper.slices(settings.batch_size).flat_map(|slice| &self.rows.order[..slice.rows]);
             (input, target, all_rows.filter(|&&other| other == example).count() as f64 / settings.batch_size as f64)
         });
-        Ok(Some(Network::new(layers, self.model.weights())?.loss_and_gradients(settings.loss, examples)))
+        Ok(Some(network.loss_and_gradients(settings.loss, examples)))
     }
 
     fn check_running(&self) -> Result<()> {
@@ -200,7 +199,7 @@ fn method(gpu: &Gpu, model: &Model, mode: Mode) -> Result<(DeviceWeights, Arc<dy
     let lowest = lowest.ok_or_else(|| Error::Recipe("the recipe has no [pretrain] table".into()))?;
     let (batch_size, objective) = (settings.batch_size, Arc::new(lowest.objective(model)));
     let input_means = &vec![0.5; lowest.layer.visible().channels()];
-    let weights = lowest.upload(gpu, &Outset { model, batch_rows: batch_size, input_means })?;
+    let weights = lowest.upload(gpu, &InitContext { model, batch_rows: batch_size, input_means })?;
     Ok((weights, objective, TrainSettings { batch_size, ..lowest.settings }))
 }
 

@@ -10,8 +10,7 @@ use super::training::Training;
 use super::{DispatchTime, Measurement, Results};
 use crate::gpu::Gpu;
 use crate::model::Model;
-use crate::network::{Fitted, input_size};
-use crate::recipe::{Operation, Precision, Recipe};
+use crate::recipe::{Precision, Recipe};
 use crate::{Error, Pair, Random, Result, Shape};
 
 /// For a recipe that leaves its input to the data.
@@ -85,13 +84,15 @@ impl Workload {
 
     /// The same for an output of this `[height, width]`, or of the next larger one that the layers can give.
     pub fn with_size(&self, size: Pair) -> Result<Self> {
-        if !self.model.architecture().is_fully_convolutional() {
+        if !self.model.architecture().takes_any_size() {
             return Err(Error::Recipe(format!("`{}` is not fully convolutional, so it has one size only", self.name)));
         }
         if size.iter().any(|&side| side == 0 || side > i32::MAX as usize) {
             return Err(Error::Limit(format!("there is no image of {}x{}", size[1], size[0])));
         }
-        let layers = Fitted::new(&self.model, input_size(&self.model, size)?)?.layers;
+        let own = self.model.architecture();
+        let [height, width] = own.input_size_for(size);
+        let layers = own.fitted_to(Shape::image(own.input.channels(), height, width))?.unpadded();
         let (mut recipe, [height, width]) = (self.model.recipe().clone(), layers.output().size().unwrap_or(size));
         recipe.model.input = Some(layers.input);
         Self::new(&format!("{} {width}x{height}", self.name), recipe, self.mode)
@@ -189,7 +190,7 @@ fn random_model(recipe: Recipe, input: Shape) -> Result<Model> {
     for (_, bias) in weights.iter_mut().filter(|(name, _)| name.ends_with(".bias")) {
         bias.values_mut().iter_mut().for_each(|value| *value += BIAS * (2.0 * random.uniform() - 1.0));
     }
-    for pair in model.architecture().stages.windows(2).filter(|pair| matches!(pair[1].operation, Operation::Add(_))) {
+    for pair in model.architecture().stages.windows(2).filter(|pair| pair[1].kind == "add") {
         let last = weights.get_mut(&format!("{}.weight", pair[0].id));
         last.into_iter().flat_map(|weight| weight.values_mut()).for_each(|value| *value *= BRANCH_GAIN);
     }

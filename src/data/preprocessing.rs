@@ -60,6 +60,9 @@ pub struct Transform {
     pub background: Option<[u8; 3]>,
     /// Whether images are cut into patches instead of being fitted.
     pub patches: bool,
+    /// Whether the model deals with NaN and the infinities itself, so that arrays may hold them.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub takes_non_finite: bool,
     /// The columns of a table.
     pub table: Option<Schema>,
     /// The words of a corpus.

@@ -126,7 +126,7 @@ impl Frame {
                 Err(fault(format!("has {} channels, but the model has {channels} there", view.channels())))
             }
             Shape::Image { .. } => Ok(view),
-            Shape::Features(_) => view.check(view.examples, wanted).map(|()| view),
+            Shape::Features(_) | Shape::Sequence { .. } => view.check(view.examples, wanted).map(|()| view),
         }
     }
 }

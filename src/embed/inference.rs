@@ -8,8 +8,8 @@ use super::kernel::{Params, xy};
 use super::{Budget, Frame};
 use crate::data::Scale;
 use crate::gpu::{Program, Recorder};
-use crate::model::Model;
-use crate::network::{Autoencoder, Fitted, Section, Tile, Tiles, input_size, slice_rows};
+use crate::network::{Autoencoder, Tile, Tiles, plan_slice, slice_rows};
+use crate::nn::{Architecture, Entry};
 use crate::plan::Plan;
 use crate::{Error, Pair, Result, Shape};
 
@@ -41,45 +41,38 @@ impl Autoencoder {
         budget: Budget,
     ) -> Result<Inference> {
         self.model().architecture().require_decoder()?;
-        Inference::new(self, Section::Whole, &input.into(), &output.into(), budget)
+        Inference::new(self, Entry::Reconstruct, &input.into(), &output.into(), budget)
     }
 
     /// Binds the encoder, from `input` to `code`, which has the [shape for that size](Self::code_shape).
     pub fn bind_encode(&self, input: impl Into<Frame>, code: impl Into<Frame>, budget: Budget) -> Result<Inference> {
-        Inference::new(self, Section::Encoder, &input.into(), &code.into(), budget)
+        Inference::new(self, Entry::Encode, &input.into(), &code.into(), budget)
     }
 
     /// Binds the decoder, from `code` to `output`. It is an error if the decoder needs more than the code.
     pub fn bind_decode(&self, code: impl Into<Frame>, output: impl Into<Frame>, budget: Budget) -> Result<Inference> {
-        self.check_decodes()?;
-        Inference::new(self, Section::Decoder, &code.into(), &output.into(), budget)
+        self.model().architecture().require_decodable()?;
+        Inference::new(self, Entry::Decode, &code.into(), &output.into(), budget)
     }
 
     /// The shape of the code for input frames of this `[height, width]`.
     pub fn code_shape(&self, size: Pair) -> Result<Shape> {
-        fit(self.model(), size).map(|fitted| fitted.layers.code())
+        fit(self.model().architecture(), size).map(|fitted| fitted.code())
     }
 }
 
 /// The layers for inputs of `size`, if the model takes other sizes than its own.
-fn fit(model: &Model, size: Pair) -> Result<Fitted> {
-    let own = model.architecture();
-    if own.is_fully_convolutional() {
-        Fitted::new(model, size)
-    } else {
-        Ok(Fitted { layers: own.clone(), output: own.output() })
-    }
+fn fit(own: &Architecture, [height, width]: Pair) -> Result<Architecture> {
+    own.fitted_to(if own.takes_any_size() { Shape::image(own.input.channels(), height, width) } else { own.input })
 }
 
 /// The layers that lead from `input` to `output`, whose sizes are checked.
-fn fit_between(model: &Model, section: Section, input: &View, output: &View) -> Result<Fitted> {
-    let own = model.architecture();
-    let size = if section == Section::Decoder { input_size(model, output.size)? } else { input.size };
-    let fitted = fit(model, size)?;
-    if section == Section::Decoder || !own.is_fully_convolutional() {
-        input.check(input.examples, section.ends(&fitted.layers)[0])?;
+fn fit_between(own: &Architecture, entry: Entry, input: &View, output: &View) -> Result<Architecture> {
+    let fitted = fit(own, if entry == Entry::Decode { own.input_size_for(output.size) } else { input.size })?;
+    if entry == Entry::Decode || !own.takes_any_size() {
+        input.check(input.examples, fitted.ends(entry)[0])?;
     }
-    output.check(input.examples, fitted.result(section))?;
+    output.check(input.examples, fitted.ends(entry)[1])?;
     if input.parts.iter().any(|read| output.parts.iter().any(|written| written.resource == read.resource)) {
         return Err(Error::Data(format!("the {} is also the {}; give each its own", input.role, output.role)));
     }
@@ -87,24 +80,31 @@ fn fit_between(model: &Model, section: Section, input: &View, output: &View) -> 
 }
 
 impl Inference {
-    fn new(network: &Autoencoder, section: Section, input: &Frame, output: &Frame, budget: Budget) -> Result<Self> {
+    fn new(network: &Autoencoder, entry: Entry, input: &Frame, output: &Frame, budget: Budget) -> Result<Self> {
         let (model, weights, gpu) = (network.model(), network.weights(), network.weights().gpu());
         let (input_scales, output_scales) =
             (&model.preprocessing().input.scales, &model.preprocessing().output().scales);
-        let (roles, scales): (_, [&[Scale]; 2]) = match section {
-            Section::Encoder => (["input", "code"], [input_scales, &[]]),
-            Section::Decoder => (["code", "output"], [&[], output_scales]),
-            Section::Whole => (["input", "output"], [input_scales, output_scales]),
+        let (roles, scales): (_, [&[Scale]; 2]) = match entry {
+            Entry::Encode => (["input", "code"], [input_scales, &[]]),
+            Entry::Decode => (["code", "output"], [&[], output_scales]),
+            _ => (["input", "output"], [input_scales, output_scales]),
         };
         let sides = [(&model.preprocessing().input, scales[0]), (model.preprocessing().output(), scales[1])];
         sides.iter().filter(|(_, used)| !used.is_empty()).try_for_each(|(side, _)| side.check_fits_f32("frames"))?;
-        let own_ends = section.ends(model.architecture());
+        let own_ends = model.architecture().ends(entry);
         let (input, output) = (input.view(roles[0], own_ends[0])?, output.view(roles[1], own_ends[1])?);
 
-        let fitted = fit_between(model, section, &input, &output)?;
+        let fitted = fit_between(model.architecture(), entry, &input, &output)?;
         let cut = |budget: Budget| {
-            let plan = |layers: &_, rows| budget.admit(section.plan(weights, layers, rows)?, weights);
-            let tiles = fitted.cut(model, section, |layers| plan(layers, 1).map(drop))?;
+            let graph = |layers: &_, rows| Tiles::graph(weights, layers, entry, rows, false);
+            let unsplit =
+                |layers: &_| budget.admit(Plan::unsplit(&graph(layers, 1)?, gpu.target())?, weights).map(drop);
+            let plan = |layers: &_, rows| {
+                budget.admit(plan_slice(&graph(layers, rows)?, rows, &weights.layout, gpu.target())?, weights)
+            };
+            // Where no tile fits the device's buffers, the planner splits the tensors.
+            let tiles = Tiles::cut(&fitted, entry, false, unsplit)
+                .or_else(|_| Tiles::cut(&fitted, entry, false, |layers| plan(layers, 1).map(drop)))?;
             let rows = slice_rows(input.examples.min(MAX_ROWS), gpu.target(), |rows| plan(&tiles.layers, rows))?;
             Result::Ok((plan(&tiles.layers, rows)?, tiles, rows))
         };
@@ -125,7 +125,7 @@ impl Inference {
                 .map(|&(first, tile)| Params { first_example: first as u32, rows: rows as u32, ..place(tile) })
                 .collect()
         };
-        let ends = section.ends(&tiles.layers);
+        let ends = tiles.layers.ends(entry);
         let port = |name, end: usize| {
             memory.buffer(name).map(|buffer| Port {
                 buffer,
@@ -141,10 +141,10 @@ impl Inference {
             inset: xy(tile.inset),
             ..Params::default()
         });
-        let alpha = (section == Section::Whole).then_some(&input);
+        let alpha = (entry == Entry::Reconstruct).then_some(&input);
         Ok(Self {
-            gather: Conversion::gather(gpu, &input, &port(Section::INPUT, 0)?, None, &reads)?,
-            scatter: Conversion::scatter(gpu, &output, &port(Section::OUTPUT, 1)?, alpha, &writes)?,
+            gather: Conversion::gather(gpu, &input, &port(Tiles::INPUT, 0)?, None, &reads)?,
+            scatter: Conversion::scatter(gpu, &output, &port(Tiles::OUTPUT, 1)?, alpha, &writes)?,
             pieces: pieces.len(),
             pieces_a_call: budget.pieces(program.plan()),
             next: 0,

@@ -8,7 +8,7 @@ use super::kernel::{Kernel, Params, Variant, xy};
 use super::readback::IN_FLIGHT;
 use super::{Budget, Frame, Readback};
 use crate::gpu::{Allocation, Recorder};
-use crate::network::{Autoencoder, Feed, zoom};
+use crate::network::{Autoencoder, Feed};
 use crate::recipe::{Architecture, Loss, Schedule};
 use crate::train::{Reconstruction, Slice, StepOptions, StepOutcome, Stepper, check_pretrained};
 use crate::{Error, Pair, Random, Result, Shape};
@@ -137,7 +137,7 @@ fn gathers(
 
 /// At how many places of `input` a patch can start, and how far apart those lie in `target`.
 fn patch_positions(layers: &Architecture, input: &View, target: &View) -> Result<(Pair, Pair)> {
-    let (Some(patch), Some(zoom)) = (layers.input.size(), zoom(layers)) else {
+    let (Some(patch), Some(zoom)) = (layers.input.size(), layers.zoom()) else {
         input.check(input.examples, layers.input)?;
         return target.check(input.examples, layers.output()).map(|()| ([1; 2], [1; 2]));
     };

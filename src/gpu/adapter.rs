@@ -5,7 +5,8 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use wgpu::{Backend, CooperativeScalarType, DeviceType, Features};
 
-use crate::plan::{InnerLoop, MatrixUnits, Target};
+use super::block_on;
+use crate::plan::{InnerLoop, Target, TensorCores};
 use crate::{Error, Result};
 
 /// Kernels index with 31 bits, so 2 GiB is the most that they use of one buffer.
@@ -70,16 +71,16 @@ impl Abilities {
 
     pub fn inner_loops(&self) -> Vec<InnerLoop> {
         let broadcasts = self.features.contains(Features::SUBGROUP) && self.info.subgroup_min_size >= 8;
-        let optional = [broadcasts.then_some(InnerLoop::Broadcast), self.matrix_units().map(InnerLoop::Cooperative)];
+        let optional = [broadcasts.then_some(InnerLoop::Broadcast), self.tensor_cores().map(InnerLoop::Cooperative)];
         std::iter::once(InnerLoop::Tiled).chain(optional.into_iter().flatten()).collect()
     }
 
-    fn matrix_units(&self) -> Option<MatrixUnits> {
+    fn tensor_cores(&self) -> Option<TensorCores> {
         let needs = Features::EXPERIMENTAL_COOPERATIVE_MATRIX | Features::SHADER_F16 | Features::SUBGROUP;
         let subgroup_size = self.info.subgroup_max_size as usize;
         let fits = self.features.contains(needs)
             && self.limits.max_compute_workgroup_storage_size >= 32 << 10
-            && subgroup_size <= MatrixUnits::WIDEST_SUBGROUP;
+            && subgroup_size <= TensorCores::WIDEST_SUBGROUP;
         let is_offered = |&side: &u32| {
             self.matrices.iter().any(|shape| {
                 [shape.m_size, shape.n_size, shape.k_size] == [side; 3]
@@ -87,7 +88,7 @@ impl Abilities {
             })
         };
         let side = [16, 8].into_iter().filter(|_| fits).find(is_offered)?;
-        Some(MatrixUnits { side: side as usize, subgroup_size, widest_subgroup: subgroup_size })
+        Some(TensorCores { side: side as usize, subgroup_size, widest_subgroup: subgroup_size })
     }
 
     /// Whether it is known to have few cores. wgpu reports no core count, and calls every Apple chip integrated.
@@ -148,12 +149,12 @@ impl Abilities {
 
 /// This machine's adapters, best first: real GPUs before software drivers. It is an error if there is none.
 pub fn adapters() -> Result<Vec<AdapterSummary>> {
-    Ok(ranked()?.iter().map(|adapter| Abilities::of(adapter).summary()).collect())
+    Ok(block_on(ranked())?.iter().map(|adapter| Abilities::of(adapter).summary()).collect())
 }
 
 /// The adapter with this position in [`adapters`], or the best whose description holds this text, or the best of all.
-pub(super) fn choose(wanted: Option<&str>) -> Result<wgpu::Adapter> {
-    let mut adapters = ranked()?;
+pub(super) async fn choose(wanted: Option<&str>) -> Result<wgpu::Adapter> {
+    let mut adapters = ranked().await?;
     let descriptions: Vec<_> = adapters.iter().map(|adapter| Abilities::of(adapter).summary().to_string()).collect();
     let wanted = wanted.unwrap_or("0");
     let position = match wanted.parse::<usize>() {
@@ -177,10 +178,10 @@ fn instance_descriptor() -> wgpu::InstanceDescriptor {
     descriptor
 }
 
-fn ranked() -> Result<Vec<wgpu::Adapter>> {
+async fn ranked() -> Result<Vec<wgpu::Adapter>> {
     let descriptor = instance_descriptor();
     let backends = descriptor.backends;
-    let mut adapters = pollster::block_on(wgpu::Instance::new(descriptor).enumerate_adapters(backends));
+    let mut adapters = wgpu::Instance::new(descriptor).enumerate_adapters(backends).await;
     adapters.sort_by_key(|adapter| {
         let info = adapter.get_info();
         let kind = match info.device_type {
@@ -213,7 +214,7 @@ mod tests {
 
     #[test]
     fn only_gpus_that_are_known_to_be_small_are_planned_for_as_small() {
-        let mut abilities = Abilities::of(&choose(None).unwrap());
+        let mut abilities = Abilities::of(&block_on(choose(None)).unwrap());
         let (apple, intel, arm, hidden) = (0x106b, 0x8086, 0x13b5, 0);
         for (vendor, device_type, cores) in [
             (apple, DeviceType::IntegratedGpu, 128),

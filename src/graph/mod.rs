@@ -14,23 +14,36 @@
 //! assert!(graph.check().is_ok());
 //! ```
 
+mod activation;
+mod arrange;
+mod broadcast;
 mod elementwise;
 mod gradient;
+mod grouped;
 mod image;
+mod lookup;
 mod matrix;
 mod op;
+mod split;
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
+pub use activation::Activation;
+pub(crate) use arrange::Permutation;
+pub(crate) use broadcast::Run;
 pub use elementwise::Operand;
-pub use image::Switches;
-pub(crate) use op::{Binary, Node, NodeId, Op, Reduction, Repetition, Unary, switches_per_word};
+pub use image::PoolIndices;
+pub(crate) use op::{Binary, Node, NodeId, Op, Reduction, Repetition, Role, Unary, count_of, indices_per_word};
 pub use op::{Element, Region};
+pub(crate) use split::{MOST_PAGES, page_of, split};
 
 use crate::{Error, Result};
+
+/// No kernel cuts a sum into shorter parts than this for the sake of its loops' length.
+pub(crate) const DEEPEST_SUM: usize = 1 << 14;
 
 /// A computation under construction.
 ///
@@ -45,7 +58,7 @@ pub(crate) struct Contents {
     pub assignments: Vec<Assignment>,
     /// The buffers that are constants, by name.
     pub tables: BTreeMap<String, Vec<u32>>,
-    /// The max pools whose switches place values in a result, not just in a gradient.
+    /// The max pools whose indices place values in a result, not just in a gradient.
     pub unpooled: Vec<NodeId>,
     /// Equal nodes are made once, so common subexpressions are shared.
     known: HashMap<Node, NodeId>,
@@ -62,6 +75,12 @@ impl Contents {
     /// The node that holds the values of `id`, looking through a reshape.
     pub fn source(&self, id: NodeId) -> NodeId {
         if self.nodes[id].op == Op::Reshape { self.nodes[id].inputs[0] } else { id }
+    }
+
+    /// The words of the node `id`, which is a table.
+    pub fn table(&self, id: NodeId) -> &[u32] {
+        let Op::Variable(region) = &self.nodes[id].op else { return &[] };
+        self.tables.get(&region.buffer).map_or(&[], Vec::as_slice)
     }
 }
 
@@ -207,7 +226,7 @@ impl<'g> Tensor<'g> {
         } else if variable.len() != node.len() || variable.element != node.element {
             self.graph.fail(format!("assign: {value:?} does not fit {self:?}"));
         } else {
-            let needs_kernel = matches!(value.source().node().op, Op::Variable(_) | Op::Switches);
+            let needs_kernel = matches!(value.source().node().op, Op::Variable(_) | Op::PoolIndices);
             let value = if needs_kernel { value.unary(Unary::Copy) } else { value.stored() };
             let assignment = Assignment { variable: self.source().id, value: value.source().id };
             self.graph.0.borrow_mut().assignments.push(assignment);
@@ -221,6 +240,21 @@ impl<'g> Tensor<'g> {
 
     fn node(self) -> Node {
         self.graph.0.borrow().nodes[self.id].clone()
+    }
+
+    /// The values before an axis, along it and after it, if there is such an axis.
+    fn around(self, axis: usize) -> Option<[usize; 3]> {
+        let dims = self.dims();
+        dims.get(axis).map(|&extent| [count_of(&dims[..axis]), extent, count_of(&dims[axis + 1..])])
+    }
+
+    /// Its extents, with another along `axis`.
+    fn dims_with(self, axis: usize, extent: usize) -> Vec<usize> {
+        self.dims().into_iter().enumerate().map(|(at, own)| if at == axis { extent } else { own }).collect()
+    }
+
+    fn last_axis(self) -> usize {
+        self.dims().len() - 1
     }
 
     fn input(self, index: usize) -> Self {
@@ -237,11 +271,12 @@ impl<'g> Tensor<'g> {
         if self.source().node().op.is_inline() { self.unary(Unary::Copy) } else { self }
     }
 
-    /// A float result of `op` on this tensor and `others`, which must be floats too, switches and tables aside.
+    /// A float result of `op` on this tensor and `others`, which must be floats, pooling indices and tables aside.
     fn apply(self, op: Op, others: &[Tensor<'g>], dims: impl Into<Vec<usize>>) -> Self {
         let inputs = [&[self], others].concat();
-        let values = &inputs[..if matches!(op, Op::SegmentReduce(_) | Op::SegmentSpread) { 1 } else { inputs.len() }];
-        match values.iter().find(|input| input.node().element == Element::Word && input.node().op != Op::Switches) {
+        let has_table = matches!(op, Op::SegmentReduce(_) | Op::SegmentSpread | Op::Resample);
+        let values = &inputs[..if has_table { 1 } else { inputs.len() }];
+        match values.iter().find(|input| input.node().element == Element::Word && input.node().op != Op::PoolIndices) {
             Some(words) => self.graph.fail(format!("{op:?} needs floats, not {words:?}")),
             None => self.graph.add(op, &inputs, dims.into(), Element::Float),
         }

@@ -1,6 +1,8 @@
 //! The operations that a graph is made of.
 
-use crate::recipe::Activation;
+use std::ops::Range;
+
+use super::{Activation, Permutation, Run};
 use crate::{Pair, Window};
 
 /// A node's position in its graph. Inputs always come before their users.
@@ -11,7 +13,7 @@ pub(crate) type NodeId = usize;
 pub enum Element {
     /// `f32`.
     Float,
-    /// `u32`, for counters, random keys, packed bytes and pooling switches.
+    /// `u32`, for counters, random keys, packed bytes and pooling indices.
     Word,
 }
 
@@ -41,8 +43,13 @@ pub(crate) struct Node {
 
 impl Node {
     pub fn len(&self) -> usize {
-        self.dims.iter().fold(1, |count, &dim| count.saturating_mul(dim))
+        count_of(&self.dims)
     }
+}
+
+/// How many values a tensor of these extents holds, or the largest number if that is more.
+pub(crate) fn count_of(dims: &[usize]) -> usize {
+    dims.iter().fold(1, |count, &dim| count.saturating_mul(dim))
 }
 
 /// Tensors are row-major, and images are `[batch, height, width, channels]`.
@@ -55,12 +62,8 @@ pub(crate) enum Op {
     Index {
         period: usize,
     },
-    /// The input over and over: `out[i] = in[i % len]`.
-    Tile,
-    /// Each input value several times in a row: `out[i] = in[i / times]`.
-    Stretch {
-        times: usize,
-    },
+    /// Repeats the input along some runs of the result's axes.
+    Broadcast(Vec<Run>),
     Reshape,
 
     Unary(Unary),
@@ -70,23 +73,34 @@ pub(crate) enum Op {
 
     /// Bytes, four to a word, as floats in [0, 1].
     Unpack,
-    /// `[outer, len, inner]` to `[outer, inner]`.
+    /// `[outer, len, inner]` to `[outer, inner]`. A maximum has a gradient only if it has a second input, which is the
+    /// tensor that its first stage read.
     Reduce(Reduction),
-    /// Swaps the last two axes.
-    Transpose,
+    Permute(Permutation),
     /// Joins two tensors along the last axis.
     Concat,
     /// Along the last axis `out[c] = in[c + shift]`, or 0 outside the input.
     Columns {
         shift: isize,
     },
+    /// A range of each input's columns, side by side. Only a split graph has it, so it needs no gradient.
+    Join(Vec<Range<usize>>),
 
     /// Inputs: a matrix and a table of segments. Reduces each segment of each row.
     SegmentReduce(Reduction),
     /// The adjoint of a `SegmentReduce` that sums.
     SegmentSpread,
 
-    /// The flags say which of the two matrices are stored transposed.
+    /// Inputs: `[outer, len, inner]` and a table of taps. Weighted sums along the middle axis.
+    Resample,
+    /// Inputs: `[outer, len, inner]`, and positions along its middle axis with the result's shape.
+    Gather,
+    /// Inputs: a matrix, and the column of the result that each of its values adds to.
+    Scatter,
+    /// The columns of each row's largest values, in order.
+    TopK,
+
+    /// Of two matrices or two batches of them. The flags say which are stored transposed.
     MatMul([bool; 2]),
     /// Inputs: the large image, and weights `[small channels, kh, kw, large channels]`.
     Conv(Window),
@@ -94,13 +108,15 @@ pub(crate) enum Op {
     Deconv(Window),
     /// Inputs: the small image and the large one.
     ConvWeightGradient(Window),
+    /// One of those three, with the channels in so many groups that do not meet.
+    Grouped(Role, Window, usize),
 
     MaxPool(Window),
     /// The second result of its input, a `MaxPool`: the winning tap of each window.
-    Switches,
-    /// Inputs: a large image and switches. Takes the value at each winning tap.
+    PoolIndices,
+    /// Inputs: a large image and pooling indices. Takes the value at each winning tap.
     Pick(Window),
-    /// Inputs: a small image and switches. The adjoint of `Pick`.
+    /// Inputs: a small image and pooling indices. The adjoint of `Pick`.
     Unpool(Window),
     WindowSum(Window),
     /// The adjoint of `WindowSum`.
@@ -118,7 +134,18 @@ impl Op {
 
     /// Whether it is a matrix product or a form of convolution.
     pub fn is_product(&self) -> bool {
-        matches!(self, Self::MatMul(_) | Self::Conv(_) | Self::Deconv(_) | Self::ConvWeightGradient(_))
+        matches!(self, Self::MatMul(_)) || self.convolution().is_some()
+    }
+
+    /// The role, the window and the number of groups, if it is a form of convolution.
+    pub fn convolution(&self) -> Option<(Role, Window, usize)> {
+        match *self {
+            Self::Conv(window) => Some((Role::Conv, window, 1)),
+            Self::Deconv(window) => Some((Role::Deconv, window, 1)),
+            Self::ConvWeightGradient(window) => Some((Role::WeightGradient, window, 1)),
+            Self::Grouped(role, window, groups) => Some((role, window, groups)),
+            _ => None,
+        }
     }
 
     /// Whether it pools, enlarges or joins images.
@@ -138,7 +165,7 @@ impl Op {
 
     /// Whether it is so cheap that each user computes it anew, and it never gets a buffer.
     pub fn is_inline(&self) -> bool {
-        matches!(self, Self::Constant(_) | Self::Index { .. } | Self::Tile | Self::Stretch { .. })
+        matches!(self, Self::Constant(_) | Self::Index { .. } | Self::Broadcast(_))
     }
 }
 
@@ -154,7 +181,11 @@ pub(crate) enum Unary {
     Exp,
     Log,
     Sqrt,
+    Sin,
     Cos,
+    Erf,
+    Floor,
+    Round,
     /// 1 unless the bits are those of a NaN or an infinity.
     IsFinite,
     ToFloat,
@@ -183,6 +214,14 @@ pub(crate) enum Reduction {
     Max,
 }
 
+/// A convolution or one of its two adjoints.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Role {
+    Conv,
+    Deconv,
+    WeightGradient,
+}
+
 /// Along each axis, position `i` of the large image repeats position `min((i + offset) / scale, last)` of the small.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Repetition {
@@ -192,7 +231,7 @@ pub(crate) struct Repetition {
     pub large: Pair,
 }
 
-/// How many switches share a word: four, a byte each, where the channels and the window allow it.
-pub(crate) fn switches_per_word(window: &Window, channels: usize) -> usize {
+/// How many pooling indices share a word: four, a byte each, where the channels and the window allow it.
+pub(crate) fn indices_per_word(window: &Window, channels: usize) -> usize {
     if channels.is_multiple_of(4) && window.taps() <= 256 { 4 } else { 1 }
 }

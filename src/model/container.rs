@@ -11,7 +11,7 @@ use super::checksum::{self, Stored, checksum};
 use crate::{Array, Error, Result, Weights};
 
 /// The newest format that this release reads, and the one that it writes.
-const FORMAT_VERSION: u32 = 1;
+const FORMAT_VERSION: u32 = 2;
 /// The longest header accepted. A large table's categories are the most that one holds.
 pub(crate) const HEADER_BYTES: usize = 64 << 20;
 /// The header's length comes first, in this many bytes.
@@ -81,7 +81,7 @@ impl Container {
         let (Some(version), Some(found)) = (metadata.get("format_version"), metadata.get("kind")) else {
             return Err(Error::Model(format!(
                 "this is a safetensors file, but no autoenc {kind}: its metadata has no recipe or format version. \
-                 Bare weights can start a training run, with a recipe and `--init`"
+                 Bare weights need a recipe: import them with it, or start a training run from them"
             )));
         };
         check_version(version)?;
@@ -135,6 +135,23 @@ pub(crate) fn load<T>(path: &std::path::Path, parse: impl FnOnce(&[u8]) -> Resul
     parse(&bytes).map_err(named)
 }
 
+/// The `kind` that the file at `path` states, unless it is none of ours.
+#[cfg(feature = "report")]
+pub(crate) fn kind_of(path: &std::path::Path) -> Result<Option<String>> {
+    use std::io::Read;
+
+    let (mut file, mut bytes) = (std::fs::File::open(path).map_err(Error::io(path))?, Vec::new());
+    file.by_ref().take(LENGTH_BYTES as u64 + 1).read_to_end(&mut bytes).map_err(Error::io(path))?;
+    file.take(header_length(&bytes).unwrap_or(1).saturating_sub(1) as u64)
+        .read_to_end(&mut bytes)
+        .map_err(Error::io(path))?;
+    let header = bytes.get(LENGTH_BYTES..).and_then(|header| serde_json::from_slice(header).ok());
+    Ok(header
+        .map(|header| metadata(&header))
+        .filter(|it| it.contains_key("format_version"))
+        .and_then(|mut it| it.remove("kind")))
+}
+
 fn header_length(bytes: &[u8]) -> Result<usize> {
     let fault = match bytes.split_first_chunk::<LENGTH_BYTES>() {
         Some((length, [b'{', ..])) => match usize::try_from(u64::from_le_bytes(*length)) {
@@ -143,8 +160,8 @@ fn header_length(bytes: &[u8]) -> Result<usize> {
         },
         _ if bytes.is_empty() => "the file is empty".into(),
         _ if bytes.len() <= LENGTH_BYTES => format!("the file is truncated: it has only {} bytes", bytes.len()),
-        _ if bytes.starts_with(b"PK") => "this is a zip archive, as `torch.save` and Keras write, and no safetensors \
-                                          file; save the weights with `safetensors.torch.save_file`"
+        _ if bytes.starts_with(b"PK") => "this is a zip archive, as `torch.save` and Keras write, and no model file; \
+                                          `import` reads PyTorch's weights, beside a recipe"
             .into(),
         _ => "this is no safetensors file".into(),
     };

@@ -1,4 +1,4 @@
-//! The model file: the weights, with the recipe and the preprocessing as metadata.
+//! The model file: the weights, with the graph, the recipe and the preprocessing as metadata.
 
 use std::collections::BTreeMap;
 #[cfg(feature = "files")]
@@ -6,10 +6,13 @@ use std::path::Path;
 
 use super::container::Container;
 use super::{Model, check_weights, checkpoint};
+use crate::nn::Architecture;
 use crate::recipe::Recipe;
 use crate::{Error, Result, Weights};
 
 const KIND: &str = "model";
+/// The key of the graph in the metadata.
+pub(super) const GRAPH: &str = "graph";
 
 impl Model {
     /// The model as a safetensors file. Equal models give equal bytes.
@@ -39,7 +42,9 @@ impl Model {
     pub(crate) fn metadata(&self) -> BTreeMap<String, String> {
         let preprocessing = serde_json::json!(self.preprocessing).to_string();
         let usual = self.usual_errors.iter().map(|usual| ("usual_errors".into(), serde_json::json!(usual).to_string()));
-        usual.chain([("recipe".into(), self.recipe.to_full_toml()), ("preprocessing".into(), preprocessing)]).collect()
+        let graph = serde_json::to_string(&self.architecture).unwrap_or_default();
+        let own = [("recipe", self.recipe.to_full_toml()), ("preprocessing", preprocessing), (GRAPH, graph)];
+        usual.chain(own.map(|(key, text)| (key.into(), text))).collect()
     }
 
     /// The model in a container that holds its [`metadata`](Self::metadata) and no tensors but its weights.
@@ -52,12 +57,23 @@ impl Model {
         recipe.pretrain = recipe.full_pretrain();
         let preprocessing = serde_json::from_str(container.text("preprocessing")?)
             .map_err(|error| unreadable("preprocessing", &error))?;
-        let input = recipe.model.input.ok_or_else(|| unreadable("recipe", &"it has no `input`"))?;
-        let model = Self::without_weights(recipe, input).map_err(|error| unreadable("recipe", &error))?;
+        let graph = if container.text("format_version")? == "1" {
+            // Format 1 holds no graph, but its recipe spells out every key that there was.
+            let input = recipe.model.input.ok_or_else(|| unreadable("recipe", &"it has no `input`"))?;
+            recipe.architecture(input).map_err(|error| unreadable("recipe", &error))?
+        } else {
+            Architecture::from_json(container.text(GRAPH)?).map_err(|error| unreadable(GRAPH, &error))?
+        };
+        let columns = (container.text("format_version")? != "1").then(|| graph.columns.clone());
+        recipe.remember(&graph);
+        let model = Self::without_weights(graph, recipe).map_err(|error| unreadable("recipe", &error))?;
         check_weights(&model.architecture.tensors(), &container.tensors).map_err(Error::Model)?;
         let usual_errors = container.metadata.get("usual_errors").map(|text| serde_json::from_str(text));
         let usual_errors = usual_errors.transpose().map_err(|error| unreadable("list of usual errors", &error))?;
-        Self { weights: container.tensors.into(), usual_errors, ..model }.with_preprocessing(preprocessing)
+        let mut model =
+            Self { weights: container.tensors.into(), usual_errors, ..model }.with_preprocessing(preprocessing)?;
+        model.architecture.columns = columns.unwrap_or(model.architecture.columns);
+        Ok(model)
     }
 }
 
@@ -66,10 +82,4 @@ impl Model {
 /// F16, BF16 and F64 values are converted.
 pub fn weights_from_bytes(bytes: &[u8]) -> Result<Weights> {
     Container::read_tensors(bytes)
-}
-
-/// [`weights_from_bytes`] of the file at `path`.
-#[cfg(feature = "files")]
-pub fn load_weights(path: impl AsRef<Path>) -> Result<Weights> {
-    super::container::load(path.as_ref(), weights_from_bytes)
 }

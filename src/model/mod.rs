@@ -5,27 +5,24 @@ mod checksum;
 pub(crate) mod container;
 mod file;
 #[cfg(feature = "files")]
-mod onnx;
+pub(crate) mod onnx;
 mod start;
 mod usual_errors;
 
-#[cfg(feature = "files")]
-pub use file::load_weights;
 pub use file::weights_from_bytes;
-#[cfg(feature = "files")]
-pub use onnx::Part;
 pub use usual_errors::UsualErrors;
 
 use std::sync::Arc;
 
 use crate::data::{Preprocessing, Transform};
-use crate::recipe::{Activation, Architecture, ClassifierSettings, Loss, Recipe, TensorSpec, limits};
-use crate::{Error, Pair, Random, Result, Shape, Weights, memory};
+use crate::nn::{Architecture, TensorSpec, limits};
+use crate::recipe::{Activation, ClassifierSettings, Loss, Recipe};
+use crate::{Error, Random, Result, Shape, Weights, memory};
 
 /// Sets the initial weights' random numbers apart from every other use of the seed.
 const INITIAL_WEIGHTS: u64 = u64::from_be_bytes(*b"weights\0");
 
-/// A recipe with weights that fit it. It lives on the host, and needs no device.
+/// A graph with its weights, and the recipe that trains it. It lives on the host, and needs no device.
 #[derive(Clone, Debug)]
 pub struct Model {
     recipe: Recipe,
@@ -45,7 +42,7 @@ impl PartialEq for Model {
 impl Model {
     /// An untrained model for examples of shape `input`. The recipe's seed decides its weights.
     pub fn new(recipe: Recipe, input: Shape) -> Result<Self> {
-        let model = Self::without_weights(recipe, input)?;
+        let model = Self::without_weights(recipe.architecture(input)?, recipe)?;
         let (parameters, bytes) = (model.architecture.parameter_count(), model.architecture.weight_bytes());
         memory::check(&format!("a model of {parameters} parameters"), bytes)?;
         let mut random = Random::new(model.recipe.train.seed, INITIAL_WEIGHTS);
@@ -54,8 +51,7 @@ impl Model {
         Ok(Self { weights: Arc::new(weights), ..model })
     }
 
-    fn without_weights(mut recipe: Recipe, input: Shape) -> Result<Self> {
-        let architecture = recipe.architecture(input)?;
+    pub(crate) fn without_weights(architecture: Architecture, mut recipe: Recipe) -> Result<Self> {
         if recipe.classifier.is_some() && architecture.head.is_none() {
             return Err(Error::Recipe(
                 "a classifier needs labels to count its classes by, or `classifier.classes`".into(),
@@ -76,9 +72,29 @@ impl Model {
     }
 
     /// The same model with other weights, whose names, shapes and finiteness are checked.
+    ///
+    /// The tensors of a layer with a `name` may go by that: `NAME.weight`, as in a PyTorch `state_dict`.
     pub fn with_weights(&self, mut weights: Weights) -> Result<Self> {
         weights.retain(|name, _| !is_batch_counter(name));
-        check_weights(&self.architecture.tensors(), &weights).map_err(Error::Model)?;
+        let named = self.recipe.names().flat_map(|(name, id)| {
+            let parts = self
+                .architecture
+                .tensors
+                .iter()
+                .filter_map(move |it| Some((&it.name, it.name.strip_prefix(&format!("{id}."))?)));
+            parts.map(move |(own, part)| (own, format!("{name}.{part}")))
+        });
+        // Weights that have every tensor under its own name are this model's, whatever its layers are called.
+        let is_own = self
+            .architecture
+            .tensors
+            .iter()
+            .all(|it| weights.get(&it.name).is_some_and(|array| array.dims() == it.dims));
+        let renamed = Vec::from_iter(
+            named.filter(|_| !is_own).filter_map(|(own, name)| Some((own.clone(), weights.remove(&name)?))),
+        );
+        weights.extend(renamed);
+        check_weights(&self.architecture.tensors, &weights).map_err(Error::Model)?;
         Ok(Self { weights: Arc::new(weights), usual_errors: None, ..self.clone() })
     }
 
@@ -89,10 +105,10 @@ impl Model {
     }
 
     /// The same model, remembering how its training data was prepared.
-    pub fn with_preprocessing(self, preprocessing: Preprocessing) -> Result<Self> {
+    pub fn with_preprocessing(mut self, preprocessing: Preprocessing) -> Result<Self> {
         preprocessing.validate(self.architecture.input, self.architecture.output())?;
-        let columns = self.softmax_columns(preprocessing.output());
-        let model = Self { preprocessing, architecture: Architecture { columns, ..self.architecture }, ..self };
+        self.architecture.columns = self.softmax_columns(preprocessing.output());
+        let model = Self { preprocessing, ..self };
         // A model that could be saved but not loaded is refused now, before any training is spent on it.
         let limit = container::HEADER_BYTES / 4 * 3;
         if serde_json::json!(model.metadata()).to_string().len() > limit {
@@ -108,7 +124,7 @@ impl Model {
         let (recipe, layers) = (&self.recipe, &self.architecture);
         let suits = matches!(recipe.train.loss, Loss::Mse | Loss::L1)
             && layers.output_activation() == Some(Activation::Linear)
-            && layers.output().size().is_none()
+            && layers.output().dims().len() == 1
             && (recipe.pretrain.is_none() || recipe.train.epochs > 0);
         let columns = output.table.iter().flat_map(|schema| &schema.columns).filter(|_| suits && output.softmax);
         let columns = Vec::from_iter(columns.map(|column| Some(column.categories.len()).filter(|&count| count > 0)));
@@ -138,24 +154,36 @@ impl Model {
         &self.recipe
     }
 
-    /// The layers and their shapes.
+    /// The graph, with its layers and their shapes.
     pub fn architecture(&self) -> &Architecture {
         &self.architecture
     }
 
-    /// The layers and their shapes for images of another `[height, width]`, with the same weights.
-    ///
-    /// The model must be [fully convolutional](Architecture::is_fully_convolutional). A mirrored decoder restores any
-    /// size; one that is written out may need a [multiple](Architecture::size_multiple).
-    pub fn architecture_at(&self, size: Pair) -> Result<Architecture> {
-        let (own, wanted) =
-            (self.architecture.input, Shape::image(self.architecture.input.channels(), size[0], size[1]));
-        if wanted != own && !self.architecture.is_fully_convolutional() {
-            return Err(Error::Model(format!(
-                "the model is not fully convolutional, so it takes examples of shape {own} only, not {wanted}"
-            )));
+    /// The same model for examples of another shape, if it [takes](Architecture::fitted_to) those.
+    pub fn fitted_to(&self, input: Shape) -> Result<Self> {
+        let mut model = Self { architecture: self.architecture.fitted_to(input)?, ..self.clone() };
+        let (input, output) = (model.architecture.input, model.architecture.output());
+        if input != self.architecture.input {
+            let Preprocessing { input: taken, target, .. } = &mut model.preprocessing;
+            for (side, shape) in [(taken, input)].into_iter().chain(target.as_mut().map(|target| (target, output))) {
+                side.image = side.image.and(Some(shape));
+            }
+            model.preprocessing.validate(input, output).map_err(|_| {
+                Error::Data(format!(
+                    "the model scales each pixel on its own, so it takes {} only, not {input}",
+                    self.architecture.input
+                ))
+            })?;
+            // An error is a sum over the image.
+            (model.recipe.model.input, model.usual_errors) = (Some(input), None);
+            model.recipe.remember(&model.architecture);
         }
-        self.recipe.architecture_for(wanted)
+        Ok(model)
+    }
+
+    /// Whether it was made by another program, and so has no size of its own.
+    pub(crate) fn is_imported(&self) -> bool {
+        self.recipe.model.graph.as_ref().is_some_and(|source| source != "custom")
     }
 
     /// The tensors by name, in PyTorch's shapes and order.

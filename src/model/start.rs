@@ -3,7 +3,8 @@
 use super::Model;
 use crate::Result;
 use crate::data::Dataset;
-use crate::recipe::{Activation, Loss, Operation};
+use crate::nn::{Product, decisive};
+use crate::recipe::{Activation, Loss};
 
 /// The most rows and values that the mean is taken from.
 const SAMPLE_ROWS: usize = 2048;
@@ -18,12 +19,11 @@ impl Model {
     pub fn starting_at_mean(&self, wanted: &dyn Dataset) -> Result<Self> {
         let layers = &self.architecture;
         let suits = wanted.shape().values() == layers.output().values() && self.recipe.train.loss != Loss::CrossEntropy;
-        let Some(stage) = layers.output_stage().filter(|_| suits && !wanted.is_empty()) else {
+        let Some(stage) = decisive(layers.decoder()).filter(|_| suits && !wanted.is_empty()) else {
             return Ok(self.clone());
         };
-        // Under `bce` the sigmoid may have been moved past stages that only copy values.
-        let last = layers.stages[layers.encoder_len..].iter().rfind(|stage| !stage.operation.only_copies());
-        let Some(last) = last.filter(|last| last.bias) else { return Ok(self.clone()) };
+        let last = layers.decoder().iter().rfind(|stage| !["reshape", "upsample"].contains(&stage.kind.as_str()));
+        let Some(last) = last.filter(|last| last.has_bias()) else { return Ok(self.clone()) };
 
         let means = means(&self.preprocessing.output().scaled(wanted), last.output.channels())?;
         let is_category = layers.columns.iter().flat_map(|column| vec![column.is_some(); column.unwrap_or(1)]);
@@ -40,8 +40,8 @@ impl Model {
         let bias = weights.get_mut(&format!("{}.bias", last.id)).into_iter().flat_map(|bias| bias.values_mut());
         bias.zip(biases).for_each(|(value, bias)| *value = bias as f32);
         // A wide layer and its tied transpose multiply their input by the ratio of their widths, which swamps the mean.
-        let tied = layers.stages.iter().filter_map(|stage| Some(&layers.stages[stage.tied_to?]));
-        for stage in tied.filter(|stage| stage.operation == Operation::Dense) {
+        let is_tied = layers.decoder().iter().any(|stage| stage.has_weights() && stage.tensor("weight").is_none());
+        for stage in layers.encoder().iter().filter(|stage| is_tied && stage.product == Some(Product::Dense)) {
             let factor = (stage.input.values() as f32 / stage.output.values() as f32).sqrt().min(1.0);
             let weight = weights.get_mut(&format!("{}.weight", stage.id));
             weight.into_iter().flat_map(|weight| weight.values_mut()).for_each(|value| *value *= factor);

@@ -1,18 +1,19 @@
 //! A model on a device, applied to data sets.
 
+use super::joined::Joined;
 use super::rows::RowMapper;
-use super::{DeviceWeights, Feed, Forward, Mosaic, check_shape};
+use super::{DeviceWeights, Feed, Forward, TiledInference, check_shape};
 use crate::data::Dataset;
-use crate::gpu::Gpu;
+use crate::gpu::{Gpu, block_on};
 use crate::model::Model;
-use crate::recipe::Architecture;
-use crate::{Array, Error, Result, Shape, threads};
+use crate::nn::{Architecture, Entry, Port};
+use crate::{Array, Error, Result, Shape};
 
-/// A model whose weights are on a device. Its calls block, and stream data of any size.
+/// A model whose weights are on a device. Its calls stream data of any size. All but [`run_async`](Self::run_async) block.
 ///
 /// Examples and outputs are in the data's own units, with pixels in [0, 1] and a table's categories as one value each.
 ///
-/// A fully convolutional model takes images of other sizes too. The `bind_` methods are for [`embed`](crate::embed).
+/// A model that [takes any size](Architecture::takes_any_size) does so in every call. The `bind_` methods are for [`embed`](crate::embed).
 #[derive(Clone, Debug)]
 pub struct Autoencoder {
     pub(super) model: Model,
@@ -48,66 +49,82 @@ impl Autoencoder {
     }
 
     /// The code of each example, as `[examples, code values]` in channel, height, width order.
+    ///
+    /// Where the size of the images decides the code's, it is `[examples, channels, height, width]`: for an imported
+    /// model that takes any size, and for any model at another size than its own.
     pub fn encode(&self, data: &dyn Dataset) -> Result<Array> {
-        collect(data.len(), |sink| self.encode_into(data, sink))
+        block_on(self.run_async(Entry::Encode, data))
     }
 
     /// The output for each code, as `[examples, ...output shape]`.
     ///
     /// It is an error if the decoder needs more than the code: pooling switches or skip connections.
     pub fn decode(&self, codes: &dyn Dataset) -> Result<Array> {
-        collect(codes.len(), |sink| self.decode_into(codes, sink))
+        block_on(self.run_async(Entry::Decode, codes))
     }
 
     /// The output for each example, as `[examples, ...output shape]`.
     ///
-    /// Where a fully convolutional model needs a multiple, the edge pixels are repeated and the output is cropped
+    /// Where the layers need a multiple, the image is padded by reflection and the output is cropped
     /// again. An image too large for the device goes through in tiles, which leave no seam.
     pub fn reconstruct(&self, data: &dyn Dataset) -> Result<Array> {
-        collect(data.len(), |sink| self.reconstruct_into(data, sink))
+        block_on(self.run_async(Entry::Reconstruct, data))
+    }
+
+    /// [`encode`](Self::encode), [`decode`](Self::decode) or [`reconstruct`](Self::reconstruct) without blocking.
+    pub async fn run_async(&self, entry: Entry, data: &dyn Dataset) -> Result<Array> {
+        let mut all = Joined::new(data.len());
+        self.stream(entry, data, |rows| all.push(rows)).await?;
+        all.finish()
     }
 
     /// As [`encode`](Self::encode), handing `sink` some rows at a time.
     pub fn encode_into(&self, data: &dyn Dataset, sink: impl FnMut(Array) -> Result<()>) -> Result<()> {
-        let layers = &self.architecture_for(data.shape())?;
-        self.weights.map_rows(
-            &[&self.model.preprocessing().input.scaled(data)],
-            0,
-            |pass, batches| {
-                Ok(Forward::new(layers).encode(pass, batches[0].values(layers.input))?.channels_first().flatten())
-            },
-            sink,
-        )
+        block_on(self.stream(Entry::Encode, data, sink))
     }
 
     /// As [`decode`](Self::decode), handing `sink` some rows at a time.
     pub fn decode_into(&self, codes: &dyn Dataset, sink: impl FnMut(Array) -> Result<()>) -> Result<()> {
-        let layers = self.model.architecture();
-        self.check_decodes()?;
-        check_shape("codes", codes.shape(), layers.code())?;
-        self.weights.map_rows(
-            &[codes],
-            0,
-            |pass, batches| Forward::new(layers).decode(pass, batches[0].values(layers.code())),
-            self.unscaling(sink),
-        )
+        block_on(self.stream(Entry::Decode, codes, sink))
     }
 
     /// As [`reconstruct`](Self::reconstruct), handing `sink` some rows at a time.
     pub fn reconstruct_into(&self, data: &dyn Dataset, sink: impl FnMut(Array) -> Result<()>) -> Result<()> {
-        let (data, sink) = (&self.model.preprocessing().input.scaled(data), self.unscaling(sink));
-        let mosaic = self.mosaic_for(data.shape())?;
-        if let Some(mosaic) = mosaic.as_ref().filter(|mosaic| !mosaic.is_needless()) {
-            return mosaic.reconstruct(data, sink);
+        block_on(self.stream(Entry::Reconstruct, data, sink))
+    }
+
+    async fn stream(&self, entry: Entry, data: &dyn Dataset, sink: impl FnMut(Array) -> Result<()>) -> Result<()> {
+        let scaled = || self.model.preprocessing().input.scaled(data);
+        match entry {
+            Entry::Encode => {
+                let (layers, shape) = self.encoder_for(data.shape())?;
+                self.mapper(&layers, entry, &scaled(), shape.size().is_none())?.run(&[&scaled()], false, sink).await
+            }
+            Entry::Decode => {
+                let mapper = self.mapper(&self.decoder_for(data.shape())?, entry, data, false)?;
+                mapper.run(&[data], false, self.unscaling(sink)).await
+            }
+            Entry::Reconstruct => {
+                let (data, sink) = (&scaled(), self.unscaling(sink));
+                let layers = &self.model.architecture().fitted_to(data.shape())?;
+                let tiled = layers.takes_any_size().then(|| TiledInference::new(layers, &self.weights)).transpose()?;
+                if let Some(tiled) = tiled.as_ref().filter(|tiled| !tiled.is_needless()) {
+                    return tiled.reconstruct(data, sink).await;
+                }
+                match (self.mapper(layers, entry, data, false), tiled) {
+                    (Err(Error::OutOfMemory(_)), Some(tiled)) => tiled.reconstruct(data, sink).await,
+                    (mapper, _) => mapper?.run(&[data], false, sink).await,
+                }
+            }
+            _ => Err(Error::Model("an `Autoencoder` encodes, decodes and reconstructs; use a `Classifier`".into())),
         }
-        let layers = &self.architecture_for(data.shape())?;
-        let mapper = RowMapper::new(&self.weights, &Feed::of_all(&[data])?, data.len(), 0, |pass, batches| {
-            Forward::new(layers).reconstruct(pass, batches[0].values(layers.input))
-        });
-        match (mapper, mosaic) {
-            (Err(Error::OutOfMemory(_)), Some(mosaic)) => mosaic.reconstruct(data, sink),
-            (mapper, _) => mapper?.run(&[data], false, sink),
-        }
+    }
+
+    fn mapper(&self, layers: &Architecture, entry: Entry, data: &dyn Dataset, is_flat: bool) -> Result<RowMapper> {
+        RowMapper::new(&self.weights, &Feed::of_all(&[data])?, data.len(), 0, |pass, batches| {
+            let result = Forward::new(layers).run(pass, entry, batches[0].values(layers.ends(entry)[0]))?;
+            Ok(if is_flat { result.channels_first().flatten() } else { result })
+        })
     }
 
     /// Hands `sink` outputs in the data's own units.
@@ -121,63 +138,25 @@ impl Autoencoder {
         }
     }
 
-    /// Refuses a decoder that needs more than the code.
-    pub(crate) fn check_decodes(&self) -> Result<()> {
-        let layers = self.model.architecture();
-        layers.require_decoder()?;
-        if !layers.bypasses().is_empty() {
-            return Err(Error::Model(format!(
-                "this model cannot decode from codes alone, because information passes round its code: {}. Use \
-                 `reconstruct`, or train a model without skips and with `unpooling = \"repeat\"`",
-                layers.bypasses().join("; ")
-            )));
-        }
-        Ok(())
+    /// The graph that encodes examples of this shape, which pads them only if it must, and the shape of a code's row.
+    pub(crate) fn encoder_for(&self, shape: Shape) -> Result<(Architecture, Shape)> {
+        let own = self.model.architecture();
+        let plain =
+            shape.size().filter(|_| shape.channels() == own.input.channels()).and_then(|size| own.at(size).ok());
+        let layers = plain.map_or_else(|| own.fitted_to(shape), Ok)?;
+        let is_sized = layers.input != own.input || (own.takes_any_size() && self.model.is_imported());
+        let code = if is_sized { layers.code() } else { Shape::Features(layers.code().values()) };
+        Ok((layers, code))
     }
 
-    /// The tiles for images of this shape, if the model can work in tiles.
-    fn mosaic_for(&self, shape: Shape) -> Result<Option<Mosaic<'_>>> {
+    /// The graph that decodes codes of this shape.
+    pub(crate) fn decoder_for(&self, code: Shape) -> Result<Architecture> {
         let own = self.model.architecture();
-        let Some(size) =
-            shape.size().filter(|_| own.is_fully_convolutional() && shape.channels() == own.input.channels())
-        else {
-            return Ok(None);
+        own.require_decodable()?;
+        let layers = match code.size().filter(|_| code != own.code() && code.channels() == own.code().channels()) {
+            Some(size) if own.takes_any_size() => own.at(own.input_size(Port::Code, size))?,
+            _ => own.clone(),
         };
-        Mosaic::new(&self.model, &self.weights, size).map(Some)
+        check_shape("codes", code, layers.code()).map(|()| layers)
     }
-
-    pub(super) fn architecture_for(&self, shape: Shape) -> Result<Architecture> {
-        let own = self.model.architecture();
-        match shape.size() {
-            Some(size) if own.is_fully_convolutional() && shape.channels() == own.input.channels() => {
-                self.model.architecture_at(size)
-            }
-            _ => check_shape("examples", shape, own.input).map(|()| own.clone()),
-        }
-    }
-}
-
-/// Joins the `count` rows that `run` gives its sink.
-pub(crate) fn collect(
-    count: usize,
-    run: impl FnOnce(&mut dyn FnMut(Array) -> Result<()>) -> Result<()>,
-) -> Result<Array> {
-    let (mut dims, mut values) = (vec![0], Vec::new());
-    run(&mut |rows| {
-        let (done, row_values) = (dims[0], rows.dims()[1..].iter().product::<usize>());
-        dims = [&[done + rows.dims()[0]], &rows.dims()[1..]].concat();
-        if done == 0 && dims[0] == count {
-            values = rows.into_values();
-            return Ok(());
-        } else if done == 0 {
-            // Fresh memory is slow to touch, so the threads of each copy share that work.
-            let refusal = |()| Error::Limit(format!("{count} rows of {row_values} values do not fit in memory"));
-            values = bytemuck::try_zeroed_vec(count.saturating_mul(row_values)).map_err(refusal)?;
-        }
-        let own = values.get_mut(done * row_values..dims[0] * row_values);
-        let own = own.ok_or_else(|| Error::Data(format!("there are more than {count} results")))?;
-        threads::copy(bytemuck::cast_slice_mut(own), bytemuck::cast_slice(rows.values()));
-        Ok(())
-    })?;
-    Array::new(dims, values)
 }

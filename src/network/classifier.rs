@@ -2,13 +2,13 @@
 
 use serde::Serialize;
 
-use super::experts::{Expert, predict};
+use super::class_rbm::{ClassRbm, predict};
 use super::{DeviceWeights, Forward, Pass, check_shape};
 use crate::data::{Dataset, Labels, Subset, Transform};
 use crate::gpu::Gpu;
 use crate::graph::Tensor;
 use crate::model::Model;
-use crate::recipe::{Architecture, ClassifierMethod, Head};
+use crate::nn::{Architecture, Entry, Head};
 use crate::{Array, Error, Result};
 
 /// A model with a [`Head`], whose weights are on a device. Its calls block, and stream data of any size.
@@ -156,16 +156,8 @@ impl Prediction {
 
 /// The scores of `[rows, classes]` whose softmax is the prediction for `input`, for any kind of classifier.
 pub fn class_scores<'g>(architecture: &Architecture, pass: &mut Pass<'g>, input: Tensor<'g>) -> Result<Tensor<'g>> {
-    match architecture.require_head()?.method {
-        ClassifierMethod::Softmax => {
-            let code = Forward::new(architecture).encode(pass, input)?;
-            softmax_head(pass, code)
-        }
-        ClassifierMethod::Rbm => Ok(predict(&Expert::all(architecture, pass, input)?)),
+    match architecture.require_head()?.is_rbm {
+        true => Ok(predict(&ClassRbm::all(architecture, pass, input)?)),
+        false => Forward::new(architecture).run(pass, Entry::Classify, input),
     }
-}
-
-/// A softmax head's scores for `code`.
-pub(crate) fn softmax_head<'g>(pass: &Pass<'g>, code: Tensor<'g>) -> Result<Tensor<'g>> {
-    Ok(code.channels_first().flatten().matmul_transposed(pass.weight(Head::WEIGHT)?) + pass.weight(Head::BIAS)?)
 }

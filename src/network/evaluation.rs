@@ -27,7 +27,7 @@ pub struct Evaluation {
 impl Autoencoder {
     /// Compares the outputs with `targets`, or without those with the inputs.
     pub fn evaluate(&self, inputs: &dyn Dataset, targets: Option<&dyn Dataset>) -> Result<Evaluation> {
-        let (layers, stored) = (&self.architecture_for(inputs.shape())?, self.model.preprocessing());
+        let (layers, stored) = (&self.model.architecture().fitted_to(inputs.shape())?, self.model.preprocessing());
         layers.require_decoder()?;
         check_shape(
             if targets.is_some() { "targets" } else { "examples, as their own targets," },
@@ -46,7 +46,7 @@ impl Autoencoder {
                 let output = forward.reconstruct(pass, batches[0].values(layers.input))?;
                 let (target, mask) = (wanted.values(layers.output()), wanted.mask(layers.output()));
                 let squares = weighted(loss_terms(Loss::Mse, output, None, target, mask)?, &weights);
-                let loss = forward.loss_terms(self.model.recipe().train.loss, output, target, mask)?;
+                let loss = forward.loss_terms(pass, self.model.recipe().train.loss, output, target, mask)?;
                 let values = layers.output().values() as f32;
                 let present = mask.map_or(pass.graph().constant(values, [output.rows()]), |mask| mask.sum_each_row());
                 let columns = [squares.sum_each_row(), loss.sum_each_row(), present].map(|column| column.flatten());

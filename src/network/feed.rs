@@ -93,8 +93,7 @@ impl<'g> Batch<'g> {
 
 /// Refuses examples that cannot be read as `wanted`. A flat vector and an image with as many values can.
 pub(crate) fn check_shape(what: &str, given: Shape, wanted: Shape) -> Result<()> {
-    let is_flattened = given.values() == wanted.values() && (given.size().is_none() || wanted.size().is_none());
-    if given == wanted || is_flattened {
+    if given.can_be_read_as(wanted) {
         return Ok(());
     }
     Err(Error::Data(format!("the {what} have the shape {given}, but the model needs {wanted}")))

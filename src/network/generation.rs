@@ -1,7 +1,7 @@
 //! Outputs for codes that no example has: drawn at random, or lying between two others.
 
 use super::Autoencoder;
-use super::autoencoder::collect;
+use super::collect;
 use crate::data::{Dataset, Examples, Subset};
 use crate::{Array, Error, Random, Result, Shape};
 
@@ -29,14 +29,14 @@ impl Autoencoder {
 
     /// Refuses a model that cannot be sampled.
     pub(crate) fn check_samples(&self) -> Result<()> {
-        if !self.model.architecture().variational {
+        if !self.model.architecture().is_variational() {
             return Err(Error::Model(
                 "nothing says how this model's codes are distributed, so none can be drawn; train it with \
                  `variational = true`"
                     .into(),
             ));
         }
-        self.check_decodes()
+        self.model.architecture().require_decodable()
     }
 
     /// The outputs for `steps` evenly spaced codes, from that of one of the two `rows` of `data` to that of the other.
@@ -45,6 +45,9 @@ impl Autoencoder {
         let (from, to) = ends.values().split_at(ends.values().len() / 2);
         let shares = (0..steps).map(|step| step as f32 / (steps - 1).max(1) as f32);
         let codes = shares.flat_map(|share| from.iter().zip(to).map(move |(from, to)| from + (to - from) * share));
-        self.decode(&Examples::from_floats(Shape::Features(from.len()), codes.collect())?)
+        self.decode(&Examples::from_floats(
+            Shape::try_from(ends.dims()[1..].to_vec()).map_err(Error::Data)?,
+            codes.collect(),
+        )?)
     }
 }

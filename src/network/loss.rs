@@ -21,6 +21,7 @@ pub fn loss_terms<'g>(
         (Loss::L1, _) => (output - target).abs(),
         (Loss::Bce, Some(logits)) => logits.softplus() - target * logits,
         (Loss::Bce, None) => return Err(Error::Recipe("the `bce` loss needs a final `sigmoid`".to_owned())),
+        (Loss::Custom, _) => return Err(Error::Recipe("a `custom` loss needs the model that holds it".to_owned())),
         (Loss::CrossEntropy, _) => -target * output.log_softmax(),
     };
     Ok(mask.map_or(terms, |mask| terms * mask))

@@ -4,9 +4,11 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 
 use super::slicing::MAX_SUBMISSION_BYTES;
-use super::{Batch, DeviceWeights, Feed, Pass, Wanted, equal_slice, gather, slice_rows, slices_per_submission};
+use super::{
+    Batch, DeviceWeights, Feed, Pass, Wanted, equal_slice, gather, plan_slice, slice_rows, slices_per_submission,
+};
 use crate::data::Dataset;
-use crate::gpu::{Conveyor, Memory, Program};
+use crate::gpu::{Memory, Program, Recorder, StagingRing, block_on};
 use crate::graph::{Graph, Tensor};
 use crate::plan::Plan;
 use crate::{Array, Error, Result, threads};
@@ -31,8 +33,18 @@ impl DeviceWeights {
         build: impl for<'g> Fn(&mut Pass<'g>, &[Batch<'g>]) -> Result<Tensor<'g>>,
         sink: impl FnMut(Array) -> Result<()>,
     ) -> Result<()> {
+        block_on(self.map_rows_async(data, seed, build, sink))
+    }
+
+    pub(super) async fn map_rows_async(
+        &self,
+        data: &[&dyn Dataset],
+        seed: u64,
+        build: impl for<'g> Fn(&mut Pass<'g>, &[Batch<'g>]) -> Result<Tensor<'g>>,
+        sink: impl FnMut(Array) -> Result<()>,
+    ) -> Result<()> {
         let feeds = Feed::of_all(data)?;
-        RowMapper::new(self, &feeds, data[0].len(), seed, build)?.run(data, false, sink)
+        RowMapper::new(self, &feeds, data[0].len(), seed, build)?.run(data, false, sink).await
     }
 }
 
@@ -46,7 +58,7 @@ pub(super) struct RowMapper {
     full: Program,
     short: Option<Program>,
     slices_per_submission: usize,
-    conveyor: Conveyor,
+    ring: StagingRing,
 }
 
 impl RowMapper {
@@ -74,7 +86,7 @@ impl RowMapper {
         let plan = |rows: usize| {
             let known = plans.borrow().get(&rows).cloned();
             let keep = |plan: &Plan| drop(plans.borrow_mut().insert(rows, plan.clone()));
-            known.map_or_else(|| Plan::new(&graph(rows)?.0, target).inspect(keep), Ok)
+            known.map_or_else(|| plan_slice(&graph(rows)?.0, rows, &weights.layout, target).inspect(keep), Ok)
         };
         let upload_bytes = |rows| feeds.iter().map(|(feed, _)| feed.bytes(rows)).sum::<usize>();
 
@@ -91,23 +103,31 @@ impl RowMapper {
         })?;
 
         gpu.halving(fitting, |most| {
-            let (rows, mut memory) = (equal_slice(fitting, most), borrowed.as_ref().unwrap_or(&weights.memory).clone());
+            let rows = equal_slice(fitting, most);
+            // A trainer's step could come between the submissions of a long program.
+            let is_short = plan(rows)?.work() <= target.max_work;
+            let mut memory = borrowed.as_ref().filter(|_| is_short).unwrap_or(&weights.memory).clone();
             feeds.iter().try_for_each(|(feed, name)| memory.declare(name, feed.bytes(rows) / 4))?;
             let full = memory.load(plan(rows)?)?;
             let short = (!total.is_multiple_of(rows)).then(|| memory.load(plan(total % rows)?)).transpose()?;
             let (slices, bytes, values) = (total.div_ceil(rows), upload_bytes(rows), rows * row_values);
             let together = slices_per_submission(&[full.plan()], bytes.max(4 * values), target).min(slices);
-            let (slices_per_submission, conveyor) = gpu.halving(together, |count| {
-                Ok((count, Conveyor::with_slots(gpu, slices.div_ceil(count).min(2), count * bytes, count * values)?))
+            let (slices_per_submission, ring) = gpu.halving(together, |count| {
+                Ok((count, StagingRing::with_slots(gpu, slices.div_ceil(count).min(2), count * bytes, count * values)?))
             })?;
             let (feeds, row_dims) = (feeds.clone(), row_dims.clone());
-            Ok(Self { memory, feeds, row_dims, rows, full, short, slices_per_submission, conveyor })
+            Ok(Self { memory, feeds, row_dims, rows, full, short, slices_per_submission, ring })
         })
     }
 
     /// Takes `data` through, which must be what it was made for. See [`gather`] for `in_order`.
-    pub fn run(self, data: &[&dyn Dataset], in_order: bool, mut sink: impl FnMut(Array) -> Result<()>) -> Result<()> {
-        let Self { memory, feeds, row_dims, rows, full, short, slices_per_submission: together, mut conveyor } = self;
+    pub async fn run(
+        self,
+        data: &[&dyn Dataset],
+        in_order: bool,
+        mut sink: impl FnMut(Array) -> Result<()>,
+    ) -> Result<()> {
+        let Self { memory, feeds, row_dims, rows, full, short, slices_per_submission: together, mut ring } = self;
         let (total, row_values) = (data[0].len(), row_dims.iter().product::<usize>());
         let mut deliver = |values: Vec<f32>| match values.len() / row_values {
             0 => Ok(()),
@@ -126,16 +146,21 @@ impl RowMapper {
                 feeds.map(move |(&(feed, _), &data)| Wanted { feed, data, rows: slice.clone().collect(), draw: 0 })
             });
             gather(&Vec::from_iter(wanted), in_order, &mut upload)?;
-            deliver(conveyor.send(&upload, |load| {
+            let sent = ring.send_async(&upload, |load| {
                 for count in slices.map(|slice| slice.len()) {
                     feeds.iter().try_for_each(|(feed, name)| load.take(&memory, name, feed.bytes(count)))?;
-                    short.as_ref().filter(|_| count < rows).unwrap_or(&full).record(load.encoder);
+                    short
+                        .as_ref()
+                        .filter(|_| count < rows)
+                        .unwrap_or(&full)
+                        .record_in_parts(&mut Recorder::new(load.encoder));
                     load.give(&memory, RESULT, count * row_values)?;
                 }
                 Ok(())
-            })?)?;
+            });
+            deliver(sent.await?)?;
         }
-        deliver(conveyor.receive()?)
+        deliver(ring.receive_async().await?)
     }
 }
 

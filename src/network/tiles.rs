@@ -1,19 +1,17 @@
-//! Images of any size for a fully convolutional model: padding, and tiles that overlap so far that they leave no seam.
+//! Tiles that overlap so far that they leave no seam.
 //!
-//! The image is padded at its right and bottom until the layers line up. All tiles have one size, and start a whole
-//! number of [strides](Architecture::size_multiple) into it, so every window lies where it would without tiles.
+//! All tiles have one size, and start a whole number of [strides](Architecture::size_multiple) into the padded image,
+//! so every window lies where it would without tiles.
 
-use std::ops::Range;
-
-use super::Section;
-use crate::model::Model;
-use crate::recipe::{Architecture, Operation, Source};
-use crate::{Error, Pair, Result, Shape, Window};
+use super::{DeviceWeights, Forward, Pass};
+use crate::graph::Graph;
+use crate::nn::{Architecture, Entry, Port, ReceptiveField};
+use crate::{Error, Pair, Result};
 
 /// One tile, in pixels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Tile {
-    /// Where it starts in the section's input.
+    /// Where it starts in the entry's input.
     pub source: Pair,
     /// Where the part of its result that is kept starts: in that result, and in the whole output.
     pub inset: Pair,
@@ -22,102 +20,81 @@ pub(crate) struct Tile {
     pub extent: Pair,
 }
 
-/// How an image goes through a section of a model.
+/// How an image goes through a model.
 #[derive(Clone, Debug)]
 pub(crate) struct Tiles {
-    /// The layers at the size of a tile.
+    /// The graph at the size of a tile.
     pub layers: Architecture,
     pub tiles: Vec<Tile>,
 }
 
-/// A model's layers for images of one size.
-#[derive(Clone, Debug)]
-pub(crate) struct Fitted {
-    /// At the padded size.
-    pub layers: Architecture,
-    /// The output, with what the padding added cropped away.
-    pub output: Shape,
-}
+impl Tiles {
+    /// The buffers that a tile's graph reads and writes. Images lie in them with their channels last.
+    pub const INPUT: &str = "tile.input";
+    pub const OUTPUT: &str = "tile.output";
 
-/// How many times larger the output is than the input, if that is a whole number along each axis.
-pub(crate) fn zoom(layers: &Architecture) -> Option<Pair> {
-    let (from, to) = (layers.input.size()?, layers.output().size()?);
-    (0..2).all(|axis| to[axis].is_multiple_of(from[axis])).then(|| [0, 1].map(|axis| to[axis] / from[axis]))
-}
-
-/// The size of the input that gives an `output` of this size, if any does.
-pub(crate) fn input_size(model: &Model, output: Pair) -> Result<Pair> {
-    let own = model.architecture();
-    let (Some(from), Some(to), true) = (own.input.size(), own.output().size(), own.is_fully_convolutional()) else {
-        return Ok(own.input.size().unwrap_or_default());
-    };
-    if let Some(zoom) = zoom(own) {
-        return Ok([0, 1].map(|axis| output[axis].div_ceil(zoom[axis])));
-    }
-    // Each further stride of input adds the same to the output.
-    let stride = own.size_multiple();
-    let next = model.architecture_at([0, 1].map(|axis| from[axis] + stride[axis]))?.output().size().unwrap_or(to);
-    Ok([0, 1].map(|axis| {
-        let strides = (output[axis] as isize - to[axis] as isize) / (next[axis] - to[axis]).max(1) as isize;
-        from[axis].saturating_add_signed(strides * stride[axis] as isize)
-    }))
-}
-
-impl Fitted {
-    /// For inputs of `size`, padded only if the layers need it.
-    pub fn new(model: &Model, size: Pair) -> Result<Self> {
-        let own = model.architecture();
-        let Some(zoom) = zoom(own).filter(|_| own.is_fully_convolutional()) else {
-            return model.architecture_at(size).map(|layers| Self { output: layers.output(), layers });
-        };
-        let output_for = |size: Pair| {
-            Shape::image(own.output().channels(), size[0].saturating_mul(zoom[0]), size[1].saturating_mul(zoom[1]))
-        };
-        // The layers line up at the model's own size, and so at whole strides from it.
-        let (own_size, multiple) = (own.input.size().unwrap_or(size), own.size_multiple());
-        let padded = [0, 1].map(|axis| match size[axis].checked_sub(own_size[axis]) {
-            Some(more) => own_size[axis].saturating_add(more.div_ceil(multiple[axis]).saturating_mul(multiple[axis])),
-            None => own_size[axis] - (own_size[axis] - size[axis]) / multiple[axis] * multiple[axis],
-        });
-        let large_enough = [0, 1].map(|axis| padded[axis].max(own_size[axis]));
-        let restoring = |size: Pair| {
-            let layers = model.architecture_at(size)?;
-            let fault = || Error::Limit(format!("the model's layers cannot restore {}", layers.input));
-            if layers.output() == output_for(size) { Ok(layers) } else { Err(fault()) }
-        };
-        let layers = restoring(size).or_else(|_| restoring(padded)).or_else(|_| restoring(large_enough))?;
-        Ok(Self { layers, output: output_for(size) })
+    /// Inference on `rows` tiles. With `has_statistics`, it is given those of the whole image.
+    pub fn graph(
+        weights: &DeviceWeights,
+        layers: &Architecture,
+        entry: Entry,
+        rows: usize,
+        has_statistics: bool,
+    ) -> Result<Graph> {
+        let (graph, mut forward) = (Graph::new(), Forward::new(layers));
+        let variable = |name, port| graph.variable(name, layers.shape_at(port).device_dims(rows));
+        let (mut pass, [from, to]) = (Pass::new(&graph, &weights.layout, rows, 0, false), entry.ports());
+        forward.set(from, variable(Self::INPUT, from))?;
+        if has_statistics {
+            forward.set(Port::Statistics, variable("tile.statistics", Port::Statistics))?;
+        }
+        forward.get(&mut pass, to)?.output(Self::OUTPUT);
+        pass.finish();
+        Ok(graph)
     }
 
-    /// The shape that `section` gives for the whole image. A code keeps its padding, so that it can be decoded.
-    pub fn result(&self, section: Section) -> Shape {
-        if section == Section::Encoder { self.layers.code() } else { self.output }
+    /// The padded image of `fitted` as one tile.
+    pub fn whole(fitted: &Architecture, entry: Entry) -> Self {
+        let extent = fitted.ends(entry)[1].size().unwrap_or_default();
+        Self { layers: fitted.unpadded(), tiles: vec![Tile { source: [0; 2], inset: [0; 2], corner: [0; 2], extent }] }
     }
 
-    /// The fewest tiles whose layers pass `check`, which refuses larger ones with [`Error::Limit`].
-    pub fn cut(&self, model: &Model, section: Section, check: impl Fn(&Architecture) -> Result<()>) -> Result<Tiles> {
-        let result = self.result(section).size();
-        let is_convolutional = self.layers.is_fully_convolutional();
-        let (Some(padded), Some(result), true) = (self.layers.input.size(), result, is_convolutional) else {
-            let whole = Tile { source: [0; 2], inset: [0; 2], corner: [0; 2], extent: result.unwrap_or_default() };
-            return check(&self.layers).map(|()| Tiles { layers: self.layers.clone(), tiles: vec![whole] });
+    /// The fewest tiles whose graph passes `check`, which refuses larger ones with [`Error::Limit`]. A model that is not
+    /// local has one tile.
+    pub fn cut(
+        fitted: &Architecture,
+        entry: Entry,
+        has_statistics: bool,
+        check: impl Fn(&Architecture) -> Result<()>,
+    ) -> Result<Self> {
+        let whole = Self::whole(fitted, entry);
+        let refusal = match check(&whole.layers) {
+            Err(Error::Limit(refusal)) => refusal,
+            checked => return checked.map(|()| whole),
         };
-        let axes = [0, 1].map(|axis| Axis::new(&self.layers, section, axis));
-        let cut = |removed: Pair| {
-            let layers =
-                model.architecture_at([0, 1].map(|a| padded[a].saturating_sub(removed[a] * axes[a].stride)))?;
+        let fields = [0, 1].map(|axis| whole.layers.receptive_field(entry, axis, has_statistics));
+        let ([Some(down), Some(across)], Some(padded)) = (fields, whole.layers.input.size()) else {
+            return Err(Error::Limit(refusal));
+        };
+        let (axes, multiple, result) = ([Axis(down), Axis(across)], fitted.size_multiple(), whole.tiles[0].extent);
+        let cut = |removed: Pair| -> Result<Self> {
+            let layers = whole.layers.at([0, 1].map(|a| padded[a].saturating_sub(removed[a] * multiple[a])))?;
             check(&layers)?;
             let [rows, columns] = [0, 1].map(|axis| axes[axis].spans(removed[axis], result[axis]));
-            let tiles = rows.iter().flat_map(|row| columns.iter().map(|column| Span::join([*row, *column])));
-            Ok(Tiles { tiles: tiles.collect(), layers })
+            let tiles = rows.iter().flat_map(|row| {
+                columns.iter().map(move |column| {
+                    let [source, inset, corner, extent] = [0, 1, 2, 3].map(|field| [row[field], column[field]]);
+                    Tile { source, inset, corner, extent }
+                })
+            });
+            Ok(Self { tiles: tiles.collect(), layers })
         };
-        let within = |side: usize| [0, 1].map(|axis| axes[axis].removal(padded[axis].saturating_sub(side)));
-
-        let refusal = match cut([0; 2]) {
-            Err(Error::Limit(refusal)) => refusal,
-            whole => return whole,
+        // The strides to remove so that a tile keeps within a side, or as many as can be.
+        let within = |side: usize| {
+            [0usize, 1]
+                .map(|a| padded[a].saturating_sub(side).div_ceil(multiple[a]).min(axes[a].room().saturating_sub(1)))
         };
-        let (mut fitting, mut too_large) = (0, padded[0].max(padded[1]));
+        let (mut fitting, mut too_large) = (0usize, padded[0].max(padded[1]));
         while too_large - fitting > 1 {
             let side = fitting.midpoint(too_large);
             *if cut(within(side)).is_ok() { &mut fitting } else { &mut too_large } = side;
@@ -129,89 +106,13 @@ impl Fitted {
     }
 }
 
-/// One axis of a [`Tile`].
-#[derive(Clone, Copy)]
-struct Span {
-    source: usize,
-    inset: usize,
-    corner: usize,
-    extent: usize,
-}
-
-impl Span {
-    fn join(spans: [Self; 2]) -> Tile {
-        Tile {
-            source: spans.map(|span| span.source),
-            inset: spans.map(|span| span.inset),
-            corner: spans.map(|span| span.corner),
-            extent: spans.map(|span| span.extent),
-        }
-    }
-}
-
 /// How tiles can lie along one axis. A tile is the padded image less some strides, which are called `removed`.
-struct Axis {
-    /// One stride, in pixels of the model's input, the section's input and the section's result.
-    stride: usize,
-    source_stride: usize,
-    result_stride: usize,
-    /// The part of the padded image's result that depends on nothing beyond its edges.
-    sound: Range<usize>,
-}
+struct Axis(ReceptiveField);
 
 impl Axis {
-    fn new(layers: &Architecture, section: Section, axis: usize) -> Self {
-        let (stages, stride) = (section.stages(layers), layers.size_multiple()[axis]);
-        let length = |shape: Shape| shape.size().map_or(1, |size| size[axis]) as i64;
-        // Entry `i` describes the input of stage `i`.
-        let (mut strides, mut sound) = (vec![stride], vec![(0, length(layers.input))]);
-        for (index, stage) in layers.stages.iter().enumerate() {
-            let geometry = |window: Window| {
-                let span = (window.kernel[axis] - 1) * window.dilation[axis] + 1;
-                [window.stride[axis], window.padding[axis], span].map(|value| value as i64)
-            };
-            let meet = |(start, end): (i64, i64), other: usize| (start.max(sound[other].0), end.min(sound[other].1));
-            let step = strides[index];
-            let shrink = |(start, end): (i64, i64), [stride, padding, span]: [i64; 3]| {
-                let first = (start + padding + stride - 1).div_euclid(stride);
-                ((first, (end + padding - span).div_euclid(stride) + 1), step / stride as usize)
-            };
-            let grow = |(start, end): (i64, i64), [stride, padding, span]: [i64; 3]| {
-                (((start - 1) * stride - padding + span, end * stride - padding), step * stride as usize)
-            };
-            let own = sound[index];
-            let ((start, end), step) = match stage.operation {
-                Operation::Conv(window) | Operation::MaxPool(window) | Operation::AvgPool(window) => {
-                    shrink(own, geometry(window))
-                }
-                Operation::Deconv(window) => grow(own, geometry(window)),
-                Operation::Unpool { pool } => match layers.stages[pool].operation {
-                    Operation::MaxPool(window) => grow(meet(own, pool + 1), geometry(window)),
-                    _ => (own, step),
-                },
-                Operation::Repeat { scale, offset } => grow(own, [scale, offset, scale].map(|pair| pair[axis] as i64)),
-                Operation::Concat(Source::Stage(from)) | Operation::Add(Source::Stage(from)) => {
-                    (meet(own, from + 1), step)
-                }
-                _ => (own, step),
-            };
-            let whole = length(stage.output);
-            strides.push(step);
-            sound.push(if index < stages.start { (0, whole) } else { (start.max(0), end.min(whole)) });
-        }
-        let (start, end) = sound[stages.end];
-        let (source_stride, result_stride) = (strides[stages.start], strides[stages.end].max(1));
-        Self { stride, source_stride, result_stride, sound: start as usize..end.max(0) as usize }
-    }
-
     /// How many strides a tile may start after the one before it, if none were removed.
     fn room(&self) -> usize {
-        self.sound.len() / self.result_stride
-    }
-
-    /// The strides to remove so that a tile is `pixels` shorter, or as many as can be.
-    fn removal(&self, pixels: usize) -> usize {
-        pixels.div_ceil(self.stride).min(self.room().saturating_sub(1))
+        self.0.sound.len() / self.0.steps[1]
     }
 
     /// The most strides that can be removed without needing more tiles than with `removed`.
@@ -220,13 +121,12 @@ impl Axis {
         later_tiles * self.room() / (later_tiles + 1)
     }
 
-    /// Tiles that together give the first `length` pixels of the result. The last ends with the padded image.
-    fn spans(&self, removed: usize, length: usize) -> Vec<Span> {
-        let (mut spans, mut start, mut done) = (Vec::new(), 0, 0);
+    /// The fields of tiles that together give the first `length` pixels of the result. The last ends with the image.
+    fn spans(&self, removed: usize, length: usize) -> Vec<[usize; 4]> {
+        let (mut spans, mut start, mut done, [source_step, step]) = (Vec::new(), 0, 0, self.0.steps);
         while done < length {
-            let end = if start == removed { length } else { self.sound.end - (removed - start) * self.result_stride };
-            let (source, inset) = (start * self.source_stride, done - start * self.result_stride);
-            spans.push(Span { source, inset, corner: done, extent: end.min(length) - done });
+            let end = if start == removed { length } else { self.0.sound.end - (removed - start) * step };
+            spans.push([start * source_step, done - start * step, done, end.min(length) - done]);
             (start, done) = ((start + self.room() - removed).min(removed), end);
         }
         spans

@@ -1,10 +1,12 @@
 //! Turns contractions into dispatches of `shaders/product.wgsl`.
 
+use std::ops::Range;
+
 use serde::Serialize;
 
 use super::access::{Direction, Place, width_for};
 use super::contraction::{Axis, Contraction, Counts, Factor, Step, Walk};
-use super::ending::Ending;
+use super::epilogue::Epilogue;
 use super::job::{Fold, Job};
 use super::kernel::{Kernel, Number};
 use super::lower::Lowering;
@@ -37,8 +39,8 @@ pub(super) enum Sums<'a> {
     Unwanted,
     /// Partial sums will do.
     Partial,
-    /// They go through this ending if the depth is not split. Otherwise partial sums will do.
-    Finished(Ending<'a>),
+    /// They go through this epilogue if the depth is not split. Otherwise partial sums will do.
+    Finished(Epilogue<'a>),
 }
 
 /// What became of them.
@@ -56,37 +58,50 @@ impl Lowering<'_> {
         tiling: Tiling,
         inputs: &[Place],
         sums: Sums,
-        ending: Ending,
+        epilogue: Epilogue,
     ) -> Result<Summed> {
         let Some(fold @ Fold { from, to, window, sign }) = job.fold else {
-            return self.contract(job, tiling, inputs, if job.can_sum { sums } else { Sums::Unwanted }, ending);
+            return self.contract(job, tiling, inputs, if job.can_sum { sums } else { Sums::Unwanted }, epilogue);
         };
         let contributions = self.floats(fold.values())?;
-        self.contract(job, tiling, inputs, Sums::Unwanted, Ending::Store(&contributions))?;
+        self.contract(job, tiling, inputs, Sums::Unwanted, Epilogue::Store(&contributions))?;
         let mut kernel = Kernel::new("fold", 1, self.target);
         kernel.option("kernel", window.kernel).option("stride", window.stride).input("source", &contributions, 1);
         kernel.option("padding", window.padding.map(|padding| sign * padding as isize));
         kernel.option("dilation", window.dilation.map(|dilation| sign * dilation as isize));
-        self.each_pixel(kernel, "fold", [from, to], ending).map(|()| Summed::Not)
+        self.each_pixel(kernel, "fold", [from, to], epilogue).map(|()| Summed::Not)
     }
 
-    fn contract(&mut self, job: &Job, tiling: Tiling, inputs: &[Place], sums: Sums, ending: Ending) -> Result<Summed> {
-        let product @ Product { rows, columns, .. } = job.product(None);
+    fn contract(
+        &mut self,
+        job: &Job,
+        tiling: Tiling,
+        inputs: &[Place],
+        sums: Sums,
+        epilogue: Epilogue,
+    ) -> Result<Summed> {
+        let product @ Product { rows, columns, planes, .. } = job.product(None);
+        let len = planes * rows * columns;
         let partial_sums = match sums {
             Sums::Finished(_) if tiling.splits == 1 => None,
             Sums::Unwanted => None,
             _ => Some(self.floats(tiling.splits * rows)?),
         };
-        let finished = if let Sums::Finished(ending) = sums { Some(ending) } else { None };
-        let sums = partial_sums.as_ref().map(Ending::Store).or(finished);
-        let partial = (tiling.splits > 1).then(|| self.floats(tiling.splits * rows * columns)).transpose()?;
+        let finished = if let Sums::Finished(epilogue) = sums { Some(epilogue) } else { None };
+        let sums = partial_sums.as_ref().map(Epilogue::Store).or(finished);
+        let partial = (tiling.splits > 1).then(|| self.floats(tiling.splits * len)).transpose()?;
+        let (layers, most_layers) = (planes * tiling.splits, self.target.max_workgroups);
+        let shares = (job.phases.len() * layers.div_ceil(most_layers)) as u64;
         for &contraction in &job.phases {
-            let phase = Phase { contraction, product, tiling, inputs, sums };
-            let dispatch = phase.dispatch(partial.as_ref().map_or(ending, Ending::Store), self.target)?;
-            self.dispatches.push(Dispatch { bytes: dispatch.bytes / job.phases.len() as u64, ..dispatch });
+            for first in (0..layers).step_by(most_layers) {
+                let layers = first..layers.min(first + most_layers);
+                let phase = Phase { contraction, product, tiling, layers, inputs, sums };
+                let dispatch = phase.dispatch(partial.as_ref().map_or(epilogue, Epilogue::Store), self.target)?;
+                self.dispatches.push(Dispatch { bytes: dispatch.bytes / shares, ..dispatch });
+            }
         }
         if let Some(partial) = &partial {
-            self.reduce(Reduction::Sum, partial, [1, tiling.splits, rows * columns], ending)?;
+            self.reduce(Reduction::Sum, partial, [1, tiling.splits, len], epilogue)?;
         }
         Ok(partial_sums.map_or(if finished.is_some() { Summed::Wholly } else { Summed::Not }, Summed::Partly))
     }
@@ -96,15 +111,17 @@ struct Phase<'a> {
     contraction: Contraction,
     product: Product,
     tiling: Tiling,
+    /// Of those that all planes and splits make.
+    layers: Range<usize>,
     inputs: &'a [Place],
-    sums: Option<Ending<'a>>,
+    sums: Option<Epilogue<'a>>,
 }
 
 impl Phase<'_> {
-    fn dispatch(&self, ending: Ending, target: &Target) -> Result<Dispatch> {
+    fn dispatch(&self, epilogue: Epilogue, target: &Target) -> Result<Dispatch> {
         let Self { contraction, product, tiling, .. } = self;
         let [first, second] = &contraction.factors;
-        // Both endings take the same width.
+        // Both epilogues take the same width.
         let width = width_for(&[second.count(), if self.sums.is_some() { first.count() } else { 0 }]);
         let mut kernel = Kernel::new("product", width, target);
         let order = if tiling.swapped { [1, 0] } else { [0, 1] };
@@ -123,23 +140,29 @@ impl Phase<'_> {
         let band_tiles = grid[0].div_ceil(bands);
         kernel.divisor("band_tiles", band_tiles).divisor("column_tiles", grid[1]);
 
-        // A layer of workgroups takes one split of the depth, or all the depth of one plane.
+        // A layer of workgroups takes one split of the depth of one plane.
         let split_depth = depth.div_ceil(tiling.splits).next_multiple_of(tile.depth);
-        let (layers, depth_step, [first_step, second_step, result_step]) = match contraction.planes {
-            Some(planes) => (planes.count, 0, planes.steps),
-            None => (tiling.splits, split_depth, [0, 0, product.rows * product.columns]),
+        let (depth_step, [first_step, second_step, result_step]) = match contraction.planes {
+            Some(planes) => (if tiling.splits > 1 { split_depth } else { 0 }, planes.steps),
+            None => (split_depth, [0, 0, product.rows * product.columns]),
         };
+        let counts_layers = self.layers.start > 0 || (product.planes > 1 && tiling.splits > 1);
+        kernel.option("counts_layers", counts_layers);
+        if counts_layers {
+            kernel.param("first_layer", self.layers.start).param("planes", product.planes);
+        }
         kernel.param("depth", depth).param("split_depth", split_depth).param("layer_depth", depth_step);
         let factor_steps = order.map(|index| [first_step, second_step][index]);
         kernel.param("layer_a", factor_steps[0]).param("layer_b", factor_steps[1]).param("layer_result", result_step);
 
-        ending.declare(&mut kernel, "finish", Some(second.count()));
+        epilogue.declare(&mut kernel, "finish", Some(second.count()));
         if let Some(sums) = self.sums {
             sums.declare(&mut kernel, "finish_sums", None);
         }
         let (rows, columns) = (first.count(), second.count());
-        let label = format!("{} {rows}x{columns}x{depth} ({tiling}){}", product.kind, ending.describe());
-        let flops = 2 * (product.planes * rows * columns) as u64 * depth as u64;
+        let label = format!("{} {rows}x{columns}x{depth} ({tiling}){}", product.kind, epilogue.describe());
+        let layers = self.layers.len();
+        let flops = 2 * (rows * columns) as u64 * depth as u64 * layers as u64 / tiling.splits as u64;
         Ok(Dispatch { flops, ..kernel.dispatch(label, bands * band_tiles * grid[1], layers)? })
     }
 

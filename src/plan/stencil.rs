@@ -9,19 +9,11 @@ use super::access::{Direction, Place, width_for};
 use super::contraction::Images;
 use super::kernel::{Kernel, Number};
 use super::{Target, Tiling, direct, winograd};
-use crate::graph::{Contents, NodeId, Op, Repetition};
+use crate::graph::{Contents, NodeId, Op, Repetition, Role};
 use crate::{Pair, Window};
 
 /// A thread loops over the channels, and Mesa 22 silently ends its loops after 65,535 turns in all.
 pub(super) const MAX_CHANNELS: usize = 1 << 13;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Role {
-    Conv,
-    /// The same, with the kernel flipped and its channels' roles swapped.
-    Deconv,
-    WeightGradient,
-}
 
 /// All that the choice of a method depends on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -84,14 +76,14 @@ pub(super) enum View {
     Planar,
     /// Each pixel is repeated twice each way.
     Upsampled,
-    /// Each value goes to the place in its 2x2 window that its switch names.
+    /// Each value goes to the place in its 2x2 window that its pooling index names.
     Unpooled,
 }
 
 #[derive(Clone, Debug)]
 pub(super) struct Source {
     pub view: View,
-    /// The values, and then any switches.
+    /// The values, and then any pooling indices.
     pub nodes: Vec<NodeId>,
     pub stored: Images,
 }
@@ -118,7 +110,10 @@ impl Source {
         let own_input = || Images::new(&graph.nodes[node.inputs[0]].dims);
         let is_image = node.dims == graph.nodes[id].dims;
         let (view, stored) = match node.op {
-            Op::Transpose if node.dims == [images.batch, images.size[0] * images.size[1], images.channels] => {
+            Op::Permute(ref permutation)
+                if permutation.order == [0, 2, 1]
+                    && permutation.extents == [images.batch, images.channels, images.size[0] * images.size[1]] =>
+            {
                 (View::Planar, images)
             }
             Op::Repeat(Repetition { scale: [2, 2], offset: [0, 0], small, large })
@@ -152,8 +147,8 @@ impl Source {
         let name = &named.name;
         kernel.access(name, &places[0], width, Direction::ReadAsStored);
         kernel.numbers(&format!("{name}_size"), self.stored.size.map(|side| Number::Parameter(side as isize)));
-        if let Some(switches) = places.get(1) {
-            kernel.input(&format!("{name}_switches"), switches, 1);
+        if let Some(indices) = places.get(1) {
+            kernel.input(&format!("{name}_indices"), indices, 1);
         }
         SourceOptions { named, width, scalar: places[0].stored_type(1) }
     }
@@ -183,15 +178,7 @@ pub(super) enum Other {
 impl Stencil {
     pub fn of(graph: &Contents, id: NodeId, keeps_ties: bool) -> Option<Self> {
         let node = &graph.nodes[id];
-        let (role, window) = match node.op {
-            Op::Conv(window) => (Role::Conv, window),
-            Op::Deconv(window) => (Role::Deconv, window),
-            Op::ConvWeightGradient(window) => (Role::WeightGradient, window),
-            _ => return None,
-        };
-        let Window { kernel: [3, 3], stride: [1, 1], padding: [1, 1], dilation: [1, 1], large, small } = window else {
-            return None;
-        };
+        let (role, ..) = node.op.convolution().filter(|(_, window, groups)| window.is_stencil() && *groups == 1)?;
         let (image, other, other_channels) = match role {
             Role::WeightGradient => (node.inputs[1], Other::Image(Source::of(graph, node.inputs[0])), node.dims[0]),
             _ => (node.inputs[0], Other::Weights(graph.source(node.inputs[1])), node.dims[3]),
@@ -201,7 +188,7 @@ impl Stencil {
         let Images { batch, size, channels } = Images::new(&graph.nodes[image].dims);
         let upsamples = sources.iter().any(|source| source.view == View::Upsampled);
         let shape = StencilShape { role, batch, size, channels: [channels, other_channels], upsamples, keeps_ties };
-        (large == small).then_some(Self { shape, sources, other })
+        Some(Self { shape, sources, other })
     }
 
     /// The stored tensors that it reads.

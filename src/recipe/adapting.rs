@@ -1,6 +1,6 @@
 //! What a recipe needs of its data's range, and how a built-in one adapts to other data.
 
-use super::{Activation, ClassifierSettings, Decoder, LayerKind, Loss, Noise, Pretrain, Recipe, Visible};
+use super::{Activation, ClassifierSettings, Decoder, Loss, Noise, Pretrain, Recipe, Visible};
 use crate::Result;
 use crate::data::{Dataset, Needs, is_in_unit_range};
 
@@ -8,7 +8,7 @@ impl Recipe {
     /// What it needs of `scaling = "auto"`. A recipe that `adapts` can give up a sigmoid that nothing depends on.
     pub(crate) fn needs(&self, adapts: bool) -> Needs {
         let unit_range = self.needs_unit_range() || (!adapts && self.ends_in_sigmoid());
-        let is_local = self.layers().all(|(_, layer)| !matches!(layer.kind, LayerKind::Dense { .. }));
+        let is_local = self.layers().all(|(_, layer)| layer.kind != "dense");
         let keeps_pixels = adapts && is_local && self.classifier.is_none() && !self.ends_in_sigmoid();
         Needs { unit_range, keeps_unit_data: adapts, keeps_pixels }
     }

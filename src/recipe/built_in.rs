@@ -1,7 +1,7 @@
 //! The recipes that are embedded in the library.
 
 use super::Recipe;
-use super::fields::unknown;
+use crate::error::unknown;
 use crate::{Error, Result};
 
 macro_rules! embed {

@@ -2,9 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::hybrid::expert_tensors;
+use super::hybrid::class_rbm_tensors;
 use super::regularisers::{Range, first_fault, is_default};
-use super::{Architecture, ClassifierMethod, HybridSettings, TensorSpec, limits};
+use super::{Architecture, ClassifierMethod, HybridSettings, limits};
+use crate::nn::layers::Dense;
+use crate::nn::{Head, Initial, Module, Port, Scope};
 use crate::{Error, Result};
 
 /// How a model learns to tell classes apart.
@@ -49,15 +51,6 @@ pub struct PseudoLabels {
     pub weight: f32,
 }
 
-/// What turns an [`Architecture`]'s encoder into a classifier.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Head {
-    /// The kind of classifier.
-    pub method: ClassifierMethod,
-    /// The number of classes.
-    pub classes: usize,
-}
-
 impl Default for ClassifierSettings {
     fn default() -> Self {
         Self {
@@ -98,11 +91,15 @@ impl ClassifierSettings {
     ///
     /// A `batch_norm` goes with the layer before it. The head and the decoder have the full rate.
     pub fn rate_factor(&self, architecture: &Architecture, tensor: &str) -> f32 {
-        let (encoder, id) = (&architecture.stages[..architecture.encoder_len], tensor.rsplit_once('.'));
-        let Some(position) = encoder.iter().position(|stage| id.is_some_and(|(id, _)| id == stage.id)) else {
+        let encoder = architecture.encoder();
+        let is_own = |stage: &crate::nn::Stage| {
+            stage.tensors.iter().any(|own| own == tensor)
+                || tensor.rsplit_once('.').is_some_and(|(id, _)| id == stage.id)
+        };
+        let Some(position) = encoder.iter().position(is_own) else {
             return 1.0;
         };
-        let layer = encoder[..=position].iter().filter(|stage| stage.operation.has_kernel()).count().saturating_sub(1);
+        let layer = encoder[..=position].iter().filter(|stage| stage.has_weights()).count().saturating_sub(1);
         if layer < self.freeze { 0.0 } else { self.encoder_rate * self.layer_rates.get(layer).unwrap_or(&1.0) }
     }
 
@@ -144,22 +141,20 @@ impl ClassifierSettings {
             "`classifier.{key}` counts {found} layers, but the encoder's `dense`, `conv` and `deconv` layers are {layers}"
         )))
     }
-}
 
-impl Head {
-    /// The name of a softmax head's matrix, of `[classes, code values]`.
-    pub(crate) const WEIGHT: &str = "head.weight";
-    /// The name of the classes' biases.
-    pub(crate) const BIAS: &str = "head.bias";
-
-    /// The tensors that it adds to `architecture`. They start at zero, so that the first steps leave the encoder be.
-    pub(super) fn tensors(self, architecture: &Architecture) -> Vec<TensorSpec> {
-        match self.method {
-            ClassifierMethod::Softmax => vec![
-                TensorSpec::zeros(Self::WEIGHT, vec![self.classes, architecture.code().values()]),
-                TensorSpec::zeros(Self::BIAS, vec![self.classes]),
-            ],
-            ClassifierMethod::Rbm => expert_tensors(architecture, self.classes),
+    /// Adds the head, once the classes are known. Its tensors start at zero, so that the first steps leave the encoder be.
+    pub(super) fn trace_head(&self, scope: &Scope) -> Result<()> {
+        let Some(classes) = self.classes else { return Ok(()) };
+        let (code, known) = (scope.value(scope.graph().port(Port::Code)?), scope.graph().tensors.len());
+        let is_rbm = self.method == ClassifierMethod::Rbm;
+        if !is_rbm {
+            scope.mark(Port::Scores, Dense { units: classes, bias: true }.forward(&scope.child("head"), code)?);
         }
+        let mut graph = scope.graph_mut();
+        let rbms = if is_rbm { class_rbm_tensors(&graph, classes) } else { Vec::new() };
+        graph.tensors.extend(rbms);
+        graph.tensors[known..].iter_mut().for_each(|tensor| tensor.initial = Initial::Constant(0.0));
+        graph.head = Some(Head { is_rbm, classes });
+        Ok(())
     }
 }

@@ -6,10 +6,11 @@ use std::fmt;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::fields::{Text, Value, nearest};
+use super::fields::{Text, Value};
 use super::read::{parse, tables};
-use super::{Decoder, Layer, Recipe};
+use super::{Decoder, Layer, ModelRecipe, Recipe};
 use crate::data::DataSettings;
+use crate::error::nearest;
 use crate::{Error, Result};
 
 /// A dotted key, and its TOML text in two recipes.
@@ -42,15 +43,17 @@ impl Recipe {
         let text = self.to_toml();
         let original = parse(&text)?;
         let (mut document, mut same_layers) = (original.clone(), true);
-        for (number, assignment) in assignments.iter().enumerate() {
-            let path = assign(&mut document, assignment, number).map_err(|fault| refuse(assignment, fault))?;
+        for assignment in &assignments {
+            let path = assign(&mut document, assignment).map_err(|fault| refuse(assignment, fault))?;
             same_layers &= !matches!(path[..], ["model"] | ["model", "encoder" | "decoder"] | ["model", _, _]);
         }
         let mut changed = Self::from_document(Text(None), &document).map_err(|error| {
             let fault = error.to_string();
             refuse(&to_blame(&original, &assignments, &fault).join("`, `"), fault)
         })?;
-        if same_layers {
+        if changed.model.graph.is_some() && changed.graph_source() == self.graph_source() {
+            changed.model = ModelRecipe { input: changed.model.input, ..self.model.clone() };
+        } else if same_layers {
             changed.layers_mut().zip(self.layers_mut()).for_each(|(new, old)| new.line = old.line);
         }
         *self = changed;
@@ -98,7 +101,7 @@ impl Recipe {
 fn to_blame<'a>(document: &Value<'a>, assignments: &'a [String], fault: &str) -> Vec<&'a str> {
     let has_fault = |assignments: &[&'a str]| {
         let mut document = document.clone();
-        assignments.iter().zip(0..).all(|(assignment, number)| assign(&mut document, assignment, number).is_ok())
+        assignments.iter().all(|assignment| assign(&mut document, assignment).is_ok())
             && Recipe::from_document(Text(None), &document).is_err_and(|error| error.to_string() == fault)
     };
     let mut blamed = Vec::from_iter(assignments.iter().map(String::as_str));
@@ -122,8 +125,8 @@ fn flatten(text: &str, path: &str, value: &Value<'_>, entries: &mut BTreeMap<Str
     }
 }
 
-/// Applies the `key=value` of this `number` to the document, and returns the key's full path.
-fn assign<'a>(document: &mut Value<'a>, assignment: &'a str, number: usize) -> Result<Vec<&'a str>, String> {
+/// Applies a `key=value` to the document, and returns the key's full path.
+fn assign<'a>(document: &mut Value<'a>, assignment: &'a str) -> Result<Vec<&'a str>, String> {
     let (key, text) = assignment.split_once('=').ok_or("write it as key=value, such as epochs=3")?;
     let path = full_path(key.trim())?;
     let text = text.trim();
@@ -132,9 +135,7 @@ fn assign<'a>(document: &mut Value<'a>, assignment: &'a str, number: usize) -> R
         _ if text == "none" && !takes_text(&path, text) => None,
         _ => Some(DeValue::String(text.into())),
     };
-    // An error finds its key by the value's place in the text, so each of these gets a place that no other has.
-    let place = usize::MAX - number;
-    put(document, &path, value.map(|value| Spanned::new(place..place, value)))?;
+    put(document, &path, value.map(|value| Spanned::new(0..0, value)))?;
     Ok(path)
 }
 

@@ -1,9 +1,11 @@
 //! Takes values out of a TOML table, with errors that give the line, the key and the nearest valid name.
 
-use serde::de::{self, DeserializeOwned, IntoDeserializer};
+use serde::de::{self, Deserialize, DeserializeOwned, IntoDeserializer};
+use serde_value::{DeserializerError as Fault, ValueDeserializer};
 use toml::Spanned;
-use toml::de::{DeTable, DeValue};
+use toml::de::DeValue;
 
+use crate::error::unknown;
 use crate::{Error, Result};
 
 /// A TOML value and its place in the text.
@@ -18,30 +20,22 @@ impl Text<'_> {
         self.0.map(|text| 1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count())
     }
 
-    pub fn error(self, offset: usize, message: &str) -> Error {
-        Error::Recipe(self.line(offset).map_or_else(|| message.into(), |line| format!("line {line}: {message}")))
+    /// An error at the innermost part of `value` that `keys` lead to.
+    pub fn error(self, value: &Value<'_>, keys: &[impl AsRef<str>], message: &str) -> Error {
+        let inner = keys.iter().map(AsRef::as_ref).fold(value, |value, key| {
+            let item = key.parse::<usize>().ok().and_then(|index| value.get_ref().get(index));
+            item.or(value.get_ref().get(key)).unwrap_or(value)
+        });
+        Error::Recipe(
+            self.line(inner.span().start).map_or_else(|| message.into(), |line| format!("line {line}: {message}")),
+        )
     }
 
     /// Converts `value`, which is at the key `path`.
     pub fn convert<T: DeserializeOwned>(self, path: &str, value: &Value<'_>) -> Result<T> {
-        T::deserialize(value.clone().into_deserializer()).map_err(|error: toml::de::Error| {
-            let offset = error.span().unwrap_or(value.span()).start;
-            let inner = value.get_ref().as_table().into_iter().flatten().find(|(_, item)| item.span().start == offset);
-            let path = inner.map_or_else(|| path.into(), |(key, _)| format!("{path}.{}", key.get_ref()));
-            self.error(offset, &format!("{path}: {}", reword(error.message())))
-        })
-    }
-
-    /// Converts a table that holds the keys of two structs.
-    pub fn convert_both<A: DeserializeOwned, B: DeserializeOwned>(
-        self,
-        path: &str,
-        value: &Value<'_>,
-    ) -> Result<(A, B)> {
-        let mut fields = Fields::new(self, path, value)?;
-        fields.known = [keys_of::<A>(), keys_of::<B>()].concat();
-        fields.finish()?;
-        Ok((self.convert_part(path, value)?, self.convert_part(path, value)?))
+        let plain = serde_value::Value::deserialize(value.clone().into_deserializer());
+        let read = plain.map_err(|error| (Vec::new(), Fault::Custom(error.message().into()))).and_then(from_plain);
+        read.map_err(|(keys, fault)| self.error(value, &keys, &describe(path, &keys, fault)))
     }
 
     /// Converts those keys of a table that the struct `T` has.
@@ -51,124 +45,53 @@ impl Text<'_> {
         let table = own.map(|(key, item)| (key.clone(), item.clone())).collect();
         self.convert(path, &Spanned::new(value.span(), DeValue::Table(table)))
     }
+
+    /// Refuses anything but a table with none but the `known` keys.
+    pub fn check_keys(self, path: &str, value: &Value<'_>, known: &[&str]) -> Result<()> {
+        let found = || format!("{path}: expected a table of keys, found {}", value.get_ref().type_str());
+        let table = value.get_ref().as_table().ok_or_else(|| self.error(value, &[""; 0], &found()))?;
+        let strangers = table.keys().filter(|key| !known.contains(&key.get_ref().as_ref()));
+        strangers.min_by_key(|key| key.span().start).map_or(Ok(()), |key| {
+            Err(self.error(value, &[key.get_ref()], &format!("{path}: {}", unknown("key", key.get_ref(), known))))
+        })
+    }
 }
 
-/// A table being read. Unknown keys are reported before missing ones, since a misspelt key is both.
-pub(super) struct Fields<'a> {
-    text: Text<'a>,
-    path: &'a str,
-    offset: usize,
-    table: &'a DeTable<'a>,
-    known: Vec<&'static str>,
-    missing: Option<&'static str>,
+/// Reads a `T`, or tells which keys lead to the fault.
+pub(super) fn from_plain<T: DeserializeOwned>(value: serde_value::Value) -> Result<T, (Vec<String>, Fault)> {
+    serde_path_to_error::deserialize(ValueDeserializer::<Fault>::new(value)).map_err(|error| {
+        let keys = error.path().iter().map(|key| key.to_string().trim_matches(['[', ']']).to_owned());
+        (keys.collect(), error.into_inner())
+    })
 }
 
-impl<'a> Fields<'a> {
-    pub fn new(text: Text<'a>, path: &'a str, value: &'a Value<'a>) -> Result<Self> {
-        let offset = value.span().start;
-        let table = value.get_ref().as_table().ok_or_else(|| {
-            text.error(offset, &format!("{path}: expected a table of keys, found {}", value.get_ref().type_str()))
-        })?;
-        Ok(Self { text, path, offset, table, known: Vec::new(), missing: None })
-    }
-
-    pub fn value(&mut self, key: &'static str) -> Option<&'a Value<'a>> {
-        self.known.push(key);
-        self.table.get(key)
-    }
-
-    pub fn optional<T: DeserializeOwned>(&mut self, key: &'static str) -> Result<Option<T>> {
-        let path = format!("{}.{key}", self.path);
-        self.value(key).map(|value| self.text.convert(&path, value)).transpose()
-    }
-
-    /// The key's value. If it is missing, `stand_in` is returned and [`finish`](Self::finish) fails.
-    pub fn required<T: DeserializeOwned>(&mut self, key: &'static str, stand_in: T) -> Result<T> {
-        Ok(self.optional(key)?.unwrap_or_else(|| {
-            self.missing.get_or_insert(key);
-            stand_in
-        }))
-    }
-
-    pub fn finish(self) -> Result<()> {
-        let strangers = self.table.keys().filter(|key| !self.known.contains(&key.get_ref().as_ref()));
-        if let Some(key) = strangers.min_by_key(|key| key.span().start) {
-            let fault = unknown("key", key.get_ref(), &self.known);
-            return Err(self.text.error(key.span().start, &format!("{}: {fault}", self.path)));
+/// A `fault` at `keys` below `path`, in a recipe's terms.
+pub(super) fn describe(path: &str, keys: &[String], fault: Fault) -> String {
+    let keys = if matches!(fault, Fault::UnknownField(..)) { &keys[..keys.len().saturating_sub(1)] } else { keys };
+    let message = match fault {
+        Fault::UnknownField(key, valid) => unknown("key", &key, valid),
+        Fault::UnknownVariant(name, valid) => unknown("value", &name, valid),
+        Fault::MissingField(key) => format!("`{key}` is missing"),
+        Fault::InvalidType(found, expected) | Fault::InvalidValue(found, expected) => {
+            let expected = match expected.as_str() {
+                "usize" | "u32" | "u64" => "a whole number that is not negative",
+                "f32" | "f64" => "a number",
+                "a boolean" => "true or false",
+                "a sequence" => "a list",
+                "string or map" => "a name in quotes",
+                other => other,
+            };
+            format!("expected {expected}, found {}", found.to_unexpected())
         }
-        match self.missing {
-            Some(key) => Err(self.text.error(self.offset, &format!("{}: `{key}` is missing", self.path))),
-            None => Ok(()),
-        }
-    }
-}
-
-/// Says that `name` is no valid `what`, which of the `valid` names is nearest, and what they all are.
-pub(super) fn unknown(what: &str, name: &str, valid: &[&str]) -> String {
-    let list = if valid.is_empty() { String::new() } else { format!(" (valid: {})", valid.join(", ")) };
-    nearest(what, name, valid) + &list
-}
-
-/// The same without the list, where that would be too long to read.
-pub(super) fn nearest(what: &str, name: &str, valid: &[&str]) -> String {
-    let shown: String = name.chars().take(80).collect();
-    let typed = shown.trim().to_lowercase();
-    let likeness =
-        |name: &str| strsim::jaro_winkler(&typed, name) + strsim::normalized_damerau_levenshtein(&typed, name);
-    match valid.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
-        Some(nearest) => format!("unknown {what} `{shown}`; did you mean `{nearest}`?"),
-        None => format!("unknown {what} `{shown}`"),
-    }
-}
-
-/// Puts one of serde's messages in a recipe's terms.
-fn reword(message: &str) -> String {
-    for (start, what) in [("unknown field `", "key"), ("unknown variant `", "value")] {
-        if let Some((name, valid)) = message.strip_prefix(start).and_then(|rest| rest.rsplit_once("`, expected ")) {
-            return unknown(what, name, &valid.split('`').skip(1).step_by(2).collect::<Vec<_>>());
-        }
-    }
-    let Some((found, expected)) = message.rsplit_once(", expected ") else {
-        return message.replace("wanted string or table", "expected a name in quotes");
+        other => other.to_string(),
     };
-    let expected = match expected {
-        "usize" | "u32" | "u64" => "a whole number that is not negative",
-        "f32" | "f64" => "a number",
-        "a boolean" => "true or false",
-        "a sequence" => "a list",
-        other => other,
-    };
-    format!("expected {expected}, found {}", found.split_once(": ").map_or(found, |(_, found)| found))
+    format!("{}: {message}", [&[path.to_owned()], keys].concat().join("."))
 }
 
-/// The keys of a table that serde reads into the struct `T`.
+/// The keys of a table that serde reads into the struct `T`, which denies unknown ones.
 pub(super) fn keys_of<T: DeserializeOwned>() -> &'static [&'static str] {
-    struct Probe<'a>(&'a mut &'static [&'static str]);
-
-    impl<'de> de::Deserializer<'de> for Probe<'_> {
-        type Error = de::value::Error;
-
-        fn deserialize_any<V: de::Visitor<'de>>(self, _: V) -> Result<V::Value, Self::Error> {
-            Err(de::Error::custom("a probe holds no values"))
-        }
-
-        fn deserialize_struct<V: de::Visitor<'de>>(
-            self,
-            _: &'static str,
-            fields: &'static [&'static str],
-            visitor: V,
-        ) -> Result<V::Value, Self::Error> {
-            *self.0 = fields;
-            self.deserialize_any(visitor)
-        }
-
-        serde::forward_to_deserialize_any! {
-            bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str string bytes byte_buf option unit unit_struct
-            newtype_struct seq tuple tuple_struct map enum identifier ignored_any
-        }
+    match T::deserialize(de::value::MapDeserializer::<_, Fault>::new([("", ())].into_iter())) {
+        Err(Fault::UnknownField(_, keys)) => keys,
+        _ => &[],
     }
-
-    let mut keys: &[&str] = &[];
-    drop(T::deserialize(Probe(&mut keys)));
-    keys
 }

@@ -1,7 +1,8 @@
 //! The recipe for data that comes without one.
 
-use super::{Activation, Layer, Loss, Operation, Recipe, Schedule};
+use super::{Activation, Layer, Loss, Recipe, Schedule};
 use crate::data::{DataSettings, Dataset, Preprocessing, Unit, is_in_unit_range};
+use crate::nn::Entry;
 use crate::{Pair, Result, Shape};
 
 /// The arithmetic that a whole run should stay under: two minutes on a software driver with two cores.
@@ -61,17 +62,9 @@ impl Recipe {
     }
 
     fn schedule_for(&mut self, input: Shape, rows: usize) -> Result<()> {
-        let products = self.architecture(input)?.stages.into_iter().map(|stage| {
-            let (from, to) = (stage.input, stage.output);
-            match stage.operation {
-                Operation::Dense => from.values() as f64 * to.values() as f64,
-                Operation::Conv(window) => to.values() as f64 * (from.channels() * window.taps()) as f64,
-                Operation::Deconv(window) => from.values() as f64 * (to.channels() * window.taps()) as f64,
-                _ => 0.0,
-            }
-        });
         // A multiplication and an addition, forward and for each of two gradients.
-        let affordable_rows = (RUN_FLOPS / (6.0 * products.sum::<f64>())) as usize;
+        let affordable_rows =
+            (RUN_FLOPS / (6.0 * self.architecture(input)?.multiplications(Entry::Reconstruct))) as usize;
         let rows = rows.max(1);
         let train = &mut self.train;
         // Costly examples go in smaller batches, so that the run still makes enough steps.

@@ -4,9 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::learners::loop_fault;
 use super::regularisers::{Range, first_fault};
-use super::{
-    Activation, Architecture, ClassifierMethod, ClassifierSettings, Operation, Regularisers, TensorSpec, Visible,
-};
+use super::{Activation, Architecture, ClassifierMethod, ClassifierSettings, Regularisers, Visible};
+use crate::nn::{Product, TensorSpec};
 use crate::{Error, Result};
 
 /// What each RBM of such a classifier minimises.
@@ -61,11 +60,11 @@ impl ClassifierSettings {
 }
 
 /// Refuses layers that are no RBMs, and penalties that RBMs have no use for.
-pub(super) fn check_experts(architecture: &Architecture, regularisers: &Regularisers) -> Result<()> {
+pub(super) fn check_class_rbms(architecture: &Architecture, regularisers: &Regularisers) -> Result<()> {
     let refuse = |fault: String| Err(Error::Recipe(format!("a classifier with `method = \"rbm\"` {fault}")));
-    for stage in &architecture.stages[..architecture.encoder_len] {
-        if (stage.operation, stage.activation, stage.bias) != (Operation::Dense, Activation::Sigmoid, true) {
-            let (id, operation, activation) = (&stage.id, stage.operation.name(), stage.activation);
+    for stage in architecture.encoder() {
+        if (stage.product, stage.activation, stage.has_bias()) != (Some(Product::Dense), Activation::Sigmoid, true) {
+            let (id, operation, activation) = (&stage.id, &stage.kind, stage.activation);
             return refuse(format!(
                 "needs `dense` layers with a bias and `activation = \"sigmoid\"`, unlike {id} ({operation}, {activation})"
             ));
@@ -78,14 +77,14 @@ pub(super) fn check_experts(architecture: &Architecture, regularisers: &Regulari
 }
 
 /// The names of a layer's class weights, class biases and visible biases.
-pub(crate) fn expert_tensor_names(layer: usize) -> [String; 3] {
+pub(crate) fn class_rbm_tensor_names(layer: usize) -> [String; 3] {
     ["weight", "bias", "visible_bias"].map(|part| format!("head.{layer}.{part}"))
 }
 
-pub(super) fn expert_tensors(architecture: &Architecture, classes: usize) -> Vec<TensorSpec> {
-    let each_layer = architecture.stages[..architecture.encoder_len].iter().enumerate().flat_map(|(layer, stage)| {
+pub(super) fn class_rbm_tensors(architecture: &Architecture, classes: usize) -> Vec<TensorSpec> {
+    let each_layer = architecture.encoder().iter().enumerate().flat_map(|(layer, stage)| {
         let dims = [vec![classes, stage.output.values()], vec![classes], vec![stage.input.values()]];
-        expert_tensor_names(layer).into_iter().zip(dims)
+        class_rbm_tensor_names(layer).into_iter().zip(dims)
     });
     each_layer.map(|(name, dims)| TensorSpec::zeros(name, dims)).collect()
 }

@@ -1,236 +1,135 @@
 //! One layer as the user writes it.
 
-use super::{Activation, limits};
-use crate::{Pair, Shape};
+use std::sync::Arc;
+
+use serde_value::DeserializerError as Fault;
+use toml::Table;
+
+use super::Activation;
+use super::fields::{describe, from_plain};
+use crate::error::unknown;
+use crate::nn::layers::BuiltIn;
+use crate::nn::{Module, PerAxis};
+use crate::{Error, Result, Shape};
+
+/// The keys that every layer takes.
+pub(super) const COMMON_KEYS: [&str; 4] = ["type", "activation", "name", "input"];
 
 /// One layer of a recipe: `Layer::conv(16, 3).stride(2).activation(Activation::Relu)`.
 ///
-/// A setting that this kind of layer does not have is reported by [`Recipe::validate`](super::Recipe::validate).
+/// A setting that this type of layer does not have is reported by [`Recipe::validate`](super::Recipe::validate).
 #[derive(Clone, Debug)]
 pub struct Layer {
-    /// What it computes.
-    pub kind: LayerKind,
     /// Applied to its result.
     pub activation: Activation,
-    /// What a later `concat` or `add` calls it.
+    /// What later layers call it, and what its tensors are called in weights that are brought in.
     pub name: Option<String>,
+    /// The name of the earlier layer that it reads, or `"input"`. By default it reads the one before it.
+    pub input: Option<String>,
+    pub(super) kind: String,
+    pub(super) keys: Table,
+    pub(super) custom: Option<Arc<dyn Module>>,
     /// Where the recipe's text has it.
     pub(super) line: Option<usize>,
-    /// A setting that was given to a kind of layer that lacks it.
-    misplaced: Option<&'static str>,
 }
 
-/// What a [`Layer`] computes.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub enum LayerKind {
-    /// A matrix product on the flattened input.
-    Dense {
-        /// Values in the output.
-        units: usize,
-        /// Whether a learned bias is added.
-        bias: bool,
-    },
-    /// Convolution.
-    Conv(Convolution),
-    /// Transposed convolution.
-    Deconv {
-        /// Its channels and geometry.
-        convolution: Convolution,
-        /// Rows and columns added at the bottom and the right.
-        output_padding: Pair,
-    },
-    /// The maximum of each window.
-    MaxPool {
-        /// The window.
-        size: Pair,
-        /// The distance between windows.
-        stride: Pair,
-        /// How far windows may reach past each edge.
-        padding: Pair,
-        /// Whether a last, partial window is kept.
-        ceil: bool,
-    },
-    /// The mean of each window.
-    AvgPool {
-        /// The window.
-        size: Pair,
-        /// The distance between windows.
-        stride: Pair,
-    },
-    /// Undoes the latest max pool that is not yet undone.
-    Unpool,
-    /// Repeats each pixel.
-    Upsample {
-        /// How often.
-        scale: Pair,
-    },
-    /// The same values under another shape.
-    Reshape {
-        /// The new shape.
-        shape: Shape,
-    },
-    /// Appends an earlier result's channels.
-    Concat {
-        /// An earlier layer's name, or `"input"`.
-        from: String,
-    },
-    /// Adds an earlier result.
-    Add {
-        /// An earlier layer's name, or `"input"`.
-        from: String,
-    },
-    /// Normalises each channel.
-    BatchNorm,
-    /// Zeroes values at random while training.
-    Dropout {
-        /// The share of values zeroed.
-        rate: f32,
-    },
-}
-
-/// The settings that convolution and transposed convolution share.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Convolution {
-    /// Channels in the output.
-    pub channels: usize,
-    /// Taps along each axis.
-    pub kernel: Pair,
-    /// The distance between windows.
-    pub stride: Pair,
-    /// The zeros around the image.
-    pub padding: Padding,
-    /// The distance between taps.
-    pub dilation: Pair,
-    /// Whether a learned bias is added.
-    pub bias: bool,
-}
-
-/// The zeros around a convolution's image.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Padding {
-    /// This many on each side.
-    Zeros(Pair),
-    /// As many as make the size change by the stride alone. An odd one goes at the end.
-    Same,
-}
-
-/// One number for both image axes, or `[height, width]`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct PerAxis(pub Pair);
-
-impl From<usize> for PerAxis {
-    fn from(both: usize) -> Self {
-        Self([both; 2])
-    }
-}
-
-impl From<Pair> for PerAxis {
-    fn from(pair: Pair) -> Self {
-        Self(pair)
-    }
-}
-
-impl From<LayerKind> for Layer {
-    fn from(kind: LayerKind) -> Self {
-        Self { kind, activation: Activation::Linear, name: None, line: None, misplaced: None }
-    }
-}
-
-/// Layers are equal whatever lines they were read from.
+/// Layers are equal whichever defaults they spell out, and whatever lines they were read from.
 impl PartialEq for Layer {
     fn eq(&self, other: &Self) -> bool {
-        (&self.kind, self.activation, &self.name) == (&other.kind, other.activation, &other.name)
+        let form = |it: &Self| (it.built_in().ok(), it.custom.as_ref().map(|module| format!("{module:?}")));
+        (&self.kind, self.activation, &self.name, &self.input, form(self))
+            == (&other.kind, other.activation, &other.name, &other.input, form(other))
     }
 }
 
-impl Convolution {
-    fn new(channels: usize, kernel: Pair) -> Self {
-        Self { channels, kernel, stride: [1; 2], padding: Padding::Zeros([0; 2]), dilation: [1; 2], bias: true }
-    }
-}
-
-impl LayerKind {
-    /// Its `type` in a recipe.
-    pub fn name(&self) -> &'static str {
-        match self {
-            Self::Dense { .. } => "dense",
-            Self::Conv(_) => "conv",
-            Self::Deconv { .. } => "deconv",
-            Self::MaxPool { .. } => "max_pool",
-            Self::AvgPool { .. } => "avg_pool",
-            Self::Unpool => "unpool",
-            Self::Upsample { .. } => "upsample",
-            Self::Reshape { .. } => "reshape",
-            Self::Concat { .. } => "concat",
-            Self::Add { .. } => "add",
-            Self::BatchNorm => "batch_norm",
-            Self::Dropout { .. } => "dropout",
+macro_rules! setters {
+    ($($(#[$doc:meta])* $key:ident: $type:ty,)+) => {$(
+        $(#[$doc])*
+        #[must_use]
+        pub fn $key(self, to: impl Into<$type>) -> Self {
+            self.with(stringify!($key), to.into())
         }
-    }
+    )+};
 }
 
 impl Layer {
+    /// A layer of any `type` that a recipe can name: `Layer::new("group_norm").with("groups", 8)`.
+    pub fn new(kind: impl Into<String>) -> Self {
+        let (activation, name, input, keys, custom, line) = Default::default();
+        Self { kind: kind.into(), activation, name, input, keys, custom, line }
+    }
+
+    /// A layer of your own, which messages call a `kind`.
+    pub fn custom(kind: impl Into<String>, module: impl Module + 'static) -> Self {
+        Self { custom: Some(Arc::new(module)), ..Self::new(kind) }
+    }
+
     /// A fully connected layer.
     pub fn dense(units: usize) -> Self {
-        LayerKind::Dense { units, bias: true }.into()
+        Self::new("dense").with("units", PerAxis::from(units))
     }
 
     /// A convolution to `channels` channels.
     pub fn conv(channels: usize, kernel: impl Into<PerAxis>) -> Self {
-        LayerKind::Conv(Convolution::new(channels, kernel.into().0)).into()
+        Self::new("conv").with("channels", PerAxis::from(channels)).with("kernel", kernel.into())
     }
 
     /// A transposed convolution to `channels` channels.
     pub fn deconv(channels: usize, kernel: impl Into<PerAxis>) -> Self {
-        LayerKind::Deconv { convolution: Convolution::new(channels, kernel.into().0), output_padding: [0; 2] }.into()
+        Self { kind: "deconv".into(), ..Self::conv(channels, kernel) }
     }
 
     /// Max pooling, by default over windows that do not overlap.
     pub fn max_pool(size: impl Into<PerAxis>) -> Self {
-        let PerAxis(size) = size.into();
-        LayerKind::MaxPool { size, stride: size, padding: [0; 2], ceil: false }.into()
+        Self::new("max_pool").with("size", size.into())
     }
 
     /// Average pooling, by default over windows that do not overlap.
     pub fn avg_pool(size: impl Into<PerAxis>) -> Self {
-        let PerAxis(size) = size.into();
-        LayerKind::AvgPool { size, stride: size }.into()
+        Self::new("avg_pool").with("size", size.into())
     }
 
     /// Puts values back where the latest max pool not yet undone found its maxima.
     pub fn unpool() -> Self {
-        LayerKind::Unpool.into()
+        Self::new("unpool")
     }
 
     /// Nearest-neighbour upsampling.
     pub fn upsample(scale: impl Into<PerAxis>) -> Self {
-        LayerKind::Upsample { scale: scale.into().0 }.into()
+        Self::new("upsample").with("scale", scale.into())
     }
 
     /// The same values under another shape.
     pub fn reshape(shape: Shape) -> Self {
-        LayerKind::Reshape { shape }.into()
+        Self::new("reshape").with("shape", Vec::from_iter(shape.dims().into_iter().map(PerAxis::from)))
     }
 
     /// Appends the channels of the layer named `from`, or of `"input"`.
     pub fn concat(from: impl Into<String>) -> Self {
-        LayerKind::Concat { from: from.into() }.into()
+        Self::new("concat").with("from", from.into())
     }
 
     /// Adds the output of the layer named `from`, or `"input"`.
     pub fn add(from: impl Into<String>) -> Self {
-        LayerKind::Add { from: from.into() }.into()
+        Self::new("add").with("from", from.into())
     }
 
     /// Batch normalisation.
     pub fn batch_norm() -> Self {
-        LayerKind::BatchNorm.into()
+        Self::new("batch_norm")
     }
 
     /// Dropout of this share of the values.
     pub fn dropout(rate: f32) -> Self {
-        LayerKind::Dropout { rate }.into()
+        // Through text, which keeps an `f32` short.
+        Self::new("dropout").with("rate", rate.to_string().parse().unwrap_or(f64::NAN))
+    }
+
+    /// Sets any of its keys.
+    #[must_use]
+    pub fn with(mut self, key: &str, value: impl Into<toml::Value>) -> Self {
+        self.keys.insert(key.into(), value.into());
+        self
     }
 
     /// Sets the activation.
@@ -239,152 +138,83 @@ impl Layer {
         Self { activation, ..self }
     }
 
-    /// Names the layer, for a later [`concat`](Self::concat) or [`add`](Self::add).
+    /// Names the layer.
     #[must_use]
     pub fn name(self, name: impl Into<String>) -> Self {
         Self { name: Some(name.into()), ..self }
     }
 
-    /// Sets the stride of a convolution or a pool.
+    /// Starts a branch: it reads the layer of this `name`, or `"input"`, instead of the one before it.
     #[must_use]
-    pub fn stride(mut self, to: impl Into<PerAxis>) -> Self {
-        if let LayerKind::MaxPool { stride, .. } | LayerKind::AvgPool { stride, .. } = &mut self.kind {
-            *stride = to.into().0;
-            return self;
-        }
-        self.with_convolution("stride", |convolution| convolution.stride = to.into().0)
+    pub fn input(self, name: impl Into<String>) -> Self {
+        Self { input: Some(name.into()), ..self }
     }
 
-    /// Sets the padding of a convolution or a max pool.
-    #[must_use]
-    pub fn padding(mut self, to: impl Into<PerAxis>) -> Self {
-        if let LayerKind::MaxPool { padding, .. } = &mut self.kind {
-            *padding = to.into().0;
-            return self;
-        }
-        self.with_convolution("padding", |convolution| convolution.padding = Padding::Zeros(to.into().0))
-    }
-
-    /// Gives a convolution [`Padding::Same`].
+    /// Pads a convolution so that the size changes by the stride alone.
     #[must_use]
     pub fn same(self) -> Self {
-        self.with_convolution("same", |convolution| convolution.padding = Padding::Same)
+        self.with("padding", "same")
     }
 
-    /// Sets the dilation of a convolution.
-    #[must_use]
-    pub fn dilation(self, to: impl Into<PerAxis>) -> Self {
-        self.with_convolution("dilation", |convolution| convolution.dilation = to.into().0)
+    setters! {
+        /// Sets the stride of a convolution or a pool.
+        stride: PerAxis,
+        /// Sets the padding of a convolution or a max pool.
+        padding: PerAxis,
+        /// Sets the dilation of a convolution.
+        dilation: PerAxis,
+        /// Sets the output padding of a transposed convolution.
+        output_padding: PerAxis,
+        /// Sets whether a dense layer or a convolution has a bias.
+        bias: bool,
+        /// Sets whether a max pool keeps a last, partial window.
+        ceil: bool,
     }
 
-    /// Sets whether a dense layer or a convolution has a bias.
-    #[must_use]
-    pub fn bias(mut self, to: bool) -> Self {
-        if let LayerKind::Dense { bias, .. } = &mut self.kind {
-            *bias = to;
-            return self;
+    /// Its `type` in a recipe.
+    pub fn kind(&self) -> &str {
+        &self.kind
+    }
+
+    /// Its keys, read and checked. An error gives the keys that lead to the fault, and a message about the layer `id`.
+    pub(super) fn read_keys(&self, id: &str) -> Result<BuiltIn, (Vec<String>, String)> {
+        let tagged = serde_value::to_value(std::collections::BTreeMap::from([(&self.kind, &self.keys)]));
+        let place = format!("{id} ({})", self.kind);
+        let mut layer: BuiltIn = from_plain(tagged.unwrap_or(serde_value::Value::Unit)).map_err(|(keys, fault)| {
+            let keys = keys.get(1..).unwrap_or_default();
+            match fault {
+                Fault::UnknownVariant(kind, valid) if keys.is_empty() => {
+                    (vec!["type".into()], format!("{id}: {}", unknown("layer type", &kind, valid)))
+                }
+                Fault::UnknownField(key, valid) => {
+                    (keys.into(), format!("{place}: {}", unknown("key", &key, &[valid, &COMMON_KEYS].concat())))
+                }
+                other => (keys.into(), describe(id, keys, other)),
+            }
+        })?;
+        layer.settle().map(|()| layer).map_err(|fault| (Vec::new(), format!("{place}: {fault}")))
+    }
+
+    pub(super) fn built_in(&self) -> Result<BuiltIn> {
+        self.read_keys("a layer").map_err(|(_, fault)| Error::Recipe(fault))
+    }
+
+    /// What it computes, as the layer `id`.
+    pub(super) fn module(&self, id: &str) -> Result<Arc<dyn Module>> {
+        match (&self.custom, self.keys.keys().next()) {
+            (Some(module), None) => Ok(module.clone()),
+            (Some(_), Some(key)) => Err(self.blame(id, Error::Recipe(format!("it has no `{key}`")))),
+            (None, _) => self.read_keys(id).map(BuiltIn::module).map_err(|(_, fault)| Error::Recipe(fault)),
         }
-        self.with_convolution("bias", |convolution| convolution.bias = to)
-    }
-
-    /// Sets the output padding of a transposed convolution.
-    #[must_use]
-    pub fn output_padding(mut self, to: impl Into<PerAxis>) -> Self {
-        match &mut self.kind {
-            LayerKind::Deconv { output_padding, .. } => *output_padding = to.into().0,
-            _ => self.misplaced = Some("output_padding"),
-        }
-        self
-    }
-
-    /// Sets whether a max pool keeps a last, partial window.
-    #[must_use]
-    pub fn ceil(mut self, to: bool) -> Self {
-        match &mut self.kind {
-            LayerKind::MaxPool { ceil, .. } => *ceil = to,
-            _ => self.misplaced = Some("ceil"),
-        }
-        self
-    }
-
-    fn with_convolution(mut self, key: &'static str, change: impl FnOnce(&mut Convolution)) -> Self {
-        match &mut self.kind {
-            LayerKind::Conv(convolution) | LayerKind::Deconv { convolution, .. } => change(convolution),
-            _ => self.misplaced = Some(key),
-        }
-        self
     }
 
     pub(super) fn only_reshapes(&self) -> bool {
-        matches!(self.kind, LayerKind::Reshape { .. }) && self.activation == Activation::Linear
+        self.kind == "reshape" && self.activation == Activation::Linear
     }
 
-    /// A message that puts `fault` on this layer.
-    pub(super) fn blame(&self, id: &str, fault: &str) -> String {
+    /// Puts an `error` on this layer.
+    pub(super) fn blame(&self, id: &str, error: Error) -> Error {
         let line = self.line.map(|line| format!("line {line}: ")).unwrap_or_default();
-        format!("{line}{id} ({}): {fault}", self.kind.name())
-    }
-
-    /// Checks the ranges of its settings, which keeps all later arithmetic on them from overflowing.
-    pub(super) fn check(&self) -> Result<(), String> {
-        if let Some(key) = self.misplaced {
-            return Err(format!("this type of layer has no `{key}`"));
-        }
-        match self.kind {
-            LayerKind::Dense { units, .. } => within("units", &[units], 1, limits::EXAMPLE_VALUES),
-            LayerKind::Conv(convolution) => check_convolution(convolution),
-            LayerKind::Deconv { convolution, output_padding } => {
-                check_convolution(convolution)?;
-                let Convolution { stride, dilation, padding, .. } = convolution;
-                if padding == Padding::Same && output_padding != [0; 2] {
-                    return Err("`padding = \"same\"` decides the size, so leave out `output_padding`".into());
-                }
-                if (0..2).any(|axis| output_padding[axis] >= stride[axis].max(dilation[axis])) {
-                    return Err(format!(
-                        "`output_padding` {output_padding:?} must be under the stride {stride:?} or the dilation \
-                         {dilation:?}"
-                    ));
-                }
-                Ok(())
-            }
-            LayerKind::MaxPool { size, stride, padding, .. } => {
-                check_window("size", size, stride)?;
-                if (0..2).any(|axis| padding[axis] > size[axis] / 2) {
-                    return Err(format!("`padding` {padding:?} must be at most half of `size` {size:?}"));
-                }
-                Ok(())
-            }
-            LayerKind::AvgPool { size, stride } => check_window("size", size, stride),
-            LayerKind::Upsample { scale } => check_window("scale", scale, scale),
-            LayerKind::Dropout { rate } if !(0.0..1.0).contains(&rate) => {
-                Err(format!("`rate` must be at least 0 and under 1, not {rate}"))
-            }
-            _ => Ok(()),
-        }
-    }
-}
-
-fn within(key: &str, numbers: &[usize], least: usize, most: usize) -> Result<(), String> {
-    match numbers.iter().find(|number| !(least..=most).contains(number)) {
-        Some(number) => Err(format!("`{key}` must be from {least} to the limit of {most}, not {number}")),
-        None => Ok(()),
-    }
-}
-
-fn check_window(key: &str, size: Pair, stride: Pair) -> Result<(), String> {
-    within(key, &size, 1, limits::WINDOW)?;
-    if size[0] * size[1] > limits::WINDOW {
-        return Err(format!("`{key}` {size:?} covers more than the limit of {} pixels", limits::WINDOW));
-    }
-    within("stride", &stride, 1, limits::WINDOW)
-}
-
-fn check_convolution(convolution: Convolution) -> Result<(), String> {
-    within("channels", &[convolution.channels], 1, limits::EXAMPLE_VALUES)?;
-    check_window("kernel", convolution.kernel, convolution.stride)?;
-    within("dilation", &convolution.dilation, 1, limits::WINDOW)?;
-    match convolution.padding {
-        Padding::Zeros(padding) => within("padding", &padding, 0, limits::WINDOW),
-        Padding::Same => Ok(()),
+        error.map(|fault| format!("{line}{id} ({}): {fault}", self.kind))
     }
 }

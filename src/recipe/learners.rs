@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::settings::named;
 use super::{Activation, Loss, Regularisers, limits};
+use crate::named::named;
 
 named! {
     /// How a layer is pre-trained.
@@ -29,7 +29,7 @@ named! {
 
 named! {
     /// How sparse codes are searched for.
-    Inference {
+    CodeSearch {
         /// ISTA with momentum, which needs far fewer iterations.
         Fista = "fista",
         /// Iterative shrinkage and thresholding.
@@ -102,7 +102,7 @@ pub struct SparseSettings {
     /// Times the sum of a code's absolute values, beside the squared error. Atoms have length 1.
     pub l1: f32,
     /// How codes are searched for.
-    pub inference: Inference,
+    pub inference: CodeSearch,
     /// The length of that search.
     pub iterations: usize,
 }
@@ -110,7 +110,7 @@ pub struct SparseSettings {
 /// The files of releases up to 0.2 leave these out, so they must not change.
 impl Default for SparseSettings {
     fn default() -> Self {
-        Self { l1: 0.5, inference: Inference::Fista, iterations: 30 }
+        Self { l1: 0.5, inference: CodeSearch::Fista, iterations: 30 }
     }
 }
 

@@ -1,90 +1,71 @@
 //! The decoder that `"mirror"` and `"tied"` stand for.
 
-use super::{Activation, ModelRecipe, Operation, Stage, Unpooling, limits};
-use crate::{Error, Result, Shape, Window};
+use super::{Activation, Layer};
+use crate::nn::{Original, Role, Scope, Stage, Value};
+use crate::{Error, Result};
 
-/// Takes the `encoder`'s stages in reverse, back to exactly the input's shape.
-pub(super) fn decoder(model: &ModelRecipe, encoder: &[Stage], tied: bool, output: Activation) -> Result<Vec<Stage>> {
-    let mut decoder: Vec<Stage> = Vec::new();
-    for (index, stage) in encoder.iter().enumerate().rev() {
-        let blame = |fault: &str| model.encoder[index].blame(&stage.id, fault);
-        let previous = encoder[..index].iter().rfind(|stage| stage.operation.has_kernel());
-        // Activations and normalisation outside the first and last weights shape the input or the code, and are
-        // not part of what a decoder undoes.
-        let hidden = previous.is_some() && encoder[index + 1..].iter().any(|stage| stage.operation.has_kernel());
-
-        let operation = match stage.operation {
-            Operation::Dense => Operation::Dense,
-            Operation::Conv(window) => Operation::Deconv(window),
-            Operation::Deconv(window) => Operation::Conv(window),
-            Operation::MaxPool(_) if model.unpooling == Unpooling::Indexed => Operation::Unpool { pool: index },
-            Operation::MaxPool(window) | Operation::AvgPool(window) => {
-                repeat(window).map_err(|fault| Error::Limit(blame(&fault)))?
-            }
-            Operation::Repeat { scale, .. } => {
-                let [large, small] = [stage.output, stage.input].map(|shape| shape.size().unwrap_or([1; 2]));
-                let (padding, dilation) = ([0; 2], [1; 2]);
-                Operation::AvgPool(Window { kernel: scale, stride: scale, padding, dilation, large, small })
-            }
-            Operation::Reshape => Operation::Reshape,
-            Operation::BatchNorm if hidden => Operation::BatchNorm,
-            Operation::BatchNorm | Operation::Dropout { .. } => {
-                if let Some(last) = decoder.last_mut().filter(|last| hidden && last.activation == Activation::Linear) {
-                    last.activation = stage.activation;
-                }
-                continue;
-            }
-            Operation::Unpool { .. } | Operation::Concat(_) | Operation::Add(_) => {
-                return Err(Error::Recipe(blame("it has no mirror image; write `decoder` out as a list of layers")));
-            }
-        };
-        let activation = match (operation.has_kernel(), hidden) {
-            (true, _) => previous.map_or(output, |previous| previous.activation),
-            (false, true) => stage.activation,
-            (false, false) => Activation::Linear,
-        };
-        let flat = Shape::Features(stage.input.values());
-        let mirrored = Stage {
-            id: format!("decoder.{}", decoder.len()),
-            operation,
-            activation,
-            input: stage.output,
-            output: if operation == Operation::Dense { flat } else { stage.input },
-            bias: stage.bias,
-            tied_to: (tied && operation.has_kernel()).then_some(index),
-        };
-        let needs_reshape = mirrored.output != stage.input;
-        decoder.push(mirrored);
-        if needs_reshape {
-            decoder.push(Stage {
-                id: format!("decoder.{}", decoder.len()),
-                operation: Operation::Reshape,
-                activation: Activation::Linear,
-                input: flat,
-                output: stage.input,
-                bias: false,
-                tied_to: None,
-            });
-        }
-    }
-    let Some(last) = decoder.last_mut() else {
-        return Err(Error::Recipe("the encoder has no layer to mirror; add a `dense` or `conv` layer".into()));
-    };
-    if !encoder.iter().any(|stage| stage.operation.has_kernel()) {
-        last.activation = output;
-    }
-    Ok(decoder)
+/// How an encoder is undone.
+pub(super) struct Mirror<'a> {
+    pub tied: bool,
+    /// Whether max pools are undone by their indices.
+    pub indexed: bool,
+    /// The last activation.
+    pub output: Activation,
+    /// For a layer that is trained alone: the id of its mirror image, and whether that has a bias. It stays flat.
+    pub last: Option<(&'a str, bool)>,
 }
 
-/// Undoes a pool by repeating its values. The last one also fills whatever the pool left over.
-fn repeat(window: Window) -> Result<Operation, String> {
-    let Window { stride, padding, large, small, .. } = window;
-    let copies = [0, 1].map(|axis| {
-        let last_start = ((small[axis] - 1) * stride[axis]).saturating_sub(padding[axis]);
-        large[axis].saturating_sub(last_start).max(stride[axis])
-    });
-    if copies[0].saturating_mul(copies[1]) > limits::WINDOW {
-        return Err(format!("its mirror image repeats a value {copies:?} times, over the limit of {}", limits::WINDOW));
+impl Mirror<'_> {
+    /// Takes `y` through the encoder's `layers` in reverse, back to exactly the input's shape.
+    pub fn trace<'n>(&self, scope: &Scope<'n>, layers: &[Layer], mut y: Value<'n>) -> Result<Value<'n>> {
+        let encoder = scope.graph().stages.clone();
+        let next_id = || format!("decoder.{}", scope.graph().stages.len() - encoder.len());
+        for (at, activation) in self.steps(&encoder)? {
+            let (layer, stage) = (&layers[at], &encoder[at]);
+            if layer.input.is_some() {
+                let fault = "a branch has no mirror image; write `decoder` out as a list of layers";
+                return Err(layer.blame(&stage.id, Error::Recipe(fault.into())));
+            }
+            let last = self.last.filter(|_| at == 0);
+            let (id, bias) = last.map_or_else(|| (next_id(), stage.has_bias()), |(id, bias)| (id.into(), bias));
+            let shared = scope.graph().tensors.iter().find(|it| stage.tensor("weight") == Some(&it.name)).cloned();
+            let weight = shared.filter(|_| self.tied && stage.has_weights()).map(|spec| scope.declare(spec));
+            let original = Original { input: scope.value(stage.nodes[0]), weight, bias, indexed: self.indexed };
+            let module = layer.module(&stage.id)?;
+            let mirrored = scope.stage(&id, y, activation, |scope| module.mirror(scope, y, original));
+            y = mirrored.map_err(|error| layer.blame(&stage.id, error))?;
+            if y.shape() != stage.input && last.is_none() {
+                let reshaped = |_: &Scope<'n>| Ok(("reshape", Role::Resamples, y.reshape_rows(stage.input.dims())));
+                y = scope.stage(&next_id(), y, Activation::Linear, reshaped)?;
+            }
+        }
+        Ok(y)
     }
-    Ok(Operation::Repeat { scale: stride, offset: padding })
+
+    /// The position of each of the `encoder`'s stages that is undone, last first, and its mirror image's activation.
+    fn steps(&self, encoder: &[Stage]) -> Result<Vec<(usize, Activation)>> {
+        let mut steps: Vec<(usize, Activation)> = Vec::new();
+        for (at, stage) in encoder.iter().enumerate().rev() {
+            let previous = encoder[..at].iter().rfind(|stage| stage.has_weights());
+            // Activations and normalisation outside the first and last weights shape the input or the code, and are
+            // not part of what a decoder undoes.
+            let is_hidden = previous.is_some() && encoder[at + 1..].iter().any(Stage::has_weights);
+            let own = if is_hidden { stage.activation } else { Activation::Linear };
+            match (stage.role, steps.last_mut()) {
+                (Role::Weights, _) => steps.push((at, previous.map_or(self.output, |previous| previous.activation))),
+                (Role::Dropout, Some((_, after @ Activation::Linear))) => *after = own,
+                (Role::Dropout, _) => {}
+                (Role::Normalises, _) if !is_hidden => {}
+                _ => steps.push((at, own)),
+            }
+        }
+        match steps.last_mut() {
+            None => {
+                return Err(Error::Recipe("the encoder has no layer to mirror; add a `dense` or `conv` layer".into()));
+            }
+            Some((_, last)) if !encoder.iter().any(Stage::has_weights) => *last = self.output,
+            Some(_) => {}
+        }
+        Ok(steps)
+    }
 }

@@ -13,45 +13,44 @@
 
 #[cfg(feature = "report")]
 mod adapting;
-mod architecture;
+mod build;
 mod built_in;
 mod classifier;
 mod edit;
 mod fields;
 mod for_data;
-mod geometry;
 mod hybrid;
-mod infer;
 mod layer;
 mod learners;
-pub mod limits;
 mod mirror;
 mod pretrain;
-mod properties;
 mod read;
 mod regularisers;
 mod settings;
 mod stack_layer;
-mod tensors;
 mod write;
 
-pub use architecture::{Architecture, Operation, Source, Stage};
-pub use classifier::{ClassifierSettings, Head, PseudoLabels};
+pub use crate::gpu::Precision;
+pub use classifier::{ClassifierSettings, PseudoLabels};
 #[cfg(feature = "report")]
 pub(crate) use edit::Difference;
 pub use hybrid::HybridSettings;
-pub(crate) use hybrid::expert_tensor_names;
-pub use layer::{Convolution, Layer, LayerKind, Padding, PerAxis};
-pub use learners::{AutoencoderSettings, Inference, Learner, Method, RbmSettings, SparseSettings, Visible};
+pub(crate) use hybrid::class_rbm_tensor_names;
+pub use layer::Layer;
+pub use learners::{AutoencoderSettings, CodeSearch, Learner, Method, RbmSettings, SparseSettings, Visible};
 pub use pretrain::{LayerPlan, Pretrain};
 #[cfg(feature = "report")]
 pub(crate) use read::read_toml;
 pub use regularisers::{Noise, Regularisers, Sparsity};
-pub use settings::{Activation, ClassifierMethod, Loss, Optimizer, Precision, Schedule, TrainSettings, Unpooling};
+pub use settings::{ClassifierMethod, Loss, Optimizer, Schedule, TrainSettings, Unpooling};
 pub use stack_layer::StackLayer;
-pub use tensors::{Initial, MaxNorm, TensorSpec};
+
+use std::sync::Arc;
 
 use crate::data::DataSettings;
+pub use crate::graph::Activation;
+pub use crate::nn::Architecture;
+use crate::nn::{Value, limits};
 use crate::{Error, Result, Shape};
 
 /// A model and how to train it.
@@ -70,7 +69,7 @@ pub struct Recipe {
 }
 
 /// The layers of a model.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct ModelRecipe {
     /// The shape of one example; taken from the data when `None`.
     pub input: Option<Shape>,
@@ -83,6 +82,11 @@ pub struct ModelRecipe {
     /// A mirrored or tied decoder's last activation; when `None`, sigmoid under [`Loss::Bce`] or for an RBM's binary
     /// visible units, and otherwise linear.
     pub output: Option<Activation>,
+    /// Where the graph came from that stands in for the layers, such as an imported model's.
+    pub(crate) graph: Option<String>,
+    /// That graph, once a model file has given it.
+    pub(crate) stored: Option<Arc<Architecture>>,
+    loss: Option<build::CustomLoss>,
 }
 
 /// Where a decoder's layers come from.
@@ -100,13 +104,7 @@ pub enum Decoder {
 impl Recipe {
     /// A recipe with this encoder, a mirrored decoder and default settings.
     pub fn new(encoder: impl IntoIterator<Item = Layer>) -> Self {
-        let model = ModelRecipe {
-            input: None,
-            encoder: encoder.into_iter().collect(),
-            decoder: Decoder::Mirror,
-            unpooling: Unpooling::Repeat,
-            output: None,
-        };
+        let model = ModelRecipe { encoder: encoder.into_iter().collect(), ..ModelRecipe::default() };
         Self { model, train: TrainSettings::default(), pretrain: None, data: DataSettings::default(), classifier: None }
     }
 
@@ -124,13 +122,44 @@ impl Recipe {
         self
     }
 
+    /// Trains with a loss of your own. It gets the output and the target, and gives terms that are added up, with the
+    /// rows on their first axis. The model file stores it with the layers.
+    #[must_use]
+    pub fn with_loss(
+        mut self,
+        terms: impl for<'n> Fn(Value<'n>, Value<'n>) -> Value<'n> + Send + Sync + 'static,
+    ) -> Self {
+        (self.train.loss, self.model.loss) = (Loss::Custom, Some(build::CustomLoss(Arc::new(terms))));
+        self
+    }
+
+    /// A recipe whose layers are a finished `graph`, which came from `source`.
+    #[cfg(feature = "files")]
+    pub(crate) fn of_graph(source: &str, graph: Architecture) -> Self {
+        let mut recipe = Self::new([]).with_decoder([]);
+        (recipe.model.input, recipe.model.graph) = (Some(graph.input), Some(source.into()));
+        recipe.model.stored = Some(graph.into());
+        recipe
+    }
+
+    /// What its text has in place of layers, if it cannot state those.
+    pub(crate) fn graph_source(&self) -> Option<&str> {
+        let is_custom = self.model.loss.is_some() || self.layers().any(|(_, layer)| layer.custom.is_some());
+        self.model.graph.as_deref().or(is_custom.then_some("custom"))
+    }
+
+    /// For each layer with a `name`: that, and the layer's id.
+    pub(crate) fn names(&self) -> impl Iterator<Item = (&str, String)> {
+        self.layers().filter_map(|(id, layer)| Some((layer.name.as_deref()?, id)))
+    }
+
     /// Checks that every setting is in its range. [`architecture`](Self::architecture) checks the shapes too.
     pub fn validate(&self) -> Result<()> {
         if let Some((key, fault)) = self.fault() {
             return Err(Error::Recipe(format!("`{key}` {fault}")));
         }
         self.data.validate()?;
-        self.layers().try_for_each(|(id, layer)| layer.check().map_err(|fault| Error::Recipe(layer.blame(&id, &fault))))
+        self.layers().try_for_each(|(id, layer)| layer.module(&id).map(drop))
     }
 
     /// The first key outside the layers that is out of range, and what is wrong with it.
@@ -152,6 +181,10 @@ impl Recipe {
 
     fn model_fault(&self) -> Option<(&'static str, String)> {
         let model = &self.model;
+        if model.graph.is_some() {
+            let is_alone = self.layers().next().is_none() && model.output.is_none();
+            return (!is_alone).then(|| ("model.graph", "stands for all the layers, which cannot be changed".into()));
+        }
         if model.encoder.is_empty() {
             return Some(("model.encoder", "needs at least one layer".into()));
         }
@@ -167,7 +200,7 @@ impl Recipe {
             if model.output.is_some() && model.output != last {
                 return Some(("model.output", unused("give the last layer an `activation` instead")));
             }
-            if model.unpooling == Unpooling::Indexed && !layers.iter().any(|layer| layer.kind == LayerKind::Unpool) {
+            if model.unpooling == Unpooling::Indexed && !layers.iter().any(|layer| layer.kind == "unpool") {
                 return Some(("model.unpooling", unused("write an `unpool` layer instead")));
             }
         }
@@ -201,7 +234,7 @@ impl Recipe {
         match self.train.loss {
             Loss::Bce => Activation::Sigmoid,
             Loss::CrossEntropy => Activation::Linear,
-            Loss::Mse | Loss::L1 => {
+            Loss::Mse | Loss::L1 | Loss::Custom => {
                 self.pretrain.as_ref().and_then(Pretrain::visible).map_or(Activation::Linear, Visible::activation)
             }
         }

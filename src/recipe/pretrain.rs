@@ -4,12 +4,13 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use toml::Table;
 
-use super::fields::{Fields, Text, Value, keys_of};
+use super::fields::{Text, Value, keys_of};
 use super::learners::loop_fault;
 use super::{
-    Activation, Architecture, AutoencoderSettings, Initial, LayerKind, Learner, Loss, Method, Noise, Operation,
-    RbmSettings, Recipe, Regularisers, SparseSettings, StackLayer, TensorSpec, TrainSettings, Visible,
+    Activation, Architecture, AutoencoderSettings, Learner, Loss, Method, Noise, RbmSettings, Recipe, Regularisers,
+    SparseSettings, StackLayer, TrainSettings, Visible,
 };
+use crate::nn::{Initial, Role, TensorSpec, op::Op};
 use crate::{Error, Result};
 
 /// The keys that every method takes. All but the first mean what they mean under `[train]`.
@@ -85,7 +86,7 @@ impl Pretrain {
         let mut shared = read_keys(text, "pretrain", value, Self::keys())?;
         shared.remove("layers");
         let Some(list) = value.get_ref().get("layers") else { return Ok(Self { shared, layers: Vec::new() }) };
-        let no_list = || text.error(list.span().start, "`pretrain.layers` must be a list of tables, one a layer");
+        let no_list = || text.error(value, &["layers"], "`pretrain.layers` must be a list of tables, one a layer");
         let items = list.get_ref().as_array().ok_or_else(no_list)?.iter().enumerate();
         let layers = items.map(|(at, item)| read_keys(text, &format!("pretrain.layers.{at}"), item, layer_keys()));
         Ok(Self { shared, layers: layers.collect::<Result<_>>()? })
@@ -131,9 +132,10 @@ impl Pretrain {
 
     /// The first key that is out of range or has no effect in `recipe`.
     pub(super) fn fault(&self, recipe: &Recipe) -> Option<Fault> {
-        let has_weight =
-            |kind: &LayerKind| matches!(kind, LayerKind::Dense { .. } | LayerKind::Conv(_) | LayerKind::Deconv { .. });
-        let count = recipe.model.encoder.iter().filter(|layer| has_weight(&layer.kind)).count();
+        // A stored graph has had its pre-training.
+        recipe.model.graph.is_none().then_some(())?;
+        let has_weights = |layer: &&super::Layer| layer.module("").is_ok_and(|module| module.role() == Role::Weights);
+        let count = recipe.model.encoder.iter().filter(has_weights).count();
         if count == 0 || self.layers.len() > count {
             let key = if count == 0 { "pretrain" } else { "pretrain.layers" };
             return Some((key.into(), format!("is for more than the encoder's {count} layers with weights")));
@@ -208,12 +210,8 @@ fn layer_keys() -> Vec<&'static str> {
 
 /// Checks each key's name and type while its line is still known.
 fn read_keys(text: Text<'_>, path: &str, value: &Value<'_>, keys: Vec<&'static str>) -> Result<Table> {
-    let mut fields = Fields::new(text, path, value)?;
-    fields.optional::<Method>("method")?;
-    for key in keys.into_iter().filter(|&key| key != "method") {
-        fields.value(key);
-    }
-    fields.finish()?;
+    text.check_keys(path, value, &keys)?;
+    value.get_ref().get("method").map(|name| text.convert::<Method>(&format!("{path}.method"), name)).transpose()?;
     text.convert_part::<TrainSettings>(path, value)?;
     text.convert_part::<Regularisers>(path, value)?;
     text.convert_part::<RbmSettings>(path, value)?;
@@ -235,7 +233,7 @@ impl Recipe {
                     if pretrain.get(number, "loss").is_none() {
                         settings.loss = self.loss_for(&layer);
                     }
-                    plan.note = keep_from_copying(&layer, &mut settings.regularisers);
+                    plan.note = keep_from_copying(&layer, &mut settings.regularisers)?;
                     settings.check_layer(&layer)?;
                 }
                 Learner::Rbm(rbm)
@@ -253,7 +251,7 @@ impl Recipe {
                         let outcome = "so with `epochs = 0` its reconstructions would be wrong";
                         return Err(Error::Recipe(format!("the {cause}, {outcome}; set {mend}")));
                     }
-                    layer = layer.with_mirror(None);
+                    layer = layer.without_mirror();
                     plan.note =
                         Some(format!("The {cause}, so the decoder's last layer is not pre-trained. Set {mend}."));
                 }
@@ -267,13 +265,17 @@ impl Recipe {
     /// Its `[pretrain]` table with every default spelt out, once its input is known.
     pub(crate) fn full_pretrain(&self) -> Option<Pretrain> {
         let own = self.pretrain.as_ref()?;
-        let plans = self.model.input.and_then(|input| self.pretraining(&self.architecture(input).ok()?).ok());
+        let plans = self
+            .model
+            .input
+            .filter(|_| self.model.graph.is_none())
+            .and_then(|input| self.pretraining(&self.architecture(input).ok()?).ok());
         Some(plans.map_or_else(|| own.clone(), |plans| Pretrain::of_plans(plans.into_iter().map(|(_, plan)| plan))))
     }
 
     fn loss_for(&self, layer: &StackLayer) -> Loss {
         match layer.input_activation() {
-            _ if layer.number() == 0 => self.train.loss,
+            _ if layer.number() == 0 && self.train.loss != Loss::Custom => self.train.loss,
             Activation::Sigmoid => Loss::Bce,
             _ => Loss::Mse,
         }
@@ -293,13 +295,13 @@ impl Recipe {
 
 impl AutoencoderSettings {
     /// The autoencoder that trains `layer`.
-    pub(crate) fn architecture(&self, layer: &StackLayer) -> Architecture {
+    pub(crate) fn architecture(&self, layer: &StackLayer) -> Result<Architecture> {
         let output = match self.loss {
             Loss::Bce => Activation::Sigmoid,
             Loss::CrossEntropy => Activation::Linear,
-            Loss::Mse | Loss::L1 => layer.input_activation(),
+            Loss::Mse | Loss::L1 | Loss::Custom => layer.input_activation(),
         };
-        Architecture { variational: self.regularisers.variational, ..layer.autoencoder(output) }
+        layer.autoencoder(output, self.regularisers.variational)
     }
 
     /// Refuses a layer that these settings cannot train.
@@ -311,23 +313,23 @@ impl AutoencoderSettings {
                 layer.input_activation()
             )));
         }
-        self.regularisers.check_encoder(&self.architecture(layer))
+        self.regularisers.check_encoder(&self.architecture(layer)?)
     }
 }
 
 /// Gives noise to a layer that is wide enough to copy its input and has nothing to stop it, and says so.
-fn keep_from_copying(layer: &StackLayer, regularisers: &mut Regularisers) -> Option<String> {
-    let alone = layer.autoencoder(Activation::Linear);
+fn keep_from_copying(layer: &StackLayer, regularisers: &mut Regularisers) -> Result<Option<String>> {
+    let alone = layer.autoencoder(Activation::Linear, false)?;
     let (given, kept) = (alone.input.values(), alone.code().values());
-    let drops = alone.stages.iter().any(|stage| matches!(stage.operation, Operation::Dropout { rate } if rate > 0.0));
+    let drops = alone.nodes.iter().any(|node| node.0 == Op::WhileTraining);
     // A penalty on the weights, or on correlations, leaves a copy possible.
     let restraints = Regularisers { weight_l1: 0.0, decorrelation: 0.0, ..*regularisers };
-    (kept >= given && !drops && restraints == Regularisers::default()).then(|| {
+    Ok((kept >= given && !drops && restraints == Regularisers::default()).then(|| {
         regularisers.noise = Some(Noise::Mask { rate: DEFAULT_MASK });
         format!(
             "{} turns {given} values into {kept} and could learn just to copy them, so it is pre-trained with \
              `noise = {{ type = \"mask\", rate = {DEFAULT_MASK} }}`.",
             layer.stage().id
         )
-    })
+    }))
 }

@@ -1,36 +1,19 @@
 //! Recipes from TOML.
 
-use serde::Deserialize;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::fields::{Fields, Text, Value, keys_of, unknown};
-use super::{
-    ClassifierSettings, Convolution, Decoder, Layer, LayerKind, ModelRecipe, Padding, PerAxis, Pretrain, Recipe,
-    Regularisers, TrainSettings, limits,
-};
+use super::fields::{Text, Value, keys_of};
+use super::layer::COMMON_KEYS;
+use super::{ClassifierSettings, Decoder, Layer, ModelRecipe, Pretrain, Recipe, Regularisers, TrainSettings, limits};
 use crate::data::DataSettings;
-use crate::{Error, Pair, Result, Shape};
-
-const LAYER_TYPES: &[&str] = &[
-    "dense",
-    "conv",
-    "deconv",
-    "max_pool",
-    "avg_pool",
-    "unpool",
-    "upsample",
-    "reshape",
-    "concat",
-    "add",
-    "batch_norm",
-    "dropout",
-];
+use crate::error::unknown;
+use crate::{Error, Result};
 
 /// A recipe's tables, each with its keys.
 pub(super) fn tables() -> [(&'static str, Vec<&'static str>); 5] {
     [
-        ("model", vec!["input", "encoder", "decoder", "unpooling", "output"]),
+        ("model", vec!["input", "encoder", "decoder", "unpooling", "output", "graph"]),
         ("train", [keys_of::<TrainSettings>(), keys_of::<Regularisers>()].concat()),
         ("pretrain", Pretrain::keys()),
         ("data", keys_of::<DataSettings>().into()),
@@ -52,24 +35,21 @@ impl Recipe {
 
     pub(super) fn from_document(text: Text<'_>, document: &Value<'_>) -> Result<Self> {
         check_placement(text, document)?;
-        let mut fields = Fields::new(text, "recipe", document)?;
-        let [model, train, pretrain, data] = ["model", "train", "pretrain", "data"].map(|key| fields.value(key));
-        let classifier = fields.value("classifier");
-        fields.finish()?;
+        text.check_keys("recipe", document, &tables().map(|(name, _)| name))?;
+        for (name, keys) in tables() {
+            document.get_ref().get(name).map_or(Ok(()), |table| text.check_keys(name, table, &keys))?;
+        }
+        let [model, train, pretrain] = ["model", "train", "pretrain"].map(|key| document.get_ref().get(key));
         let model = model.ok_or_else(|| Error::Recipe("the recipe has no [model] table".into()))?;
         let recipe = Self {
             model: read_model(text, model)?,
             train: train.map(|train| read_train(text, train)).transpose()?.unwrap_or_default(),
             pretrain: pretrain.map(|pretrain| Pretrain::read(text, pretrain)).transpose()?,
-            data: data.map(|data| text.convert("data", data)).transpose()?.unwrap_or_default(),
-            classifier: classifier.map(|table| text.convert("classifier", table)).transpose()?,
+            data: optional(text, "", document, "data")?.unwrap_or_default(),
+            classifier: optional(text, "", document, "classifier")?,
         };
         if let Some((path, fault)) = recipe.fault() {
-            let value = path.split('.').fold(document, |value, key| {
-                let item = key.parse::<usize>().ok().and_then(|index| value.get_ref().get(index));
-                item.or(value.get_ref().get(key)).unwrap_or(value)
-            });
-            return Err(text.error(value.span().start, &format!("`{path}` {fault}")));
+            return Err(text.error(document, &Vec::from_iter(path.split('.')), &format!("`{path}` {fault}")));
         }
         recipe.validate()?;
         Ok(recipe)
@@ -101,10 +81,10 @@ pub(super) fn parse(text: &str) -> Result<Value<'_>> {
         return Err(Error::Limit(format!("this is longer than a recipe's limit of {} bytes", limits::RECIPE_BYTES)));
     }
     let table = DeTable::parse(text).map_err(|error| {
-        let (text, offset) = (Text(Some(text)), error.span().map_or(0, |span| span.start));
-        let line = text.0.zip(text.line(offset)).and_then(|(text, line)| text.lines().nth(line - 1)).unwrap_or("");
+        let number = Text(Some(text)).line(error.span().map_or(0, |span| span.start)).unwrap_or(1);
+        let line = text.lines().nth(number - 1).unwrap_or("");
         let excerpt: String = line.trim().chars().filter(|c| !c.is_control()).take(100).collect();
-        text.error(offset, &format!("not valid TOML: {}, in `{excerpt}`", error.message()))
+        Error::Recipe(format!("line {number}: not valid TOML: {}, in `{excerpt}`", error.message()))
     })?;
     Ok(Spanned::new(table.span(), DeValue::Table(table.into_inner())))
 }
@@ -118,40 +98,53 @@ fn check_placement(text: Text<'_>, document: &Value<'_>) -> Result<()> {
         for (key, _) in value.get_ref().as_table().into_iter().flatten() {
             let name = key.get_ref().as_ref();
             if let Some((home, _)) = tables.iter().find(|(_, keys)| keys.contains(&name) && !allowed.contains(&name)) {
-                return Err(text.error(key.span().start, &format!("the key `{name}` belongs under [{home}]")));
+                return Err(text.error(value, &[name], &format!("the key `{name}` belongs under [{home}]")));
             }
         }
     }
     Ok(())
 }
 
+/// The value of `key` in a `table`, whose own keys begin with `prefix`.
+fn optional<T: serde::de::DeserializeOwned>(
+    text: Text<'_>,
+    prefix: &str,
+    table: &Value<'_>,
+    key: &str,
+) -> Result<Option<T>> {
+    table.get_ref().get(key).map(|value| text.convert(&format!("{prefix}{key}"), value)).transpose()
+}
+
 fn read_train(text: Text<'_>, value: &Value<'_>) -> Result<TrainSettings> {
-    text.convert_both("train", value).map(|(settings, regularisers)| TrainSettings { regularisers, ..settings })
+    Ok(TrainSettings { regularisers: text.convert_part("train", value)?, ..text.convert_part("train", value)? })
 }
 
-fn read_model(text: Text<'_>, value: &Value<'_>) -> Result<ModelRecipe> {
-    let mut fields = Fields::new(text, "model", value)?;
-    let input = fields.optional("input")?;
-    let [encoder, decoder] = ["encoder", "decoder"].map(|key| fields.value(key));
-    let unpooling = fields.optional("unpooling")?.unwrap_or_default();
-    let output = fields.optional("output")?;
-    fields.finish()?;
-
-    let encoder = encoder.map(|layers| read_layers(text, "encoder", layers)).transpose()?.unwrap_or_default();
-    let decoder = match decoder.map(|value| (value, value.get_ref().as_str())) {
-        None | Some((_, Some("mirror"))) => Decoder::Mirror,
-        Some((_, Some("tied"))) => Decoder::Tied,
-        Some((value, Some(other))) => {
+fn read_model(text: Text<'_>, table: &Value<'_>) -> Result<ModelRecipe> {
+    let graph: Option<String> = optional(text, "model.", table, "graph")?;
+    let decoder = match table.get_ref().get("decoder").map(|value| value.get_ref().as_str()) {
+        None if graph.is_some() => Decoder::Layers(Vec::new()),
+        None | Some(Some("mirror")) => Decoder::Mirror,
+        Some(Some("tied")) => Decoder::Tied,
+        Some(Some(other)) => {
             let fault = unknown("value", other, &["mirror", "tied"]);
-            return Err(text.error(value.span().start, &format!("model.decoder: {fault}")));
+            return Err(text.error(table, &["decoder"], &format!("model.decoder: {fault}")));
         }
-        Some((layers, None)) => Decoder::Layers(read_layers(text, "decoder", layers)?),
+        Some(None) => Decoder::Layers(read_layers(text, table, "decoder")?),
     };
-    Ok(ModelRecipe { input, encoder, decoder, unpooling, output })
+    Ok(ModelRecipe {
+        input: optional(text, "model.", table, "input")?,
+        encoder: read_layers(text, table, "encoder")?,
+        decoder,
+        unpooling: optional(text, "model.", table, "unpooling")?.unwrap_or_default(),
+        output: optional(text, "model.", table, "output")?,
+        graph,
+        ..ModelRecipe::default()
+    })
 }
 
-fn read_layers(text: Text<'_>, part: &str, value: &Value<'_>) -> Result<Vec<Layer>> {
-    let refuse = |fault: &str| text.error(value.span().start, &format!("`model.{part}` {fault}"));
+fn read_layers(text: Text<'_>, model: &Value<'_>, part: &str) -> Result<Vec<Layer>> {
+    let Some(value) = model.get_ref().get(part) else { return Ok(Vec::new()) };
+    let refuse = |fault: &str| text.error(model, &[part], &format!("`model.{part}` {fault}"));
     let layers = value.get_ref().as_array().ok_or_else(|| refuse("must be a list of layers, in square brackets"))?;
     if layers.len() > limits::LAYERS {
         return Err(refuse(&format!("has more layers than the limit of {}", limits::LAYERS)));
@@ -159,101 +152,18 @@ fn read_layers(text: Text<'_>, part: &str, value: &Value<'_>) -> Result<Vec<Laye
     layers.iter().enumerate().map(|(i, layer)| read_layer(text, &format!("{part}.{i}"), layer)).collect()
 }
 
-fn read_layer(text: Text<'_>, id: &str, value: &Value<'_>) -> Result<Layer> {
-    let mut fields = Fields::new(text, id, value)?;
-    let Some(name) = fields.optional::<String>("type")? else {
-        let fault = format!("{id}: the key `type` is missing (valid: {})", LAYER_TYPES.join(", "));
-        return Err(text.error(value.span().start, &fault));
+fn read_layer(text: Text<'_>, id: &str, table: &Value<'_>) -> Result<Layer> {
+    let (mut keys, prefix): (toml::Table, _) = (text.convert(id, table)?, &format!("{id}."));
+    keys.retain(|key, _| !COMMON_KEYS.contains(&key));
+    let missing = || text.error(table, &["type"], &format!("{id}: the key `type` is missing"));
+    let layer = Layer {
+        kind: optional(text, prefix, table, "type")?.ok_or_else(missing)?,
+        activation: optional(text, prefix, table, "activation")?.unwrap_or_default(),
+        name: optional(text, prefix, table, "name")?,
+        input: optional(text, prefix, table, "input")?,
+        keys,
+        custom: None,
+        line: text.line(table.span().start),
     };
-    let kind = match name.as_str() {
-        "dense" => {
-            LayerKind::Dense { units: fields.required("units", 0)?, bias: fields.optional("bias")?.unwrap_or(true) }
-        }
-        "conv" => LayerKind::Conv(fields.convolution()?),
-        "deconv" => LayerKind::Deconv {
-            convolution: fields.convolution()?,
-            output_padding: fields.pair("output_padding", [0; 2])?,
-        },
-        "max_pool" => {
-            let size = fields.required_pair("size")?;
-            let (stride, padding) = (fields.pair("stride", size)?, fields.pair("padding", [0; 2])?);
-            LayerKind::MaxPool { size, stride, padding, ceil: fields.optional("ceil")?.unwrap_or(false) }
-        }
-        "avg_pool" => {
-            let size = fields.required_pair("size")?;
-            LayerKind::AvgPool { size, stride: fields.pair("stride", size)? }
-        }
-        "unpool" => LayerKind::Unpool,
-        "upsample" => LayerKind::Upsample { scale: fields.required_pair("scale")? },
-        "reshape" => LayerKind::Reshape { shape: fields.required("shape", Shape::Features(0))? },
-        "concat" => LayerKind::Concat { from: fields.required("from", String::new())? },
-        "add" => LayerKind::Add { from: fields.required("from", String::new())? },
-        "batch_norm" => LayerKind::BatchNorm,
-        "dropout" => LayerKind::Dropout { rate: fields.required("rate", 0.0)? },
-        other => {
-            let offset = fields.value("type").unwrap_or(value).span().start;
-            return Err(text.error(offset, &format!("{id}: {}", unknown("layer type", other, LAYER_TYPES))));
-        }
-    };
-    let mut layer = Layer::from(kind);
-    layer.activation = fields.optional("activation")?.unwrap_or_default();
-    layer.name = fields.optional("name")?;
-    layer.line = text.line(value.span().start);
-    fields.finish()?;
-    Ok(layer)
-}
-
-impl Fields<'_> {
-    fn pair(&mut self, key: &'static str, default: Pair) -> Result<Pair> {
-        Ok(self.optional(key)?.map_or(default, |Axes(pair)| pair))
-    }
-
-    fn required_pair(&mut self, key: &'static str) -> Result<Pair> {
-        Ok(self.required(key, Axes([0; 2]))?.0)
-    }
-
-    fn convolution(&mut self) -> Result<Convolution> {
-        Ok(Convolution {
-            channels: self.required("channels", 0)?,
-            kernel: self.required_pair("kernel")?,
-            stride: self.pair("stride", [1; 2])?,
-            padding: self.optional("padding")?.map_or(Padding::Zeros([0; 2]), |ConvPadding(padding)| padding),
-            dilation: self.pair("dilation", [1; 2])?,
-            bias: self.optional("bias")?.unwrap_or(true),
-        })
-    }
-}
-
-#[derive(Deserialize)]
-#[serde(try_from = "toml::Value")]
-struct Axes(Pair);
-
-impl TryFrom<toml::Value> for Axes {
-    type Error = String;
-
-    fn try_from(value: toml::Value) -> Result<Self, String> {
-        let whole = |value: &toml::Value| value.as_integer().and_then(|number| usize::try_from(number).ok());
-        let axes = match value.as_array().map(Vec::as_slice) {
-            Some([height, width]) => whole(height).zip(whole(width)).map(|(height, width)| PerAxis([height, width])),
-            _ => whole(&value).map(PerAxis::from),
-        };
-        axes.map(|PerAxis(pair)| Self(pair))
-            .ok_or_else(|| format!("expected a whole number or [height, width], found {value}"))
-    }
-}
-
-#[derive(Deserialize)]
-#[serde(try_from = "toml::Value")]
-struct ConvPadding(Padding);
-
-impl TryFrom<toml::Value> for ConvPadding {
-    type Error = String;
-
-    fn try_from(value: toml::Value) -> Result<Self, String> {
-        match value.as_str() {
-            Some("same") => Ok(Self(Padding::Same)),
-            Some(other) => Err(format!("unknown value `{other}`; did you mean `same`, or a number such as 0?")),
-            None => Axes::try_from(value).map(|Axes(pair)| Self(Padding::Zeros(pair))),
-        }
-    }
+    layer.read_keys(id).map_err(|(keys, fault)| text.error(table, &keys, &fault)).map(|_| layer)
 }

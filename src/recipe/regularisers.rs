@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::stack_layer::decisive;
-use super::{Activation, Architecture, Operation, Stage};
+use super::{Activation, Architecture};
+use crate::nn::{Port, Role, Stage, decisive};
 use crate::{Error, Result};
 
 /// Noise and penalties. A recipe has their keys directly in `[train]`. The default is none of them.
@@ -138,28 +138,19 @@ impl Regularisers {
 
     /// Refuses an encoder that these cannot be applied to.
     pub fn check_encoder(&self, architecture: &Architecture) -> Result<()> {
-        let encoder = &architecture.stages[..architecture.encoder_len];
-        let last = &encoder[encoder.len() - 1];
-        if self.variational && !(last.operation.has_kernel() && last.activation == Activation::Linear) {
-            return Err(Error::Recipe(format!(
-                "`variational` needs an encoder that ends in a `dense` or `conv` layer without an activation, but it \
-                 ends in {} ({}, {})",
-                last.id,
-                last.operation.name(),
-                last.activation
-            )));
+        let (encoder, last) = (architecture.encoder(), &architecture.stages[architecture.encoder().len() - 1]);
+        if self.variational {
+            architecture.port(Port::LogVariance)?;
         }
         let decisive = decisive(encoder).unwrap_or(last);
         // The penalty is taken in training, when dropout scales up what it keeps.
         let mut after = encoder.iter().rev().take_while(|stage| stage.id != decisive.id);
-        let decisive = after.find(|stage| matches!(stage.operation, Operation::Dropout { .. })).unwrap_or(decisive);
+        let decisive = after.find(|stage| stage.role == Role::Dropout).unwrap_or(decisive);
         if self.sparsity.is_some() && decisive.activation != Activation::Sigmoid {
             return Err(Error::Recipe(format!(
                 "`sparsity` needs a code between 0 and 1, but {} ({}) is {}; give it `activation = \"sigmoid\"`, or \
                  use `l1`",
-                decisive.id,
-                decisive.operation.name(),
-                decisive.activation
+                decisive.id, decisive.kind, decisive.activation
             )));
         }
         Ok(())

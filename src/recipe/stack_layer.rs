@@ -1,7 +1,10 @@
 //! An encoder as a stack of layers that can be trained one at a time.
 
-use super::{Activation, Architecture, ModelRecipe, Operation, Recipe, Stage, TensorSpec, mirror};
-use crate::{Result, Shape};
+use super::build::{trace_list, trace_log_variance};
+use super::mirror::Mirror;
+use super::{Activation, Architecture, Layer, Recipe, Unpooling};
+use crate::nn::{Port, Product, Role, Stage, TensorSpec, decisive};
+use crate::{Error, Result, Shape};
 
 /// The prefix of a layer's visible bias, where the model's decoder has no place for it.
 const STAND_IN: &str = "pretrain";
@@ -12,9 +15,12 @@ pub struct StackLayer {
     number: usize,
     position: usize,
     input_activation: Activation,
+    stage: Stage,
+    product: Product,
     mirror: Option<Stage>,
-    /// The stage and those that follow it up to the next layer, and a tied decoder for them.
-    alone: Architecture,
+    /// The layer, and the pooling and normalisation that follow it.
+    layers: Vec<Layer>,
+    unpooling: Unpooling,
 }
 
 impl StackLayer {
@@ -28,19 +34,29 @@ impl StackLayer {
         self.position
     }
 
+    /// The position just past the stages that train with it.
+    pub(crate) fn end(&self) -> usize {
+        self.position + self.layers.len()
+    }
+
     /// The stage with its weight.
     pub fn stage(&self) -> &Stage {
-        &self.alone.stages[0]
+        &self.stage
+    }
+
+    /// What that stage computes.
+    pub fn product(&self) -> Product {
+        self.product
     }
 
     /// The name of that weight.
     pub fn weight(&self) -> String {
-        format!("{}.weight", self.stage().id)
+        format!("{}.weight", self.stage.id)
     }
 
     /// The name of its bias, if it has one.
     pub(crate) fn hidden_bias(&self) -> String {
-        format!("{}.bias", self.stage().id)
+        format!("{}.bias", self.stage.id)
     }
 
     /// The activation that its input comes from. At the bottom it is the one that the model's output has.
@@ -50,7 +66,7 @@ impl StackLayer {
 
     /// Its input as its weight takes it: flat for a dense layer.
     pub fn visible(&self) -> Shape {
-        self.alone.output()
+        if self.product == Product::Dense { Shape::Features(self.stage.input.values()) } else { self.stage.input }
     }
 
     /// The stage of the model's decoder that undoes it, which takes over what it learns.
@@ -59,84 +75,82 @@ impl StackLayer {
     }
 
     /// The layer and the pooling after it as an autoencoder with tied weights, which ends in `output`.
-    pub fn autoencoder(&self, output: Activation) -> Architecture {
-        let mut alone = self.alone.clone();
-        alone.stages.last_mut().into_iter().for_each(|last| last.activation = output);
-        alone
+    pub fn autoencoder(&self, output: Activation, variational: bool) -> Result<Architecture> {
+        let mirror =
+            Mirror { tied: true, indexed: self.unpooling == Unpooling::Indexed, output, last: Some(self.down()) };
+        Architecture::trace(self.stage.input, &|scope, x| {
+            let code = trace_list(scope, &self.layers, |at| format!("encoder.{}", self.position + at), x)?;
+            scope.mark(Port::Code, code);
+            scope.mark(Port::Output, mirror.trace(scope, &self.layers, code)?);
+            if variational { trace_log_variance(scope, &self.layers) } else { Ok(()) }
+        })
     }
 
     /// The bias on the way back down: its mirror's, or one that lasts only as long as its training.
     pub(crate) fn visible_bias(&self) -> Option<TensorSpec> {
-        let down = self.alone.stages.last().filter(|down| down.bias)?;
-        Some(TensorSpec::zeros(format!("{}.bias", down.id), vec![down.output.channels()]))
+        let (id, has_bias) = self.down();
+        has_bias.then(|| TensorSpec::zeros(format!("{id}.bias"), vec![self.visible().channels()]))
     }
 
-    /// Makes `mirror` the stage that takes over what it learns.
-    pub(super) fn with_mirror(mut self, mirror: Option<&Stage>) -> Self {
-        if let Some(down) = self.alone.stages.last_mut() {
-            (down.id, down.bias) = mirror.map_or((STAND_IN.into(), true), |mirror| (mirror.id.clone(), mirror.bias));
-        }
-        Self { mirror: mirror.cloned(), ..self }
+    /// Leaves the model's decoder out of what it learns.
+    pub(super) fn without_mirror(self) -> Self {
+        Self { mirror: None, ..self }
+    }
+
+    fn down(&self) -> (&str, bool) {
+        self.mirror.as_ref().map_or((STAND_IN, true), |mirror| (&mirror.id, mirror.has_bias()))
     }
 }
 
 impl Recipe {
     /// The encoder's layers from the bottom up. `architecture` is this recipe's.
     pub fn stack(&self, architecture: &Architecture) -> Result<Vec<StackLayer>> {
-        let (encoder, decoder) = architecture.stages.split_at(architecture.encoder_len);
-        let positions: Vec<_> = (0..encoder.len()).filter(|&at| encoder[at].operation.has_kernel()).collect();
-        let mut mirrors: Vec<_> = decoder.iter().rev().filter(|stage| stage.operation.has_kernel()).collect();
+        let (encoder, decoder) = (architecture.encoder(), architecture.decoder());
+        let positions = (0..encoder.len().min(self.model.encoder.len())).filter(|&at| encoder[at].has_weights());
+        let positions = Vec::from_iter(positions);
+        let mut mirrors: Vec<_> = decoder.iter().rev().filter(|stage| stage.has_weights()).collect();
         if mirrors.len() != positions.len() || !positions.iter().zip(&mirrors).all(|(&at, m)| undoes(m, &encoder[at])) {
             mirrors.clear();
         }
         let written_out = || if decoder.is_empty() { self.default_output() } else { activation_after(decoder) };
         let layer = |(number, &position): (usize, &usize)| {
-            let input_activation = match number {
-                0 => self.mirrored_output().unwrap_or_else(written_out),
-                _ => activation_after(&encoder[..position]),
-            };
-            let alone = alone(&self.model, encoder, position)?;
-            let layer = StackLayer { number, position, input_activation, mirror: None, alone };
-            Ok(layer.with_mirror(mirrors.get(number).copied()))
+            let (stage, all) = (encoder[position].clone(), &self.model.encoder);
+            let belongs = |&at: &usize| encoder[at].keeps_range() || encoder[at].role == Role::Normalises;
+            let end = position + 1 + (position + 1..encoder.len()).take_while(belongs).count();
+            let fault = "only a plain `dense`, `conv` or `deconv` layer on vectors or images, without groups, a padding mode \
+                         or a branch, can be pre-trained";
+            let product = stage.product.filter(|_| all[position..end].iter().all(|layer| layer.input.is_none()));
+            Ok(StackLayer {
+                number,
+                position,
+                input_activation: match number {
+                    0 => self.mirrored_output().unwrap_or_else(written_out),
+                    _ => activation_after(&encoder[..position]),
+                },
+                product: product.ok_or_else(|| all[position].blame(&stage.id, Error::Recipe(fault.into())))?,
+                stage,
+                mirror: mirrors.get(number).copied().cloned(),
+                layers: all[position..end].into(),
+                unpooling: self.model.unpooling,
+            })
         };
         positions.iter().enumerate().map(layer).collect()
     }
 }
 
 fn undoes(mirror: &Stage, stage: &Stage) -> bool {
-    match (stage.operation, mirror.operation) {
-        (Operation::Dense, Operation::Dense) => {
+    match (stage.product, mirror.product) {
+        (Some(Product::Dense), Some(Product::Dense)) => {
             (mirror.input.values(), mirror.output.values()) == (stage.output.values(), stage.input.values())
         }
-        (Operation::Conv(ours), Operation::Deconv(theirs)) | (Operation::Deconv(ours), Operation::Conv(theirs)) => {
+        (Some(Product::Conv(ours)), Some(Product::Deconv(theirs)))
+        | (Some(Product::Deconv(ours)), Some(Product::Conv(theirs))) => {
             ours == theirs && (mirror.input, mirror.output) == (stage.output, stage.input)
         }
         _ => false,
     }
 }
 
-/// Whether a stage leaves values in the range that they came in.
-fn keeps_range(operation: Operation) -> bool {
-    use Operation::{AvgPool, Dropout, MaxPool, Repeat, Reshape};
-    matches!(operation, MaxPool(_) | AvgPool(_) | Repeat { .. } | Reshape | Dropout { .. })
-}
-
-/// The one of `stages` that decides the range of their output.
-pub(super) fn decisive(stages: &[Stage]) -> Option<&Stage> {
-    stages.iter().rfind(|stage| stage.activation != Activation::Linear || !keeps_range(stage.operation))
-}
-
 fn activation_after(stages: &[Stage]) -> Activation {
     decisive(stages).map_or(Activation::Linear, |stage| stage.activation)
-}
-
-fn alone(model: &ModelRecipe, encoder: &[Stage], position: usize) -> Result<Architecture> {
-    let belongs = |stage: &&Stage| keeps_range(stage.operation) || stage.operation == Operation::BatchNorm;
-    let own = position..position + 1 + encoder[position + 1..].iter().take_while(belongs).count();
-    let mut stages = encoder[own.clone()].to_vec();
-    let part = ModelRecipe { encoder: model.encoder[own.clone()].to_vec(), ..model.clone() };
-    stages.extend(mirror::decoder(&part, &stages, true, Activation::Linear)?);
-    // A dense layer's input is compared flat.
-    stages.pop_if(|last| last.operation == Operation::Reshape);
-    Ok(Architecture::plain(stages[0].input, stages, own.len()))
 }

@@ -3,7 +3,6 @@
 use super::images::images_across;
 use super::{Levels, Picture, image_rows};
 use crate::model::Model;
-use crate::recipe::Operation;
 use crate::{Array, Error, Result};
 
 const ACROSS: usize = 16;
@@ -26,13 +25,13 @@ pub fn filters(model: &Model) -> Result<Picture> {
     let layers = model.architecture();
     let image = layers.input.size().map(|_| layers.input).or(model.preprocessing().input.image);
     let first = layers.stages.iter().find_map(|stage| {
-        Some((stage, model.weights().get(&format!("{}.weight", stage.id)).filter(|weight| weight.dims().len() > 1)?))
+        Some((stage, model.weights().get(stage.tensors.first()?).filter(|weight| weight.dims().len() > 1)?))
     });
     let (dims, weight) = match (first, image) {
-        (Some((stage, weight)), _) if matches!(stage.operation, Operation::Conv(_)) => {
+        (Some((stage, weight)), _) if stage.kind == "conv" && weight.dims().len() == 4 => {
             (weight.dims()[1..].into(), weight)
         }
-        (Some((stage, weight)), Some(image)) if stage.operation == Operation::Dense => {
+        (Some((stage, weight)), Some(image)) if stage.kind == "dense" => {
             let seen = stage.input.size().map(|_| stage.input);
             (seen.unwrap_or(image).dims(), weight)
         }

@@ -9,7 +9,8 @@ use super::training::{Context, plan};
 use super::{DataFiles, Monitor, RecipeSource, Training};
 use crate::data::{ColumnRole, Data, Schema};
 use crate::model::Model;
-use crate::recipe::{Activation, Architecture, Optimizer, Recipe, TensorSpec};
+use crate::nn::TensorSpec;
+use crate::recipe::{Activation, Architecture, Optimizer, Recipe};
 use crate::{Result, Shape};
 
 /// What a recipe is shown for when nothing gives its input: an image of the built-in sample.
@@ -61,7 +62,7 @@ pub struct LayerSummary {
     pub id: String,
     /// Its `type` in a recipe.
     #[serde(rename = "type")]
-    pub kind: &'static str,
+    pub kind: String,
     /// Its activation.
     pub activation: Activation,
     /// The shape that it gives.
@@ -86,7 +87,9 @@ impl Inspection {
         let columns = schema.map_or_else(Vec::new, Schema::roles);
         let found = Self { input_is_assumed: recipe.model.input.is_none(), columns, ..Self::new(&recipe, &layers) };
         let Some((model, data)) = model.zip(data) else { return Ok(found) };
-        let Data { examples, columns, notes, .. } = DataFiles::new(data).open_for(&model, &recipe.data, monitor)?;
+        let files = DataFiles::new(data);
+        let Data { examples, columns, notes, .. } =
+            files.open_for(&files.fit(&model, &recipe.data, false)?, &recipe.data, monitor)?;
         Ok(Self { examples: Some(examples.len()), columns, notes, ..found })
     }
 
@@ -106,10 +109,13 @@ impl Inspection {
     fn new(recipe: &Recipe, layers: &Architecture) -> Self {
         let (tensors, settings, parameters) = (layers.tensors(), &recipe.train, layers.parameter_count());
         let summaries = layers.stages.iter().map(|stage| {
-            let is_own = |tensor: &&TensorSpec| tensor.name.rsplit_once('.').is_some_and(|(id, _)| id == stage.id);
+            let is_own = |tensor: &&TensorSpec| {
+                stage.tensors.contains(&tensor.name)
+                    || tensor.name.rsplit_once('.').is_some_and(|(id, _)| id == stage.id)
+            };
             LayerSummary {
                 id: stage.id.clone(),
-                kind: stage.operation.name(),
+                kind: stage.kind.clone(),
                 activation: stage.activation,
                 output: stage.output,
                 parameters: tensors
@@ -122,7 +128,7 @@ impl Inspection {
         });
         let head = layers.head.map(|head| LayerSummary {
             id: "head".into(),
-            kind: head.method.name(),
+            kind: if head.is_rbm { "rbm" } else { "softmax" }.into(),
             activation: Activation::Linear,
             output: Shape::Features(head.classes),
             parameters: tensors.iter().filter(|tensor| tensor.name.starts_with("head.")).map(TensorSpec::values).sum(),
@@ -139,7 +145,7 @@ impl Inspection {
             optimizer_bytes: 4 * (1 + moments) * parameters as u64,
             activation_bytes: (4 * results).saturating_mul(settings.batch_size as u64),
             batch_size: settings.batch_size,
-            fully_convolutional: layers.is_fully_convolutional(),
+            fully_convolutional: layers.takes_any_size(),
             bypasses: layers.bypasses(),
             input_is_assumed: false,
             recipe: recipe.to_toml(),

@@ -15,6 +15,7 @@
 
 mod files;
 mod images;
+mod importing;
 mod inspection;
 mod monitor;
 mod saved;
@@ -22,13 +23,14 @@ mod search;
 mod sources;
 mod training;
 
+pub use importing::import;
 pub use inspection::{Inspection, LayerSummary};
 pub use monitor::{Event, Monitor};
 pub use saved::{
     Classified, Fault, FewShotReport, Findings, LikelihoodReport, Output, Recognised, Recognition, SavedModel, Scored,
     Scores, Scoring, Written,
 };
-pub use search::{Found, Indexed, Match, Precision, Query, Retrieval, SavedIndex};
+pub use search::{Found, Indexed, Match, Query, Retrieval, RetrievalPrecision, SavedIndex};
 pub use sources::{DataFiles, RecipeSource, load_recipe};
 pub use training::{
     Adaptation, Comparison, Denoising, Drift, Epoch, Quality, Reports, Streaming, Summary, Task, TaskList, Training,

@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use super::{Event, Monitor};
-use crate::Result;
 use crate::apply::Entries;
-use crate::data::{Data, DataSettings, DataSource, Preprocessing, Transform};
+use crate::data::{Data, DataKind, DataSettings, DataSource, Preprocessing, Transform};
 use crate::model::Model;
 use crate::recipe::{Difference, Recipe};
+use crate::{Result, Shape};
 
 /// The recipe of a run.
 #[derive(Clone, Debug, Default)]
@@ -93,6 +93,31 @@ impl DataFiles {
         let progress = |done, total| monitor.event(Event::Reading { done, total });
         let source = DataSource::new(&self.inputs).targets(self.targets.as_ref()).labels(self.labels.as_ref());
         open(&source.settings(settings).progress(&progress))
+    }
+
+    /// `model` at the size of these inputs, where it takes any and they are an array. Image files decide it too for a
+    /// model that learnt from patches, if they are wanted `whole` and have one size.
+    pub(in crate::run) fn fit(&self, model: &Model, settings: &DataSettings, whole: bool) -> Result<Model> {
+        let (layers, stored, source) =
+            (model.architecture(), model.preprocessing(), DataSource::new(&self.inputs).settings(settings));
+        let channels = layers.input.channels();
+        let size = match layers.takes_any_size().then(|| source.kind()) {
+            Some(Ok(DataKind::Images)) if whole && stored.input.patches => {
+                let headers = source.images(stored, channels)?.headers();
+                headers.first().map(|first| first.0).filter(|&size| headers.iter().all(|header| header.0 == size))
+            }
+            Some(Ok(DataKind::Array)) => source.array_size(channels, stored.input.layout)?,
+            _ => None,
+        };
+        let Some([height, width]) = size else { return Ok(model.clone()) };
+        let fitted = model.fitted_to(Shape::image(channels, height, width))?;
+        if !whole {
+            return Ok(fitted);
+        }
+        let [input, target] = [Some(&fitted.preprocessing().input), fitted.preprocessing().target.as_ref()]
+            .map(|side| side.map(|side| Transform { patches: false, ..side.clone() }));
+        let preprocessing = Preprocessing { input: input.unwrap_or_default(), target, classes: stored.classes.clone() };
+        fitted.with_preprocessing(preprocessing)
     }
 
     /// Opens them as `model`'s training data was.

@@ -6,7 +6,6 @@
 use serde::Serialize;
 
 use super::chains::{Chains, Progress};
-use super::coupling::device_dims;
 use super::rbm::Machine;
 use crate::graph::Tensor;
 use crate::network::{DeviceWeights, Pass, Units};
@@ -62,7 +61,7 @@ struct State<'g> {
 
 impl<'g> State<'g> {
     fn new(pass: &Pass<'g>, layer: &StackLayer, bottom: Visible, rows: usize) -> Result<Self> {
-        let (graph, dims) = (pass.graph(), device_dims(rows, layer.visible()));
+        let (graph, dims) = (pass.graph(), layer.visible().device_dims(rows));
         let base_bias = graph.variable(BASE_BIAS, [vec![1], layer.visible().dims()].concat());
         Ok(Self {
             machine: Machine::new(pass, layer, bottom)?,

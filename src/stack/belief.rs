@@ -4,14 +4,15 @@ use serde::Serialize;
 
 use super::annealing::{Annealing, Partition, log_partition};
 use super::chains::{Chains, Progress};
-use super::coupling::{device_dims, rearranged};
+use super::coupling::rearranged;
 use super::rbm::Machine;
 use crate::data::{Dataset, Transform};
 use crate::gpu::Gpu;
 use crate::graph::Tensor;
 use crate::model::Model;
 use crate::network::{Batch, DeviceWeights, Pass, check_shape, check_visible, collect};
-use crate::recipe::{Learner, Operation, StackLayer, Visible};
+use crate::nn::Role;
+use crate::recipe::{Learner, StackLayer, Visible};
 use crate::{Array, Error, Result};
 
 /// The top machine's hidden states, in each chain.
@@ -79,9 +80,9 @@ impl BeliefNetwork {
         if recipe.train.epochs > 0 {
             return Err(refuse("it was fine-tuned as an autoencoder; train it with `epochs = 0` under `[train]`"));
         }
-        let is_plain = |operation: Operation| operation.has_kernel() || matches!(operation, Operation::Dropout { .. });
-        if let Some(stage) = architecture.stages[..architecture.encoder_len].iter().find(|s| !is_plain(s.operation)) {
-            return Err(refuse(&format!("{} ({}) cannot generate its input", stage.id, stage.operation.name())));
+        if let Some(stage) = architecture.encoder().iter().find(|it| !matches!(it.role, Role::Weights | Role::Dropout))
+        {
+            return Err(refuse(&format!("{} ({}) cannot generate its input", stage.id, stage.kind)));
         }
         let transform = model.preprocessing().input.clone();
         Ok(Self { lower, top, visible: kinds[0], weights: DeviceWeights::of(gpu, model)?, transform })
@@ -204,7 +205,7 @@ impl BeliefNetwork {
     }
 
     fn states<'g>(&self, pass: &Pass<'g>, rows: usize) -> Tensor<'g> {
-        pass.graph().variable(STATES, device_dims(rows, self.top.stage().output))
+        pass.graph().variable(STATES, self.top.stage().output.device_dims(rows))
     }
 
     /// From the top machine's hidden states down to the mean of the data.

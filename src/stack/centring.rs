@@ -4,9 +4,10 @@
 //! training slow and unsteady. So training moves the biases of `v - mean` and `h - 1/2`, and the model's own are
 //! derived from those. The machine is the same.
 
-use super::{Coupling, LearnerTensor, Outset};
+use super::{Coupling, InitContext, LearnerTensor};
 use crate::network::{Pass, Units};
-use crate::recipe::{Activation, Operation, StackLayer};
+use crate::nn::Product;
+use crate::recipe::{Activation, StackLayer};
 use crate::{Array, Result, Weights};
 
 const MEANS: &str = "pretrain.input_means";
@@ -15,7 +16,7 @@ const VISIBLE_BIAS: &str = "pretrain.centred_visible_bias";
 
 /// A `deconv`'s weight has its axes the other way round, and is trained as it is.
 fn applies_to(layer: &StackLayer) -> bool {
-    layer.stage().bias && layer.visible_bias().is_some() && !matches!(layer.stage().operation, Operation::Deconv(_))
+    layer.stage().has_bias() && layer.visible_bias().is_some() && !matches!(layer.product(), Product::Deconv(_))
 }
 
 /// The centre of a hidden unit, times the hidden places for each visible one.
@@ -56,10 +57,10 @@ fn shifted(bias: &Array, shift: &[f32], sign: f32) -> Array {
 }
 
 /// The centred biases of the model as it stands, and its own put out of the optimiser's reach.
-pub(super) fn tensors(layer: &StackLayer, outset: &Outset, units: Units) -> Result<Vec<LearnerTensor>> {
-    let fresh = outset.fresh_visible_bias(layer, units);
+pub(super) fn tensors(layer: &StackLayer, context: &InitContext, units: Units) -> Result<Vec<LearnerTensor>> {
+    let fresh = context.fresh_visible_bias(layer, units);
     let Some(visible) = layer.visible_bias().filter(|_| applies_to(layer)) else { return Ok(Vec::from_iter(fresh)) };
-    let (weights, means) = (outset.model.weights(), outset.input_means);
+    let (weights, means) = (context.model.weights(), context.input_means);
     let [hidden_shift, visible_shift] = shifts(layer, &weights[&layer.weight()], means);
     let hidden_bias = &weights[&layer.hidden_bias()];
     let visible_bias = fresh.map_or_else(|| shifted(&weights[&visible.name], &visible_shift, 1.0), |own| own.values);

@@ -2,7 +2,8 @@
 
 use crate::graph::Tensor;
 use crate::network::{Batch, Pass};
-use crate::recipe::{Operation, StackLayer};
+use crate::nn::Product;
+use crate::recipe::StackLayer;
 use crate::{Result, Shape};
 
 /// A layer as a linear map between its input, the *visible* values, and its units, the *hidden* ones.
@@ -16,19 +17,18 @@ pub struct Coupling<'g> {
     pub hidden_bias: Option<Tensor<'g>>,
     /// The visible units' bias.
     pub visible_bias: Option<Tensor<'g>>,
-    operation: Operation,
+    product: Product,
     visible: Shape,
 }
 
 impl<'g> Coupling<'g> {
     /// The tensors of `layer` in this pass.
     pub fn new(pass: &Pass<'g>, layer: &StackLayer) -> Result<Self> {
-        let stage = layer.stage();
         Ok(Self {
             weight: pass.weight(&layer.weight())?,
-            hidden_bias: stage.bias.then(|| pass.weight(&layer.hidden_bias())).transpose()?,
+            hidden_bias: layer.stage().has_bias().then(|| pass.weight(&layer.hidden_bias())).transpose()?,
             visible_bias: layer.visible_bias().map(|bias| pass.weight(&bias.name)).transpose()?,
-            operation: stage.operation,
+            product: layer.product(),
             visible: layer.visible(),
         })
     }
@@ -52,19 +52,19 @@ impl<'g> Coupling<'g> {
 
     /// [`up`](Self::up) without the bias.
     pub fn apply(&self, visible: Tensor<'g>) -> Tensor<'g> {
-        match self.operation {
-            Operation::Conv(window) => visible.conv(self.weight, window),
-            Operation::Deconv(window) => visible.deconv(self.weight, window),
-            _ => visible.matmul_transposed(self.weight),
+        match self.product {
+            Product::Conv(window) => visible.conv(self.weight, window),
+            Product::Deconv(window) => visible.deconv(self.weight, window),
+            Product::Dense => visible.matmul_transposed(self.weight),
         }
     }
 
     /// [`down`](Self::down) without the bias.
     pub fn apply_transposed(&self, hidden: Tensor<'g>) -> Tensor<'g> {
-        match self.operation {
-            Operation::Conv(window) => hidden.deconv(self.weight, window),
-            Operation::Deconv(window) => hidden.conv(self.weight, window),
-            _ => hidden.matmul(self.weight),
+        match self.product {
+            Product::Conv(window) => hidden.deconv(self.weight, window),
+            Product::Deconv(window) => hidden.conv(self.weight, window),
+            Product::Dense => hidden.matmul(self.weight),
         }
     }
 
@@ -74,14 +74,6 @@ impl<'g> Coupling<'g> {
 
     pub(super) fn visible_bias_or_zero(&self) -> Tensor<'g> {
         self.visible_bias.unwrap_or_else(|| self.weight.graph().constant(0.0, [1]))
-    }
-}
-
-/// The extents of `rows` examples on the device.
-pub(super) fn device_dims(rows: usize, shape: Shape) -> Vec<usize> {
-    match shape.size() {
-        Some([height, width]) => vec![rows, height, width, shape.channels()],
-        None => vec![rows, shape.values()],
     }
 }
 

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use super::unroll::{decoder_weight_name, reversed};
-use super::{LayerLearner, Outset};
+use super::{InitContext, LayerLearner};
 use crate::data::{Dataset, Subset};
 use crate::gpu::Gpu;
 use crate::model::Model;
 use crate::network::{Batch, DeviceWeights, Forward, Pass, check_shape};
-use crate::recipe::{Architecture, Learner, StackLayer, TensorSpec, TrainSettings};
+use crate::nn::{Port, TensorSpec};
+use crate::recipe::{Architecture, Learner, StackLayer, TrainSettings};
 use crate::train::{Cost, Objective, Trainer, mean_cost};
 use crate::{Array, Result, Weights};
 
@@ -58,7 +59,7 @@ impl LayerTraining {
         self.learner.check(&self.layer, data.as_ref())?;
         let (batch_rows, input_means) =
             (self.settings.batch_size.min(data.len()), &self.input_means(gpu, model, data.as_ref())?);
-        let weights = self.upload(gpu, &Outset { model, batch_rows: batch_rows.max(1), input_means })?;
+        let weights = self.upload(gpu, &InitContext { model, batch_rows: batch_rows.max(1), input_means })?;
         Trainer::with_objective(&weights, Arc::new(self.objective(model)), vec![data.clone()], &self.settings)
     }
 
@@ -103,10 +104,10 @@ impl LayerTraining {
     }
 
     /// The layers below are there as tensors that no optimiser sees, so not even weight decay moves them.
-    pub(crate) fn upload(&self, gpu: &Gpu, outset: &Outset) -> Result<DeviceWeights> {
-        let model = outset.model;
+    pub(crate) fn upload(&self, gpu: &Gpu, context: &InitContext) -> Result<DeviceWeights> {
+        let model = context.model;
         let (stages, position) = (&model.architecture().stages, self.layer.position());
-        let own_end = position + self.layer.autoencoder(self.layer.input_activation()).encoder_len;
+        let own_end = self.layer.end();
         let stage_of = |name: &str| {
             stages.iter().take(own_end).position(|s| name.strip_prefix(&s.id).is_some_and(|rest| rest.starts_with('.')))
         };
@@ -120,7 +121,7 @@ impl LayerTraining {
             (tensor.name.clone(), model.weights().get(&tensor.name).cloned().unwrap_or_else(zeros))
         };
         let mut weights: Weights = tensors.iter().map(start).collect();
-        for tensor in self.learner.tensors(&self.layer, outset)? {
+        for tensor in self.learner.tensors(&self.layer, context)? {
             tensors.retain(|other| other.name != tensor.name);
             let spec = TensorSpec::zeros(&tensor.name, tensor.values.dims().into());
             tensors.push(TensorSpec { trainable: tensor.trainable, ..spec });
@@ -147,6 +148,10 @@ impl Objective for Greedy {
 fn input_of<'g>(layer: &StackLayer, whole: &Architecture, pass: &mut Pass<'g>, data: Batch<'g>) -> Result<Batch<'g>> {
     match layer.position() {
         0 => Ok(data),
-        below => pass.frozen(|pass| Forward::new(whole).run(pass, 0..below, data.values(whole.input))).map(Batch::from),
+        _ => pass
+            .frozen(|pass| {
+                Forward::new(whole).set(Port::Input, data.values(whole.input))?.node(pass, layer.stage().nodes[0])
+            })
+            .map(Batch::from),
     }
 }

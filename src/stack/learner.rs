@@ -22,7 +22,7 @@ pub trait LayerLearner: Send + Sync {
     }
 
     /// The tensors that it needs besides the model's. One with the name of one of the model's replaces it.
-    fn tensors(&self, _layer: &StackLayer, _outset: &Outset) -> Result<Vec<LearnerTensor>> {
+    fn tensors(&self, _layer: &StackLayer, _outset: &InitContext) -> Result<Vec<LearnerTensor>> {
         Ok(Vec::new())
     }
 
@@ -38,7 +38,7 @@ pub trait LayerLearner: Send + Sync {
 /// What is known when a layer's training begins.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
-pub struct Outset<'a> {
+pub struct InitContext<'a> {
     /// The model, with the layers below trained.
     pub model: &'a Model,
     /// The most rows in a batch.
@@ -47,7 +47,7 @@ pub struct Outset<'a> {
     pub input_means: &'a [f32],
 }
 
-impl Outset<'_> {
+impl InitContext<'_> {
     /// The visible bias under which `units` have the input's means, unless the model has a trained one.
     pub(super) fn fresh_visible_bias(&self, layer: &StackLayer, units: Units) -> Option<LearnerTensor> {
         let (bias, mut means) = (layer.visible_bias()?, self.input_means.iter());

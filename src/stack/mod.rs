@@ -51,5 +51,5 @@ pub use belief::{BeliefNetwork, Gibbs, Likelihood};
 pub use chains::Progress;
 pub use coupling::Coupling;
 pub use greedy::{LayerTraining, pretrain};
-pub use learner::{LayerLearner, LearnerTensor, Outset};
+pub use learner::{InitContext, LayerLearner, LearnerTensor};
 pub use sparse::SparseCoder;

@@ -1,7 +1,6 @@
 //! The restricted Boltzmann machine, and its training by contrastive divergence.
 
-use super::coupling::device_dims;
-use super::{Coupling, LayerLearner, LearnerTensor, Outset, centring};
+use super::{Coupling, InitContext, LayerLearner, LearnerTensor, centring};
 use crate::data::Dataset;
 use crate::graph::Tensor;
 use crate::network::{Batch, Pass, Units, check_visible};
@@ -61,7 +60,7 @@ impl LayerLearner for RbmSettings {
 
         let queue = self.persistent.then(|| pass.statistic(CHAINS)).transpose()?;
         if let Some(queue) = queue {
-            states = front(queue, states.count()).reshape(device_dims(given.rows(), layer.stage().output));
+            states = front(queue, states.count()).reshape(layer.stage().output.device_dims(given.rows()));
         }
         let mut fantasies = data;
         for _ in 0..self.gibbs_steps {
@@ -89,10 +88,10 @@ impl LayerLearner for RbmSettings {
         check_visible(self.visible, data)
     }
 
-    fn tensors(&self, layer: &StackLayer, outset: &Outset) -> Result<Vec<LearnerTensor>> {
-        let values = || Array::from_fn([1, outset.batch_rows * layer.stage().output.values()], || 0.0);
+    fn tensors(&self, layer: &StackLayer, context: &InitContext) -> Result<Vec<LearnerTensor>> {
+        let values = || Array::from_fn([1, context.batch_rows * layer.stage().output.values()], || 0.0);
         let chains = self.persistent.then(|| LearnerTensor { name: CHAINS.into(), values: values(), trainable: false });
-        let mut tensors = centring::tensors(layer, outset, Units::of_input(layer, self.visible))?;
+        let mut tensors = centring::tensors(layer, context, Units::of_input(layer, self.visible))?;
         tensors.extend(chains);
         Ok(tensors)
     }

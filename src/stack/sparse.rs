@@ -1,14 +1,14 @@
 //! Sparse coding: a dictionary, and the search for the few atoms of it that make up an example.
 
-use super::coupling::device_dims;
 use super::unroll::decoder_weight;
-use super::{Coupling, LayerLearner, LearnerTensor, Outset};
+use super::{Coupling, InitContext, LayerLearner, LearnerTensor};
 use crate::data::{Dataset, Transform};
 use crate::gpu::Gpu;
 use crate::graph::Tensor;
 use crate::model::Model;
 use crate::network::{Batch, DeviceWeights, Pass, Units, check_shape, collect};
-use crate::recipe::{Activation, Inference, Learner, Operation, SparseSettings, StackLayer, TensorSpec};
+use crate::nn::{Product, TensorSpec};
+use crate::recipe::{Activation, CodeSearch, Learner, SparseSettings, StackLayer};
 use crate::train::Cost;
 use crate::{Array, Error, Result, Weights};
 
@@ -38,8 +38,8 @@ impl LayerLearner for SparseSettings {
     }
 
     fn check(&self, layer: &StackLayer, _: &dyn Dataset) -> Result<()> {
-        match layer.stage().operation {
-            Operation::Deconv(_) => Err(Error::Recipe(format!(
+        match layer.product() {
+            Product::Deconv(_) => Err(Error::Recipe(format!(
                 "sparse coding cannot train {}, a `deconv`; give that layer another `method`",
                 layer.stage().id
             ))),
@@ -47,11 +47,11 @@ impl LayerLearner for SparseSettings {
         }
     }
 
-    fn tensors(&self, layer: &StackLayer, outset: &Outset) -> Result<Vec<LearnerTensor>> {
-        let model = outset.model;
+    fn tensors(&self, layer: &StackLayer, context: &InitContext) -> Result<Vec<LearnerTensor>> {
+        let model = context.model;
         let values = decoder_weight(layer, model).unwrap_or_else(|| model.weights()[&layer.weight()].clone());
         let dictionary = LearnerTensor { name: DICTIONARY.into(), values, trainable: true };
-        Ok([dictionary].into_iter().chain(outset.fresh_visible_bias(layer, Units::Linear)).collect())
+        Ok([dictionary].into_iter().chain(context.fresh_visible_bias(layer, Units::Linear)).collect())
     }
 
     fn decoding_weight(&self, _: &StackLayer, trained: &Weights) -> Option<Array> {
@@ -79,14 +79,14 @@ fn infer<'g>(settings: &SparseSettings, layer: &StackLayer, atoms: &Coupling<'g>
     let present = |values| mask.map_or(values, |mask| values * mask);
     let stage = layer.stage();
     // The atoms' inner products turn two matrix products into one, which is smaller unless there are many atoms.
-    let is_narrow = stage.operation == Operation::Dense && stage.output.values() < 2 * stage.input.values();
+    let is_narrow = stage.product == Some(Product::Dense) && stage.output.values() < 2 * stage.input.values();
     let overlaps = is_narrow.then(|| atoms.weight.matmul_transposed(atoms.weight));
     let explained = |code: Tensor<'g>| match overlaps {
         Some(overlaps) => code.matmul(overlaps),
         None => atoms.apply(atoms.apply_transposed(code)),
     };
 
-    let start = given.graph().word(1).uniform(stage.output.values()).reshape(device_dims(1, stage.output)) - 0.5;
+    let start = given.graph().word(1).uniform(stage.output.values()).reshape(stage.output.device_dims(1)) - 0.5;
     let step = 1.0 / (largest_eigenvalue(explained, start) * CURVATURE_MARGIN).max(1.0);
     let threshold = step * (0.5 * settings.l1);
     let shrink = |values: Tensor<'g>| match stage.activation {
@@ -101,8 +101,8 @@ fn infer<'g>(settings: &SparseSettings, layer: &StackLayer, atoms: &Coupling<'g>
         let got = if mask.is_some() { atoms.apply(present(atoms.apply_transposed(ahead))) } else { explained(ahead) };
         let next = shrink(ahead + (wanted - got) * step);
         ahead = match settings.inference {
-            Inference::Ista => next,
-            Inference::Fista => next + (next - code) * ((pace - 1.0) / next_pace(pace)),
+            CodeSearch::Ista => next,
+            CodeSearch::Fista => next + (next - code) * ((pace - 1.0) / next_pace(pace)),
         };
         (code, pace) = (next, next_pace(pace));
     }
@@ -145,7 +145,8 @@ impl SparseCoder {
         };
         let (recipe, layers) = (model.recipe(), model.architecture());
         let (layer, plan) = recipe.pretraining(layers)?.pop().ok_or_else(refuse)?;
-        let (Learner::SparseCoding(settings), 1, 0) = (plan.learner, layers.encoder_len, recipe.train.epochs) else {
+        let (Learner::SparseCoding(settings), 1, 0) = (plan.learner, layers.encoder().len(), recipe.train.epochs)
+        else {
             return Err(refuse());
         };
         let dictionary = decoder_weight(&layer, model).ok_or_else(refuse)?;

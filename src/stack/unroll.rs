@@ -6,7 +6,7 @@ use crate::recipe::StackLayer;
 
 /// The name of the decoder's weight that undoes `layer`, if it has one of its own.
 pub(super) fn decoder_weight_name(layer: &StackLayer) -> Option<String> {
-    layer.mirror().filter(|mirror| mirror.tied_to.is_none()).map(|mirror| format!("{}.weight", mirror.id))
+    layer.mirror()?.tensor("weight").map(String::from)
 }
 
 /// That weight, in the encoder's shape.

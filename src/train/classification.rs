@@ -8,8 +8,9 @@ use super::{Cost, Lesson, Objective, Reconstruction, RegularisedCode};
 use crate::data::{Dataset, Labels, Subset};
 use crate::graph::Tensor;
 use crate::model::Model;
-use crate::network::{Batch, Feed, Forward, Pass, check_shape, check_visible, class_scores, softmax_head};
-use crate::recipe::{ClassifierMethod, ClassifierSettings, TensorSpec};
+use crate::network::{Batch, Feed, Forward, Pass, check_shape, check_visible, class_scores};
+use crate::nn::{Port, TensorSpec};
+use crate::recipe::{ClassifierMethod, ClassifierSettings};
 use crate::{Error, Result, Shape};
 
 impl Lesson {
@@ -120,7 +121,7 @@ impl Encodes for Classification {
         let classes = architecture.require_head()?.classes;
         let (code, further) = self.encode(pass, examples)?;
         let dropped = if rate > 0.0 { pass.dropout(code, rate) } else { code };
-        let surprise = -softmax_head(pass, dropped)?.log_softmax();
+        let surprise = -Forward::new(architecture).set(Port::Code, dropped)?.get(pass, Port::Scores)?.log_softmax();
         let given = one_hot(labels, classes) / self.labelled_share;
         let mut wanted = given;
         if let Some(pseudo) = self.settings.pseudo_labels {

@@ -6,7 +6,7 @@ use super::lesson::Encodes;
 use super::{Cost, Objective, corrupt, one_hot};
 use crate::graph::Tensor;
 use crate::model::Model;
-use crate::network::experts::{Expert, averaged, predict};
+use crate::network::class_rbm::{ClassRbm, averaged, predict};
 use crate::network::{Batch, Pass, Units};
 use crate::recipe::{Architecture, ClassifierSettings, HybridSettings, Noise};
 use crate::{Error, Result, Shape};
@@ -36,10 +36,10 @@ impl HybridRbms {
     /// Each layer's prediction under noise and dropout.
     fn log_chances<'g>(&self, pass: &mut Pass<'g>, input: Tensor<'g>) -> Result<Vec<Tensor<'g>>> {
         let (input, rate) = (self.noise.map_or(input, |noise| corrupt(noise, pass, input)), self.settings.dropout);
-        let experts = Expert::all(&self.architecture, pass, input)?.into_iter();
-        let each = experts.map(|(expert, visible)| {
-            let dims = [visible.rows(), expert.weight.rows()];
-            expert.log_chances(visible, (rate > 0.0).then(|| pass.uniform(dims).greater(rate) / (1.0 - rate)))
+        let rbms = ClassRbm::all(&self.architecture, pass, input)?.into_iter();
+        let each = rbms.map(|(rbm, visible)| {
+            let dims = [visible.rows(), rbm.weight.rows()];
+            rbm.log_chances(visible, (rate > 0.0).then(|| pass.uniform(dims).greater(rate) / (1.0 - rate)))
         });
         Ok(each.collect())
     }
@@ -48,24 +48,24 @@ impl HybridRbms {
     fn contrast<'g>(
         &self,
         pass: &mut Pass<'g>,
-        expert: &Expert<'g>,
+        rbm: &ClassRbm<'g>,
         units: Units,
         [data, labels]: [Tensor<'g>; 2],
         mask: Option<Tensor<'g>>,
     ) -> Tensor<'g> {
         let is_mean_field = self.hybrid.gibbs_steps == 1;
         let data = if is_mean_field { data } else { units.round_at_random(pass, data) };
-        let up = |[visible, labels]: [Tensor<'g>; 2]| expert.up(visible) + labels.matmul(expert.class_weight);
+        let up = |[visible, labels]: [Tensor<'g>; 2]| rbm.up(visible) + labels.matmul(rbm.class_weight);
         let mut fantasy = [data, labels];
         for _ in 0..self.hybrid.gibbs_steps {
             let hidden = Units::Binary.draw(pass, up(fantasy));
-            let input = hidden.matmul(expert.weight) + expert.visible_bias;
+            let input = hidden.matmul(rbm.weight) + rbm.visible_bias;
             let visible = if is_mean_field { units.mean(input) } else { units.draw(pass, input) };
-            let label = draw_class(pass, hidden.matmul_transposed(expert.class_weight) + expert.class_bias);
+            let label = draw_class(pass, hidden.matmul_transposed(rbm.class_weight) + rbm.class_bias);
             fantasy = [mask.map_or(visible, |mask| visible * mask).detach(), label];
         }
         let harmony = |state: [Tensor<'g>; 2]| {
-            let own = (state[0] * expert.visible_bias).sum() + (state[1] * expert.class_bias).sum();
+            let own = (state[0] * rbm.visible_bias).sum() + (state[1] * rbm.class_bias).sum();
             own + (up(state) * up(state).sigmoid().detach()).sum()
         };
         harmony(fantasy) - harmony([data, labels])
@@ -81,8 +81,8 @@ impl Encodes for HybridRbms {
         let (input, classes) = (examples.values(layers.input), layers.require_head()?.classes);
         let (known, is_labelled) =
             (one_hot(labels, classes), labels.values(Shape::Features(1)).stretch(classes).greater(-0.5));
-        let experts = Expert::all(layers, pass, input)?;
-        let (predicted, log_chances) = (predict(&experts), self.log_chances(pass, input)?);
+        let rbms = ClassRbm::all(layers, pass, input)?;
+        let (predicted, log_chances) = (predict(&rbms), self.log_chances(pass, input)?);
 
         let given = known / self.labelled_share;
         let mut terms = Vec::new();
@@ -97,14 +97,14 @@ impl Encodes for HybridRbms {
             // Without a label, the likelihood's gradient is the mean over the labels that the model expects.
             let labels = is_labelled.select(known, draw_class(pass, predicted));
             let bottom = (Units::from(visible.activation()), examples.mask(Shape::Features(layers.input.values())));
-            for (layer, (expert, data)) in experts.iter().enumerate() {
+            for (layer, (rbm, data)) in rbms.iter().enumerate() {
                 let ((units, mask), data) =
                     if layer == 0 { (bottom, *data) } else { ((Units::Binary, None), data.detach()) };
-                terms.push(self.contrast(pass, expert, units, [data, labels], mask) * generative);
+                terms.push(self.contrast(pass, rbm, units, [data, labels], mask) * generative);
             }
         }
         let minimised = terms.into_iter().fold(pass.graph().constant(0.0, [1]), |sum, term| sum + term);
-        let code = experts.last().map_or(input, |(top, visible)| top.up(*visible).sigmoid());
+        let code = rbms.last().map_or(input, |(top, visible)| top.up(*visible).sigmoid());
         Ok((Cost { minimised, reported: -given * averaged(&log_chances) }, code))
     }
 }

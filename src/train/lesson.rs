@@ -8,7 +8,8 @@ use crate::gpu::Gpu;
 use crate::graph::Tensor;
 use crate::model::Model;
 use crate::network::{Batch, DeviceWeights, Feed, Pass, check_shape};
-use crate::recipe::{Loss, TensorSpec, TrainSettings};
+use crate::nn::TensorSpec;
+use crate::recipe::{Loss, TrainSettings};
 use crate::{Error, Result, Weights};
 
 /// An objective that can also give the code on its way.

@@ -64,7 +64,7 @@ impl Reconstruction {
         let regularisers = if is_clean { Regularisers::default() } else { self.regularisers };
         let encoded = RegularisedCode::new(&regularisers, &mut forward, pass, input)?;
         let output = forward.decode(pass, encoded.code)?;
-        let loss = forward.loss_terms(self.loss, output, target, mask)?;
+        let loss = forward.loss_terms(pass, self.loss, output, target, mask)?;
         let minimised = encoded.penalise(loss);
         Ok((Cost { minimised, reported: if pass.first_rules { loss } else { minimised } }, encoded.code))
     }

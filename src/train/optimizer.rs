@@ -7,7 +7,8 @@ use std::f32::consts::FRAC_PI_2;
 use super::{Objective, StepOptions, muon};
 use crate::graph::{Graph, Region, Tensor};
 use crate::network::{Bank, Layout, Pass};
-use crate::recipe::{MaxNorm, Optimizer, Schedule, TrainSettings};
+use crate::nn::MaxNorm;
+use crate::recipe::{Optimizer, Schedule, TrainSettings};
 
 /// PyTorch's defaults for Adam, as 1 - beta.
 const FIRST_DECAY: f32 = 0.1;

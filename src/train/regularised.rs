@@ -3,7 +3,8 @@
 use crate::Result;
 use crate::graph::Tensor;
 use crate::network::{Forward, Pass};
-use crate::recipe::{Activation, Noise, Operation, Regularisers, Sparsity};
+use crate::nn::{Port, Product};
+use crate::recipe::{Activation, Noise, Regularisers, Sparsity};
 
 /// Keeps a mean activation's logarithms finite.
 const RATE_MARGIN: f32 = 1e-6;
@@ -49,7 +50,7 @@ impl<'g> RegularisedCode<'g> {
         }
         if settings.variational {
             // The gradient passes the cap, so that the divergence can bring a value back from beyond it.
-            let raw = forward.log_variance(pass)?;
+            let raw = forward.get(pass, Port::LogVariance)?;
             let log_variance = raw.min(MAX_LOG_VARIANCE).detach() + (raw - raw.detach());
             let divergence = code.square() + log_variance.exp() - log_variance - 1.0;
             penalties.push(divergence * (0.5 * settings.beta.unwrap_or(1.0)));
@@ -100,16 +101,17 @@ fn cross_correlations(code: Tensor<'_>) -> Tensor<'_> {
 
 /// Terms that add up to the squared Frobenius norm of each row's Jacobian J, exactly or on average.
 fn contraction<'g>(
-    forward: &Forward<'_, 'g>,
+    forward: &mut Forward<'_, 'g>,
     pass: &mut Pass<'g>,
     input: Tensor<'g>,
     code: Tensor<'g>,
 ) -> Result<Tensor<'g>> {
     let (graph, layers) = (pass.graph(), forward.architecture());
-    let (last, below) = (&layers.stages[layers.encoder_len - 1], &layers.stages[..layers.encoder_len - 1]);
-    let is_one_dense = last.operation == Operation::Dense
-        && below.iter().all(|stage| stage.operation == Operation::Reshape && stage.activation == Activation::Linear);
-    if let Some(sums) = forward.before_activation().filter(|_| is_one_dense) {
+    if let [below @ .., last] = layers.encoder()
+        && last.product == Some(Product::Dense)
+        && below.iter().all(|stage| stage.kind == "reshape" && stage.activation == Activation::Linear)
+    {
+        let sums = forward.node(pass, last.nodes[1])?;
         // Row j of J is the slope of unit j times its weights.
         let slopes = graph.gradients(code, &[sums])[0];
         return Ok(slopes.square() * pass.weight(&format!("{}.weight", last.id))?.square().sum_each_row());

@@ -9,7 +9,8 @@ use super::{Cost, Lesson, Objective, Trainer};
 use crate::gpu::Gpu;
 use crate::model::Model;
 use crate::network::{Batch, DeviceWeights, Pass};
-use crate::recipe::{Stage, TensorSpec, TrainSettings};
+use crate::nn::{Stage, TensorSpec};
+use crate::recipe::TrainSettings;
 use crate::{Error, Result, Weights};
 
 /// Which end of their encoders several tasks have in common.
@@ -52,12 +53,12 @@ impl Tasks {
             let all = model.architecture().encoder_layers();
             let start = if sharing == Sharing::Lower { 0 } else { all.len() - layers };
             Vec::from_iter(
-                all[start..start + layers].iter().copied().flatten().filter(|it| it.weight_dims().is_some()).cloned(),
+                all[start..start + layers].iter().copied().flatten().filter(|it| !it.tensors.is_empty()).cloned(),
             )
         };
         let mut names = Vec::new();
         for (number, model) in models.iter().enumerate() {
-            let mut ids = pair_up(&shared(model), &shared(first), number)?;
+            let mut ids = pair_up([model, first].map(|model| (model, shared(model))), number)?;
             let (head, classes) = (model.architecture().head, model.classes());
             if sharing == Sharing::Upper && head == first.architecture().head && classes == first.classes() {
                 ids.insert("head".into(), "head".into());
@@ -95,19 +96,23 @@ impl Tasks {
 }
 
 /// For each of a task's shared stages, the id of the first task's.
-fn pair_up(own: &[Stage], first: &[Stage], number: usize) -> Result<BTreeMap<String, String>> {
-    let form = |stage: &Stage| {
-        let kernel = stage.weight_dims().map(|dims| format!(" with weights of {dims:?}")).unwrap_or_default();
-        format!("{}{kernel}{}", stage.operation.name(), if stage.bias { "" } else { " and no bias" })
-    };
-    let [own_forms, first_forms] = [own, first].map(|stages| Vec::from_iter(stages.iter().map(form)).join(", "));
+fn pair_up(sides: [(&Model, Vec<Stage>); 2], number: usize) -> Result<BTreeMap<String, String>> {
+    let [own_forms, first_forms] = sides.each_ref().map(|(model, stages)| {
+        let form = |stage: &Stage| {
+            let (dims, bias) =
+                (model.weights()[&stage.tensors[0]].dims(), if stage.has_bias() { "" } else { " and no bias" });
+            format!("{} with weights of {dims:?}{bias}", stage.kind)
+        };
+        Vec::from_iter(stages.iter().map(form)).join(", ")
+    });
+    let [(_, own), (_, first)] = sides;
     if own_forms != first_forms {
         let task = number + 1;
         return Err(Error::Recipe(format!(
             "the shared layers are {first_forms} in task 1, but {own_forms} in task {task}"
         )));
     }
-    Ok(own.iter().zip(first).map(|(own, first)| (own.id.clone(), first.id.clone())).collect())
+    Ok(own.iter().zip(&first).map(|(own, first)| (own.id.clone(), first.id.clone())).collect())
 }
 
 impl Trainer {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::resident::Resident;
 use super::{Objective, Rows, Slice, StepOptions, StepOutcome, Stepper, TrainingState, check_pretrained};
 use crate::data::{Dataset, Labels};
-use crate::gpu::{Conveyor, Gpu, Load, Recorder};
+use crate::gpu::{Gpu, Load, Recorder, StagingRing, block_on};
 use crate::model::Model;
 use crate::network::{DeviceWeights, Feed, Wanted, gather, slices_per_submission};
 use crate::recipe::TrainSettings;
@@ -36,7 +36,7 @@ pub struct StepReport {
 pub struct Trainer {
     weights: DeviceWeights,
     stepper: Stepper,
-    conveyor: Conveyor,
+    ring: StagingRing,
     resident: Option<Resident>,
     slices_per_submission: usize,
     data: Vec<Arc<dyn Dataset>>,
@@ -128,18 +128,17 @@ impl Trainer {
         let feeding = |&keeps: &bool| {
             let resident = keeps.then(|| Resident::new(&stepper, data, &slices)).transpose()?;
             let bytes = if keeps { 4 * most_rows } else { streamed_bytes };
-            let (together, conveyor) = gpu.halving(slices_per_submission(&plans, bytes, gpu.target()), |count| {
-                let conveyor = Conveyor::new(gpu, count * bytes, count * StepOutcome::VALUES)?;
-                gpu.check_room(spare).map(|()| (count, conveyor))
+            let (together, ring) = gpu.halving(slices_per_submission(&plans, bytes, gpu.target()), |count| {
+                let ring = StagingRing::new(gpu, count * bytes, count * StepOutcome::VALUES)?;
+                gpu.check_room(spare).map(|()| (count, ring))
             })?;
-            Ok((resident, together, conveyor))
+            Ok((resident, together, ring))
         };
-        let (resident, slices_per_submission, conveyor) =
-            gpu.shrinking(keeps, |keeps| keeps.then_some(false), feeding)?;
+        let (resident, slices_per_submission, ring) = gpu.shrinking(keeps, |keeps| keeps.then_some(false), feeding)?;
         Ok(Self {
             weights: weights.clone(),
             stepper,
-            conveyor,
+            ring,
             resident,
             slices_per_submission,
             data: data.to_vec(),
@@ -212,7 +211,16 @@ impl Trainer {
     /// When `observe` breaks, the steps already submitted still run and are reported. A step that is not finite gives
     /// [`Error::NonFinite`], and the weights stay as they were before it. After any error, [`restore`](Self::restore)
     /// a state before going on.
-    pub fn advance(&mut self, until: u64, mut observe: impl FnMut(StepReport) -> ControlFlow<()>) -> Result<()> {
+    pub fn advance(&mut self, until: u64, observe: impl FnMut(StepReport) -> ControlFlow<()>) -> Result<()> {
+        block_on(self.advance_async(until, observe))
+    }
+
+    /// [`advance`](Self::advance) without blocking.
+    pub async fn advance_async(
+        &mut self,
+        until: u64,
+        mut observe: impl FnMut(StepReport) -> ControlFlow<()>,
+    ) -> Result<()> {
         let (mut waiting, mut unreported, mut upload) = (VecDeque::new(), VecDeque::new(), Vec::new());
         let (mut queued_steps, mut until) = (self.step, until);
         let mut failure = None;
@@ -229,12 +237,15 @@ impl Trainer {
                 slices.push(slice);
             }
             let outcomes = if slices.is_empty() {
-                self.conveyor.receive()?
+                self.ring.receive_async().await?
             } else {
                 self.fill(&rows, &mut upload)?;
                 let (stepper, resident) = (&self.stepper, self.resident.as_ref());
-                self.conveyor
-                    .send(&upload, |load| slices.iter().try_for_each(|&slice| record(stepper, resident, load, slice)))?
+                self.ring
+                    .send_async(&upload, |load| {
+                        slices.iter().try_for_each(|&slice| record(stepper, resident, load, slice))
+                    })
+                    .await?
             };
             for outcome in outcomes.chunks(StepOutcome::VALUES).map(StepOutcome::new) {
                 let rows = unreported.pop_front().unwrap_or(0);
@@ -272,7 +283,7 @@ impl Trainer {
 
     /// Goes on from a state of the same model, settings and data.
     pub fn restore(&mut self, state: &TrainingState) -> Result<()> {
-        self.conveyor.receive()?;
+        self.ring.receive()?;
         self.step = state.steps.into();
         self.stepper.restore(state)
     }

@@ -13,14 +13,15 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from common import MODEL, Autoenc, Case, Failure, argument_parser, compare, run_cases
+from common import MODEL, Autoenc, Case, CommandFailure, Failure, argument_parser, compare, run_cases
 from pytorch_models import MODELS, Model
 
 TOLERANCE = 1e-4
 ROWS, TRAINING_ROWS = 5, 64
 EXPORTERS = {"dynamo": True, "script": False}
-# The older exporter has no translation for max unpooling.
+# The older exporter has no translation for max unpooling, and the newer one's must be refused by this name.
 NOT_EXPORTABLE = [("unpooling", "script")]
+REFUSED = {"unpooling": "ScatterND"}
 
 
 def build(model: Model) -> torch.nn.Module:
@@ -48,7 +49,12 @@ def check(name: str, exporter: str, exports: Path | None, autoenc: Autoenc) -> s
     if not source.exists():
         source.parent.mkdir(parents=True, exist_ok=True)
         export(model, EXPORTERS[exporter], source)
-    autoenc.import_model(source)
+    try:
+        autoenc.import_model(source)
+    except CommandFailure as failure:
+        if name in REFUSED and REFUSED[name] in failure.message:
+            return f"refused for {REFUSED[name]}"
+        raise
 
     random, figures = np.random.default_rng(0), []
     for shape in [model.shape] + ([(model.shape[0], *model.other_size)] if model.other_size else []):

@@ -100,6 +100,8 @@ pages! {
     formats: "docs/formats.md",
     getting_started: "docs/getting-started.md",
     images: "docs/images.md",
+    importing: "docs/importing.md",
+    layers: "docs/layers.md",
     methods: "docs/methods.md",
     outputs: "docs/outputs.md",
     recipes: "docs/recipes.md",

@@ -45,6 +45,30 @@ fn recipes() -> Outcome {
 
 #[test]
 #[rustfmt::skip]
+fn layers() -> Outcome {
+    use autoenc::nn::{Initial, Module, Scope, Value};
+    use autoenc::{Layer, Model, Recipe, Shape};
+
+    #[derive(Debug)]
+    struct Snake;
+
+    impl Module for Snake {
+        fn forward<'n>(&self, scope: &Scope<'n>, x: Value<'n>) -> autoenc::Result<Value<'n>> {
+            let a = scope.parameter("log_frequency", [x.size(1)], Initial::Constant(0.0)).exp().per_channel(x);
+            Ok(x + (a * x).sin().square() / a)
+        }
+    }
+
+    let recipe = Recipe::new([Layer::conv(8, 3).same(), Layer::custom("snake", Snake)])
+        .with_decoder([Layer::conv(3, 3).same()])
+        .with_loss(|output, target| ((output - target).square() + 1e-3).sqrt());
+    let model = Model::new(recipe, Shape::image(3, 32, 32))?;
+    assert!(Model::from_bytes(&model.to_bytes())?.architecture().takes_any_size());
+    Ok(())
+}
+
+#[test]
+#[rustfmt::skip]
 fn methods() -> Outcome {
     use autoenc::recipe::{Layer, Noise, Recipe};
 

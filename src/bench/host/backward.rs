@@ -39,7 +39,7 @@ impl Network<'_> {
         let mut gradients = Gradients::new();
         for (stage, StageGradients { kernel, bias }) in self.layers.stages.iter().zip(found) {
             if !kernel.is_empty() {
-                let tensor = gradients.entry(self.weight_name(stage)).or_insert_with(|| vec![0.0; kernel.len()]);
+                let tensor = gradients.entry(stage.weight.clone()).or_insert_with(|| vec![0.0; kernel.len()]);
                 kernel_order(stage).zip(kernel).for_each(|(at, value)| tensor[at] += value);
             }
             gradients.extend(stage.bias.then(|| (format!("{}.bias", stage.id), bias)));
@@ -62,9 +62,15 @@ impl Trace<'_> {
             for ((&sum, &output), &target) in sums.iter().zip(outputs).zip(&targets) {
                 let (error, inner) = (output - target, slope(activation, sum));
                 let (term, slope) = match loss {
-                    Loss::Mse => (error * error, 2.0 * error * inner),
+                    Loss::Mse | Loss::Custom => (error * error, 2.0 * error * inner),
                     Loss::L1 => (error.abs(), error.signum() * inner),
-                    Loss::Bce => (activate(Activation::Softplus, sum) - target * sum, error),
+                    Loss::Bce if activation == Activation::Sigmoid => {
+                        (activate(Activation::Softplus, sum) - target * sum, error)
+                    }
+                    // The sigmoid came before stages that only copy values.
+                    Loss::Bce => {
+                        (-target * output.ln() - (1.0 - target) * (-output).ln_1p(), error / (output * (1.0 - output)))
+                    }
                     Loss::CrossEntropy => {
                         (target * (log_total - output), ((output - log_total).exp() * target_total - target) * inner)
                     }
@@ -78,7 +84,7 @@ impl Trace<'_> {
 
     /// Takes the slopes by the last stage's sums back through all stages, and adds to what was `found`.
     fn propagate(&self, last: Pixels, found: &mut [StageGradients]) {
-        let layers = self.network.layers;
+        let layers = &self.network.layers;
         let zeros = |level: &Pixels| level.iter().map(|(&pixel, values)| (pixel, vec![0.0; values.len()])).collect();
         let mut slopes: Vec<Pixels> = self.values[..layers.stages.len()].iter().map(zeros).chain([last]).collect();
         for (index, stage) in layers.stages.iter().enumerate().rev() {

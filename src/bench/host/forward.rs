@@ -45,7 +45,7 @@ impl Network<'_> {
         let mut needed = vec![BTreeSet::new(); self.layers.stages.len()];
         needed.push(wanted);
         for (index, stage) in self.layers.stages.iter().enumerate().rev() {
-            let read = needed[index + 1].iter().flat_map(|&pixel| taps(self.layers, stage, pixel));
+            let read = needed[index + 1].iter().flat_map(|&pixel| taps(&self.layers, stage, pixel));
             let sources: BTreeSet<_> = read.map(|(_, source)| source).collect();
             side_level(stage).into_iter().chain([index]).for_each(|level| needed[level].extend(&sources));
         }
@@ -56,7 +56,7 @@ impl Network<'_> {
 impl Trace<'_> {
     /// Adds all that `pixel` of a stage is made of to `sums`.
     fn sum(&self, index: usize, pixel: usize, mut sums: Vec<f64>) -> Vec<f64> {
-        let (layers, kernel) = (self.network.layers, &self.network.kernels[index]);
+        let (layers, kernel) = (&self.network.layers, &self.network.kernels[index]);
         if kernel.is_empty() {
             for (channel, term) in self.terms(index, pixel) {
                 sums[channel] += term.factor * self.values[term.level][&term.pixel][term.channel];

@@ -1,12 +1,8 @@
 //! Which earlier values each value of a stage is made from. Pixels are numbered row by row.
 
 use super::forward::Trace;
-use super::pixels;
-use crate::recipe::{Architecture, Operation, Source, Stage};
+use super::{Layers, Operation, Stage, pixels};
 use crate::{Pair, Window};
-
-/// PyTorch's default for batch normalisation.
-const NORM_EPSILON: f64 = 1e-5;
 
 /// One value of one level, times a factor.
 #[derive(Clone, Copy)]
@@ -15,13 +11,6 @@ pub(super) struct Term {
     pub pixel: usize,
     pub channel: usize,
     pub factor: f64,
-}
-
-fn level_of(source: Source) -> usize {
-    match source {
-        Source::Input => 0,
-        Source::Stage(index) => index + 1,
-    }
 }
 
 /// Each tap of `window` for which `along` gives a row and a column, with that pixel in an image of `width`.
@@ -53,7 +42,7 @@ fn covering(window: Window, pixel: usize) -> Vec<(usize, usize)> {
 }
 
 /// The taps of `stage` for one `pixel` of its output, each with the pixel of its input that it reads.
-pub(super) fn taps(layers: &Architecture, stage: &Stage, pixel: usize) -> Vec<(usize, usize)> {
+pub(super) fn taps(layers: &Layers, stage: &Stage, pixel: usize) -> Vec<(usize, usize)> {
     match stage.operation {
         Operation::Dense | Operation::Reshape => (0..pixels(stage.input)).map(|pixel| (pixel, pixel)).collect(),
         Operation::Conv(window) | Operation::MaxPool(window) | Operation::AvgPool(window) => covered(window, pixel),
@@ -67,14 +56,14 @@ pub(super) fn taps(layers: &Architecture, stage: &Stage, pixel: usize) -> Vec<(u
             let [y, x] = [0, 1].map(|axis| ((place(pixel, to)[axis] + offset[axis]) / scale[axis]).min(from[axis] - 1));
             vec![(0, y * from[1] + x)]
         }
-        Operation::Concat(_) | Operation::Add(_) | Operation::BatchNorm | Operation::Dropout { .. } => vec![(0, pixel)],
+        Operation::Concat(_) | Operation::Add(_) | Operation::BatchNorm { .. } | Operation::Dropout => vec![(0, pixel)],
     }
 }
 
 /// A further level at which `stage` needs the pixels of its taps.
 pub(super) fn side_level(stage: &Stage) -> Option<usize> {
     match stage.operation {
-        Operation::Concat(source) | Operation::Add(source) => Some(level_of(source)),
+        Operation::Concat(source) | Operation::Add(source) => Some(source),
         Operation::Unpool { pool } => Some(pool + 1),
         _ => None,
     }
@@ -83,7 +72,7 @@ pub(super) fn side_level(stage: &Stage) -> Option<usize> {
 impl Trace<'_> {
     /// For each channel of a max pool's `pixel`, the input pixel that holds the first maximum.
     pub(super) fn winners(&self, pool: usize, pixel: usize) -> Vec<usize> {
-        let (layers, mut best) = (self.network.layers, Vec::<(usize, f64)>::new());
+        let (layers, mut best) = (&self.network.layers, Vec::<(usize, f64)>::new());
         for (_, source) in taps(layers, &layers.stages[pool], pixel) {
             for (channel, &value) in self.values[pool][&source].iter().enumerate() {
                 match best.get_mut(channel) {
@@ -99,7 +88,7 @@ impl Trace<'_> {
     /// What the channels of `pixel` add up at a stage without a kernel, each term beside its channel.
     pub(super) fn terms(&self, index: usize, pixel: usize) -> Vec<(usize, Term)> {
         let stage = &self.network.layers.stages[index];
-        let (sources, channels) = (taps(self.network.layers, stage, pixel), stage.output.channels());
+        let (sources, channels) = (taps(&self.network.layers, stage, pixel), stage.output.channels());
         let term = |level, pixel, channel| Term { level, pixel, channel, factor: 1.0 };
         let copies = |level, source, count| (0..count).map(move |channel| (channel, term(level, source, channel)));
         let of_sources = sources.iter().flat_map(|&(_, source)| copies(index, source, stage.input.channels()));
@@ -124,14 +113,14 @@ impl Trace<'_> {
             }
             Operation::Concat(source) => {
                 let own = stage.input.channels();
-                of_sources.chain(copies(level_of(source), pixel, channels - own).map(|(c, t)| (own + c, t))).collect()
+                of_sources.chain(copies(source, pixel, channels - own).map(|(c, t)| (own + c, t))).collect()
             }
-            Operation::Add(source) => of_sources.chain(copies(level_of(source), pixel, channels)).collect(),
-            Operation::BatchNorm => {
-                let gains = self.norm_gains(stage);
+            Operation::Add(source) => of_sources.chain(copies(source, pixel, channels)).collect(),
+            Operation::BatchNorm { epsilon } => {
+                let gains = self.norm_gains(stage, epsilon);
                 of_sources.map(|(to, term)| (to, Term { factor: gains[to], ..term })).collect()
             }
-            Operation::Repeat { .. } | Operation::Dropout { .. } => of_sources.collect(),
+            Operation::Repeat { .. } | Operation::Dropout => of_sources.collect(),
             Operation::Dense | Operation::Conv(_) | Operation::Deconv(_) => Vec::new(),
         }
     }
@@ -142,15 +131,17 @@ impl Trace<'_> {
             true => self.network.tensor(stage, "bias").iter().copied().map(f64::from).collect(),
             false => vec![0.0; stage.output.channels()],
         };
-        if stage.operation == Operation::BatchNorm {
-            let means = self.network.tensor(stage, "running_mean").iter().zip(self.norm_gains(stage));
+        if let Operation::BatchNorm { epsilon } = stage.operation {
+            let means = self.network.tensor(stage, "running_mean").iter().zip(self.norm_gains(stage, epsilon));
             offsets.iter_mut().zip(means).for_each(|(offset, (&mean, gain))| *offset -= f64::from(mean) * gain);
         }
         offsets
     }
 
-    fn norm_gains(&self, stage: &Stage) -> Vec<f64> {
+    fn norm_gains(&self, stage: &Stage, epsilon: f32) -> Vec<f64> {
         let pairs = self.network.tensor(stage, "weight").iter().zip(self.network.tensor(stage, "running_var"));
-        pairs.map(|(&weight, &variance)| f64::from(weight) / (f64::from(variance) + NORM_EPSILON).sqrt()).collect()
+        pairs
+            .map(|(&weight, &variance)| f64::from(weight) / (f64::from(variance) + f64::from(epsilon)).sqrt())
+            .collect()
     }
 }

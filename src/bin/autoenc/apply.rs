@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use autoenc::Result;
 use autoenc::gpu::Gpu;
-use autoenc::model::Part;
 use autoenc::network::Evaluation;
+use autoenc::nn::Entry;
 use autoenc::run::{DataFiles, Findings, Output, SavedModel, Written};
 use clap::{Args, ValueEnum};
 
@@ -184,10 +184,10 @@ enum PartName {
 impl Export {
     pub fn run(self, console: &Console) -> Result<()> {
         let part = match self.part {
-            PartName::Whole => Part::Whole,
-            PartName::Encoder => Part::Encoder,
-            PartName::Decoder => Part::Decoder,
-            PartName::Classifier => Part::Classifier,
+            PartName::Whole => Entry::Reconstruct,
+            PartName::Encoder => Entry::Encode,
+            PartName::Decoder => Entry::Decode,
+            PartName::Classifier => Entry::Classify,
         };
         let out = Output { path: self.out, force: self.force };
         tell(&SavedModel::load(self.model, console)?.export(part, &out)?, "the model", console)

@@ -56,7 +56,7 @@ fn describe(found: &Inspection) -> String {
     rows.extend(found.layers.iter().map(|layer| {
         let activation = if layer.activation == Activation::Linear { "" } else { layer.activation.name() };
         let parameters = if layer.parameters == 0 { String::new() } else { format!("{:>10}", count(layer.parameters)) };
-        [layer.id.clone(), layer.kind.into(), activation.into(), layer.output.to_string(), parameters]
+        [layer.id.clone(), layer.kind.clone(), activation.into(), layer.output.to_string(), parameters]
     }));
     let [code, input] = [found.code, found.input].map(|shape| counted(shape.values(), "value"));
     let [weights, optimizer, activations] =
@@ -74,7 +74,7 @@ fn describe(found: &Inspection) -> String {
         lines.push("The recipe has no `input`, so this is for the built-in sample; `--data` gives another.".into());
     }
     if found.fully_convolutional {
-        lines.push("The model is fully convolutional, and takes images of any size.".into());
+        lines.push("The model takes images of any size.".into());
     }
     lines.extend(found.bypasses.iter().map(|bypass| format!("Information passes round the code: {bypass}.")));
     lines.extend(found.examples.map(|examples| format!("\nThe data has {}.", counted(examples, "example"))));

@@ -5,6 +5,7 @@ mod bench;
 mod classify;
 mod console;
 mod devices;
+mod import;
 mod inspect;
 mod likelihood;
 mod multitask;
@@ -71,6 +72,8 @@ enum Command {
     FewShot(recognise::FewShot),
     /// Estimate the log-likelihood of data under an RBM or a deep belief network
     Likelihood(likelihood::Likelihood),
+    /// Make a model of Open Image Denoise's weights, a diffusers folder, an ONNX file or PyTorch's weights
+    Import(import::Import),
     /// Write a model as ONNX
     Export(apply::Export),
     /// Show the layers, shapes and sizes of a recipe or model, or list the built-in recipes
@@ -130,6 +133,7 @@ fn run(command: Command, globals: &Globals, console: &Console) -> Result<()> {
         Command::Evaluate(evaluate) => evaluate.run(globals, console),
         Command::FewShot(few_shot) => few_shot.run(globals, console),
         Command::Likelihood(likelihood) => likelihood.run(globals, console),
+        Command::Import(import) => import.run(console),
         Command::Export(export) => export.run(console),
         Command::Inspect(inspect) => inspect.run(console),
         Command::Bench(bench) => bench.run(globals, console),

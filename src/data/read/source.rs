@@ -9,8 +9,9 @@ use super::pairs::read_pair;
 use super::table::Contents;
 use super::text::{self, Corpus, Form};
 use super::{Fitter, Fitting, ImageFiles, Part, Progress, Request, array, fault, form, images, levels, table};
+use crate::data::Layout;
 use crate::data::{ColumnRole, DataKind, DataSettings, Dataset, Labels, Preprocessing, SparseRows, Transform};
-use crate::{Array, Result, Shape};
+use crate::{Array, Pair, Result, Shape};
 
 /// Data on disk, and how to read it.
 ///
@@ -181,6 +182,12 @@ impl<'a> DataSource<'a> {
     /// Lists image files to be read at their own sizes, for a fully convolutional model that takes `channels`.
     pub fn images(&self, preprocessing: &Preprocessing, channels: usize) -> Result<ImageFiles> {
         ImageFiles::new(&self.path, &self.settings, &preprocessing.input, channels)
+    }
+
+    /// The height and width of its examples, if it is an array of images of `channels`. `known` is the usual layout.
+    pub fn array_size(&self, channels: usize, known: Option<Layout>) -> Result<Option<Pair>> {
+        let is_array = self.path.is_file() && self.kind()? == DataKind::Array;
+        if is_array { array::image_size(&self.path, &self.settings, channels, known) } else { Ok(None) }
     }
 
     /// Reads codes of `width` values each, unscaled, as `[rows, width]`.

@@ -79,10 +79,15 @@ impl<'a> Destination<'a> {
 
     /// Starts an array or table of `rows` codes of `width` values.
     pub fn codes(&self, rows: usize, width: usize) -> Result<RowWriter<'a>> {
+        self.shaped_codes(rows, Shape::Features(width))
+    }
+
+    /// The same for codes that keep their `shape` in an array.
+    pub fn shaped_codes(&self, rows: usize, shape: Shape) -> Result<RowWriter<'a>> {
         if self.takes_images() {
             return Err(self.fault("codes are written as .npy, .csv or .tsv"));
         }
-        self.start(rows, Shape::Features(width), &Transform::default(), "code")
+        self.start(rows, shape, &Transform::default(), "code")
     }
 
     /// Starts `rows` model outputs of `shape`, in the data's own units. `transform` gives their columns or their levels.

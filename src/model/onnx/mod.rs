@@ -1,97 +1,76 @@
 //! Export to ONNX.
 
 mod builder;
-mod proto;
-mod stages;
+mod nodes;
+pub(crate) mod proto;
 
 use prost::Message;
 
 use super::Model;
 use crate::data::{Scale, Transform};
-use crate::recipe::{ClassifierMethod, Head};
+use crate::nn::{Entry, Port};
 use crate::{Error, Result, Shape};
 use builder::Builder;
-use proto::{Attribute, ValueInfo};
-use stages::Exporter;
+use nodes::Exporter;
+use proto::ValueInfo;
 
 /// The first operator set with a scatter that adds is 16; 17 is the one that most runtimes support.
 const OPERATOR_SET: i64 = 17;
 const IR_VERSION: i64 = 8;
 
-/// The part of a model to export.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Part {
-    /// From `input` to `output`.
-    #[default]
-    Whole,
-    /// From `input` to `code`, which is flat: `[batch, code values]`.
-    Encoder,
-    /// From a flat `code` to `output`.
-    Decoder,
-    /// From `input` to the `probabilities` of a softmax classifier: `[batch, classes]`.
-    Classifier,
-}
-
 impl Model {
-    /// A part of the model as an ONNX file that takes any batch size.
+    /// An entry of the model as an ONNX file that takes any batch size, and any height and width if the model does.
     ///
-    /// Inputs and outputs are in the data's own units, with pixels in [0, 1]: any stored standardisation is part of
-    /// the graph.
-    pub fn to_onnx(&self, part: Part) -> Result<Vec<u8>> {
-        let architecture = self.architecture();
-        let (encoder_len, code) = (architecture.encoder_len, architecture.code());
-        match part {
-            Part::Whole | Part::Decoder => architecture.require_decoder()?,
-            Part::Classifier if architecture.require_head()?.method != ClassifierMethod::Softmax => {
-                return Err(Error::Model("only a softmax classifier can be exported".into()));
-            }
-            Part::Encoder | Part::Classifier => {}
+    /// Its ends are called `input`, `code`, `output` and `probabilities`. Inputs and outputs are in the data's own
+    /// units, with pixels in [0, 1]: any stored standardisation is part of the graph. A code of a fixed size is flat.
+    pub fn to_onnx(&self, entry: Entry) -> Result<Vec<u8>> {
+        let (graph, onnx, [from, to]) = (&self.architecture.unpadded(), &Builder::default(), entry.ports());
+        let ([start, end], [takes, gives]) = ([graph.port(from)?, graph.port(to)?], graph.ends(entry));
+        if entry == Entry::Decode {
+            graph.require_decodable()?;
         }
-        if let (Part::Decoder, Some(bypass)) = (part, architecture.bypasses().first()) {
-            return Err(Error::Model(format!("the decoder cannot work from the code alone: {bypass}")));
-        }
-
-        let sides = [(self.preprocessing.output(), matches!(part, Part::Whole | Part::Decoder))];
-        let sides = sides.into_iter().chain([(&self.preprocessing.input, part != Part::Decoder)]);
-        sides
-            .filter(|&(_, is_used)| is_used)
-            .try_for_each(|(side, _)| side.check_fits_f32("ONNX inputs and outputs"))?;
-
-        let mut exporter = Exporter::new(self);
-        let (input, value) = if part == Part::Decoder {
-            exporter.builder.graph.input.push(ValueInfo::batch("code", &[code.values()]));
-            (String::new(), exporter.builder.reshape("code", &code.dims()))
-        } else {
-            exporter.builder.graph.input.push(ValueInfo::batch("input", &architecture.input.dims()));
-            let input = scale_input(&mut exporter.builder, &self.preprocessing.input, architecture.input);
-            (input.clone(), exporter.stages(0..encoder_len, &input, input.clone()))
+        let sides =
+            [(&self.preprocessing.input, from == Port::Input), (self.preprocessing.output(), to == Port::Output)];
+        let used = sides.map(|(side, is_used)| is_used.then_some(side));
+        used.iter().flatten().try_for_each(|side| side.check_fits_f32("ONNX inputs and outputs"))?;
+        let scales_pixels =
+            |(side, shape): (Option<&Transform>, Shape)| side.is_some_and(|it| it.scales.len() > shape.channels());
+        let is_free = graph.takes_any_size()
+            && takes.size().is_some()
+            && !used.into_iter().zip([takes, gives]).any(scales_pixels);
+        let info = |name: &str, shape: Shape| match is_free && shape.size().is_some() {
+            false if name == "code" => ValueInfo::batch(name, &[shape.values()], false),
+            is_free => ValueInfo::batch(name, &shape.dims(), is_free),
         };
-        if part == Part::Encoder {
-            let flat = exporter.builder.reshape(&value, &[code.values()]);
-            exporter.builder.output("code", &flat, &[code.values()]);
-        } else if part == Part::Classifier {
-            let builder = &mut exporter.builder;
-            builder.scope = "head".into();
-            let flat = builder.reshape(&value, &[code.values()]);
-            let [weight, bias] =
-                [Head::WEIGHT, Head::BIAS].map(|name| builder.tensor(name.into(), &self.weights()[name]));
-            let scores = builder.node("Gemm", &[&flat, &weight, &bias], [Attribute::of_int("transB", 1)]);
-            let probabilities = builder.node("Softmax", &[&scores], []);
-            builder.output("probabilities", &probabilities, &[architecture.require_head()?.classes]);
-        } else {
-            let output = exporter.stages(encoder_len..architecture.stages.len(), &input, value);
-            let output = softmax(&mut exporter.builder, &architecture.columns, output);
-            let output = unscale(&mut exporter.builder, self.preprocessing.output(), architecture.output(), output);
-            exporter.builder.output("output", &output, &architecture.output().dims());
-        }
 
+        let (input, value) = match used[0] {
+            Some(side) => ("input", scale_input(onnx, side, takes)),
+            None => ("code", if is_free { "code".into() } else { onnx.reshape("code", &takes.dims()) }),
+        };
+        let value = Exporter { onnx, graph, weights: self.weights(), is_free, start, names: [(start, value)].into() }
+            .export(end);
+        let (output, value) = match used[1] {
+            Some(side) => ("output", unscale(onnx, side, gives, softmax(onnx, &graph.columns, value))),
+            None if to == Port::Scores => ("probabilities", onnx.call("Softmax", &[&value])),
+            None => ("code", if is_free { value } else { onnx.reshape(&value, &[gives.values()]) }),
+        };
+        onnx.call("Identity", &[&value]);
+        let mut graph = proto::Graph {
+            name: "autoenc".into(),
+            input: vec![info(input, takes)],
+            output: vec![info(output, gives)],
+            ..onnx.0.take()
+        };
+        graph.node.last_mut().into_iter().for_each(|last| last.output = vec![output.into()]);
+
+        let metadata = self.metadata().into_iter().filter(|(key, _)| key != super::file::GRAPH);
         let file = proto::Model {
             ir_version: IR_VERSION,
             producer_name: "autoenc".into(),
             producer_version: env!("CARGO_PKG_VERSION").into(),
-            graph: Some(proto::Graph { name: "autoenc".into(), ..exporter.builder.graph }),
-            opset_import: vec![proto::OperatorSet { version: OPERATOR_SET }],
-            metadata_props: self.metadata().into_iter().map(|(key, value)| proto::Entry { key, value }).collect(),
+            graph: Some(graph),
+            opset_import: vec![proto::OperatorSet { domain: String::new(), version: OPERATOR_SET }],
+            metadata_props: metadata.map(|(key, value)| proto::Entry { key, value }).collect(),
         };
         match file.encoded_len() {
             length if length > i32::MAX as usize => {
@@ -103,53 +82,43 @@ impl Model {
 }
 
 /// The graph's input as the model sees it.
-fn scale_input(builder: &mut Builder, transform: &Transform, shape: Shape) -> String {
-    builder.scope = "preprocessing".into();
-    let mut value = "input".to_owned();
-    if let Some([offsets, spreads]) = scales(builder, transform, shape) {
-        let centred = builder.node("Sub", &[&value, &offsets], []);
-        value = builder.node("Div", &[&centred, &spreads], []);
+fn scale_input(onnx: &Builder, transform: &Transform, shape: Shape) -> String {
+    let value = match scales(onnx, transform, shape) {
+        Some([offsets, spreads]) => onnx.call("Div", &[&onnx.call("Sub", &["input", &offsets]), &spreads]),
+        None => "input".into(),
+    };
+    match transform.table {
+        Some(_) => onnx.call("Where", &[&onnx.call("IsNaN", &[&value]), &onnx.scalar(0.0), &value]),
+        None => value,
     }
-    if transform.table.is_some() {
-        let (empty, zero) = (builder.node("IsNaN", &[&value], []), builder.scalar(0.0));
-        value = builder.node("Where", &[&empty, &zero, &value], []);
-    }
-    value
 }
 
 /// Turns the scores of each category column into chances.
-fn softmax(builder: &mut Builder, columns: &[Option<usize>], scores: String) -> String {
-    builder.scope = "categories".into();
+fn softmax(onnx: &Builder, columns: &[Option<usize>], scores: String) -> String {
     let (mut parts, mut start) = (Vec::new(), 0);
     for run in columns.chunk_by(|a, b| a.is_none() && b.is_none()) {
         let end = start + run[0].unwrap_or(run.len()) as i64;
-        let [from, to, axis] = [start, end, 1].map(|number| builder.ints(&[number]));
-        let part = builder.node("Slice", &[&scores, &from, &to, &axis], []);
-        parts.push(if run[0].is_some() { builder.node("Softmax", &[&part], []) } else { part });
+        let [from, to, axis] = [start, end, 1].map(|number| onnx.ints(&[number]));
+        let part = onnx.call("Slice", &[&scores, &from, &to, &axis]);
+        parts.push(if run[0].is_some() { onnx.call("Softmax", &[&part]) } else { part });
         start = end;
     }
-    if parts.is_empty() {
-        return scores;
-    }
-    builder.node("Concat", &Vec::from_iter(parts.iter().map(String::as_str)), [Attribute::of_int("axis", 1)])
+    if parts.is_empty() { scores } else { onnx.concat(1, &parts) }
 }
 
-fn unscale(builder: &mut Builder, transform: &Transform, shape: Shape, value: String) -> String {
-    builder.scope = "postprocessing".into();
-    let Some([offsets, spreads]) = scales(builder, transform, shape) else { return value };
-    let stretched = builder.node("Mul", &[&value, &spreads], []);
-    builder.node("Add", &[&stretched, &offsets], [])
+fn unscale(onnx: &Builder, transform: &Transform, shape: Shape, value: String) -> String {
+    let Some([offsets, spreads]) = scales(onnx, transform, shape) else { return value };
+    onnx.call("Add", &[&onnx.call("Mul", &[&value, &spreads]), &offsets])
 }
 
 /// The offsets and spreads as constants that broadcast over examples of `shape`.
-fn scales(builder: &mut Builder, transform: &Transform, shape: Shape) -> Option<[String; 2]> {
+fn scales(onnx: &Builder, transform: &Transform, shape: Shape) -> Option<[String; 2]> {
     let scales = &transform.scales;
     let dims = match scales.len() {
         0 => return None,
-        1 => vec![1],
         count if count == shape.values() => shape.dims(),
-        channels => vec![channels, 1, 1],
+        channels => [vec![channels], vec![1; shape.dims().len() - 1]].concat(),
     };
     let fields: [fn(&Scale) -> f32; 2] = [|scale| scale.offset as f32, |scale| scale.spread as f32];
-    Some(fields.map(|field| builder.floats(&dims, scales.iter().map(field))))
+    Some(fields.map(|field| onnx.floats(None, &dims, &Vec::from_iter(scales.iter().map(field)))))
 }

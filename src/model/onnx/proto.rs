@@ -1,10 +1,13 @@
-//! The few messages of ONNX's protocol buffer schema that an export needs, with the schema's field numbers.
+//! The part of ONNX's protocol buffer schema that export and import need, with the schema's field numbers.
+//!
+//! It leaves out subgraphs, so no message nests and a damaged file cannot make the reader recurse.
 
 use prost::Message;
 
 /// `TensorProto.DataType`.
 pub const FLOAT: i32 = 1;
 pub const INT64: i32 = 7;
+pub const BOOL: i32 = 9;
 
 #[derive(Message)]
 pub struct Model {
@@ -24,11 +27,13 @@ pub struct Model {
 
 #[derive(Message)]
 pub struct OperatorSet {
+    #[prost(string, tag = "1")]
+    pub domain: String,
     #[prost(int64, tag = "2")]
     pub version: i64,
 }
 
-#[derive(Message)]
+#[derive(Clone, Message)]
 pub struct Entry {
     #[prost(string, tag = "1")]
     pub key: String,
@@ -62,74 +67,96 @@ pub struct Node {
     pub op_type: String,
     #[prost(message, repeated, tag = "5")]
     pub attribute: Vec<Attribute>,
+    #[prost(string, tag = "7")]
+    pub domain: String,
 }
 
 #[derive(Message)]
 pub struct Attribute {
     #[prost(string, tag = "1")]
-    name: String,
+    pub name: String,
+    #[prost(float, optional, tag = "2")]
+    pub float: Option<f32>,
     #[prost(int64, optional, tag = "3")]
-    int: Option<i64>,
-    #[prost(string, optional, tag = "4")]
-    text: Option<String>,
+    pub int: Option<i64>,
+    #[prost(bytes = "vec", optional, tag = "4")]
+    pub text: Option<Vec<u8>>,
+    #[prost(message, optional, boxed, tag = "5")]
+    pub tensor: Option<Box<Tensor>>,
+    #[prost(float, repeated, packed = "false", tag = "7")]
+    pub floats: Vec<f32>,
     #[prost(int64, repeated, packed = "false", tag = "8")]
-    ints: Vec<i64>,
+    pub ints: Vec<i64>,
     /// `AttributeProto.AttributeType`.
     #[prost(int32, tag = "20")]
-    kind: i32,
+    pub kind: i32,
 }
 
-#[derive(Message)]
+#[derive(Clone, Message)]
 pub struct Tensor {
     #[prost(int64, repeated, packed = "false", tag = "1")]
     pub dims: Vec<i64>,
     #[prost(int32, tag = "2")]
     pub data_type: i32,
+    #[prost(float, repeated, tag = "4")]
+    pub float_data: Vec<f32>,
+    #[prost(int32, repeated, tag = "5")]
+    pub int32_data: Vec<i32>,
+    #[prost(int64, repeated, tag = "7")]
+    pub int64_data: Vec<i64>,
     #[prost(string, tag = "8")]
     pub name: String,
     #[prost(bytes = "vec", tag = "9")]
     pub raw_data: Vec<u8>,
+    #[prost(double, repeated, tag = "10")]
+    pub double_data: Vec<f64>,
+    #[prost(message, repeated, tag = "13")]
+    pub external_data: Vec<Entry>,
 }
 
 #[derive(Message)]
 pub struct ValueInfo {
     #[prost(string, tag = "1")]
-    name: String,
+    pub name: String,
     #[prost(message, required, tag = "2")]
-    kind: Type,
+    pub kind: Type,
 }
 
 #[derive(Message)]
-struct Type {
+pub struct Type {
     #[prost(message, required, tag = "1")]
-    tensor_type: TensorType,
+    pub tensor_type: TensorType,
 }
 
 #[derive(Message)]
-struct TensorType {
+pub struct TensorType {
     #[prost(int32, tag = "1")]
-    elem_type: i32,
+    pub elem_type: i32,
     #[prost(message, required, tag = "2")]
-    shape: TensorShape,
+    pub shape: TensorShape,
 }
 
 #[derive(Message)]
-struct TensorShape {
+pub struct TensorShape {
     #[prost(message, repeated, tag = "1")]
-    dim: Vec<Dimension>,
+    pub dim: Vec<Dimension>,
 }
 
 #[derive(Message)]
-struct Dimension {
+pub struct Dimension {
     #[prost(int64, optional, tag = "1")]
-    value: Option<i64>,
+    pub value: Option<i64>,
     #[prost(string, optional, tag = "2")]
-    parameter: Option<String>,
+    pub parameter: Option<String>,
 }
 
 impl Attribute {
     pub fn of_int(name: &str, value: i64) -> Self {
         Self { name: name.into(), int: Some(value), kind: 2, ..Self::default() }
+    }
+
+    pub fn of_float(name: &str, value: f32) -> Self {
+        Self { name: name.into(), float: Some(value), kind: 1, ..Self::default() }
     }
 
     pub fn of_text(name: &str, value: &str) -> Self {
@@ -142,12 +169,18 @@ impl Attribute {
 }
 
 impl ValueInfo {
-    /// A float tensor of any number of examples, each with these extents.
-    pub fn batch(name: &str, dims: &[usize]) -> Self {
-        let batch = Dimension { value: None, parameter: Some("batch".into()) };
+    /// A float tensor of any number of examples, each with these extents. With `is_free`, the last two are not fixed.
+    pub fn batch(name: &str, dims: &[usize], is_free: bool) -> Self {
+        let named = |parameter: String| Dimension { value: None, parameter: Some(parameter) };
         let fixed = signed(dims).into_iter().map(|extent| Dimension { value: Some(extent), parameter: None });
-        let shape = TensorShape { dim: std::iter::once(batch).chain(fixed).collect() };
-        Self { name: name.into(), kind: Type { tensor_type: TensorType { elem_type: FLOAT, shape } } }
+        let mut dim = Vec::from_iter([named("batch".into())].into_iter().chain(fixed));
+        if is_free {
+            dim.splice(2.., ["height", "width"].map(|axis| named(format!("{name}_{axis}"))));
+        }
+        Self {
+            name: name.into(),
+            kind: Type { tensor_type: TensorType { elem_type: FLOAT, shape: TensorShape { dim } } },
+        }
     }
 }
 

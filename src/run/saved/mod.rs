@@ -17,14 +17,15 @@ pub use scoring::{Scored, Scores, Scoring};
 use serde::Serialize;
 pub use stacks::LikelihoodReport;
 
-use crate::data::{Data, DataKind, DataSettings, DataSource, Destination, Examples, RowWriter};
+use crate::data::{Data, DataKind, DataSettings, DataSource, Destination, Examples, Layout, RowWriter};
 use crate::gpu::Gpu;
-use crate::model::{Model, Part};
+use crate::model::Model;
 use crate::network::{Autoencoder, Evaluation};
+use crate::nn::Entry;
 use crate::recipe::Recipe;
 use crate::run::sources::{FORM_KEYS, settled_differences};
 use crate::run::{DataFiles, Event, Monitor};
-use crate::{Array, Error, Result};
+use crate::{Array, Error, Result, Shape};
 
 /// A model file, and the jobs that it does on other files. A job that fails writes nothing.
 pub struct SavedModel<'a> {
@@ -81,36 +82,63 @@ impl<'a> SavedModel<'a> {
         Ok(Self { settings: changed.data, code_settings: plain.data, ..self })
     }
 
-    /// Writes the code of each example.
+    /// The same model at the size of `files`: see [`DataFiles::fit`].
+    pub(in crate::run) fn fitted(&self, files: &DataFiles, whole: bool) -> Result<Self> {
+        let (path, settings, code_settings) = (self.path.clone(), self.settings.clone(), self.code_settings.clone());
+        Ok(Self {
+            model: files.fit(&self.model, &settings, whole)?,
+            path,
+            settings,
+            code_settings,
+            monitor: self.monitor,
+        })
+    }
+
+    /// Writes the code of each example. A model that takes any size gives one for a whole image.
     pub fn encode(&self, gpu: &Gpu, data: &Path, out: &Output) -> Result<Written> {
-        let destination = self.destination(out, [data])?;
-        let (data, network) = (self.open(&DataFiles::new(data))?, Autoencoder::new(gpu, &self.model)?);
-        let (rows, width) = (data.examples.len(), self.model.architecture().code().values());
-        let writer = destination.rows_of(&data).codes(rows, width)?;
+        let (destination, files) = (self.destination(out, [data])?, DataFiles::new(data));
+        let fitted = self.fitted(&files, true)?;
+        if self.model.architecture().takes_any_size()
+            && fitted.model.preprocessing().input.patches
+            && DataSource::new(data).kind()? == DataKind::Images
+        {
+            let cause =
+                "the images differ in size, so no array can hold their codes; encode those of one size together";
+            return Err(Error::Data(format!("{}: {cause}", data.display())));
+        }
+        let (data, network) = (fitted.open(&files)?, Autoencoder::new(gpu, &self.model)?);
+        let (rows, (_, code)) = (data.examples.len(), network.encoder_for(data.examples.shape())?);
+        let writer = destination.rows_of(&data).shaped_codes(rows, code)?;
         self.stream(writer, rows, out, |sink| network.encode_into(data.examples.as_ref(), sink))
     }
 
     /// Writes the output for each code, in the data's own units.
     pub fn decode(&self, gpu: &Gpu, codes: &Path, out: &Output) -> Result<Written> {
-        let (layers, network) = (self.model.architecture(), Autoencoder::new(gpu, &self.model)?.in_model_units());
-        network.check_decodes()?;
-        let destination = self.destination(out, [codes])?;
-        let values = DataSource::new(codes).settings(&self.code_settings).codes(layers.code().values())?;
-        let (rows, transform) = (values.dims()[0], self.model.preprocessing().output());
-        let examples = Examples::from_array(values)?;
-        let writer = destination.examples(rows, layers.output(), transform)?;
+        let (own, source) = (self.model.architecture(), DataSource::new(codes).settings(&self.code_settings));
+        own.require_decodable()?;
+        let (destination, network) =
+            (self.destination(out, [codes])?, Autoencoder::new(gpu, &self.model)?.in_model_units());
+        let (channels, ordered) =
+            (own.code().channels(), DataSettings { layout: Some(Layout::Nchw), ..self.code_settings.clone() });
+        let size =
+            if own.takes_any_size() { source.clone().settings(&ordered).array_size(channels, None)? } else { None };
+        let code = size.map_or(own.code(), |[height, width]| Shape::image(channels, height, width));
+        let (layers, values) = (network.decoder_for(code)?, source.codes(code.values())?);
+        let (rows, fitted) = (values.dims()[0], self.model.fitted_to(layers.input)?);
+        let examples = Examples::from_floats(code, values.into_values())?;
+        let writer = destination.examples(rows, layers.output(), fitted.preprocessing().output())?;
         self.stream(writer, rows, out, |sink| network.decode_into(&examples, sink))
     }
 
     /// Writes the output for each example, in the data's own units.
     ///
-    /// A fully convolutional model takes image files at their own sizes if it writes images or was trained on patches.
+    /// A model that takes any size reads image files at their own sizes if it writes images or was trained on patches.
     pub fn reconstruct(&self, gpu: &Gpu, data: &Path, out: &Output) -> Result<Written> {
         let (layers, preprocessing) = (self.model.architecture(), self.model.preprocessing());
         layers.require_decoder()?;
         let destination = self.destination(out, [data])?;
         let (network, source) = (Autoencoder::new(gpu, &self.model)?.in_model_units(), DataSource::new(data));
-        if layers.is_fully_convolutional()
+        if layers.takes_any_size()
             && (preprocessing.input.patches || destination.takes_images())
             && source.kind()? == DataKind::Images
         {
@@ -118,16 +146,17 @@ impl<'a> SavedModel<'a> {
             self.note(&images.notes());
             return self.reconstruct_images(&network, &images, &destination, out);
         }
-        let data = self.open(&DataFiles::new(data))?;
+        let fitted = self.fitted(&DataFiles::new(data), false)?;
+        let (data, output) = (fitted.open(&DataFiles::new(data))?, fitted.model.architecture().output());
         let rows = data.examples.len();
-        let writer = destination.rows_of(&data).examples(rows, layers.output(), preprocessing.output())?;
+        let writer = destination.rows_of(&data).examples(rows, output, fitted.model.preprocessing().output())?;
         self.stream(writer, rows, out, |sink| network.reconstruct_into(data.examples.as_ref(), sink))
     }
 
     /// Compares the outputs with the targets, or without those with the inputs.
     pub fn evaluate(&self, gpu: &Gpu, files: &DataFiles) -> Result<Evaluation> {
         self.check_targets(files)?;
-        let data = self.open(files)?;
+        let data = self.fitted(files, self.model.is_imported())?.open(files)?;
         Autoencoder::new(gpu, &self.model)?.evaluate(data.examples.as_ref(), data.targets.as_deref())
     }
 
@@ -145,8 +174,8 @@ impl<'a> SavedModel<'a> {
         Ok(())
     }
 
-    /// Writes a part of the model as ONNX.
-    pub fn export(&self, part: Part, out: &Output) -> Result<Written> {
+    /// Writes an entry of the model as ONNX.
+    pub fn export(&self, part: Entry, out: &Output) -> Result<Written> {
         let place = self.unchecked_destination(out, []).claim()?;
         place.write(&self.model.to_onnx(part)?)?;
         Ok(Written { out: out.path.clone(), examples: None })

@@ -2,7 +2,8 @@
 
 use super::{Output, SavedModel, Written};
 use crate::data::{Destination, Examples, ImageFiles, ImageFormat, ImageWriter, RowWriter, Transform};
-use crate::network::{Autoencoder, Mosaic};
+use crate::gpu::block_on;
+use crate::network::{Autoencoder, TiledInference};
 use crate::run::Event;
 use crate::{Error, Pair, Result, Shape};
 
@@ -26,21 +27,24 @@ impl SavedModel<'_> {
     ) -> Result<Written> {
         let (names, headers) = (Vec::from_iter(images.names()), images.headers());
         let transform = &Transform { image: None, ..self.model.preprocessing().output().clone() };
-        let mosaic = |image: usize| Mosaic::new(&self.model, network.weights(), headers[image].0);
+        let (layers, channels) = (self.model.architecture(), self.model.architecture().input.channels());
+        let tiled = |image: usize| {
+            let [height, width] = headers[image].0;
+            TiledInference::new(&layers.fitted_to(Shape::image(channels, height, width))?, network.weights())
+        };
         let (mut done, total) = (0, names.len());
         let mut sink = if destination.takes_images() {
             let (writer, formats) = (destination.images(transform)?, headers.iter().map(|header| Some(header.1)));
             writer.check(names.iter().zip(formats), self.model.architecture().output().channels())?;
             Sink::Images(writer)
         } else {
-            let shape = mosaic(0)?.output;
+            let shape = tiled(0)?.output;
             Sink::Rows(destination.examples(total, shape, transform)?, shape)
         };
         self.check_stop()?;
         while done < total {
-            let (mosaic, [height, width]) = (mosaic(done)?, headers[done].0);
-            let (input, output) =
-                (Shape::image(self.model.architecture().input.channels(), height, width), mosaic.output);
+            let (tiled, [height, width]) = (tiled(done)?, headers[done].0);
+            let (input, output) = (Shape::image(channels, height, width), tiled.output);
             if matches!(sink, Sink::Rows(_, first) if first != output) {
                 let cause = format!("{} differs in size from {}, so no array can hold both", names[done], names[0]);
                 return Err(Error::Data(format!("{cause}; write to a folder instead")));
@@ -48,12 +52,12 @@ impl SavedModel<'_> {
             let alike = headers[done..].iter().take_while(|(size, _)| *size == [height, width]);
             let count = alike.take(VALUES_AT_ONCE / input.values().max(output.values())).count();
             if count == 0 {
-                self.reconstruct_large(&mosaic, images.windows(done)?, &mut sink, names[done], headers[done].1)?;
+                self.reconstruct_large(&tiled, images.windows(done)?, &mut sink, names[done], headers[done].1)?;
                 done += 1;
             } else {
                 let values = (done..done + count).map(|image| images.in_model_units(image));
                 let examples = Examples::from_floats(input, values.collect::<Result<Vec<_>>>()?.concat())?;
-                mosaic.reconstruct(&examples, |result| {
+                block_on(tiled.reconstruct(&examples, |result| {
                     match &mut sink {
                         Sink::Images(writer) => {
                             writer.write_as(names[done], Some(headers[done].1), output, result.values())?
@@ -62,7 +66,7 @@ impl SavedModel<'_> {
                     }
                     done += 1;
                     Ok(())
-                })?;
+                }))?;
             }
             self.monitor.event(Event::Applying { done, total });
             self.check_stop()?;
@@ -77,7 +81,7 @@ impl SavedModel<'_> {
     /// Only the pixels of the input and of the output are held whole, and the input's are dropped before encoding.
     fn reconstruct_large(
         &self,
-        mosaic: &Mosaic,
+        tiled: &TiledInference,
         window: impl Fn(Pair, Pair) -> Vec<f32> + Sync,
         sink: &mut Sink,
         name: &str,
@@ -85,18 +89,18 @@ impl SavedModel<'_> {
     ) -> Result<()> {
         match sink {
             Sink::Images(writer) => {
-                let mut canvas = writer.canvas(Some(format), mosaic.output)?;
-                mosaic.stream(window, |corner, size, part| {
+                let mut canvas = writer.canvas(Some(format), tiled.output)?;
+                block_on(tiled.stream(window, |corner, size, part| {
                     canvas.paint(corner, size, part).and_then(|()| self.check_stop())
-                })?;
+                }))?;
                 writer.add(name, &canvas)
             }
             Sink::Rows(writer, _) => {
-                let mut values = vec![0.0; mosaic.output.values()];
-                mosaic.stream(window, |corner, size, part| {
-                    mosaic.paste(corner, size, &part, &mut values);
+                let mut values = vec![0.0; tiled.output.values()];
+                block_on(tiled.stream(window, |corner, size, part| {
+                    tiled.paste(corner, size, &part, &mut values);
                     self.check_stop()
-                })?;
+                }))?;
                 writer.write(&values)
             }
         }

@@ -86,7 +86,7 @@ impl SavedModel<'_> {
         destination.iter().try_for_each(Destination::check_classes)?;
         let ((examples, labels), descriptions) = (self.examples(how)?, self.descriptions(gpu, how)?);
         let prototypes = prototypes(&self.codes(gpu, &examples)?, &labels, descriptions.as_ref(), how)?;
-        let data = self.open_whole(&DataFiles::new(data))?;
+        let data = self.open_at_own_size(&DataFiles::new(data))?;
         let hits = prototypes.classify(gpu, &self.codes(gpu, &data)?)?;
         let mut classes = Vec::from_iter(hits.iter().map(|hit| (Some(hit.row), hit.score)));
         data.blank_rows().for_each(|row| classes[row] = (None, 0.0));
@@ -158,8 +158,12 @@ impl SavedModel<'_> {
         Examples::from_array(Autoencoder::new(gpu, &self.model)?.encode(data.examples.as_ref())?)
     }
 
+    fn open_at_own_size(&self, files: &DataFiles) -> Result<Data> {
+        self.fitted(files, false)?.open_whole(files)
+    }
+
     fn labelled(&self, files: &DataFiles) -> Result<(Data, Labels)> {
-        let data = self.open_whole(files)?;
+        let data = self.open_at_own_size(files)?;
         let labels = without_blank_rows(labels_of(&data, files)?, &data);
         Ok((data, labels))
     }
@@ -169,7 +173,7 @@ impl SavedModel<'_> {
             .examples
             .as_ref()
             .ok_or_else(|| Error::Data("give examples of the classes with `--examples`".into()))?;
-        let data = self.open_whole(files)?;
+        let data = self.open_at_own_size(files)?;
         let given = match data.labels.is_none() && files.inputs.is_dir() {
             true => Labels::from_names(&stems(&data), &[]),
             false => labels_of(&data, files)?.clone(),

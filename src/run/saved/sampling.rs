@@ -48,7 +48,9 @@ impl SavedModel<'_> {
 
     /// How this kind of model draws. One that cannot is refused here, before anything is written.
     fn sampler(&self, gpu: &Gpu, gibbs_steps: Option<usize>) -> Result<Sampler<'_>> {
-        if gibbs_steps.is_some() || (self.model.recipe().pretrain.is_some() && !self.model.architecture().variational) {
+        if gibbs_steps.is_some()
+            || (self.model.recipe().pretrain.is_some() && !self.model.architecture().is_variational())
+        {
             let (network, steps) =
                 (BeliefNetwork::new(gpu, &self.model)?.in_model_units(), gibbs_steps.unwrap_or(Gibbs::default().steps));
             return Ok(Box::new(move |count, seed, sink| {

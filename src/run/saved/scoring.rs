@@ -92,6 +92,10 @@ pub struct Scored {
 impl SavedModel<'_> {
     /// Scores each row by its reconstruction error.
     pub fn score(&self, gpu: &Gpu, job: &Scoring) -> Result<Scores> {
+        self.fitted(&job.data, false)?.score_at_own_size(gpu, job)
+    }
+
+    fn score_at_own_size(&self, gpu: &Gpu, job: &Scoring) -> Result<Scores> {
         if !(job.false_alarms > 0.0 && job.false_alarms < 1.0) {
             return Err(Error::Data(format!(
                 "`--false-alarms` is a share above 0 and under 1, not {}",

@@ -44,12 +44,13 @@ impl SavedModel<'_> {
     ) -> Result<Indexed> {
         // Asked twice: so that a refusal costs no reading, and so that Ctrl-C during the reading leaves no lock.
         self.claim_index(files, add, out)?;
-        let data = self.open_whole(files)?;
+        let fitted = self.fitted(files, false)?;
+        let data = fitted.open_whole(files)?;
         self.check_stop()?;
         let place = self.claim_index(files, add, out)?;
         let add = add && place.real().exists();
-        let fresh = || Index::new(self.model.clone(), distance.unwrap_or_default());
-        let mut index = if add { self.earlier_index(distance, place.real())? } else { fresh() };
+        let fresh = || Index::new(fitted.model.clone(), distance.unwrap_or_default());
+        let mut index = if add { fitted.earlier_index(distance, place.real())? } else { fresh() };
 
         let entries = Entries {
             fingerprint: fingerprint(data.examples.as_ref())?,

@@ -6,5 +6,5 @@ mod retrieval;
 mod saved_index;
 
 pub use indexing::Indexed;
-pub use retrieval::{Precision, Retrieval};
+pub use retrieval::{Retrieval, RetrievalPrecision};
 pub use saved_index::{Found, Match, Query, SavedIndex};

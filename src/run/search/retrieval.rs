@@ -22,7 +22,7 @@ pub struct Retrieval {
     /// The index's distance.
     pub distance: Distance,
     /// The index first, then the baselines.
-    pub methods: Vec<Precision>,
+    pub methods: Vec<RetrievalPrecision>,
     /// A sentence for each baseline that was left out.
     pub skipped: Vec<String>,
 }
@@ -30,7 +30,7 @@ pub struct Retrieval {
 /// The share of hits that have their query's class.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
-pub struct Precision {
+pub struct RetrievalPrecision {
     /// What was searched.
     pub name: String,
     /// Among all the hits.
@@ -72,7 +72,7 @@ impl SavedIndex<'_> {
                 hits.retain(|hit| hit.row != row);
             }
             let curve = precision_curve(&hits, labels, &classes, count)?;
-            self.model.check_stop().map(|()| Precision { name, precision: curve[count - 1], curve })
+            self.model.check_stop().map(|()| RetrievalPrecision { name, precision: curve[count - 1], curve })
         };
         let width = self.index.model().architecture().code().values();
         let mut methods =
@@ -90,7 +90,8 @@ impl SavedIndex<'_> {
             }
         }
         if let Some(destination) = plot {
-            let curve = |method: &Precision| Vec::from_iter((1..).map(f64::from).zip(method.curve.iter().copied()));
+            let curve =
+                |method: &RetrievalPrecision| Vec::from_iter((1..).map(f64::from).zip(method.curve.iter().copied()));
             let empty = LinePlot::new("Hits of the query's class", "hits", "precision");
             let plot = methods.iter().fold(empty, |plot, method| plot.line(&method.name, curve(method)));
             plot.draw()?.stage(&destination)?.commit()?;

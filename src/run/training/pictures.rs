@@ -38,7 +38,7 @@ pub(super) fn of_images(
         if rows.len() > 1 {
             pictures.push(("The picture of walks", Beside::Walks, painter.walks(rows)));
         }
-        if layers.variational {
+        if layers.is_variational() {
             pictures.push(("The picture of samples", Beside::Samples, painter.samples()));
         } else if let Ok(beliefs) = BeliefNetwork::new(network.weights().gpu(), model) {
             pictures.push(("The picture of samples", Beside::Samples, painter.fantasies(&beliefs.in_model_units())));

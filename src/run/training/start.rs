@@ -7,7 +7,9 @@ use super::choosing::{self, Author};
 use super::opening::{self, Opened, Precedent};
 use super::{Training, pretraining, supervision, transfer};
 use crate::data::{Fitting, Preprocessing};
-use crate::model::{Model, load_weights};
+use crate::import::load_weights;
+use crate::model::Model;
+use crate::model::container::kind_of;
 use crate::recipe::Recipe;
 use crate::run::sources::settled_differences;
 use crate::run::{Monitor, RecipeSource};
@@ -49,6 +51,20 @@ impl<'a> Context<'a> {
 /// The model before any training, and its data.
 pub(super) fn start(job: &Training, context: Context) -> Result<(Model, Opened)> {
     let Init { model, weights, is_pretraining } = job.init.as_deref().map_or(Ok(Init::default()), Init::load)?;
+    let fit = |model: Model| match &job.data {
+        Some(files) if job.keep.is_none() && (model.is_imported() || matches!(job.recipe, RecipeSource::Chosen)) => {
+            let mut reading = model.recipe().clone();
+            reading.set_all(&job.overrides).ok();
+            match reading.data.patch.or(reading.data.size).filter(|_| model.is_imported()) {
+                Some([height, width]) => {
+                    model.fitted_to(Shape::image(model.architecture().input.channels(), height, width))
+                }
+                None => files.fit(&model, &reading.data, false),
+            }
+        }
+        _ => Ok(model),
+    };
+    let model = model.map(fit).transpose()?;
     let (mut recipe, mut opened) = plan(job, model.as_ref(), context)?;
     let Opened { rows, preprocessing, notes, .. } = &mut opened;
     if is_pretraining && recipe.pretrain.is_some() {
@@ -82,6 +98,9 @@ pub(in crate::run) fn plan(job: &Training, init: Option<&Model>, context: Contex
         _ if job.data.is_none() => (Recipe::built_in("default")?, Author::BuiltIn),
         _ => (choosing::draft(&job.overrides)?, Author::Chosen),
     };
+    if let Some(model) = init.filter(|model| recipe.model.graph.is_some() && model.recipe().model.graph.is_some()) {
+        recipe.model = model.recipe().model.clone();
+    }
     if author == Author::BuiltIn && !context.first_rules {
         choosing::drop_idle_keys(job, &mut recipe);
     }
@@ -150,15 +169,16 @@ struct Init {
 }
 
 impl Init {
-    /// Reads a model file, a checkpoint or a bare safetensors file.
+    /// Reads a model file, a checkpoint or bare weights.
     fn load(path: &Path) -> Result<Self> {
-        let (model, is_pretraining) = if let Ok(Checkpoint { model, progress, .. }) = Checkpoint::load(path) {
-            let layers = model.recipe().pretraining(model.architecture())?.len();
-            (model, progress.phase < layers)
-        } else if let Ok(model) = Model::load(path) {
-            (model, false)
-        } else {
-            return Ok(Self { weights: Some(load_weights(path)?), ..Self::default() });
+        let (model, is_pretraining) = match kind_of(path)?.as_deref() {
+            None => return Ok(Self { weights: Some(load_weights(path)?), ..Self::default() }),
+            Some(crate::model::checkpoint::KIND) => {
+                let Checkpoint { model, progress, .. } = Checkpoint::load(path)?;
+                let layers = model.recipe().pretraining(model.architecture())?.len();
+                (model, progress.phase < layers)
+            }
+            Some(_) => (Model::load(path)?, false),
         };
         Ok(Self { weights: Some(model.weights().clone()), model: Some(model), is_pretraining })
     }

@@ -60,6 +60,7 @@ impl Streaming {
         files.check_free()?;
         let model = Model::load(&self.model)?;
         let recipe = self.recipe(&model)?;
+        let model = DataFiles::new(&self.data).fit(&model, &recipe.data, false)?;
         let data = DataFiles::new(&self.data).open_for(&model, &recipe.data, monitor)?;
         data.notes.iter().for_each(|note| monitor.event(Event::Note(note)));
         let (mut stream, mut windows) =

@@ -3,7 +3,8 @@
 use crate::data::{Labels, Preprocessing};
 use crate::model::Model;
 use crate::network::{Accuracy, Classifier, DeviceWeights};
-use crate::recipe::{Recipe, limits};
+use crate::nn::limits;
+use crate::recipe::Recipe;
 use crate::run::sources::NO_LABELS;
 use crate::train::{Rows, epoch_rows};
 use crate::{Error, Result};

@@ -2,7 +2,8 @@
 
 use crate::data::{DataSettings, Transform};
 use crate::model::Model;
-use crate::recipe::{Recipe, Stage};
+use crate::nn::Stage;
+use crate::recipe::Recipe;
 use crate::run::sources::{settled_differences, whole_images};
 use crate::{Error, Result};
 
@@ -16,27 +17,20 @@ pub(super) fn keep_layers(fresh: &Model, source: &Model, count: usize) -> Result
             "`--keep` must be from 1 to the {most} layers that both encoders have, not {count}"
         )));
     }
-    let weighted =
-        |stages: &[Stage]| Vec::from_iter(stages.iter().filter(|stage| stage.weight_dims().is_some()).cloned());
+    let weighted = |stages: &[Stage]| Vec::from_iter(stages.iter().filter(|stage| !stage.tensors.is_empty()).cloned());
     let mut weights = fresh.weights().clone();
     for (new, old) in
         new.into_iter().zip(old).take(count).flat_map(|(new, old)| weighted(new).into_iter().zip(weighted(old)))
     {
-        if (new.operation.name(), new.weight_dims()) != (old.operation.name(), old.weight_dims()) {
-            let form =
-                |stage: &Stage| format!("{} of {:?}", stage.operation.name(), stage.weight_dims().unwrap_or_default());
-            return Err(Error::Model(format!(
-                "{} cannot be kept: it was a {}, and is to be a {}",
-                old.id,
-                form(&old),
-                form(&new)
-            )));
+        let forms = [(source, &old), (fresh, &new)]
+            .map(|(model, stage)| format!("{} of {:?}", stage.kind, model.weights()[&stage.tensors[0]].dims()));
+        if let [was, wanted] = &forms
+            && was != wanted
+        {
+            return Err(Error::Model(format!("{} cannot be kept: it was a {was}, and is to be a {wanted}", old.id)));
         }
-        for (name, array) in &mut weights {
-            let part = name.strip_prefix(&format!("{}.", new.id));
-            if let Some(trained) = part.and_then(|part| source.weights().get(&format!("{}.{part}", old.id))) {
-                array.clone_from(trained);
-            }
+        for (name, trained) in new.tensors.iter().zip(&old.tensors) {
+            weights.insert(name.clone(), source.weights()[trained].clone());
         }
     }
     fresh.with_weights(weights)

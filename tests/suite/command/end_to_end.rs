@@ -1,8 +1,9 @@
 //! Each command from end to end, with its errors and exit codes.
 
 use autoenc::data::{Dataset, Examples};
-use autoenc::model::{Model, Part, weights_from_bytes};
+use autoenc::model::{Model, weights_from_bytes};
 use autoenc::network::Autoencoder;
+use autoenc::nn::Entry;
 use autoenc::recipe::Recipe;
 use image::GrayImage;
 
@@ -169,7 +170,9 @@ fn a_model_file_of_format_version_1_gives_its_pinned_results() {
 fn export_writes_each_part_and_replaces_nothing_unasked() {
     let folder = trained();
     let model = Model::load(folder.path("m.safetensors")).unwrap();
-    for (flags, part) in [("", Part::Whole), ("--part encoder", Part::Encoder), ("--part decoder", Part::Decoder)] {
+    for (flags, part) in
+        [("", Entry::Reconstruct), ("--part encoder", Entry::Encode), ("--part decoder", Entry::Decode)]
+    {
         folder.succeeds(&format!("export m.safetensors --out m.onnx --force {flags}"));
         assert_eq!(folder.read("m.onnx"), model.to_onnx(part).unwrap());
     }
@@ -225,7 +228,7 @@ fn failures_name_their_cause_and_leave_nothing_behind() {
         ("encode m.safetensors data.npy --out data.npy --force", 1, &["one of the inputs"]),
         ("evaluate v1.safetensors data.npy", 1, &["[2, 6, 8]"]),
         ("decode m.safetensors data.npy --out o.npy", 1, &["data.npy", "2"]),
-        ("decode v1.safetensors data.npy --out o.npy", 1, &["passes round its code", "switches"]),
+        ("decode v1.safetensors data.npy --out o.npy", 1, &["passes round its code", "indices"]),
         ("inspect absent.toml", 1, &["absent.toml"]),
     ];
     for (line, code, parts) in failures {

@@ -111,7 +111,7 @@ fn channels_last_is_recognised_or_asked_about() {
     assert_eq!(all_values(&*open_later(&flat, &keras).unwrap().examples), planar);
 
     let unclear = folder.file("b.npy", floats(&[1, 3, 5, 3], &values[..45]));
-    assert_refused(source(&unclear, "").open(None), &["ambiguous", "--layout"]);
+    assert_refused(source(&unclear, "").open(None), &["ambiguous", "data.layout"]);
     assert_eq!(open(&unclear, "layout = 'nhwc'").examples.shape(), Shape::image(3, 3, 5));
     assert_eq!(all_values(&*source(&unclear, "").open(Some(Shape::image(3, 5, 3))).unwrap().examples), values[..45]);
 }

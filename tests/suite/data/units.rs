@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use autoenc::data::{DataSource, Dataset, Examples, Preprocessing, Scaling, Transform};
 use autoenc::embed::{Budget, Frame};
-use autoenc::model::{Model, Part};
+use autoenc::model::Model;
 use autoenc::network::Autoencoder;
+use autoenc::nn::Entry;
 use autoenc::recipe::Recipe;
 use autoenc::train::Trainer;
 use autoenc::{Random, Shape};
@@ -152,7 +153,7 @@ fn a_small_spread_about_a_large_level_is_kept_or_refused() {
         found.push(codes(&folder, "x.npy", folder.read("x.npy"), ""));
     }
     assert_close(&found[1], &found[0], 1e-5);
-    assert_refused(load(&folder).to_onnx(Part::Whole), &["32-bit floats", "value 0", "1.700e9"]);
+    assert_refused(load(&folder).to_onnx(Entry::Reconstruct), &["32-bit floats", "value 0", "1.700e9"]);
     let [input, output] =
         [(); 2].map(|()| Frame::buffer(&embed::buffer(&gpu(), &[0.0; WIDTH]), Shape::Features(WIDTH)));
     let network = Autoencoder::new(&gpu(), &load(&folder)).unwrap();

@@ -5,11 +5,12 @@ use TextureFormat::Rgba32Float;
 use super::*;
 
 #[test]
-fn an_odd_size_gives_the_crop_of_the_image_with_its_edge_repeated() {
+fn an_odd_size_gives_the_crop_of_the_image_with_its_edge_reflected() {
     let (gpu, values) = (host(), uniform(3 * 7 * 13, 1));
     let (network, shape) = (network(&gpu, SKIPPING, 3), Shape::image(3, 7, 13));
-    let padded: Vec<_> =
-        (0..3 * 8 * 14).map(|at| values[(at / 112 * 7 + (at / 14 % 8).min(6)) * 13 + (at % 14).min(12)]).collect();
+    let padded: Vec<_> = (0..3 * 8 * 14)
+        .map(|at| values[(at / 112 * 7 + (at / 14 % 8).min(12 - at / 14 % 8)) * 13 + (at % 14).min(24 - at % 14)])
+        .collect();
     let whole = by_array(&network, Shape::image(3, 8, 14), &padded);
     let expected: Vec<_> = (0..3 * 7 * 13).map(|at| whole[(at / 91 * 8 + at / 13 % 7) * 14 + at % 13]).collect();
     assert_near(

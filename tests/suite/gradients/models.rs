@@ -5,19 +5,20 @@ use std::sync::Arc;
 
 use autoenc::data::Examples;
 use autoenc::train::Trainer;
-use autoenc::{Array, Random};
+use autoenc::{Array, Model, Random};
 
 use crate::device::gpu;
+use crate::nn::stirred;
 use crate::reference::{Values, batch_loss, slopes};
 use crate::train::{assert_close, model, steps};
 
 /// `missing` is the share of the batch's values that are masked.
-fn check(recipe: &str, missing: f32) {
-    let (model, mut random) = (model(recipe), Random::new(0, 0));
-    // Biases that start at zero would hide faults.
-    let mut weights = model.weights().clone();
-    weights.values_mut().flat_map(Array::values_mut).for_each(|value| *value += 0.3 * random.uniform() - 0.15);
-    let (model, input) = (model.with_weights(weights).unwrap(), model.architecture().input);
+pub fn check(recipe: &str, missing: f32) {
+    check_model(model(recipe), missing);
+}
+
+pub fn check_model(model: Model, missing: f32) {
+    let (input, model, mut random) = (model.architecture().input, stirred(model), Random::new(0, 1));
     let value = || if random.uniform() < missing { f32::NAN } else { random.uniform() };
     let batch = Array::from_fn([vec![3], input.dims()].concat(), value);
 

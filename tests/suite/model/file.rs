@@ -3,13 +3,15 @@
 use std::collections::HashMap;
 
 use autoenc::data::{Preprocessing, Scale};
-use autoenc::model::{Model, load_weights, weights_from_bytes};
+use autoenc::import::load_weights;
+use autoenc::model::{Model, weights_from_bytes};
 use autoenc::recipe::{Activation, Layer, Recipe};
 use autoenc::{Array, Random, Shape};
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 
 use crate::allocation::largest_allocation;
+use crate::nn::layers::BRANCHES;
 use crate::recipe::text::{EVERY_LAYER, assert_mentions};
 
 pub const VERSION_1: &[u8] = include_bytes!("../../fixtures/model-v1.safetensors");
@@ -82,6 +84,29 @@ fn format_version_1_still_opens() {
 }
 
 #[test]
+fn a_stored_graph_decides_whatever_its_recipe_now_means() {
+    let bytes = with_metadata(&model().to_bytes(), "recipe", |text| text.replace("\"relu\"", "\"tanh\""));
+    let stored = Model::from_bytes(&bytes).unwrap();
+    assert_eq!(stored.architecture(), model().architecture());
+    assert_ne!(&stored.recipe().architecture(stored.architecture().input).unwrap(), model().architecture());
+}
+
+#[test]
+fn damaged_graphs_neither_panic_nor_allocate_much() {
+    let (bytes, mut random, mut accepted) = (crate::train::model(BRANCHES).to_bytes(), Random::new(4, 0), 0);
+    let graph = SafeTensors::read_metadata(&bytes).unwrap().1.metadata().as_ref().unwrap()["graph"].clone();
+    for case in 0..3000 {
+        let text = String::from_utf8_lossy(&damaged(graph.as_bytes(), &mut random)).into_owned();
+        let file = with_metadata(&bytes, "graph", |_| text.clone());
+        let (result, largest) =
+            largest_allocation(|| Model::from_bytes(&file).and_then(|model| model.to_onnx(Default::default())));
+        assert!(largest < 1 << 20, "case {case} allocated {largest} bytes");
+        accepted += usize::from(result.is_ok());
+    }
+    assert!((1..1500).contains(&accepted), "{accepted} were accepted");
+}
+
+#[test]
 fn wrong_files_name_the_cause() {
     let bytes = model().to_bytes();
     let bare = safetensors::serialize(SafeTensors::deserialize(&bytes).unwrap().tensors(), None).unwrap();
@@ -95,11 +120,12 @@ fn wrong_files_name_the_cause() {
         (b"\x93NUMPY\x01\x00v\x00{'descr'".to_vec(), "no safetensors file"),
         (b"PK\x03\x04\0\0\0\0\0\0".to_vec(), "torch.save"),
         ([&u64::MAX.to_le_bytes()[..], b"{}"].concat(), "limit"),
-        (bare, "--init"),
-        (with_metadata(&bytes, "format_version", |_| "2".into()), "format version 2"),
+        (bare, "need a recipe"),
+        (with_metadata(&bytes, "format_version", |_| "3".into()), "format version 3"),
         (with_metadata(&bytes, "kind", |_| "index".into()), "a model is needed"),
         (with_metadata(&bytes, "preprocessing", |text| text[1..].into()), "preprocessing"),
-        (with_metadata(&bytes, "recipe", |text| text.replace("units = 4", "units = 4000000")), "encoder.5.weight"),
+        (with_metadata(VERSION_1, "recipe", |text| text.replace("units = 4", "units = 4000000")), "encoder.5.weight"),
+        (with_metadata(&bytes, "graph", |text| text.replace("\"conv\":", "\"convolve\":")), "newer release"),
     ] {
         let (result, largest) = largest_allocation(|| Model::from_bytes(&file));
         assert_mentions(result.unwrap_err(), &[part]);

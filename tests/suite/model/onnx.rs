@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 
 use autoenc::Shape;
-use autoenc::model::{Model, Part};
+use autoenc::model::Model;
+use autoenc::nn::Entry;
 use autoenc::recipe::{Decoder, Layer, Recipe};
 use prost::Message;
 
@@ -51,12 +52,12 @@ struct Port {
 }
 
 /// Exports a part, and checks that each value is made once and before it is used.
-fn export(model: &Model, part: Part) -> Graph {
+fn export(model: &Model, part: Entry) -> Graph {
     let graph = File::decode(&model.to_onnx(part).unwrap()[..]).unwrap().graph;
     let mut made = HashSet::from([&graph.input.name]);
     assert!(graph.tensors.iter().all(|tensor| made.insert(&tensor.name)));
     for node in &graph.nodes {
-        assert!(node.inputs.iter().all(|input| made.contains(input)), "{node:?}");
+        assert!(node.inputs.iter().all(|input| input.is_empty() || made.contains(input)), "{node:?}");
         assert!(node.outputs.iter().all(|output| made.insert(output)), "{node:?}");
     }
     assert!(made.contains(&graph.output.name));
@@ -66,7 +67,7 @@ fn export(model: &Model, part: Part) -> Graph {
 #[test]
 fn an_export_holds_every_weight() {
     let model = Model::from_bytes(VERSION_1).unwrap();
-    let graph = export(&model, Part::Whole);
+    let graph = export(&model, Entry::Reconstruct);
     for (name, array) in model.weights() {
         let tensor = graph.tensors.iter().find(|tensor| tensor.name == *name).unwrap();
         assert_eq!(tensor.data, bytemuck::cast_slice::<_, u8>(array.values()));
@@ -79,12 +80,12 @@ fn each_part_has_its_own_ports_and_tensors() {
     recipe.model.decoder = Decoder::Tied;
     let model = Model::new(recipe, Shape::Features(3)).unwrap();
     for (part, ports, tensors) in [
-        (Part::Whole, ["input", "output"], "encoder.0.weight encoder.0.bias decoder.0.bias"),
-        (Part::Encoder, ["input", "code"], "encoder.0.weight encoder.0.bias"),
-        (Part::Decoder, ["code", "output"], "encoder.0.weight decoder.0.bias"),
+        (Entry::Reconstruct, ["input", "output"], "encoder.0.weight encoder.0.bias decoder.0.bias"),
+        (Entry::Encode, ["input", "code"], "encoder.0.weight encoder.0.bias"),
+        (Entry::Decode, ["code", "output"], "encoder.0.weight decoder.0.bias"),
     ] {
         let graph = export(&model, part);
-        let names = graph.tensors.into_iter().map(|tensor| tensor.name).filter(|name| !name.contains('/'));
+        let names = graph.tensors.into_iter().map(|tensor| tensor.name).filter(|name| !name.starts_with("constant"));
         assert_eq!(names.collect::<Vec<_>>().join(" "), tensors);
         assert_eq!([graph.input.name, graph.output.name], ports);
     }
@@ -95,13 +96,13 @@ fn a_classifier_gives_probabilities() {
     let mut recipe = Recipe::new([Layer::dense(2)]);
     recipe.set("classifier.classes=3").unwrap();
     let model = Model::new(recipe, Shape::Features(3)).unwrap();
-    let graph = export(&model, Part::Classifier);
+    let graph = export(&model, Entry::Classify);
     assert!(graph.output.name == "probabilities" && graph.tensors.iter().any(|tensor| tensor.name == "head.weight"));
-    assert_mentions(model.to_onnx(Part::Whole).unwrap_err(), &["--part classifier"]);
+    assert_mentions(model.to_onnx(Entry::Reconstruct).unwrap_err(), &["without a decoder"]);
 }
 
 #[test]
 fn a_decoder_that_needs_more_than_the_code_is_refused() {
     let model = Model::from_bytes(VERSION_1).unwrap();
-    assert_mentions(model.to_onnx(Part::Decoder).unwrap_err(), &["code alone", "switches of encoder.1"]);
+    assert_mentions(model.to_onnx(Entry::Decode).unwrap_err(), &["codes alone", "indices of encoder.1"]);
 }

@@ -174,7 +174,7 @@ fn an_unsound_stored_tiling_is_ignored() {
 }
 
 #[test]
-fn tensors_beyond_one_buffer_give_errors() {
+fn tensors_beyond_one_buffer_give_errors_unless_they_can_be_split() {
     let builders: [fn(&Graph) -> Tensor<'_>; 6] = [
         |graph| {
             let window = Window { kernel: [1; 2], stride: [60_000; 2], large: [60_000; 2], small: [1; 2], ..POOL };
@@ -189,7 +189,9 @@ fn tensors_beyond_one_buffer_give_errors() {
     for (index, build) in builders.into_iter().enumerate() {
         let graph = Graph::new();
         build(&graph).output("result");
-        assert!(matches!(Plan::new(&graph, &Target::default()), Err(Error::Limit(_))), "graph {index}");
+        assert!(matches!(Plan::unsplit(&graph, &Target::default()), Err(Error::Limit(_))), "graph {index}");
+        let is_refused = matches!(Plan::new(&graph, &Target::default()), Err(Error::Limit(_)));
+        assert_eq!(is_refused, [0, 2, 5].contains(&index), "graph {index}");
     }
 }
 
@@ -203,13 +205,31 @@ const MISUSES: &[(&str, Misuse)] = &[
     ("empty", |_, image| image.repeat([1; 2], [0; 2], [0, 4])),
     ("reshape", |matrix, _| matrix.reshape([7])),
     ("reshape", |matrix, _| matrix.reshape([usize::MAX, 3])),
-    ("reshape", |matrix, _| matrix.graph().variable("z", [2, 2, usize::MAX, 2]).channels_last()),
-    ("reshape", |matrix, _| matrix.graph().variable("z", [2, 2, usize::MAX, 2]).channels_first()),
+    ("permute", |matrix, _| matrix.graph().variable("z", [2, 2, usize::MAX, 2]).channels_last()),
+    ("permute", |matrix, _| matrix.graph().variable("z", [2, 2, usize::MAX, 2]).channels_first()),
     ("broadcast", |matrix, image| matrix + image),
     ("matmul", |matrix, _| matrix.matmul(matrix)),
     ("matmul", |matrix, image| matrix.matmul(image)),
     ("transpose", |matrix, _| matrix.sum().transpose()),
     ("concat", |matrix, _| matrix.concat(matrix.transpose())),
+    ("broadcast", |matrix, _| matrix.broadcast([3])),
+    ("permute", |matrix, _| matrix.permute(&[0, 0])),
+    ("permute", |matrix, _| matrix.permute(&[0, usize::MAX])),
+    ("axes", |matrix, _| matrix.sum_over(&[2])),
+    ("axes", |matrix, _| matrix.max_over(&[usize::MAX])),
+    ("slice", |matrix, _| matrix.slice(2, 0, 1)),
+    ("empty", |matrix, _| matrix.slice(0, isize::MIN, 0)),
+    ("concat", |matrix, _| matrix.concat_along(2, matrix)),
+    ("resample", |matrix, _| matrix.resample(0, &[vec![(2, 1.0)]])),
+    ("resample", |matrix, _| matrix.graph().variable("z", [1 << 40]).resample(0, &[vec![]])),
+    ("empty", |matrix, _| matrix.resample(0, &[])),
+    ("gather", |matrix, _| matrix.gather(0, matrix.transpose())),
+    ("top_k", |matrix, _| matrix.top_k(4)),
+    ("empty", |matrix, _| matrix.top_k(0)),
+    ("matmul", |_, image| image.reshape([2, 4, 4]).matmul(image.reshape([1, 4, 8]))),
+    ("conv", |_, image| image.conv(image.graph().variable("z", [3, 2, 2, 1]), POOL)),
+    ("conv", |_, image| image.conv(image.graph().variable("z", [3, 2, 2, 4]), POOL)),
+    ("deconv", |_, image| image.deconv_in_groups(image.graph().variable("z", [2, 2, 2, 1]), POOL, 0)),
     ("cannot take", |matrix, _| matrix.to_word() + matrix),
     ("cannot take", |matrix, _| matrix.to_word().exp()),
     ("cannot take", |matrix, _| matrix.uniform(3)),

@@ -2,7 +2,8 @@
 
 use autoenc::data::{Dataset, Examples, Preprocessing, Subset};
 use autoenc::model::Model;
-use autoenc::recipe::{Activation, Architecture, Decoder, Layer, Loss, Operation, Recipe, Unpooling};
+use autoenc::nn::Product;
+use autoenc::recipe::{Activation, Architecture, Decoder, Layer, Loss, Recipe, Unpooling};
 use autoenc::{Error, Shape};
 
 use super::text::{EVERY_LAYER, assert_mentions};
@@ -11,8 +12,8 @@ const MNIST: Shape = Shape::image(1, 28, 28);
 
 /// Each decoder stage as `type shape activation`.
 fn decoder(architecture: &Architecture) -> Vec<String> {
-    let stages = &architecture.stages[architecture.encoder_len..];
-    stages.iter().map(|stage| format!("{} {} {}", stage.operation.name(), stage.output, stage.activation)).collect()
+    let stages = architecture.decoder();
+    stages.iter().map(|stage| format!("{} {} {}", stage.kind, stage.output, stage.activation)).collect()
 }
 
 #[test]
@@ -37,7 +38,7 @@ fn sizes_follow_pytorch() {
         assert_eq!((architecture.code().size(), architecture.output()), (Some(expected), input), "{layer:?}");
     }
     let even = Recipe::new([Layer::conv(1, [4, 2]).same()]).architecture(MNIST).unwrap();
-    assert!(matches!(even.stages[0].operation, Operation::Conv(window) if window.padding == [1, 0]));
+    assert!(matches!(even.stages[0].product, Some(Product::Conv(window)) if window.padding == [1, 0]));
 }
 
 #[test]
@@ -74,10 +75,9 @@ fn a_mirror_reverses_the_encoder() {
     (recipe.model.decoder, recipe.model.unpooling) = (Decoder::Tied, Unpooling::Indexed);
     let tied = recipe.architecture(MNIST).unwrap();
     assert_eq!(decoder_tensors(&tied), ["0.bias [9]", "1.bias [144]"]);
-    assert_eq!(tied.stages.iter().filter_map(|stage| stage.tied_to).collect::<Vec<_>>(), [4, 3, 0]);
     assert_eq!(
         tied.bypasses(),
-        ["decoder.3 (unpool) takes the switches of encoder.1, which say where each maximum was"]
+        ["decoder.3 (unpool) takes the indices of encoder.1, which say where each maximum was"]
     );
 }
 
@@ -90,10 +90,10 @@ fn a_mirror_normalises_between_its_weights_only() {
 }
 
 #[test]
-fn under_bce_the_last_stage_holds_the_sigmoid() {
+fn under_bce_only_copying_may_follow_the_sigmoid() {
     let mut recipe = Recipe::new([Layer::avg_pool(2), Layer::dense(3)]);
     recipe.train.loss = Loss::Bce;
-    let expected = ["dense [196] linear", "reshape [1, 14, 14] linear", "upsample [1, 28, 28] sigmoid"];
+    let expected = ["dense [196] sigmoid", "reshape [1, 14, 14] linear", "upsample [1, 28, 28] linear"];
     assert_eq!(decoder(&recipe.architecture(MNIST).unwrap()), expected);
     assert_mentions(recipe.with_output(Activation::Tanh).architecture(MNIST).unwrap_err(), &["bce", "sigmoid", "tanh"]);
 }
@@ -158,12 +158,12 @@ fn fully_convolutional_models_take_other_sizes() {
     let decoder = [Layer::upsample([4, 6]), Layer::add("skip"), Layer::conv(1, 1)];
     let model = Model::new(Recipe::new(encoder).with_decoder(decoder), Shape::image(1, 8, 12)).unwrap();
     assert_eq!(model.architecture().size_multiple(), [4, 6]);
-    assert_eq!(model.architecture_at([20, 600]).unwrap().output(), Shape::image(1, 20, 600));
-    assert_mentions(model.architecture_at([21, 600]).unwrap_err(), &["decoder.1 (add)"]);
+    assert_eq!(model.architecture().at([20, 600]).unwrap().output(), Shape::image(1, 20, 600));
+    assert_mentions(model.architecture().at([21, 600]).unwrap_err(), &["decoder.1 (add)"]);
     assert_eq!(model.architecture().bypasses().len(), 1);
 
     let dense = Model::new(Recipe::new([Layer::dense(2)]), MNIST).unwrap();
-    assert_mentions(dense.architecture_at([30, 30]).unwrap_err(), &["not fully convolutional"]);
+    assert_mentions(dense.architecture().at([30, 30]).unwrap_err(), &["not fully convolutional"]);
 }
 
 fn data(shape: Shape, rows: usize, value: f32) -> impl Dataset {
@@ -190,7 +190,7 @@ fn every_shape_of_data_gets_a_recipe() {
             assert!(plain.code().values() < shape.values().max(2), "{shape} has the code {}", plain.code());
             assert_eq!(chosen(&data, Some(&data), patches).output(), shape);
             if patches && shape.size().is_some() {
-                assert!(plain.is_fully_convolutional() || shape.values() <= 64 * shape.channels(), "{shape}");
+                assert!(plain.takes_any_size() || shape.values() <= 64 * shape.channels(), "{shape}");
             }
         }
     }
@@ -205,10 +205,10 @@ fn the_recipe_follows_the_kind_of_data() {
     assert_eq!([0.5, -0.5, 255.0].map(output), [Activation::Sigmoid, Activation::Linear, Activation::Linear]);
 
     let photos = data(Shape::image(3, 31, 33), 10, 0.5);
-    assert!(chosen(&photos, None, true).is_fully_convolutional());
+    assert!(chosen(&photos, None, true).takes_any_size());
     for target in [Shape::image(1, 31, 33), Shape::image(3, 62, 66)] {
         let u_net = chosen(&photos, Some(&data(target, 10, 0.5)), true);
-        assert!(u_net.is_fully_convolutional() && !u_net.bypasses().is_empty() && u_net.output() == target);
+        assert!(u_net.takes_any_size() && !u_net.bypasses().is_empty() && u_net.output() == target);
     }
     for target in [Shape::Features(5), Shape::image(2, 7, 7)] {
         assert_eq!(chosen(&photos, Some(&data(target, 10, 0.5)), false).output(), target);

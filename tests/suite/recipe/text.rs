@@ -118,7 +118,7 @@ fn recipes_are_read_as_people_save_them() {
 #[test]
 fn typed_values_are_validated_too() {
     let invalid = |layer| Recipe::new([layer]).validate().unwrap_err();
-    assert_mentions(invalid(Layer::dense(3).stride(2)), &["encoder.0 (dense)", "no `stride`"]);
+    assert_mentions(invalid(Layer::dense(3).stride(2)), &["encoder.0 (dense)", "unknown key `stride`"]);
     assert_mentions(invalid(Layer::conv(3, 3).stride(0)), &["`stride` must be from 1"]);
     assert_mentions(invalid(Layer::dropout(1.0)), &["under 1"]);
     assert_mentions(invalid(Layer::deconv(3, 3).output_padding(1)), &["output_padding"]);

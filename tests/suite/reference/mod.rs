@@ -1,12 +1,25 @@
 //! What the kernels should compute, as plain loops over `f64`.
 
+mod axes;
+mod graph;
 mod image;
 mod model;
 mod pooling;
 
 use autoenc::Array;
 use autoenc::recipe::Activation;
-pub use model::{batch_loss, output, slopes};
+pub use graph::between;
+pub use model::{batch_loss, slopes};
+
+/// The error function, by Simpson's rule.
+pub fn erf(x: f64) -> f64 {
+    if x.abs() > 6.0 {
+        return x.signum();
+    }
+    let (step, bell) = (x / 200.0, |t: f64| (-t * t).exp());
+    let part = |from: f64| (bell(from) + 4.0 * bell(from + step / 2.0) + bell(from + step)) * step / 6.0;
+    std::f64::consts::FRAC_2_SQRT_PI * (0..200).map(|at| part(f64::from(at) * step)).sum::<f64>()
+}
 
 /// A row-major tensor.
 #[derive(Clone, Debug)]
@@ -62,6 +75,7 @@ impl Values {
 
     pub fn activate(&self, activation: Activation) -> Self {
         let sigmoid = |x: f64| 1.0 / (1.0 + (-x).exp());
+        let softplus = |x: f64| x.max(0.0) + (-x.abs()).exp().ln_1p();
         self.map(|x| match activation {
             Activation::Linear => x,
             Activation::Relu => x.max(0.0),
@@ -72,7 +86,14 @@ impl Values {
                 0.5 * x * (1.0 + (std::f64::consts::FRAC_2_PI.sqrt() * (x + 0.044_715 * x.powi(3))).tanh())
             }
             Activation::Silu => x * sigmoid(x),
-            Activation::Softplus => x.max(0.0) + (-x.abs()).exp().ln_1p(),
+            Activation::Softplus => softplus(x),
+            Activation::Elu => x.max(0.0) + x.min(0.0).exp_m1(),
+            Activation::Selu => 1.050_700_987_355 * x.max(0.0) + 1.758_099_340_847 * x.min(0.0).exp_m1(),
+            Activation::Mish => x * softplus(x).tanh(),
+            Activation::Relu6 => x.clamp(0.0, 6.0),
+            Activation::HardSigmoid => (x + 3.0).clamp(0.0, 6.0) / 6.0,
+            Activation::HardSwish => x * (x + 3.0).clamp(0.0, 6.0) / 6.0,
+            Activation::GeluErf => 0.5 * x * (1.0 + erf(x / 2f64.sqrt())),
         })
     }
 
@@ -127,14 +148,10 @@ impl Values {
     }
 
     pub fn slice_columns(&self, first: isize, count: usize) -> Self {
-        Self::from_fn(&[&self.dims[..self.dims.len() - 1], &[count]].concat(), |at| {
-            let column = (at % count).checked_add_signed(first).filter(|&column| column < self.columns());
-            column.map_or(0.0, |column| self.data[at / count * self.columns() + column])
-        })
+        self.slice(self.dims.len() - 1, first, count)
     }
 
     pub fn concat(&self, other: &Self) -> Self {
-        let columns = self.columns() + other.columns();
-        self.slice_columns(0, columns).plus(&other.slice_columns(-(self.columns() as isize), columns))
+        self.concat_along(self.dims.len() - 1, other)
     }
 }

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
-use autoenc::data::{Destination, Transform, read_codes};
+use autoenc::data::{Dataset, Destination, Transform, read_codes};
 use autoenc::run::{DataFiles, RecipeSource, Training};
 use autoenc::{Random, Shape};
 use serde_json::Value;
@@ -66,6 +66,14 @@ impl Folder {
         let mut file =
             destination.examples(values.len() / WIDTH, Shape::Features(WIDTH), &Transform::default()).unwrap();
         file.write(values).unwrap();
+        file.finish().unwrap();
+    }
+
+    pub fn write_examples(&self, name: &str, examples: &dyn Dataset) {
+        let mut file = Destination::new(self.path(name))
+            .examples(examples.len(), examples.shape(), &Transform::default())
+            .unwrap();
+        (0..examples.len()).for_each(|row| file.write(&examples.values(row).unwrap()).unwrap());
         file.finish().unwrap();
     }
 

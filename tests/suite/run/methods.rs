@@ -1,7 +1,8 @@
 //! The methods in recipes, in runs and in commands.
 
 use autoenc::Shape;
-use autoenc::model::{Model, Part};
+use autoenc::model::Model;
+use autoenc::nn::Entry;
 use autoenc::recipe::{Noise, Recipe};
 
 use super::folder::{Folder, WIDTH};
@@ -51,7 +52,7 @@ fn a_variational_export_is_the_plain_model_of_the_means() {
     assert_eq!(Model::from_bytes(&variational.to_bytes()).unwrap(), variational);
     assert_eq!(variational.weights().len(), plain.weights().len() + 2);
     // Only the recipe, which comes last, differs.
-    let [ours, theirs] = [variational, plain].map(|model| model.to_onnx(Part::Whole).unwrap());
+    let [ours, theirs] = [variational, plain].map(|model| model.to_onnx(Entry::Reconstruct).unwrap());
     let graph = theirs.windows(7).position(|bytes| bytes == b"[model]").unwrap() - 20;
     assert_eq!(ours[..graph], theirs[..graph]);
 }

@@ -27,7 +27,8 @@ fn sizes_that_the_strides_do_not_divide_are_padded_and_cropped() {
     let image = Array::new([1, 1, 1, 3], vec![1.0, 3.0, 7.0]).unwrap();
     let output = network.reconstruct(&Examples::from_array(image).unwrap()).unwrap();
     assert_eq!(output.dims(), [1, 1, 2, 6]);
-    assert_close(output.values(), &[2.0, 2.0, 2.0, 2.0, 7.0, 7.0].map(|mean| mean * gain).repeat(2), 1e-5);
+    // The mirror image puts a 3 after the 7.
+    assert_close(output.values(), &[2.0, 2.0, 2.0, 2.0, 5.0, 5.0].map(|mean| mean * gain).repeat(2), 1e-5);
 }
 
 #[test]
@@ -36,7 +37,9 @@ fn an_image_too_large_for_the_device_goes_through_in_seamless_tiles() {
     let examples = Examples::from_array(noise([5, 2001])).unwrap();
     let whole = Autoencoder::new(&gpu(), &model).unwrap().reconstruct(&examples).unwrap();
     let small = Autoencoder::new(&gpu().with_buffer_limit(8192), &model).unwrap();
-    assert!(matches!(small.encode(&examples), Err(autoenc::Error::Limit(_))), "it must not fit in one piece");
+    assert!(autoenc::data::Dataset::shape(&examples).values() > 8192, "it must not fit in one piece");
+    let codes = Autoencoder::new(&gpu(), &model).unwrap().encode(&examples).unwrap();
+    assert_close(small.encode(&examples).unwrap().values(), codes.values(), 1e-5);
     assert_close(small.reconstruct(&examples).unwrap().values(), whole.values(), 1e-5);
 }
 

@@ -6,7 +6,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use autoenc::data::Examples;
-use autoenc::model::{Model, load_weights};
+use autoenc::import::load_weights;
+use autoenc::model::Model;
 use autoenc::plan::Product;
 use autoenc::run::{DataFiles, Event, Monitor, RecipeSource, SavedModel, Summary, Training};
 use autoenc::train::Trainer;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use autoenc::data::{Dataset, Examples};
 use autoenc::model::Model;
-use autoenc::recipe::{Activation, Operation};
+use autoenc::recipe::Activation;
 use autoenc::stack::{Annealing, BeliefNetwork, Gibbs, LayerTraining, Likelihood, pretrain};
 use autoenc::{Array, Random, Shape};
 
@@ -85,9 +85,9 @@ impl Exact {
     fn new(model: &Model, tensors: &Tensors, layer: usize) -> Self {
         let (layers, get) = (model.architecture(), |name: String| tensors[&name].clone());
         let (weight, hidden_bias) = (get(format!("encoder.{layer}.weight")), get(format!("encoder.{layer}.bias")));
-        let visible_bias = get(format!("decoder.{}.bias", layers.encoder_len - 1 - layer));
+        let visible_bias = get(format!("decoder.{}.bias", layers.encoder().len() - 1 - layer));
         let hidden = layers.stages[layer].activation;
-        if layers.stages[layer].operation == Operation::Dense {
+        if layers.stages[layer].kind == "dense" {
             return Self { weight, hidden_bias, visible_bias, hidden };
         }
         // Two channels of three places see two channels of four, through two taps.

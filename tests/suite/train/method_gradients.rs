@@ -1,20 +1,20 @@
 //! Noise, penalties and Muon against formulas in `f64`.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 use std::sync::Arc;
 
 use autoenc::data::{Dataset, Examples};
 use autoenc::graph::Tensor;
 use autoenc::model::Model;
 use autoenc::network::{Batch, DeviceWeights, Pass};
-use autoenc::recipe::{Architecture, Noise, TrainSettings};
+use autoenc::nn::Entry;
+use autoenc::recipe::{Noise, TrainSettings};
 use autoenc::train::{Cost, Objective, Reconstruction, Trainer, corrupt};
 use autoenc::{Array, Random, Result, Weights};
 
 use super::{assert_close, model, steps};
 use crate::device::gpu;
-use crate::reference::{Values, output, slopes};
+use crate::reference::{Values, between, slopes};
 
 pub const ROWS: usize = 4;
 pub type Tensors = BTreeMap<String, Values>;
@@ -89,19 +89,13 @@ pub fn assert_follows(model: &Model, found: &(f32, Weights), cost: impl Fn(&Tens
     }
 }
 
-fn through(model: &Model, stages: Range<usize>, tensors: &Tensors, x: &Values) -> Values {
-    let layers = model.architecture();
-    output(&Architecture { stages: layers.stages[stages].into(), ..layers.clone() }, tensors, x)
-}
-
 pub fn encode(model: &Model, tensors: &Tensors, x: &Values) -> Values {
-    through(model, 0..model.architecture().encoder_len, tensors, x)
+    between(model.architecture(), tensors, Entry::Encode.ports(), x)
 }
 
 /// The squared error of `code`'s output, summed over the rows.
 pub fn error(model: &Model, tensors: &Tensors, code: &Values, target: &Values) -> f64 {
-    let layers = model.architecture();
-    through(model, layers.encoder_len..layers.stages.len(), tensors, code).zip(target, |a, b| (a - b).powi(2)).total()
+    between(model.architecture(), tensors, Entry::Decode.ports(), code).zip(target, |a, b| (a - b).powi(2)).total()
 }
 
 /// The squared Frobenius norms of the rows' Jacobians, summed.

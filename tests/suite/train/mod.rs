@@ -19,7 +19,8 @@ use autoenc::gpu::Gpu;
 use autoenc::graph::Tensor;
 use autoenc::model::Model;
 use autoenc::network::{Batch, DeviceWeights, Pass};
-use autoenc::recipe::{Recipe, TensorSpec};
+use autoenc::nn::TensorSpec;
+use autoenc::recipe::Recipe;
 use autoenc::train::{Cost, Objective, StepReport, Trainer};
 use autoenc::{Array, Random, Result, Shape};
 

@@ -4,8 +4,7 @@ use crate::data::Layout;
 use crate::data::read::{Request, fault};
 use crate::{Result, Shape};
 
-const SET_LAYOUT: &str =
-    "set `data.layout` (or `--layout`) to \"nchw\" for channels first or \"nhwc\" for channels last";
+const SET_LAYOUT: &str = "set `data.layout` to \"nchw\" for channels first or \"nhwc\" for channels last";
 
 /// How to read one row.
 pub struct Axes {
@@ -43,7 +42,8 @@ impl Axes {
         match (own, shape) {
             _ if squeezed(own) == squeezed(shape) => {}
             _ if own.values() != shape.values() => return Err(fault(request.path, mismatch)),
-            (_, Shape::Features(_)) | (Shape::Features(_), Shape::Image { channels: 1, .. }) => {}
+            (_, Shape::Features(_))
+            | (Shape::Features(_), Shape::Sequence { .. } | Shape::Image { channels: 1, .. }) => {}
             (Shape::Features(_), Shape::Image { channels, height, width }) => {
                 axes.layout = known;
                 match known {

@@ -24,6 +24,17 @@ pub struct Loaded {
 }
 
 /// Loads an IDX or `.npy` file, or the array `name` of a `.npz` file.
+/// Reads no more than the header of a file, or of the array `name` in an archive.
+pub fn header(path: &Path, name: Option<&str>) -> Result<Header> {
+    match name {
+        Some(name) => Header::read(
+            path,
+            &mut archive(path)?.by_name(&format!("{name}.npy")).map_err(|cause| unreadable(path)(cause.into()))?,
+        ),
+        None => Header::read(path, &mut Stream::open(path)?.reader),
+    }
+}
+
 pub fn load(path: &Path, name: Option<&str>) -> Result<Loaded> {
     let Stream { mut reader, file_bytes, gzip } = Stream::open(path)?;
     let (header, store) = if let Some(name) = name {

@@ -19,13 +19,36 @@ use super::levels::{self, Numbers, Survey};
 use super::{Part, Progress, Request, fault, limits, quoted, scaling, table};
 use crate::data::fitting::describe;
 use crate::data::{DataSettings, Dataset, Labels, Layout, Scaling, Transform};
-use crate::{Array, Result, Shape};
+use crate::{Array, Pair, Result, Shape};
+
+/// The arrays of an archive that are taken for its examples, and for its codes.
+const USUAL_NAMES: [&str; 7] = ["x_train", "train_images", "x", "images", "data", "features", "codes"];
+
+/// The height and width of an array's examples, if they are images of `channels`.
+pub(super) fn image_size(
+    path: &Path,
+    settings: &DataSettings,
+    channels: usize,
+    known: Option<Layout>,
+) -> Result<Option<Pair>> {
+    let names = array_names(path)?;
+    let header = load::header(path, choose(path, &names, settings.array.as_deref(), &USUAL_NAMES)?)?;
+    let may_be = |layout| settings.layout.is_none_or(|asked| asked == layout);
+    Ok(match header.dims[1..] {
+        [height, width] if channels == 1 => Some([height, width]),
+        [a, b, c] => match (a == channels && may_be(Layout::Nchw), c == channels && may_be(Layout::Nhwc)) {
+            (true, true) if known == Some(Layout::Nhwc) => Some([a, b]),
+            (true, _) => Some([b, c]),
+            (false, is_last) => is_last.then_some([a, b]),
+        },
+        _ => None,
+    })
+}
 
 pub(super) fn read(request: Request) -> Result<Part> {
     let path = request.path;
     let names = array_names(path)?;
-    let usual = ["x_train", "train_images", "x", "images", "data", "features"];
-    let name = choose(path, &names, request.settings.array.as_deref(), &usual)?;
+    let name = choose(path, &names, request.settings.array.as_deref(), &USUAL_NAMES)?;
     let Loaded { header, store } = load(path, name)?;
     let (element, len) = (header.element, header.dims[0]);
     let axes = Axes::new(request, &header.dims)?;
@@ -39,9 +62,9 @@ pub(super) fn read(request: Request) -> Result<Part> {
         _ => Numbers::Untyped,
     };
     // Pixels are always finite, so they are looked at only if need be.
-    let checked = element.white().is_none().then(|| survey(path, &rows, request.progress)).transpose()?;
-    let divisor =
-        levels::divisor(request, numbers, || checked.map_or_else(|| survey(path, &rows, request.progress), Ok))?;
+    let survey = || survey(path, &rows, request.progress, request.stored.is_some_and(|it| it.takes_non_finite));
+    let checked = element.white().is_none().then(survey).transpose()?;
+    let divisor = levels::divisor(request, numbers, || checked.map_or_else(survey, Ok))?;
     rows.divisor = divisor;
 
     let pixels = divisor != 1.0;
@@ -75,15 +98,16 @@ fn holds_bits(rows: &Rows) -> Result<bool> {
     Ok(most == 1.0)
 }
 
-/// Also refuses values that are not finite as `f32`.
-fn survey(path: &Path, rows: &Rows, progress: Progress) -> Result<Survey> {
+/// Also refuses values that are not finite as `f32`, unless it `allows` those.
+fn survey(path: &Path, rows: &Rows, progress: Progress, allows: bool) -> Result<Survey> {
     let (mut least, mut most, mut whole) = (f32::MAX, f32::MIN, true);
     for row in 0..rows.len {
         let mut refused = None;
         rows.element.decode(&rows.stored(row)?, |value| {
             let narrow = value as f32;
             if !narrow.is_finite() {
-                refused = Some(value);
+                refused = Some(value).filter(|_| !allows);
+                return;
             }
             (least, most) = (least.min(narrow), most.max(narrow));
             whole &= f64::from(value as i32) == value;
@@ -169,7 +193,7 @@ pub(super) fn read_codes_as(path: &Path, width: usize, form: &DataSettings) -> R
         let places = rows::places(dims, &Vec::from_iter(0..dims.len()), header.fortran);
         let shape = Shape::Features(dims.iter().product());
         let rows = Rows { store, element: header.element, len, shape, divisor: 1.0, places };
-        survey(path, &rows, &|_, _| {})?;
+        survey(path, &rows, &|_, _| {}, false)?;
         Arc::new(rows)
     };
     let found = codes.shape().values();

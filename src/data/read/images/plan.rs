@@ -43,6 +43,7 @@ impl Plan {
                 let cause = format!("images of {own} do not give the model's {values} values; set `data.size`");
                 shapes.find(|shape| shape.values() == values).ok_or_else(|| fault(path, cause))?
             }
+            Some(Shape::Sequence { channels, length }) => Shape::image(1, channels, length),
             Some(shape) => shape,
         };
         let size = image.size().unwrap_or(size);

@@ -99,7 +99,7 @@ fn learn(request: Request, all: &[String], training: &[usize], notes: &mut Vec<S
         return Err(fault(request.path, "the corpus has no words but numbers, single letters and `data.stop_words`"));
     }
     if let Some(shape) = request.shape.filter(|&shape| shape != Shape::Features(size)) {
-        let mend = "leave `model.input` out with `--set input=none`";
+        let mend = "set `model.input` to `none`";
         return Err(fault(request.path, format_args!("there are {size} words, but the model takes {shape}; {mend}")));
     }
     let values = match (vocabulary.unit, vocabulary.weighting) {

@@ -1,0 +1,52 @@
+//! The forms that do not block, under an executor that knows nothing of the device.
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use autoenc::gpu::{Gpu, GpuOptions, Memory};
+use autoenc::graph::Graph;
+use autoenc::nn::Entry;
+use autoenc::{Autoencoder, Error, Layer, Model, Recipe, Shape, Trainer};
+
+use crate::device::{Host, gpu};
+use crate::nn::random_examples;
+
+fn run<T>(future: impl Future<Output = T> + Send) -> T {
+    pollster::block_on(future)
+}
+
+#[test]
+fn opening_running_and_reading_complete() {
+    let mut memory = Memory::new(&run(Gpu::open_async(&GpuOptions::default())).unwrap());
+    let graph = Graph::new();
+    let x = graph.variable("x", [300, 300]);
+    x.matmul(x).sum_each_row().output("sums");
+    let program = memory.compile(&graph).unwrap();
+    memory.write("x", &vec![0.5f32; 300 * 300]).unwrap();
+    run(program.run_async()).unwrap();
+    assert_eq!(run(memory.read_async::<f32>("sums")).unwrap(), [22_500.0; 300]);
+}
+
+#[test]
+fn training_and_inference_give_what_their_blocking_forms_give() {
+    let model = Model::new(Recipe::new([Layer::conv(2, 3)]), Shape::image(1, 5, 5)).unwrap();
+    let examples = random_examples(Shape::image(1, 5, 5), 20);
+    let [mut trainer, mut blocking] =
+        [(); 2].map(|()| Trainer::new(&gpu(), &model, Arc::new(examples.clone()), None).unwrap());
+    run(trainer.advance_async(3, |_| ControlFlow::Continue(()))).unwrap();
+    blocking.advance(3, |_| ControlFlow::Continue(())).unwrap();
+    let [network, wanted] = [trainer, blocking].map(|it| Autoencoder::with_weights(&model, it.weights()));
+    let output = run(network.run_async(Entry::Reconstruct, &examples)).unwrap();
+    assert_eq!(output, wanted.reconstruct(&examples).unwrap());
+    assert_ne!(output, Autoencoder::new(&gpu(), &model).unwrap().reconstruct(&examples).unwrap());
+}
+
+#[test]
+fn a_destroyed_device_ends_a_future_with_an_error() {
+    let host = Host::new();
+    let mut memory = Memory::new(&host.gpu());
+    memory.declare("x", 3).unwrap();
+    host.device.destroy();
+    assert!(matches!(run(memory.read_async::<f32>("x")), Err(Error::Device(_))));
+    assert!(matches!(run(memory.gpu().run_async(|_| Ok(()))), Err(Error::Device(_))));
+}

@@ -1,0 +1,100 @@
+//! Images of other sizes than a model's own: tiles where it is local, and split tensors where it is not.
+
+use autoenc::embed::{Budget, Frame};
+use autoenc::{Autoencoder, Examples, Model, Shape};
+
+use super::layers::BRANCHES;
+use super::{all_values, random_examples, reconstruction, stirred};
+use crate::device::gpu;
+use crate::embed::buffer;
+use crate::recipe::text::assert_mentions;
+use crate::run::folder::Folder;
+use crate::train::{assert_close, model};
+
+fn around(layers: &str) -> Model {
+    let encoder = "[{ type = 'conv', channels = 4, kernel = 3, stride = 2, padding = 1 }]";
+    let last = "{ type = 'conv', channels = 2, kernel = 3, padding = 1 }";
+    stirred(model(&format!("model = {{ input = [2, 8, 8], encoder = {encoder}, decoder = [{layers}, {last}] }}")))
+}
+
+#[test]
+fn only_a_local_model_is_tiled_and_either_gives_the_whole_images_result() {
+    let (gpu, shape) = (gpu(), Shape::image(2, 37, 50));
+    let examples = random_examples(shape, 1);
+    for (layers, is_local) in [
+        ("{ type = 'pixel_shuffle', scale = 2 }, { type = 'layer_norm' }", true),
+        ("{ type = 'upsample', scale = 2, mode = 'bilinear' }", true),
+        ("{ type = 'upsample', scale = 4, mode = 'bicubic' }, { type = 'pixel_unshuffle', scale = 2 }", true),
+        (
+            "{ type = 'upsample', scale = 2 }, { type = 'conv', channels = 4, kernel = 5, padding = 2, padding_mode = 'reflect', groups = 2 }",
+            true,
+        ),
+        (
+            "{ type = 'upsample', scale = 2 }, { type = 'conv', channels = 4, kernel = 3, padding = 1, padding_mode = 'circular' }",
+            false,
+        ),
+        ("{ type = 'group_norm', groups = 2 }, { type = 'upsample', scale = 2 }", false),
+        ("{ type = 'attention' }, { type = 'upsample', scale = 2 }", false),
+    ] {
+        let model = around(layers);
+        let whole = reconstruction(&gpu, &model, &examples);
+        assert_eq!(whole.dims(), [1, 2, 37, 50]);
+        assert_close(
+            layers,
+            reconstruction(&gpu.with_buffer_limit(6000), &model, &examples).values(),
+            whole.values(),
+            2e-5,
+        );
+
+        let [input, output] = [(); 2].map(|()| Frame::buffer(&buffer(&gpu, &all_values(&examples)), shape));
+        let small = Budget { memory_bytes: 40_000, ..Budget::default() };
+        let bound = Autoencoder::new(&gpu, &model).unwrap().bind_reconstruct(input, output, small);
+        assert_eq!(bound.map(|bound| bound.pieces() > 1).ok(), is_local.then_some(true), "{layers}");
+    }
+}
+
+#[test]
+fn a_whole_image_has_one_code_which_decodes_to_it() {
+    let (model, examples) = (stirred(model(BRANCHES)), random_examples(Shape::image(2, 10, 14), 3));
+    let network = Autoencoder::new(&gpu(), &model).unwrap();
+    let codes = network.encode(&examples).unwrap();
+    assert_eq!(codes.dims(), [3, 16, 5, 7]);
+    let decoded = network.decode(&Examples::from_array(codes).unwrap()).unwrap();
+    assert_close("decoded", decoded.values(), network.reconstruct(&examples).unwrap().values(), 1e-5);
+    assert_eq!(network.encode(&random_examples(Shape::image(2, 4, 6), 3)).unwrap().dims(), [3, 16 * 2 * 3]);
+    assert_mentions(network.decode(&examples).unwrap_err(), &["[2, 10, 14]", "[16, 2, 3]"]);
+}
+
+#[test]
+fn every_command_takes_an_array_of_another_size() {
+    let (folder, model) =
+        (Folder::new(), around("{ type = 'group_norm', groups = 2 }, { type = 'upsample', scale = 2 }"));
+    let (odd, even) = (random_examples(Shape::image(2, 9, 13), 12), random_examples(Shape::image(2, 6, 12), 2));
+    folder.write("m.safetensors", model.to_bytes());
+    folder.write_examples("odd.npy", &odd);
+    folder.write_examples("even.npy", &even);
+
+    folder.succeeds("reconstruct m.safetensors odd.npy --out output.npy");
+    let wanted = reconstruction(&gpu(), &model, &odd);
+    assert_eq!(folder.rows("output.npy", 2 * 9 * 13), wanted.values());
+    let squares: f32 = wanted.values().iter().zip(all_values(&odd)).map(|(a, b)| (a - b).powi(2)).sum();
+    let error = |name| folder.json(&format!("evaluate {name}.safetensors odd.npy"))["squared_error"].as_f64().unwrap();
+    assert_close("the error", &[squares / 12.0], &[error("m")], 1e-5);
+
+    folder.succeeds("encode m.safetensors even.npy --out codes.npy");
+    folder.succeeds("decode m.safetensors codes.npy --out decoded.npy");
+    assert_close(
+        "decoded",
+        &folder.rows("decoded.npy", 2 * 6 * 12),
+        reconstruction(&gpu(), &model, &even).values(),
+        1e-5,
+    );
+
+    assert_eq!(folder.json("score m.safetensors odd.npy")["scores"].as_array().unwrap().len(), 12);
+    folder.succeeds("index m.safetensors odd.npy --out odd.index");
+    assert_eq!(folder.json("search odd.index odd.npy --top 1")["results"][7][0]["row"], 7);
+    folder.succeeds(
+        "train --init m.safetensors --data odd.npy --out more.safetensors --set learning_rate=0.02 --set epochs=20",
+    );
+    assert!(error("more") < 0.5 * error("m"));
+}
