@@ -25,10 +25,11 @@ def operators(test: Any) -> set[str]:
 
 
 def fits(test: Any) -> bool:
-    """Whether the test is a model of rows: f32 data with a first axis, and arrays for everything else."""
+    """Whether the test is a model of rows: f32 data with a first axis and no NaN, and arrays for everything else."""
     inputs, outputs = test.data_sets[0]
     arrays = bool(inputs) and all(isinstance(value, np.ndarray | np.generic) for value in [*inputs, outputs[0]])
-    return arrays and inputs[0].dtype == np.float32 and inputs[0].ndim > 0 and inputs[0].size > 0
+    is_rows = arrays and inputs[0].dtype == np.float32 and inputs[0].ndim > 0 and inputs[0].size > 0
+    return is_rows and not np.isnan(inputs[0]).any()
 
 
 def with_one_input(test: Any) -> onnx.ModelProto:

@@ -117,13 +117,18 @@ fn folder_of_version_1() -> Folder {
     folder
 }
 
-/// The fixture stopped after epoch 36. It must never be written anew: every later release has to resume it.
+/// The fixtures must never be written anew: every later release has to resume them.
 #[test]
-fn a_checkpoint_of_format_version_1_resumes_with_its_history_and_its_optimiser() {
+fn a_checkpoint_of_each_format_version_resumes_with_its_history_and_its_optimiser() {
+    assert_old_run_resumes(include_bytes!("../../fixtures/checkpoint-v1.checkpoint"), "step 36");
+    assert_old_run_resumes(include_bytes!("../../fixtures/checkpoint-v2.checkpoint"), "step 4.");
+}
+
+fn assert_old_run_resumes(checkpoint: &[u8], step: &str) {
     let folder = folder_of_version_1();
-    folder.write("old.checkpoint", include_bytes!("../../fixtures/checkpoint-v1.checkpoint"));
+    folder.write("old.checkpoint", checkpoint);
     let train = "train recipe.toml --data data.csv --no-reports --resume --out old.safetensors";
-    assert_has(&String::from_utf8_lossy(&folder.command(train).output().unwrap().stderr), &["step 36"]);
+    assert_has(&String::from_utf8_lossy(&folder.command(train).output().unwrap().stderr), &[step]);
 
     let metrics = folder.text("old.metrics.csv");
     let losses =

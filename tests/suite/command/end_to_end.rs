@@ -158,12 +158,21 @@ fn photographs_come_back_at_their_own_sizes() {
 }
 
 #[test]
-fn a_model_file_of_format_version_1_gives_its_pinned_results() {
-    let pinned = weights_from_bytes(include_bytes!("../../fixtures/model-v1-results.safetensors")).unwrap();
-    let network = Autoencoder::new(&gpu(), &Model::from_bytes(VERSION_1).unwrap()).unwrap();
-    let input: &dyn Dataset = &Examples::from_array(pinned["input"].clone()).unwrap();
-    assert_close(network.encode(input).unwrap().values(), pinned["code"].values(), 1e-5);
-    assert_close(network.reconstruct(input).unwrap().values(), pinned["output"].values(), 1e-5);
+fn a_model_file_of_each_format_version_gives_its_pinned_results() {
+    let files: [[&[u8]; 2]; 2] = [
+        [VERSION_1, include_bytes!("../../fixtures/model-v1-results.safetensors")],
+        [
+            include_bytes!("../../fixtures/model-v2.safetensors"),
+            include_bytes!("../../fixtures/model-v2-results.safetensors"),
+        ],
+    ];
+    for [model, results] in files {
+        let pinned = weights_from_bytes(results).unwrap();
+        let network = Autoencoder::new(&gpu(), &Model::from_bytes(model).unwrap()).unwrap();
+        let input: &dyn Dataset = &Examples::from_array(pinned["input"].clone()).unwrap();
+        assert_close(network.encode(input).unwrap().values(), pinned["code"].values(), 1e-5);
+        assert_close(network.reconstruct(input).unwrap().values(), pinned["output"].values(), 1e-5);
+    }
 }
 
 #[test]
