@@ -1,6 +1,6 @@
 // The columns of each row's largest values, in order. A workgroup owns a tile of one row's ranks.
-// A value and its column make a key that no other has. A radix select finds the keys that bound the tile, and those
-// between are collected in any order and sorted, so the result does not depend on the threads' timing.
+// A radix select finds the keys that bound the tile, and those between are collected in any order and sorted, so the
+// result does not depend on the threads' timing.
 
 const TILE = {{ tile }}u;
 const THREADS = 256u;
@@ -13,17 +13,7 @@ var<workgroup> sh_found: vec3u;
 var<workgroup> sh_keys: array<vec2u, TILE>;
 var<workgroup> sh_collected: atomic<u32>;
 
-// Larger for a larger value, and then for an earlier column. It is never zero.
-fn key_at(row: u32, column: u32) -> vec2u {
-    let value = source(row * params.source_columns.x + column);
-    let bits = bitcast<u32>(value);
-    let ordered = select(bits | 0x80000000u, ~bits, bits > 0x80000000u);
-    return vec2(select(ordered, 0xffffffffu, is_nan(value)), ~column << 8u);
-}
-
-fn is_less(first: vec2u, second: vec2u) -> bool {
-    return select(first.x < second.x, first.y < second.y, first.x == second.x);
-}
+{% include "shared/keys.wgsl" %}
 
 // A bound that exactly `rank` keys reach. It gains a byte in each turn.
 fn bound_of(row: u32, rank: u32, local_ix: u32) -> vec2u {

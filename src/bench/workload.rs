@@ -11,7 +11,7 @@ use super::{DispatchTime, Measurement, Results};
 use crate::gpu::Gpu;
 use crate::model::Model;
 use crate::recipe::{Precision, Recipe};
-use crate::{Error, Pair, Random, Result, Shape};
+use crate::{Error, Pair, Random, Result, Shape, Weights};
 
 /// For a recipe that leaves its input to the data.
 const USUAL_INPUT: Shape = Shape::image(1, 28, 28);
@@ -95,7 +95,12 @@ impl Workload {
         let layers = own.fitted_to(Shape::image(own.input.channels(), height, width))?.unpadded();
         let (mut recipe, [height, width]) = (self.model.recipe().clone(), layers.output().size().unwrap_or(size));
         recipe.model.input = Some(layers.input);
-        Self::new(&format!("{} {width}x{height}", self.name), recipe, self.mode)
+        Self::new(&format!("{} {width}x{height}", self.name), recipe, self.mode)?.with_weights(self.model.weights())
+    }
+
+    /// The same with these weights in place of random ones.
+    pub fn with_weights(self, weights: &Weights) -> Result<Self> {
+        Ok(Self { model: self.model.with_weights(weights.clone())?, ..self })
     }
 
     /// The `[height, width]` of its output, if that is an image.

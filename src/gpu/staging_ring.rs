@@ -69,6 +69,8 @@ impl StagingRing {
         upload: &[u8],
         record: impl FnOnce(&mut Load) -> Result<()>,
     ) -> Result<Vec<f32>> {
+        // A future that was dropped may have left its result here.
+        self.take_result().await?;
         let (slot, mut given) = (&mut self.slots[0], 0);
         slot.upload.mapped(None).await?;
         slot.upload.write(upload)?;
@@ -90,11 +92,15 @@ impl StagingRing {
     /// [`receive`](Self::receive) without blocking.
     pub async fn receive_async(&mut self) -> Result<Vec<f32>> {
         self.slots.rotate_left(1);
-        let mut values = Vec::new();
-        if let Some((submission, count)) = self.slots[0].in_flight.take() {
-            values = vec![0.0; count];
-            self.slots[0].download.read(submission, &mut values).await?;
-        }
-        Ok(values)
+        self.take_result().await
+    }
+
+    async fn take_result(&mut self) -> Result<Vec<f32>> {
+        let slot = &mut self.slots[0];
+        let Some((submission, count)) = slot.in_flight.clone() else { return Ok(Vec::new()) };
+        let mut values = vec![0.0; count];
+        let read = slot.download.read(submission, &mut values).await;
+        slot.in_flight = None;
+        read.map(|()| values)
     }
 }

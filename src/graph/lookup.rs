@@ -8,6 +8,8 @@ const LONGEST_AXIS: usize = 1 << 24;
 const MOST_TAPS: usize = 1 << 14;
 const MOST_SCATTERED: usize = 1 << 12;
 const LONGEST_RANKED_ROW: usize = 1 << 19;
+/// What the gradient of a gather may hold at once, unless it is given more values than that.
+const MOST_PARTIAL_SUMS: usize = 1 << 22;
 
 /// A resampling's table, as `shaders/resample.wgsl` reads it: where each list of taps starts and the last ends, and
 /// then each tap's position and weight.
@@ -80,6 +82,11 @@ impl<'g> Tensor<'g> {
     pub(super) fn scatter(self, indices: Self, len: usize) -> Self {
         let [outer, count, inner] = self.around(1).unwrap_or([1; 3]);
         let (parts, lines) = (count.div_ceil(MOST_SCATTERED), count_of(&[outer, inner]));
+        // Each part has sums of its own, so many parts take turns.
+        if parts > 1 && count_of(&[lines, parts, len]) > self.count().max(MOST_PARTIAL_SUMS) {
+            let half = |first, count| self.slice(1, first, count).scatter(indices.slice(1, first, count), len);
+            return half(0, count / 2) + half((count / 2) as isize, count - count / 2);
+        }
         let part = count.div_ceil(parts);
         let [values, indices] = [self, indices]
             .map(|it| it.transpose().slice(2, 0, count_of(&[parts, part])).reshape([count_of(&[lines, parts]), part]));

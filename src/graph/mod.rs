@@ -38,7 +38,7 @@ pub use elementwise::Operand;
 pub use image::PoolIndices;
 pub(crate) use op::{Binary, Node, NodeId, Op, Reduction, Repetition, Role, Unary, count_of, indices_per_word};
 pub use op::{Element, Region};
-pub(crate) use split::{MOST_PAGES, page_of, split};
+pub(crate) use split::{MOST_PAGES, depth_first, page_of, split};
 
 use crate::{Error, Result};
 

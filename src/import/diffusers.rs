@@ -97,25 +97,28 @@ pub(super) fn import(folder: &Path) -> Result<Imported> {
     if let Some(other) = blocks.find(|block| !["DownEncoderBlock2D", "UpDecoderBlock2D"].contains(&block.as_str())) {
         return Err(Error::Model(format!("the block {other:?} is not supported")));
     }
+    if config.upsample_fn == Filter::Bins {
+        return Err(Error::Model("this `upsample_fn` is not supported".into()));
+    }
     limits::within("block_out_channels", &[config.block_out_channels.len()], 1, 8)?;
     let graph = Architecture::trace(Shape::image(config.in_channels, PATCH, PATCH), &|scope, pixels| {
         let blocks = Blocks { config: &config, activation };
         let output = if source == "AutoencoderKL" { blocks.kl(scope, pixels) } else { blocks.tiny(scope, pixels) };
         output.map(|output| scope.mark(Port::Output, output))
     })?;
-    Ok(Imported { source, graph, weights: weights(folder)?, input: Transform::default(), learning_rate, batch_size: 4 })
+    let stored = WEIGHTS.iter().map(|ending| folder.join(format!("diffusion_pytorch_model.{ending}")));
+    let mut files = Vec::from_iter(stored.filter(|file| file.is_file()));
+    let lacking = || Error::Model("the folder has no diffusion_pytorch_model.safetensors".into());
+    let weights = weights(files.first().ok_or_else(lacking)?)?;
+    files.push(folder.join("config.json"));
+    Ok(Imported { source, graph, weights, files, input: Transform::default(), learning_rate, batch_size: 4 })
 }
 
-fn weights(folder: &Path) -> Result<Weights> {
-    let file = WEIGHTS
-        .iter()
-        .map(|ending| folder.join(format!("diffusion_pytorch_model.{ending}")))
-        .find(|file| file.is_file());
-    let file = file.ok_or_else(|| Error::Model("the folder has no diffusion_pytorch_model.safetensors".into()))?;
+fn weights(file: &Path) -> Result<Weights> {
     let renamed = |name: String| {
         PROJECTIONS.iter().fold(name, |name, (new, old)| name.replace(&format!(".0.{old}."), &format!(".0.{new}.")))
     };
-    Ok(super::read_weights(&file)?.into_iter().map(|(name, array)| (renamed(name), array)).collect())
+    Ok(super::read_weights(file)?.into_iter().map(|(name, array)| (renamed(name), array)).collect())
 }
 
 /// A stage without weights.

@@ -8,7 +8,7 @@ mod torch;
 mod tza;
 
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 pub use oidn::Denoiser;
 
@@ -35,6 +35,8 @@ struct Imported {
     source: &'static str,
     graph: Architecture,
     weights: Weights,
+    /// The further files that it read.
+    files: Vec<PathBuf>,
     /// How examples are read.
     input: Transform,
     /// For training it further.
@@ -50,12 +52,16 @@ impl Model {
 
     /// The same with `options`, which can also give PyTorch's weights their recipe.
     pub fn import_with(source: impl AsRef<Path>, options: &ImportOptions) -> Result<Self> {
-        let path = source.as_ref();
-        import(path, options).map_err(|error| error.map(|fault| format!("{}: {fault}", path.display())))
+        with_files(source.as_ref(), options).map(|(model, _)| model)
     }
 }
 
-fn import(path: &Path, options: &ImportOptions) -> Result<Model> {
+/// The model, and the files that it came from beside the one at `path`.
+pub(crate) fn with_files(path: &Path, options: &ImportOptions) -> Result<(Model, Vec<PathBuf>)> {
+    import(path, options).map_err(|error| error.map(|fault| format!("{}: {fault}", path.display())))
+}
+
+fn import(path: &Path, options: &ImportOptions) -> Result<(Model, Vec<PathBuf>)> {
     let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
     let is_folder = std::fs::metadata(path).map_err(Error::io(path))?.is_dir();
     let (is_tza, is_onnx) = (!is_folder && extension == "tza", !is_folder && extension == "onnx");
@@ -72,9 +78,9 @@ fn import(path: &Path, options: &ImportOptions) -> Result<Model> {
         (true, ..) => diffusers::import(path)?,
         (_, true, _) => oidn::import(path, options.denoiser)?,
         (.., true) => onnx::import(path, options.input)?,
-        _ => return with_recipe(path, options),
+        _ => return Ok((with_recipe(path, options)?, Vec::new())),
     };
-    let Imported { source, graph, weights, mut input, learning_rate, batch_size } = imported;
+    let Imported { source, graph, weights, files, mut input, learning_rate, batch_size } = imported;
     // Image files are taken whole, or cut into patches for training.
     (input.image, input.patches) = (graph.input.size().map(|_| graph.input), graph.takes_any_size());
     input.kind = if input.pixels { DataKind::Images } else { DataKind::Array };
@@ -86,11 +92,8 @@ fn import(path: &Path, options: &ImportOptions) -> Result<Model> {
     if graph.port(crate::nn::Port::Loss).is_ok() {
         recipe.train.loss = crate::recipe::Loss::Custom;
     }
-    Model::without_weights(graph, recipe)?.with_weights(weights)?.with_preprocessing(Preprocessing {
-        input,
-        target,
-        classes: Vec::new(),
-    })
+    let model = Model::without_weights(graph, recipe)?.with_weights(weights)?;
+    Ok((model.with_preprocessing(Preprocessing { input, target, classes: Vec::new() })?, files))
 }
 
 fn with_recipe(path: &Path, options: &ImportOptions) -> Result<Model> {

@@ -146,7 +146,15 @@ pub(super) fn import(path: &Path, kind: Option<Denoiser>) -> Result<Imported> {
         trace(scope, x, kind, &weights, is_large)
     })?;
     let input = Transform { takes_non_finite: true, ..Transform::default() };
-    Ok(Imported { source: "Open Image Denoise", graph, weights, input, learning_rate: 1e-4, batch_size: 8 })
+    Ok(Imported {
+        source: "Open Image Denoise",
+        graph,
+        weights,
+        files: Vec::new(),
+        input,
+        learning_rate: 1e-4,
+        batch_size: 8,
+    })
 }
 
 /// The output (0) or input (1) channels of a convolution.

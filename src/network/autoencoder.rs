@@ -58,6 +58,9 @@ impl Autoencoder {
 
     /// The output for each code, as `[examples, ...output shape]`.
     ///
+    /// Images of several sizes share a size of code. The model's own gives its own size, and any other the size that the
+    /// strides divide; [`Model::fitted_to`] makes another size the model's own.
+    ///
     /// It is an error if the decoder needs more than the code: pooling switches or skip connections.
     pub fn decode(&self, codes: &dyn Dataset) -> Result<Array> {
         block_on(self.run_async(Entry::Decode, codes))
@@ -154,7 +157,7 @@ impl Autoencoder {
         let own = self.model.architecture();
         own.require_decodable()?;
         let layers = match code.size().filter(|_| code != own.code() && code.channels() == own.code().channels()) {
-            Some(size) if own.takes_any_size() => own.at(own.input_size(Port::Code, size))?,
+            Some(size) if own.takes_any_size() => own.at(own.aligned().input_size(Port::Code, size))?,
             _ => own.clone(),
         };
         check_shape("codes", code, layers.code()).map(|()| layers)

@@ -101,7 +101,7 @@ impl Entry {
 impl Architecture {
     /// Traces `build`, which gets the input and must mark the ports.
     ///
-    /// It is traced at a second size too. Only if that gives the same graph does the model take any size.
+    /// It is traced at other sizes too. Only if those give the same graph does the model take any size.
     pub(crate) fn trace(input: Shape, build: &dyn for<'n> Fn(&Scope<'n>, Value<'n>) -> Result<()>) -> Result<Self> {
         if input.values() == 0 {
             return Err(Error::Recipe(format!("the input {input} is empty")));
@@ -109,7 +109,9 @@ impl Architecture {
         limits::check_example("the input", input)?;
         let mut graph = Tracer::run(input, build)?;
         graph.check()?;
-        let holds = |growth: &Growth| Tracer::run(growth.tried, build).is_ok_and(|other| other.nodes == graph.nodes);
+        let is_same = |input: Shape| Tracer::run(input, build).map(|other| other.nodes == graph.nodes);
+        let holds =
+            |growth: &Growth| is_same(growth.tried[0]).unwrap_or(false) && is_same(growth.tried[1]).unwrap_or(true);
         graph.growth = Growth::of(&graph).filter(holds).map(Arc::new);
         Ok(Self { any_size: graph.growth.is_some(), ..graph })
     }

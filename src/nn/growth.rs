@@ -15,8 +15,8 @@ pub(crate) struct Growth {
     pub multiple: Pair,
     /// For the height and the width: what that adds to each axis of each node.
     steps: [Vec<Vec<usize>>; 2],
-    /// An input with another height and width.
-    pub tried: Shape,
+    /// An input that is larger by whole multiples, and one a pixel larger still, where the layers need not line up.
+    pub tried: [Shape; 2],
 }
 
 impl Growth {
@@ -39,7 +39,7 @@ impl Growth {
             steps[axis].iter_mut().flatten().for_each(|step| *step /= times);
             far[axis] / times
         });
-        let growth = Self { multiple, steps, tried: grown(far) };
+        let growth = Self { multiple, steps, tried: [far, far.map(|side| side + 1)].map(grown) };
         (graph.output().size().is_some()
             && (0..2).all(|axis| growth.axis(output, axis).is_some_and(|it| it.0 == 2 + axis)))
         .then_some(growth)

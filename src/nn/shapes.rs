@@ -36,7 +36,8 @@ impl Shapes {
 
     /// The value of a formula; negative if it names an axis that is not there.
     pub fn evaluate(&self, extent: &Extent, rows: usize) -> i64 {
-        let axis = |id, axis: usize| self.dims(id, rows).get(axis).map_or(Extent::Fixed(i64::MIN), |&len| len.into());
+        // An axis that stays in the formula leaves it without a value.
+        let axis = |id, axis: usize| self.dims(id, rows).get(axis).map_or(Extent::Axis(id, axis), |&len| len.into());
         extent.substitute(&axis).fixed().unwrap_or(-1)
     }
 

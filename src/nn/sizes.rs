@@ -11,6 +11,11 @@ impl Architecture {
         self.growth.is_some()
     }
 
+    /// Makes it take no other size.
+    pub(crate) fn keep_own_size(&mut self) {
+        (self.any_size, self.growth) = (false, None);
+    }
+
     /// The multiple that an image's `[height, width]` must have for every stride to divide it, so that upsampling
     /// restores the size and skips line up.
     pub fn size_multiple(&self) -> Pair {
@@ -63,6 +68,16 @@ impl Architecture {
         })
     }
 
+    /// The graph at the next size that its strides divide, unless its layers do not line up there.
+    pub(crate) fn aligned(&self) -> Self {
+        let (size, multiple) = (self.padded_input().size().unwrap_or_default(), self.size_multiple());
+        let aligned = self.at([0, 1].map(|axis| size[axis].next_multiple_of(multiple[axis])));
+        aligned
+            .ok()
+            .filter(|graph| graph.zoom().is_some() && graph.zoom() == self.zoom())
+            .unwrap_or_else(|| self.unpadded())
+    }
+
     /// How many times larger the output is than the input, if that is a whole number along each axis.
     pub(crate) fn zoom(&self) -> Option<Pair> {
         let (from, to) = (self.input.size()?, self.output().size()?);
@@ -108,8 +123,10 @@ impl Architecture {
     }
 
     /// The same graph, which was traced from the nodes of `other`, with that one's padding.
-    pub(crate) fn padding_like(self, other: &Self) -> Self {
-        let growth = self.growth.filter(|_| other.takes_any_size());
-        Self { input: other.input, padded: other.padded, any_size: growth.is_some(), growth, ..self }
+    pub(crate) fn padding_like(mut self, other: &Self) -> Self {
+        if !other.takes_any_size() {
+            self.keep_own_size();
+        }
+        Self { input: other.input, padded: other.padded, ..self }
     }
 }

@@ -9,7 +9,7 @@ use super::kernel::Kernel;
 use super::lower::Lowering;
 use super::{Buffer, Method};
 use crate::Result;
-use crate::graph::{Contents, Element, NodeId, Op};
+use crate::graph::{Contents, Element, NodeId, Op, Reduction};
 
 /// Each row of tiles reads the weights. With fewer, a copy would move more bytes than it saves.
 const LEAST_READS: usize = 4;
@@ -26,7 +26,9 @@ pub(super) fn activations(graph: &Contents, fusion: &Fusion) -> Vec<bool> {
     let mut is_activation = vec![false; graph.nodes.len()];
     for id in fusion.live_nodes().filter(|&id| graph.nodes[id].op.is_product() || graph.nodes[id].op.resamples()) {
         for input in fusion.inputs(id) {
-            is_activation[input] = follows_product[input] && graph.nodes[input].element == Element::Float;
+            // The gradient of a maximum finds its place by comparing values with it.
+            let is_exact = graph.nodes[input].op == Op::Reduce(Reduction::Max);
+            is_activation[input] = follows_product[input] && graph.nodes[input].element == Element::Float && !is_exact;
         }
     }
     is_activation

@@ -9,6 +9,8 @@ use crate::graph::{Node, Op};
 
 /// The results of one workgroup of `scatter.wgsl` or `top_k.wgsl`, which keeps two words for each.
 const TILE: usize = 1024;
+/// A row that takes no more than this is not worth a workgroup and its barriers.
+const MOST_COMPARISONS: usize = 1024;
 
 impl Lowering<'_> {
     /// A resampling or a gather, along the middle of three axes.
@@ -35,7 +37,12 @@ impl Lowering<'_> {
     }
 
     pub fn top_k(&mut self, node: &Node, source: &Place, epilogue: Epilogue) -> Result<()> {
-        let k = last(&node.dims);
+        let (k, len) = (last(&node.dims), last(&self.graph.nodes[node.inputs[0]].dims));
+        if k * k * len <= MOST_COMPARISONS {
+            let mut kernel = Kernel::new("top_few", 1, self.target);
+            kernel.input("source", source, 1).divisor("columns", k).divisor("source_columns", len);
+            return self.each_value(kernel, "top_few", &node.dims, Some(k), epilogue);
+        }
         let (rows, tiles) = (node.len() / k, k.div_ceil(TILE));
         let mut kernel = Kernel::new("top_k", 1, self.target);
         kernel.input("source", source, 1).param("rows", rows).param("tiles", tiles);

@@ -34,7 +34,7 @@ pub use shader::Shader;
 pub use target::{InnerLoop, Target, TensorCores};
 pub use tiling::{Method, Product, Tiling};
 
-use crate::graph::{Graph, Op, page_of, split};
+use crate::graph::{Contents, Graph, Op, depth_first, page_of, split};
 use crate::{Error, Result};
 
 /// The dispatches that compute a graph, in order.
@@ -102,7 +102,10 @@ impl Plan {
     }
 
     fn in_pieces(graph: &Graph, target: &Target) -> Result<Self> {
-        let mut plan = Self::unsplit(&split(&*graph.contents()?, target.max_buffer_values)?, target)?;
+        let pieces = split(&*graph.contents()?, target.max_buffer_values)?;
+        let pieces = pieces.contents()?;
+        let (by_node, by_piece) = (Self::of(&pieces, target)?, Self::of(&depth_first(&pieces), target)?);
+        let mut plan = std::cmp::min_by_key(by_node, by_piece, Self::scratch_bytes);
         for (name, len) in std::mem::take(&mut plan.variables) {
             let (name, page) = page_of(&name);
             let size = plan.variables.entry(name.to_owned()).or_default();
@@ -120,9 +123,12 @@ impl Plan {
 
     /// The same, except that a tensor too large for one buffer gives [`Error::Limit`].
     pub fn unsplit(graph: &Graph, target: &Target) -> Result<Self> {
-        let contents = graph.contents()?;
-        let fusion = fuse::Fusion::new(&contents, target);
-        let (mut dispatches, temporaries) = lower::lower(&contents, &fusion, target)?;
+        Self::of(&*graph.contents()?, target)
+    }
+
+    fn of(contents: &Contents, target: &Target) -> Result<Self> {
+        let fusion = fuse::Fusion::new(contents, target);
+        let (mut dispatches, temporaries) = lower::lower(contents, &fusion, target)?;
         let scratch = scratch::share_by_lifetime(&mut dispatches, &temporaries, target);
 
         let mut variables = BTreeMap::new();

@@ -55,6 +55,7 @@ impl Recipe {
             changed.model = ModelRecipe { input: changed.model.input, ..self.model.clone() };
         } else if same_layers {
             changed.layers_mut().zip(self.layers_mut()).for_each(|(new, old)| new.line = old.line);
+            changed.model.stored = self.model.stored.clone();
         }
         *self = changed;
         Ok(())

@@ -7,7 +7,7 @@ use crate::apply::Entries;
 use crate::data::{Data, DataKind, DataSettings, DataSource, Preprocessing, Transform};
 use crate::model::Model;
 use crate::recipe::{Difference, Recipe};
-use crate::{Result, Shape};
+use crate::{Error, Result, Shape};
 
 /// The recipe of a run.
 #[derive(Clone, Debug, Default)]
@@ -104,7 +104,16 @@ impl DataFiles {
         let size = match layers.takes_any_size().then(|| source.kind()) {
             Some(Ok(DataKind::Images)) if whole && stored.input.patches => {
                 let headers = source.images(stored, channels)?.headers();
-                headers.first().map(|first| first.0).filter(|&size| headers.iter().all(|header| header.0 == size))
+                let size = headers.first().map(|first| first.0).filter(|&size| headers.iter().all(|it| it.0 == size));
+                let [height, width] = layers.input.size().unwrap_or_default();
+                if size.is_none() && headers.iter().any(|header| header.0[0] < height || header.0[1] < width) {
+                    return Err(Error::Data(format!(
+                        "{}: the images differ in size, and some are smaller than the model's {width}x{height}; give \
+                         those of one size together",
+                        self.inputs.display()
+                    )));
+                }
+                size
             }
             Some(Ok(DataKind::Array)) => source.array_size(channels, stored.input.layout)?,
             _ => None,

@@ -215,7 +215,7 @@ impl Trainer {
         block_on(self.advance_async(until, observe))
     }
 
-    /// [`advance`](Self::advance) without blocking.
+    /// [`advance`](Self::advance) without blocking. To drop the future unfinished counts as an error.
     pub async fn advance_async(
         &mut self,
         until: u64,

@@ -2,16 +2,16 @@
 
 use std::path::PathBuf;
 
-use autoenc::Result;
 use autoenc::gpu::Gpu;
 use autoenc::network::Evaluation;
 use autoenc::nn::Entry;
 use autoenc::run::{DataFiles, Findings, Output, SavedModel, Written};
+use autoenc::{Pair, Result};
 use clap::{Args, ValueEnum};
 
 use crate::classify;
 use crate::console::Console;
-use crate::options::{Globals, Out, Overrides, at_half_precision};
+use crate::options::{Globals, Out, Overrides, at_half_precision, parse_size};
 use crate::text::{columns, count, counted, number};
 
 #[derive(Args)]
@@ -74,6 +74,10 @@ pub struct Decode {
     model: PathBuf,
     /// An array or table of codes, as `encode` writes them
     codes: PathBuf,
+    /// The size of the images that were encoded [default: the model's own for a code of its own size, and otherwise the
+    /// one that its strides divide]
+    #[arg(long, value_name = "WIDTHxHEIGHT", value_parser = parse_size)]
+    size: Option<Pair>,
     #[command(flatten)]
     out: Out,
     #[command(flatten)]
@@ -85,7 +89,11 @@ pub struct Decode {
 impl Decode {
     pub fn run(self, globals: &Globals, console: &Console) -> Result<()> {
         let model = SavedModel::load(self.model, console)?.with_overrides(&self.overrides.assignments())?;
-        tell(&model.decode(&self.arithmetic.gpu(globals, console)?, &self.codes, &self.out.into())?, "output", console)
+        tell(
+            &model.decode_at(&self.arithmetic.gpu(globals, console)?, &self.codes, self.size, &self.out.into())?,
+            "output",
+            console,
+        )
     }
 }
 

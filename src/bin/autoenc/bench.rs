@@ -6,13 +6,13 @@ use std::time::Duration;
 use autoenc::bench::{self, Measurement, Mode, Report, ReportFolder, Results, Timing, Tuning, Workload};
 use autoenc::gpu::Gpu;
 use autoenc::run::load_recipe;
-use autoenc::{Error, Pair, Result};
+use autoenc::{Error, Model, Pair, Result};
 use clap::Args;
 use indicatif::HumanBytes;
 use serde_json::json;
 
 use crate::console::Console;
-use crate::options::{Globals, at_half_precision};
+use crate::options::{Globals, at_half_precision, parse_size};
 use crate::process;
 use crate::text::{columns, counted, number};
 
@@ -41,13 +41,6 @@ struct Shaping {
     set: Vec<String>,
 }
 
-/// As `[height, width]`.
-fn parse_size(text: &str) -> Result<Pair, &'static str> {
-    let side = |text: &str| text.parse().ok().filter(|&side| side > 0);
-    let size = text.split_once('x').and_then(|(width, height)| Some([side(height)?, side(width)?]));
-    size.ok_or("a size is a width and a height in pixels, as in 1920x1080")
-}
-
 fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
     let seconds = text.parse().ok().filter(|seconds| (0.001..=86_400.0).contains(seconds));
     seconds.map(Duration::from_secs_f64).ok_or("it must be a number of seconds from 0.001 to 86400")
@@ -55,7 +48,10 @@ fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
 
 impl Shaping {
     fn workload(&self, name: &str, gpu: &Gpu, console: &Console) -> Result<Workload> {
-        let (mut recipe, only_infers) = (load_recipe(name.as_ref())?, Workload::INFERENCE.contains(&name));
+        let model = name.to_lowercase().ends_with(".safetensors").then(|| Model::load(name)).transpose()?;
+        let mut recipe =
+            model.as_ref().map_or_else(|| load_recipe(name.as_ref()), |model| Ok(model.recipe().clone()))?;
+        let only_infers = Workload::INFERENCE.contains(&name);
         // These have no size of their own, so any input that they have afterwards was asked for.
         let own_input = recipe.model.input.take_if(|_| only_infers);
         let batch = self.batch.map(|rows| format!("train.batch_size={rows}"));
@@ -65,6 +61,7 @@ impl Shaping {
         recipe.model.input = recipe.model.input.or(own_input);
         let mode = if self.inference || only_infers { Mode::Inference } else { Mode::Training };
         let workload = Workload::new(name, recipe, mode)?;
+        let workload = model.iter().try_fold(workload, |workload, model| workload.with_weights(model.weights()))?;
 
         let usual = if has_input { workload.size() } else { Some(Workload::usual_size(gpu)) };
         let Some(size @ [height, width]) = self.size.or(usual.filter(|_| only_infers)) else { return Ok(workload) };
@@ -78,7 +75,7 @@ impl Shaping {
 
 #[derive(Args)]
 pub struct Bench {
-    /// deep, conv, unpool, oidn, oidn-small, taesd or any other recipe; `kernels` for the kernel suite; or `frames` for
+    /// deep, conv, unpool, oidn, oidn-small, taesd or any other recipe, or a model file; `kernels` for the kernel suite; or `frames` for
     /// a U-Net from texture to texture at 720p and 1080p [default: the first three, or in a report the first six]
     workload: Option<String>,
     #[command(flatten)]

@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use autoenc::Result;
 use autoenc::bench::Tuning;
 use autoenc::gpu::{Gpu, GpuOptions};
 use autoenc::recipe::Precision;
 use autoenc::run::Output;
+use autoenc::{Pair, Result};
 use clap::Args;
 
 use crate::console::Console;
@@ -91,4 +91,11 @@ impl From<Out> for Output {
     fn from(Out { out, force }: Out) -> Self {
         Self { path: out, force }
     }
+}
+
+/// As `[height, width]`.
+pub fn parse_size(text: &str) -> Result<Pair, &'static str> {
+    let side = |text: &str| text.parse().ok().filter(|&side| side > 0);
+    let size = text.split_once('x').and_then(|(width, height)| Some([side(height)?, side(width)?]));
+    size.ok_or("a size is a width and a height in pixels, as in 1920x1080")
 }

@@ -5,6 +5,7 @@
 
 mod block;
 mod fetch;
+mod order;
 mod pages;
 mod step;
 mod windows;
@@ -14,6 +15,7 @@ use std::ops::Range;
 
 use block::Block;
 use fetch::side_by_side;
+pub(crate) use order::depth_first;
 pub(crate) use pages::page_of;
 use step::{Space, Step, combine};
 

@@ -33,7 +33,7 @@ pub(super) fn operator(name: &str) -> Option<Operator> {
 fn unary<'n>(step: &Step<'_, 'n>) -> Result<Vec<Item<'n>>> {
     let (x, alpha) = (step.value(0)?, |default| step.float("alpha", default));
     let below_zero = |negative: Value<'n>| x.greater(0.0).select(x, negative);
-    step.gives(match step.name() {
+    step.gives(match step.operator() {
         "Relu" => x.activate(Activation::Relu),
         "Sigmoid" => x.activate(Activation::Sigmoid),
         "Tanh" => x.activate(Activation::Tanh),
@@ -93,7 +93,7 @@ fn combine<'n>(step: &Step<'_, 'n>) -> Result<Vec<Item<'n>>> {
         .collect::<Result<Vec<_>>>()?;
     let values = Vec::from_iter(lifted.iter().map(|live| live.value));
     let all = |join: fn(Value<'n>, Value<'n>) -> Value<'n>| values[1..].iter().copied().fold(values[0], join);
-    step.gives(match (step.name(), &values[..]) {
+    step.gives(match (step.operator(), &values[..]) {
         ("Div", _) if lifted[0].is_whole => return Err(unsupported("dividing indices")),
         ("Add" | "Sum", _) => all(|a, b| a + b),
         ("Mean", _) => all(|a, b| a + b) / values.len() as f32,
@@ -128,7 +128,7 @@ fn fold<'n>(step: &Step<'_, 'n>) -> Option<Result<Vec<Item<'n>>>> {
     let folded = || {
         let dims = inputs.iter().try_fold(last.clone(), |all, input| all.broadcast(&input.dims))?.dims;
         let sides = inputs.iter().map(|input| input.broadcast(&dims)).collect::<Result<Vec<_>>>()?;
-        let (count, name, wrong) = (sides[0].count(), step.name(), || unsupported("taking these constants"));
+        let (count, name, wrong) = (sides[0].count(), step.operator(), || unsupported("taking these constants"));
         let lists = sides.iter().map(|side| if let Values::Whole(list) = &side.values { Some(list) } else { None });
         let values = match lists.collect::<Option<Vec<_>>>() {
             Some(lists) => {
@@ -208,7 +208,7 @@ fn cast<'n>(step: &Step<'_, 'n>) -> Result<Vec<Item<'n>>> {
     };
     let (item, like) = (step.item(0)?, step.optional(1).map_or(1, |like| if is_whole(like) { 7 } else { 1 }));
     step.require(
-        step.name() == "Cast" || step.item(1)?.live().is_some() || item.live().is_none(),
+        step.operator() == "Cast" || step.item(1)?.live().is_some() || item.live().is_none(),
         "casting to the type of a constant",
     )?;
     let convert = |constant: &Constant, values| Ok(vec![Constant::new(constant.dims.clone(), values)?.into()]);
@@ -237,7 +237,7 @@ fn squeezed<'n>(step: &Step<'_, 'n>, result: Item<'n>, axes: &[usize]) -> Result
 }
 
 fn reduce<'n>(step: &Step<'_, 'n>) -> Result<Vec<Item<'n>>> {
-    let (name, rank, is_idle) = (step.name(), step.rank()?, step.int("noop_with_empty_axes", 0) != 0);
+    let (name, rank, is_idle) = (step.operator(), step.rank()?, step.int("noop_with_empty_axes", 0) != 0);
     let all = if is_idle { 0..0 } else { if name.starts_with("Global") { 2..rank } else { 0..rank } };
     let axes = step.axes("axes", 1, rank)?.filter(|axes| !axes.is_empty()).unwrap_or_else(|| all.collect());
     if let ("ReduceProd", Some(Constant { values: Values::Whole(values), .. }), [0]) =
@@ -279,12 +279,12 @@ fn softmax<'n>(step: &Step<'_, 'n>) -> Result<Vec<Item<'n>>> {
     // Older operator sets take all later axes too.
     let axes = Vec::from_iter(first..if is_old { x.rank() } else { first + 1 });
     let shifted = x - x.amax(axes.clone()).detach();
-    let (powers, is_plain) = (shifted.exp(), step.name() == "Softmax");
+    let (powers, is_plain) = (shifted.exp(), step.operator() == "Softmax");
     step.gives(if is_plain { powers / powers.sum(axes) } else { shifted - powers.sum(axes).ln() })
 }
 
 fn rank<'n>(step: &Step<'_, 'n>) -> Result<Vec<Item<'n>>> {
-    let (x, is_top_k) = (step.value(0)?, step.name() == "TopK");
+    let (x, is_top_k) = (step.value(0)?, step.operator() == "TopK");
     let axis = step.axis(step.int("axis", if is_top_k { -1 } else { 0 }), x.rank())?;
     step.require(step.int("select_last_index", 0) == 0, "taking the last of equal values")?;
     step.ignore(&["sorted"]);
@@ -292,7 +292,7 @@ fn rank<'n>(step: &Step<'_, 'n>) -> Result<Vec<Item<'n>>> {
         .list("k", 1)?
         .and_then(|list| list.first().map(|count| step.context.number(count)))
         .unwrap_or(step.int("k", 1));
-    let signed = if step.name() == "ArgMin" || step.int("largest", 1) == 0 { -x } else { x };
+    let signed = if step.operator() == "ArgMin" || step.int("largest", 1) == 0 { -x } else { x };
     let mut order = Vec::from_iter(0..x.rank());
     order.swap(axis, x.rank() - 1);
     let indices = signed.permute(order.clone()).top_k(count as usize).permute(order);

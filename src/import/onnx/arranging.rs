@@ -38,7 +38,7 @@ fn make<'n>(step: &Step<'_, 'n>) -> Result<Item<'n>> {
     let context = step.context;
     let tensor = || step.attribute("value").and_then(|it| it.tensor.as_deref()).map(files::constant).transpose();
     let whole = |numbers: &[i64]| Values::Whole(numbers.iter().copied().map(Extent::Fixed).collect());
-    let constant = match step.name() {
+    let constant = match step.operator() {
         "Constant" => match ["value_int", "value_ints", "value_float", "value_floats"].map(|name| step.attribute(name))
         {
             [Some(it), ..] => Constant::new(vec![], whole(&[it.int.unwrap_or(0)]))?,
@@ -97,7 +97,7 @@ fn identity<'n>(step: &Step<'_, 'n>) -> Result<Vec<Item<'n>>> {
 fn new_shape(step: &Step) -> Result<Vec<Extent>> {
     let (context, own) = (step.context, step.item(0)?.extents());
     let product = |extents: &[Extent]| extents.iter().cloned().fold(Extent::Fixed(1), |all, it| all * it);
-    match step.name() {
+    match step.operator() {
         "Reshape" => {
             let (asked, copies) = (step.list("shape", 1)?.unwrap_or_default(), step.int("allowzero", 0) == 0);
             step.require(asked.len() <= limits::RANK, "so many axes")?;

@@ -47,8 +47,9 @@ impl Constant {
 
     /// Whether it is stored floats, which training may change, so that nothing is worked out from it beforehand.
     pub fn is_weight(&self) -> bool {
+        let is_parameter = |name: &String| ["weight", "bias"].iter().any(|end| name.ends_with(end));
         matches!(self.values, Values::Floats(_))
-            && self.count() > 1
+            && (self.count() > 1 || self.name.as_ref().is_some_and(is_parameter))
             && (self.name.is_some() || self.count() > Self::MOST_VALUES)
     }
 

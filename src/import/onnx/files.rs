@@ -61,7 +61,10 @@ pub(super) fn constant(tensor: &Tensor) -> Result<Constant> {
             )));
         }
     };
+    if matches!(&values, Values::Whole(values) if values.len() > Constant::MOST_VALUES) {
+        let (name, limit) = (&tensor.name, Constant::MOST_VALUES);
+        return Err(refused(format!("the tensor {name:?} has more than the limit of {limit} whole numbers")));
+    }
     let dims = tensor.dims.iter().map(|&dim| usize::try_from(dim).unwrap_or(usize::MAX)).collect();
-    Constant::new(dims, values)
-        .map_err(|_| refused(format!("the tensor {:?} is damaged, cut short or too large", tensor.name)))
+    Constant::new(dims, values).map_err(|_| refused(format!("the tensor {:?} is damaged or cut short", tensor.name)))
 }

@@ -47,7 +47,8 @@ fn geometry(step: &Step, x: Value, weight: Option<Value>) -> Result<Geometry> {
         "SAME_LOWER" => {
             let same = Geometry { padding: None, ..geometry };
             let large = [0, 1].map(|axis| step.context.number(&x.image_size()[axis]) as usize);
-            let large = [0, 1].map(|axis| large[axis] * if step.name() == "ConvTranspose" { stride[axis] } else { 1 });
+            let large =
+                [0, 1].map(|axis| large[axis] * if step.operator() == "ConvTranspose" { stride[axis] } else { 1 });
             let sides =
                 [0, 1].map(|axis| same.sides(axis, large[axis].into()).map(|side| step.context.number(&side) as usize));
             geometry.padding = Some([1, 0].map(|side| sides.map(|sides| sides[side])));
@@ -90,7 +91,7 @@ fn pool<'n>(step: &Step<'_, 'n>) -> Result<Vec<Item<'n>>> {
         stated.padding.iter().flatten().all(|side| (0..2).all(|it| side[it] < stated.kernel[it])),
         "a pad as wide as the window",
     )?;
-    if step.name() == "MaxPool" {
+    if step.operator() == "MaxPool" {
         step.ignore(&["storage_order"]);
         return step.gives(x.max_pool(geometry));
     }
@@ -177,7 +178,7 @@ fn blocks<'n>(step: &Step<'_, 'n>) -> Result<Vec<Item<'n>>> {
             .reshape(x.extents())
     };
     let is_pytorchs = step.text("mode", "DCR") == "CRD";
-    step.gives(match (step.name(), is_pytorchs) {
+    step.gives(match (step.operator(), is_pytorchs) {
         ("DepthToSpace", true) => shuffle(x, side)?,
         ("DepthToSpace", false) => shuffle(swapped(x, (side * side).into()), side)?,
         (_, true) => unshuffle(x, side)?,

@@ -51,9 +51,13 @@ impl<'n> Item<'n> {
         if let Self::Live(live) = self { Some(*live) } else { None }
     }
 
+    pub fn constant(&self) -> Option<&Constant> {
+        if let Self::Constant(constant) = self { Some(constant) } else { None }
+    }
+
     /// The constant, if results can be worked out from it now.
     pub fn foldable(&self) -> Option<&Constant> {
-        if let Self::Constant(constant) = self { Some(&**constant).filter(|it| !it.is_weight()) } else { None }
+        self.constant().filter(|it| !it.is_weight())
     }
 
     pub fn extents(&self) -> Vec<Extent> {

@@ -23,13 +23,16 @@ use super::Imported;
 use crate::data::Transform;
 use crate::model::onnx::proto;
 use crate::nn::op::Id;
-use crate::nn::{Activation, Architecture, Port, Role, Scope, Stage, Value};
+use crate::nn::{Activation, Architecture, Entry, Port, Role, Scope, Stage, Value};
 use crate::{Error, Result, Shape};
 
 /// The oldest operator set that broadcasts as NumPy does.
 const OLDEST_SET: i64 = 7;
 /// The side at which a free height and width are traced.
 const FREE_SIDE: usize = 64;
+/// Limits the values of all the constants that nodes give.
+const MADE_VALUES: usize = 1 << 21;
+const MADE_FOR_EACH_STORED: usize = 4;
 /// `TensorProto.DataType`: FLOAT, FLOAT16 and DOUBLE.
 const FLOAT_TYPES: [i32; 3] = [1, 10, 11];
 
@@ -39,6 +42,7 @@ fn operator(node: &proto::Node) -> Option<Operator> {
 }
 
 pub(super) fn import(path: &Path, asked: Option<Shape>) -> Result<Imported> {
+    let bytes = std::fs::metadata(path).map_err(Error::io(path))?.len() as usize;
     let file = proto::Model::decode(&super::read(path)?[..])
         .map_err(|error| refused(format!("it is damaged, or no ONNX file: {error}")))?;
     let mut graph = file.graph.ok_or_else(|| refused("it is damaged, or no ONNX file: it has no graph".into()))?;
@@ -58,6 +62,8 @@ pub(super) fn import(path: &Path, asked: Option<Shape>) -> Result<Imported> {
     let opset =
         opset.ok_or_else(|| at_end(nodes.first(), format!("operator sets before {OLDEST_SET} are not supported")))?;
 
+    let locations = graph.initializer.iter().flat_map(|tensor| &tensor.external_data).filter(|it| it.key == "location");
+    let files = Vec::from_iter(BTreeSet::from_iter(locations.map(|entry| path.with_file_name(&entry.value))));
     let mut constants = HashMap::new();
     for tensor in
         std::mem::take(&mut graph.initializer).into_iter().filter(|tensor| wanted.contains(tensor.name.as_str()))
@@ -79,7 +85,8 @@ pub(super) fn import(path: &Path, asked: Option<Shape>) -> Result<Imported> {
     let shape = Shape::try_from(dims.clone())
         .unwrap_or(Shape::Features(dims.iter().fold(1, |all, &it| it.saturating_mul(all))));
 
-    let weights = RefCell::default();
+    let (weights, stored) =
+        (RefCell::default(), (bytes / 4).max(constants.values().map(|constant| constant.count()).sum()));
     let traced = Architecture::trace(shape, &|scope, x| {
         let context = Context { scope: scope.clone(), input: x, batch, opset, weights: &weights };
         let mut items = HashMap::from_iter(
@@ -89,9 +96,17 @@ pub(super) fn import(path: &Path, asked: Option<Shape>) -> Result<Imported> {
             &input.name,
             Item::Live(Live::new(if shape.dims() == dims { x } else { x.reshape_rows(dims.clone()) })),
         );
+        let mut made = 0;
         for (number, node) in nodes.iter().enumerate() {
-            let results = run(&context, number, node, &items)
-                .map_err(|error| error.map(|fault| format!("{} {:?}: {fault}", node.op_type, node.name)))?;
+            let blame = |error: Error| error.map(|fault| format!("{} {:?}: {fault}", node.op_type, node.name));
+            let results = run(&context, number, node, &items).map_err(blame)?;
+            // A constant without a name is copied for each node that reads it.
+            let read = node.input.iter().filter_map(|name| items.get(name.as_str())?.constant());
+            let copies = read.filter(|it| it.name.is_none()).chain(results.iter().filter_map(Item::constant));
+            made += copies.map(Constant::count).sum::<usize>();
+            if made > MADE_VALUES + MADE_FOR_EACH_STORED * stored {
+                return Err(blame(Error::Limit("the file works out far more constants than it stores".into())));
+            }
             items.extend(node.output.iter().map(String::as_str).zip(results));
         }
         let result = items.get(output.as_str()).and_then(|item| item.live());
@@ -105,7 +120,15 @@ pub(super) fn import(path: &Path, asked: Option<Shape>) -> Result<Imported> {
                 .value,
         )
     });
-    let graph = traced.map_err(|error| if let Error::Recipe(fault) = error { refused(fault) } else { error })?;
+    let mut graph = traced.map_err(|error| if let Error::Recipe(fault) = error { refused(fault) } else { error })?;
+    // A file of one size may hold that size as a plain number, such as the divisor of a sum over the image.
+    let has_free_size = input.kind.tensor_type.shape.dim.iter().skip(2).any(|dim| dim.value.is_none_or(|it| it < 0));
+    if !has_free_size && (0..2).any(|axis| graph.receptive_field(Entry::Reconstruct, axis, false).is_none()) {
+        if declared(input, None).is_ok_and(|own| own.0 != dims && !own.2) {
+            return Err(refused(format!("it was exported for one shape, which is not {shape}")));
+        }
+        graph.keep_own_size();
+    }
     if is_free && !graph.takes_any_size() {
         return Err(refused(
             "its input has free extents, but the graph holds for one size at a time; give the input's shape".into(),
@@ -113,7 +136,15 @@ pub(super) fn import(path: &Path, asked: Option<Shape>) -> Result<Imported> {
     }
     let mut weights: crate::Weights = weights.into_inner();
     weights.retain(|name, _| graph.tensors.iter().any(|tensor| tensor.name == *name));
-    Ok(Imported { source: "ONNX", graph, weights, input: Transform::default(), learning_rate: 1e-3, batch_size: 32 })
+    Ok(Imported {
+        source: "ONNX",
+        graph,
+        weights,
+        files,
+        input: Transform::default(),
+        learning_rate: 1e-3,
+        batch_size: 32,
+    })
 }
 
 fn refused(fault: String) -> Error {

@@ -69,7 +69,7 @@ fn group<'n>(step: &Step<'_, 'n>) -> Result<Vec<Item<'n>>> {
 fn layer<'n>(step: &Step<'_, 'n>) -> Result<Vec<Item<'n>>> {
     let (x, epsilon) = (step.value(0)?, epsilon(step)?);
     let axes = step.axis(step.int("axis", -1), x.rank())?..x.rank();
-    let y = match step.name() {
+    let y = match step.operator() {
         "LayerNormalization" => x.standardised(axes, epsilon),
         _ => x / (x.square().mean(axes) + epsilon).sqrt(),
     };

@@ -33,7 +33,7 @@ impl<'a, 'n> Step<'a, 'n> {
         step.require(runs.iter().all(|&run| run == runs[0]), "mixing the examples of a batch").map(|()| step)
     }
 
-    pub fn name(&self) -> &'a str {
+    pub fn operator(&self) -> &'a str {
         &self.node.op_type
     }
 

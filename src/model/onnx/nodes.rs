@@ -16,6 +16,8 @@ pub struct Exporter<'a> {
     pub is_free: bool,
     /// The node that the export starts from.
     pub start: Id,
+    /// The graph that sizes are counted from, unless the start has its own size.
+    pub aligned: &'a Architecture,
     pub names: HashMap<Id, String>,
 }
 
@@ -196,11 +198,17 @@ impl Exporter<'_> {
                 // A node that was only measured, or that lies before the start, grows in step with the start.
                 (_, Some(_)) => match &self.graph.nodes[id] {
                     Node(Op::Reshape(extents), _) if id > self.start => self.settled(&extents[axis]),
-                    _ => (0..2).fold(own.into(), |sum: Extent, side| {
-                        let more = Extent::Axis(self.start, 2 + side) - shapes.dims(self.start, 1)[2 + side];
-                        let step = growth.map_or(1, |growth| growth.steps(self.start, 2 + side)[side]);
-                        if steps[side] == 0 { sum } else { sum + more * steps[side] / step }
-                    }),
+                    _ => {
+                        let (base, side_of) = (&self.aligned.shapes, |side| Extent::Axis(self.start, 2 + side));
+                        let grown = (0..2).fold(base.dims(id, 1)[axis].into(), |sum: Extent, side| {
+                            let more = side_of(side) - base.dims(self.start, 1)[2 + side];
+                            let step = growth.map_or(1, |growth| growth.steps(self.start, 2 + side)[side]);
+                            if steps[side] == 0 { sum } else { sum + more * steps[side] / step }
+                        });
+                        let [down, across] = [0, 1].map(|side| side_of(side) - shapes.dims(self.start, 1)[2 + side]);
+                        let is_own = Extent::Fixed(1) - (down.clone() * down + across.clone() * across).min(1);
+                        if base == shapes { grown } else { grown.clone() + is_own * (Extent::from(own) - grown) }
+                    }
                 },
             }
         })

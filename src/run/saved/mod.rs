@@ -25,7 +25,7 @@ use crate::nn::Entry;
 use crate::recipe::Recipe;
 use crate::run::sources::{FORM_KEYS, settled_differences};
 use crate::run::{DataFiles, Event, Monitor};
-use crate::{Array, Error, Result, Shape};
+use crate::{Array, Error, Pair, Result, Shape};
 
 /// A model file, and the jobs that it does on other files. A job that fails writes nothing.
 pub struct SavedModel<'a> {
@@ -114,17 +114,28 @@ impl<'a> SavedModel<'a> {
 
     /// Writes the output for each code, in the data's own units.
     pub fn decode(&self, gpu: &Gpu, codes: &Path, out: &Output) -> Result<Written> {
-        let (own, source) = (self.model.architecture(), DataSource::new(codes).settings(&self.code_settings));
+        self.decode_at(gpu, codes, None, out)
+    }
+
+    /// The same for images of the `wanted` height and width, which a code's size does not tell to the pixel.
+    pub fn decode_at(&self, gpu: &Gpu, codes: &Path, wanted: Option<Pair>, out: &Output) -> Result<Written> {
+        let sized = |[height, width]: Pair| {
+            self.model.fitted_to(Shape::image(self.model.architecture().input.channels(), height, width))
+        };
+        let model = wanted.map_or_else(|| Ok(self.model.clone()), sized)?;
+        let (own, source) = (model.architecture(), DataSource::new(codes).settings(&self.code_settings));
         own.require_decodable()?;
-        let (destination, network) =
-            (self.destination(out, [codes])?, Autoencoder::new(gpu, &self.model)?.in_model_units());
+        let (destination, network) = (self.destination(out, [codes])?, Autoencoder::new(gpu, &model)?.in_model_units());
         let (channels, ordered) =
             (own.code().channels(), DataSettings { layout: Some(Layout::Nchw), ..self.code_settings.clone() });
         let size =
             if own.takes_any_size() { source.clone().settings(&ordered).array_size(channels, None)? } else { None };
         let code = size.map_or(own.code(), |[height, width]| Shape::image(channels, height, width));
+        if wanted.is_some() && code != own.code() {
+            return Err(Error::Data(format!("the codes are {code}, but those of {} are {}", own.input, own.code())));
+        }
         let (layers, values) = (network.decoder_for(code)?, source.codes(code.values())?);
-        let (rows, fitted) = (values.dims()[0], self.model.fitted_to(layers.input)?);
+        let (rows, fitted) = (values.dims()[0], model.fitted_to(layers.input)?);
         let examples = Examples::from_floats(code, values.into_values())?;
         let writer = destination.examples(rows, layers.output(), fitted.preprocessing().output())?;
         self.stream(writer, rows, out, |sink| network.decode_into(&examples, sink))

@@ -92,7 +92,9 @@ pub struct Scored {
 impl SavedModel<'_> {
     /// Scores each row by its reconstruction error.
     pub fn score(&self, gpu: &Gpu, job: &Scoring) -> Result<Scores> {
-        self.fitted(&job.data, false)?.score_at_own_size(gpu, job)
+        // A stored threshold holds for the model's own size alone.
+        let whole = self.model.is_imported() && self.model.usual_errors().is_none();
+        self.fitted(&job.data, whole)?.score_at_own_size(gpu, job)
     }
 
     fn score_at_own_size(&self, gpu: &Gpu, job: &Scoring) -> Result<Scores> {

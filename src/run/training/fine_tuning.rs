@@ -31,7 +31,10 @@ pub(super) fn start(job: &Training, source: &Path, from_scratch: bool, context: 
     if job.init.is_some() {
         return Err(Error::Recipe("fine-tuning starts from its model, so it takes no other starting weights".into()));
     }
-    let source = Model::load(source)?;
+    let mut source = Model::load(source)?;
+    if let Some(files) = &job.data {
+        source = files.fit(&source, &overridden(&default_recipe(&source, false), job)?.data, false)?;
+    }
     let mut recipe = default_recipe(&source, from_scratch || job.keep.is_some());
     let draft = overridden(&recipe, job)?;
     let mut opened = open(job, &source, &draft, context.monitor)?;

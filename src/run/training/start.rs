@@ -6,7 +6,7 @@ use super::checkpoint::Checkpoint;
 use super::choosing::{self, Author};
 use super::opening::{self, Opened, Precedent};
 use super::{Training, pretraining, supervision, transfer};
-use crate::data::{Fitting, Preprocessing};
+use crate::data::{DataKind, DataSource, Fitting, Preprocessing};
 use crate::import::load_weights;
 use crate::model::Model;
 use crate::model::container::kind_of;
@@ -52,10 +52,11 @@ impl<'a> Context<'a> {
 pub(super) fn start(job: &Training, context: Context) -> Result<(Model, Opened)> {
     let Init { model, weights, is_pretraining } = job.init.as_deref().map_or(Ok(Init::default()), Init::load)?;
     let fit = |model: Model| match &job.data {
-        Some(files) if job.keep.is_none() && (model.is_imported() || matches!(job.recipe, RecipeSource::Chosen)) => {
+        Some(files) if job.keep.is_some() || model.is_imported() || matches!(job.recipe, RecipeSource::Chosen) => {
             let mut reading = model.recipe().clone();
             reading.set_all(&job.overrides).ok();
-            match reading.data.patch.or(reading.data.size).filter(|_| model.is_imported()) {
+            let are_images = || DataSource::new(&files.inputs).kind().is_ok_and(|kind| kind == DataKind::Images);
+            match reading.data.patch.or(reading.data.size).filter(|_| model.is_imported() && are_images()) {
                 Some([height, width]) => {
                     model.fitted_to(Shape::image(model.architecture().input.channels(), height, width))
                 }

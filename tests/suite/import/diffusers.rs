@@ -5,6 +5,7 @@ use safetensors::Dtype;
 use safetensors::tensor::TensorView;
 
 use crate::device::gpu;
+use crate::nn::random_examples;
 use crate::run::folder::Folder;
 use crate::train::assert_close;
 
@@ -57,6 +58,29 @@ fn image_files_are_taken_whole_and_train_it_in_patches() {
     assert_eq!(folder.json("evaluate m.safetensors photo.png")["examples"], 1);
     folder.succeeds("train --init m.safetensors --data photo.png --out more.safetensors --set data.patch=16 --set epochs=1 --set validation_split=0");
     assert_eq!(Model::load(folder.path("more.safetensors")).unwrap().architecture().input, Shape::image(1, 16, 16));
+    folder.write_examples("rows.npy", &random_examples(Shape::image(1, 6, 10), 4));
+    folder.succeeds("train --init more.safetensors --data rows.npy --out most.safetensors");
+}
+
+#[test]
+fn small_images_are_scored_if_they_have_one_size() {
+    let folder = folder();
+    folder.succeeds("import vae --out m.safetensors");
+    std::fs::create_dir(folder.path("small")).unwrap();
+    let add = |name: &str, width| image::GrayImage::new(width, 10).save(folder.path(name)).unwrap();
+    add("small/a.png", 12);
+    add("small/b.png", 12);
+    assert_eq!(folder.json("score m.safetensors small")["scores"].as_array().unwrap().len(), 2);
+    add("small/c.png", 14);
+    folder.fails("score m.safetensors small", 1, &["differ in size", "128x128"]);
+}
+
+#[test]
+fn a_pipelines_weights_are_never_replaced() {
+    let folder = folder();
+    folder.write("model_index.json", "{}");
+    folder.fails("import . --out vae/diffusion_pytorch_model.safetensors --force", 1, &["one of the inputs"]);
+    folder.succeeds("import . --out vae/m.safetensors");
 }
 
 #[test]

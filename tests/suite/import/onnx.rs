@@ -64,6 +64,15 @@ fn all_unsupported_operators_are_named_at_once() {
 }
 
 #[test]
+fn an_imported_model_is_timed_and_never_replaces_its_source() {
+    let folder = Folder::new();
+    folder.write("model.onnx", export(BRANCHES).1);
+    folder.fails("import model.onnx --out model.onnx --force", 1, &["one of the inputs"]);
+    folder.succeeds("import model.onnx --out m.safetensors");
+    assert!(folder.json("bench m.safetensors --inference --size 12x8 --steps 1")["step_ms"].as_f64().unwrap() > 0.0);
+}
+
+#[test]
 fn damaged_files_neither_panic_nor_allocate_much() {
     for recipe in [MIRRORED, BRANCHES] {
         let file = export(recipe).1;

@@ -86,8 +86,8 @@ fn gather(case: &mut Case, dims: [usize; 3], axis: usize, count: usize) {
 pub fn gathers_and_ranks(case: &mut Case, extents: Extents) {
     let dims = [5, 30, extents.pick(case, 9, 12)];
     (0..3).for_each(|axis| gather(case, dims, axis, 8));
-    for (x, values) in [case.eighths(&dims), case.floats(&dims)] {
-        for k in [1, 4, dims[2]] {
+    for (x, values) in [case.eighths(&dims), case.floats(&dims), case.eighths(&[5, 40])] {
+        for k in [1, 4, x.columns()] {
             case.expect_exactly("top_k", x.top_k(k), values.top_k(k));
         }
     }
@@ -118,6 +118,15 @@ fn rows_and_lists_too_long_for_one_loop() {
     gather(&mut case, [2, 32_768, 1], 1, 1024);
     let ((x, values), taps) = (case.eighths(&[70_001]), [(0..70_001).map(|at| (at, 0.5)).collect(), vec![(7, 1.0)]]);
     case.expect_exactly("resample", x.resample(0, &taps), values.resample(0, &taps));
+    case.check(&gpu());
+}
+
+#[test]
+fn a_large_gathers_gradient_needs_little_memory() {
+    let graph = Graph::new();
+    let mut case = Case::new(&graph, 0);
+    gather(&mut case, [1, 1 << 18, 1], 1, (1 << 18) + 1);
+    assert!(case.plan(gpu().target()).scratch_bytes() < 32 << 20);
     case.check(&gpu());
 }
 

@@ -1,7 +1,9 @@
 //! The forms that do not block, under an executor that knows nothing of the device.
 
 use std::ops::ControlFlow;
+use std::pin::pin;
 use std::sync::Arc;
+use std::task::{Context, Waker};
 
 use autoenc::gpu::{Gpu, GpuOptions, Memory};
 use autoenc::graph::Graph;
@@ -39,6 +41,19 @@ fn training_and_inference_give_what_their_blocking_forms_give() {
     let output = run(network.run_async(Entry::Reconstruct, &examples)).unwrap();
     assert_eq!(output, wanted.reconstruct(&examples).unwrap());
     assert_ne!(output, Autoencoder::new(&gpu(), &model).unwrap().reconstruct(&examples).unwrap());
+}
+
+#[test]
+fn a_trainer_goes_on_from_a_state_after_its_future_was_dropped() {
+    let model = Model::new(Recipe::new([Layer::dense(50)]), Shape::Features(100)).unwrap();
+    let mut trainer = Trainer::new(&gpu(), &model, Arc::new(random_examples(Shape::Features(100), 500)), None).unwrap();
+    let start = trainer.state().unwrap();
+    let wanted = trainer.finish().unwrap();
+    trainer.restore(&start).unwrap();
+    let future = trainer.advance_async(u32::MAX.into(), |_| ControlFlow::Continue(()));
+    assert!(pin!(future).poll(&mut Context::from_waker(Waker::noop())).is_pending());
+    trainer.restore(&start).unwrap();
+    assert_eq!(trainer.finish().unwrap(), wanted);
 }
 
 #[test]

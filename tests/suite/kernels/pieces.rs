@@ -186,3 +186,14 @@ fn work_of_too_many_blocks_is_refused() {
     x.matmul(x).transpose().output("y");
     assert!(matches!(Plan::new(&graph, &Target::default()), Err(Error::Limit(_))));
 }
+
+#[test]
+fn attention_never_holds_all_its_scores() {
+    let graph = Graph::new();
+    let x = graph.variable("x", [1 << 14, 8]);
+    let scores = x.matmul(x.transpose());
+    let powers = (scores - scores.max_over(&[1])).exp();
+    (powers / powers.sum_over(&[1])).matmul(x).output("y");
+    let plan = Plan::new(&graph, gpu().with_buffer_limit(1 << 22).target()).unwrap();
+    assert!(plan.scratch_bytes() < 4 * scores.count() as u64 / 10, "{}", plan.scratch_bytes());
+}

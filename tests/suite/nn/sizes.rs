@@ -98,3 +98,37 @@ fn every_command_takes_an_array_of_another_size() {
     );
     assert!(error("more") < 0.5 * error("m"));
 }
+
+#[test]
+fn a_code_of_another_size_decodes_to_the_size_that_the_strides_divide_or_to_the_one_asked_for() {
+    let halving = "{ type = 'conv', channels = 2, kernel = 3, stride = 2, padding = 1 }";
+    let model = stirred(model(&format!("model = {{ input = [1, 7, 7], encoder = [{halving}, {halving}] }}")));
+    for ([height, width], flag) in [([8, 16], ""), ([7, 7], ""), ([8, 8], "--size 8x8"), ([9, 14], "--size 14x9")] {
+        let (folder, examples) = (Folder::new(), random_examples(Shape::image(1, height, width), 2));
+        folder.write("m.safetensors", model.to_bytes());
+        folder.write_examples("x.npy", &examples);
+        folder.succeeds("encode m.safetensors x.npy --out codes.npy");
+        folder.succeeds(&format!("decode m.safetensors codes.npy --out y.npy {flag}"));
+        let wanted = reconstruction(&gpu(), &model, &examples);
+        assert_close(flag, &folder.rows("y.npy", height * width), wanted.values(), 1e-5);
+        folder.fails("decode m.safetensors codes.npy --out z.npy --size 9x14", 1, &["codes"]);
+    }
+}
+
+#[test]
+fn layers_are_kept_and_a_classifier_is_made_at_an_arrays_size() {
+    let folder = Folder::new();
+    folder.write("m.safetensors", around("{ type = 'upsample', scale = 2 }").to_bytes());
+    folder.write_examples("odd.npy", &random_examples(Shape::image(2, 9, 13), 12));
+    folder.write_examples("labels.npy", &Examples::from_floats(Shape::Features(1), [0.0, 1.0].repeat(6)).unwrap());
+    folder.succeeds("train --init m.safetensors --keep 1 --data odd.npy --out kept.safetensors --set epochs=1");
+    folder.succeeds("finetune m.safetensors --data odd.npy --labels labels.npy --out c.safetensors --set epochs=100");
+    assert_eq!(folder.json("evaluate c.safetensors odd.npy --labels labels.npy")["accuracy"], 1.0);
+    folder.succeeds("export c.safetensors --out c.onnx --part encoder");
+    folder.succeeds("import c.onnx --out encoder.safetensors");
+    folder.succeeds("reconstruct encoder.safetensors odd.npy --out exported.npy");
+    folder.succeeds("encode c.safetensors odd.npy --out codes.npy");
+    let [exported, own] = ["exported.npy", "codes.npy"].map(|name| folder.rows(name, 4 * 5 * 7));
+    assert_close("the export pads as the model does", &exported, &own, 1e-5);
+    assert_eq!(Model::load(folder.path("kept.safetensors")).unwrap().architecture().output(), Shape::image(2, 9, 13));
+}

@@ -85,6 +85,18 @@ fn kernels_f16_rounds_to_the_nearest_and_overflows_to_nan() {
 }
 
 #[test]
+fn kernels_f16_passes_a_maximums_gradient_on_where_it_would_round_up() {
+    let (graph, mut memory) = (Graph::new(), Memory::new(&gpu().with_precision(Precision::F16)));
+    let (x, one) = (graph.variable("x", [4, 1]), graph.constants([1.0]).reshape([1, 1]));
+    let largest = (x.matmul(one) * 1.0007).reshape([2, 2]).max_over(&[1]);
+    graph.gradients(largest.matmul(one), &[x])[0].output("gradient");
+    let program = memory.compile(&graph).unwrap();
+    memory.write("x", &[0.5f32, 1.0, 2.0, 1.0]).unwrap();
+    program.run().unwrap();
+    assert_close("the gradient", &memory.read::<f32>("gradient").unwrap(), &[0.0f32, 1.0, 1.0, 0.0], 2e-3);
+}
+
+#[test]
 fn kernels_f16_lets_no_sigmoid_hide_an_overflow() {
     let recipe = "model.encoder = [{ type = 'dense', units = 1, activation = 'linear' }]
         model.decoder = [{ type = 'dense', units = 8, activation = 'sigmoid' }]";
