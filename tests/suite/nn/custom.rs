@@ -115,6 +115,7 @@ fn a_formula_that_cannot_work_is_refused_with_its_layer() {
     for (formula, part) in [
         (Formula(|_, x| x - x.mean([0])), "mixes the examples"),
         (Formula(|_, x| x.permute([2, 1, 0, 3]).avg_pool(autoenc::nn::Geometry::new(1))), "mixes the examples"),
+        (Formula(|_, x| x.slice(1, x.extent(9).max(0), 1)), "Slice does not fit"),
         (Formula(|_, x| x + x.transpose()), "does not fit [4, 4, 6] and [4, 6, 4]"),
         (Formula(|_, x| x.slice(9, 0, 1).permute([0, 0]).sum([7]).reshape([5])), "Slice does not fit"),
     ] {
