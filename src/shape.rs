@@ -31,6 +31,11 @@ pub enum Shape {
     },
 }
 
+/// How many values a tensor of these extents holds, or the largest number if that is more.
+pub(crate) fn count_of(dims: &[usize]) -> usize {
+    dims.iter().fold(1, |count, &dim| count.saturating_mul(dim))
+}
+
 impl Shape {
     /// The shape `[channels, height, width]`.
     pub const fn image(channels: usize, height: usize, width: usize) -> Self {
@@ -39,7 +44,7 @@ impl Shape {
 
     /// How many values an example holds. Saturates, so that an absurd shape fails a limit instead of wrapping.
     pub fn values(self) -> usize {
-        self.dims().into_iter().fold(1, usize::saturating_mul)
+        count_of(&self.dims())
     }
 
     /// The extents, outermost first.
@@ -64,6 +69,11 @@ impl Shape {
             Self::Features(_) | Self::Sequence { .. } => None,
             Self::Image { height, width, .. } => Some([height, width]),
         }
+    }
+
+    /// An image with its channels, and this height and width.
+    pub(crate) fn with_size(self, [height, width]: Pair) -> Self {
+        Self::image(self.channels(), height, width)
     }
 
     /// Whether its values mean the same as `other`'s: one is the other flattened, or has a further axis of 1 first.

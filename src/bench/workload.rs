@@ -91,8 +91,7 @@ impl Workload {
             return Err(Error::Limit(format!("there is no image of {}x{}", size[1], size[0])));
         }
         let own = self.model.architecture();
-        let [height, width] = own.input_size_for(size);
-        let layers = own.fitted_to(Shape::image(own.input.channels(), height, width))?.unpadded();
+        let layers = own.fitted_to(own.input.with_size(own.input_size_for(size)))?.unpadded();
         let (mut recipe, [height, width]) = (self.model.recipe().clone(), layers.output().size().unwrap_or(size));
         recipe.model.input = Some(layers.input);
         Self::new(&format!("{} {width}x{height}", self.name), recipe, self.mode)?.with_weights(self.model.weights())

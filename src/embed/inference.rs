@@ -62,8 +62,8 @@ impl Autoencoder {
 }
 
 /// The layers for inputs of `size`, if the model takes other sizes than its own.
-fn fit(own: &Architecture, [height, width]: Pair) -> Result<Architecture> {
-    own.fitted_to(if own.takes_any_size() { Shape::image(own.input.channels(), height, width) } else { own.input })
+fn fit(own: &Architecture, size: Pair) -> Result<Architecture> {
+    own.fitted_to(if own.takes_any_size() { own.input.with_size(size) } else { own.input })
 }
 
 /// The layers that lead from `input` to `output`, whose sizes are checked.

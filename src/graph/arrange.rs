@@ -1,6 +1,7 @@
 //! Permuting, slicing and joining.
 
-use super::{Op, Tensor, count_of};
+use super::{Op, Tensor};
+use crate::shape::count_of;
 
 /// Axis `i` of the result is axis `order[i]` of a source with these `extents`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -1,6 +1,7 @@
 //! Repeating a tensor along axes, and the reductions over axes that undo that.
 
-use super::{Op, Reduction, Tensor, count_of};
+use super::{Op, Reduction, Tensor};
+use crate::shape::count_of;
 
 /// Neighbouring axes that a broadcast treats alike. Kept and repeated runs take turns, and none has the extent 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

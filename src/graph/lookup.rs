@@ -1,6 +1,7 @@
 //! Reading along an axis at positions that a table or a tensor gives.
 
-use super::{Element, Op, Tensor, count_of};
+use super::{Element, Op, Tensor};
+use crate::shape::count_of;
 
 /// Floats count exactly up to here. It also bounds the table of a resampling's adjoint.
 const LONGEST_AXIS: usize = 1 << 24;

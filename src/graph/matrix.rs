@@ -1,6 +1,7 @@
 //! Products and reductions.
 
-use super::{Binary, Element, Graph, Op, Reduction, Tensor, count_of};
+use super::{Binary, Element, Graph, Op, Reduction, Tensor};
+use crate::shape::count_of;
 
 /// One thread walks a segment, and some drivers end a loop after so many turns.
 const LONGEST_SEGMENT: usize = 65_535;

@@ -36,10 +36,11 @@ pub(crate) use arrange::Permutation;
 pub(crate) use broadcast::Run;
 pub use elementwise::Operand;
 pub use image::PoolIndices;
-pub(crate) use op::{Binary, Node, NodeId, Op, Reduction, Repetition, Role, Unary, count_of, indices_per_word};
+pub(crate) use op::{Binary, Node, NodeId, Op, Reduction, Repetition, Role, Unary, indices_per_word};
 pub use op::{Element, Region};
 pub(crate) use split::{MOST_PAGES, depth_first, page_of, split};
 
+use crate::shape::count_of;
 use crate::{Error, Result};
 
 /// No kernel cuts a sum into shorter parts than this for the sake of its loops' length.

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::{Activation, Permutation, Run};
+use crate::shape::count_of;
 use crate::{Pair, Window};
 
 /// A node's position in its graph. Inputs always come before their users.
@@ -45,11 +46,6 @@ impl Node {
     pub fn len(&self) -> usize {
         count_of(&self.dims)
     }
-}
-
-/// How many values a tensor of these extents holds, or the largest number if that is more.
-pub(crate) fn count_of(dims: &[usize]) -> usize {
-    dims.iter().fold(1, |count, &dim| count.saturating_mul(dim))
 }
 
 /// Tensors are row-major, and images are `[batch, height, width, channels]`.

@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::Imported;
 use crate::data::Transform;
-use crate::nn::layers::{Conv, GroupNorm, attend};
+use crate::nn::layers::{Conv, GroupNorm, Interpolation, attend};
 use crate::nn::{Activation, Architecture, Filter, Initial, Port, Role, Scope, Value, limits};
 use crate::{Error, Result, Shape, Weights};
 
@@ -43,7 +43,7 @@ struct Config {
     num_encoder_blocks: Vec<usize>,
     num_decoder_blocks: Vec<usize>,
     upsampling_scaling_factor: usize,
-    upsample_fn: Filter,
+    upsample_fn: Interpolation,
 }
 
 impl Default for Config {
@@ -67,7 +67,7 @@ impl Default for Config {
             num_encoder_blocks: vec![1, 3, 3, 3],
             num_decoder_blocks: vec![3, 3, 3, 1],
             upsampling_scaling_factor: 2,
-            upsample_fn: Filter::Nearest,
+            upsample_fn: Interpolation::Nearest,
         }
     }
 }
@@ -96,9 +96,6 @@ pub(super) fn import(folder: &Path) -> Result<Imported> {
     let mut blocks = config.down_block_types.iter().chain(&config.up_block_types);
     if let Some(other) = blocks.find(|block| !["DownEncoderBlock2D", "UpDecoderBlock2D"].contains(&block.as_str())) {
         return Err(Error::Model(format!("the block {other:?} is not supported")));
-    }
-    if config.upsample_fn == Filter::Bins {
-        return Err(Error::Model("this `upsample_fn` is not supported".into()));
     }
     limits::within("block_out_channels", &[config.block_out_channels.len()], 1, 8)?;
     let graph = Architecture::trace(Shape::image(config.in_channels, PATCH, PATCH), &|scope, pixels| {
@@ -247,7 +244,7 @@ impl Blocks<'_> {
             let is_last = level + 1 == config.num_decoder_blocks.len();
             if !is_last {
                 x = formula(scope, &next(), "upsample", x, |x| {
-                    x.upsample([config.upsampling_scaling_factor; 2], config.upsample_fn)
+                    x.upsample([config.upsampling_scaling_factor; 2], config.upsample_fn.into())
                 })?;
             }
             let last = Conv::square(if is_last { config.out_channels } else { x.size(1) }, 3, 1, [1, 1], is_last);

@@ -2,6 +2,7 @@
 
 use half::f16;
 
+use crate::shape::count_of;
 use crate::{Array, Error, Result, Weights};
 
 const MAGIC: [u8; 2] = 0x41d7u16.to_le_bytes();
@@ -29,7 +30,7 @@ pub(super) fn read(file: &[u8]) -> Result<Weights> {
             (b"oihw" | b"x", b"f") => 4,
             _ => return Err(damaged()),
         };
-        let length = dims.iter().fold(size, |bytes: usize, &dim| bytes.saturating_mul(dim));
+        let length = count_of(&dims).saturating_mul(size);
         room = room.checked_sub(length).ok_or_else(damaged)?;
         let values = match (from(table.number::<8>()?)?.take(length)?, size) {
             (bytes, 2) => bytes.as_chunks().0.iter().map(|&half| f16::from_le_bytes(half).to_f32()).collect(),

@@ -47,6 +47,11 @@ impl Extent {
         (self + divisor.saturating_sub(1)) / divisor
     }
 
+    /// How many values the axes with these `extents` hold together.
+    pub(crate) fn product(extents: &[Self]) -> Self {
+        extents.iter().cloned().fold(Self::Fixed(1), Mul::mul)
+    }
+
     pub(crate) fn combine(self, operator: Operator, other: Self) -> Self {
         match (operator, self.fixed(), other.fixed()) {
             (_, Some(a), Some(b)) => Self::Fixed(match operator {

@@ -24,7 +24,7 @@ impl Growth {
     pub(super) fn of(graph: &Architecture) -> Option<Self> {
         let (size, output) = (graph.input.size()?, graph.port(Port::Output).ok()?);
         let far = [0, 1].map(|axis| lowest_common_multiple(total_stride(graph, axis), BLOCK));
-        let grown = |by: Pair| Shape::image(graph.input.channels(), size[0] + by[0], size[1] + by[1]);
+        let grown = |by: Pair| graph.input.with_size([size[0] + by[0], size[1] + by[1]]);
         let added = |by: Pair| {
             let larger = graph.retraced(grown(by)).ok()?.shapes;
             let of_node = |id| {

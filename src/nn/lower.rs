@@ -4,6 +4,7 @@ use super::layout::{CHANNELS_LAST, Placed, line_up};
 use super::op::{Arithmetic, Function, Op, Reduction};
 use super::{Border, Extent, taps};
 use crate::graph::{Graph, Tensor};
+use crate::shape::count_of;
 use crate::{Error, Pair, Result, Window};
 
 /// The longest axis for which a table of taps is made.
@@ -202,8 +203,7 @@ fn combine<'g>(arithmetic: Arithmetic, a: Tensor<'g>, b: Tensor<'g>) -> Tensor<'
 
 /// A product reads a transposed matrix as it lies.
 fn matmul<'g>(a: &Placed<'g>, b: &Placed<'g>) -> Placed<'g> {
-    let (rank, product) =
-        (a.order.len().max(b.order.len()), |dims: &[usize]| dims.iter().fold(1, |all, &it| it.saturating_mul(all)));
+    let rank = a.order.len().max(b.order.len());
     let swapped = |rank: usize| Vec::from_iter((0..rank - 2).chain([rank - 1, rank - 2]));
     let matrices = |x: &Placed<'g>| match x.order.len() {
         rank if x.order == swapped(rank) || (x.is_in(&swapped(rank)) && !x.is_in(&Vec::from_iter(0..rank))) => {
@@ -225,7 +225,7 @@ fn matmul<'g>(a: &Placed<'g>, b: &Placed<'g>) -> Placed<'g> {
         let (tensor, is_transposed) = matrices(&side);
         let own = Vec::from_iter(tensor.dims().into_iter().skip(rank - 2));
         let stack = tensor.broadcast([&outer[..], &own].concat());
-        (if rank == 2 { stack } else { stack.reshape([&[product(&outer)], &own[..]].concat()) }, is_transposed)
+        (if rank == 2 { stack } else { stack.reshape([&[count_of(&outer)], &own[..]].concat()) }, is_transposed)
     });
     let result = a.product(b, [a_is_transposed, b_is_transposed]);
     let own = result.dims().into_iter().skip(usize::from(rank > 2));

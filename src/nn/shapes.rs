@@ -4,6 +4,7 @@ use super::layout::Placed;
 use super::op::{Id, Node, Op};
 use super::{Extent, limits, lower};
 use crate::graph::Graph;
+use crate::shape::count_of;
 use crate::{Error, Result, Shape, Window};
 
 /// Each node is tried on batches of these sizes, which shows where its rows are.
@@ -31,7 +32,7 @@ impl Shapes {
     pub fn shape(&self, id: Id) -> Shape {
         let dims = self.dims(id, 1);
         let own = Shape::try_from(Vec::from_iter(dims.iter().copied().skip(1))).ok().filter(|_| dims[0] == 1);
-        own.unwrap_or_else(|| Shape::Features(dims.into_iter().fold(1, usize::saturating_mul)))
+        own.unwrap_or_else(|| Shape::Features(count_of(&dims)))
     }
 
     /// The value of a formula; negative if it names an axis that is not there.

@@ -29,8 +29,8 @@ impl Architecture {
     /// The same graph for images of another `[height, width]`.
     ///
     /// A mirrored decoder restores any size; one that is written out may need a [multiple](Self::size_multiple).
-    pub fn at(&self, [height, width]: Pair) -> Result<Self> {
-        let (own, wanted) = (self.padded_input(), Shape::image(self.input.channels(), height, width));
+    pub fn at(&self, size: Pair) -> Result<Self> {
+        let (own, wanted) = (self.padded_input(), self.input.with_size(size));
         let growth = match &self.growth {
             _ if wanted == own => return Ok(self.unpadded()),
             Some(growth) => growth,
@@ -114,7 +114,7 @@ impl Architecture {
 
     /// The shape that its nodes take.
     pub(crate) fn padded_input(&self) -> Shape {
-        self.padded.map_or(self.input, |[height, width]| Shape::image(self.input.channels(), height, width))
+        self.padded.map_or(self.input, |size| self.input.with_size(size))
     }
 
     /// The same graph, for inputs that are padded already.

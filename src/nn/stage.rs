@@ -79,6 +79,11 @@ impl Stage {
         self.tensor("bias").is_some()
     }
 
+    /// Whether it declares the `tensor`, or that is named after it, as a variational code's further ones are.
+    pub(crate) fn owns(&self, tensor: &str) -> bool {
+        self.tensors.iter().any(|own| own == tensor) || tensor.rsplit_once('.').is_some_and(|(id, _)| id == self.id)
+    }
+
     pub(crate) fn has_weights(&self) -> bool {
         self.role == Role::Weights
     }

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::shape::count_of;
 use crate::{Array, Random};
 
 /// One tensor of a model.
@@ -62,6 +63,6 @@ impl TensorSpec {
 
     /// How many values it holds. Saturates, so that an absurd shape fails a limit instead of wrapping.
     pub fn values(&self) -> usize {
-        self.dims.iter().copied().fold(1, usize::saturating_mul)
+        count_of(&self.dims)
     }
 }

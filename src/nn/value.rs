@@ -180,7 +180,7 @@ impl<'n> Value<'n> {
         if self.rank() == first + 1 {
             return self;
         }
-        let merged = self.extents().into_iter().skip(first).fold(Extent::Fixed(1), Mul::mul);
+        let merged = Extent::product(self.extents().get(first..).unwrap_or_default());
         self.reshape((0..first).map(|axis| self.extent(axis)).chain([merged]))
     }
 

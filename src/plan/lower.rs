@@ -13,7 +13,8 @@ use super::product::{Summed, Sums};
 use super::routes::{Route, Work};
 use super::stencil::Other;
 use super::{Buffer, Dispatch, Target, check_fits};
-use crate::graph::{Contents, Element, Node, NodeId, Op, Permutation, Reduction, count_of, indices_per_word};
+use crate::graph::{Contents, Element, Node, NodeId, Op, Permutation, Reduction, indices_per_word};
+use crate::shape::count_of;
 use crate::{Error, Result};
 
 /// The dispatches, and the size in words of each temporary buffer that they bind.

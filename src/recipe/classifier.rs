@@ -92,11 +92,7 @@ impl ClassifierSettings {
     /// A `batch_norm` goes with the layer before it. The head and the decoder have the full rate.
     pub fn rate_factor(&self, architecture: &Architecture, tensor: &str) -> f32 {
         let encoder = architecture.encoder();
-        let is_own = |stage: &crate::nn::Stage| {
-            stage.tensors.iter().any(|own| own == tensor)
-                || tensor.rsplit_once('.').is_some_and(|(id, _)| id == stage.id)
-        };
-        let Some(position) = encoder.iter().position(is_own) else {
+        let Some(position) = encoder.iter().position(|stage| stage.owns(tensor)) else {
             return 1.0;
         };
         let layer = encoder[..=position].iter().filter(|stage| stage.has_weights()).count().saturating_sub(1);

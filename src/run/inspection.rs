@@ -109,10 +109,7 @@ impl Inspection {
     fn new(recipe: &Recipe, layers: &Architecture) -> Self {
         let (tensors, settings, parameters) = (layers.tensors(), &recipe.train, layers.parameter_count());
         let summaries = layers.stages.iter().map(|stage| {
-            let is_own = |tensor: &&TensorSpec| {
-                stage.tensors.contains(&tensor.name)
-                    || tensor.name.rsplit_once('.').is_some_and(|(id, _)| id == stage.id)
-            };
+            let is_own = |tensor: &&TensorSpec| stage.owns(&tensor.name);
             LayerSummary {
                 id: stage.id.clone(),
                 kind: stage.kind.clone(),

@@ -7,7 +7,7 @@ use crate::apply::Entries;
 use crate::data::{Data, DataKind, DataSettings, DataSource, Preprocessing, Transform};
 use crate::model::Model;
 use crate::recipe::{Difference, Recipe};
-use crate::{Error, Result, Shape};
+use crate::{Error, Result};
 
 /// The recipe of a run.
 #[derive(Clone, Debug, Default)]
@@ -118,8 +118,8 @@ impl DataFiles {
             Some(Ok(DataKind::Array)) => source.array_size(channels, stored.input.layout)?,
             _ => None,
         };
-        let Some([height, width]) = size else { return Ok(model.clone()) };
-        let fitted = model.fitted_to(Shape::image(channels, height, width))?;
+        let Some(size) = size else { return Ok(model.clone()) };
+        let fitted = model.fitted_to(layers.input.with_size(size))?;
         if !whole {
             return Ok(fitted);
         }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::graph::count_of;
+use crate::shape::count_of;
 
 /// A range along each axis of a tensor of `dims`.
 #[derive(Clone, Debug)]

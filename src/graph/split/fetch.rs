@@ -7,7 +7,8 @@ use super::block::{Block, within};
 use super::pages::in_pages;
 use super::step::Space;
 use crate::Result;
-use crate::graph::{NodeId, Op, Tensor, count_of};
+use crate::graph::{NodeId, Op, Tensor};
+use crate::shape::count_of;
 
 /// A piece and the halo on both its sides.
 const MOST_JOINED: usize = 3;

@@ -19,7 +19,8 @@ pub(crate) use order::depth_first;
 pub(crate) use pages::page_of;
 use step::{Space, Step, combine};
 
-use super::{Assignment, Contents, Graph, Node, NodeId, Op, Tensor, count_of};
+use super::{Assignment, Contents, Graph, Node, NodeId, Op, Tensor};
+use crate::shape::count_of;
 use crate::{Error, Result};
 
 /// The most buffers for one tensor. With wgpu's default limit they hold 128 GiB.

@@ -5,7 +5,8 @@ use std::ops::Range;
 use super::block::{Block, within};
 use super::windows;
 use crate::graph::lookup::Taps;
-use crate::graph::{Contents, DEEPEST_SUM, Graph, Node, NodeId, Op, Reduction, Tensor, count_of};
+use crate::graph::{Contents, DEEPEST_SUM, Graph, Node, NodeId, Op, Reduction, Tensor};
+use crate::shape::count_of;
 
 /// The axes of an operation's work. The first `rank` hold its result, and it reduces over the others.
 pub(super) struct Space {

@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use super::block::Block;
 use super::step::{Need, Space, Step, need, ranges};
-use crate::graph::{Contents, Node, Op, Repetition, Role, Tensor, count_of};
+use crate::graph::{Contents, Node, Op, Repetition, Role, Tensor};
+use crate::shape::count_of;
 use crate::{Pair, Window};
 
 /// Rows and columns.

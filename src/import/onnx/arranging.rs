@@ -96,7 +96,6 @@ fn identity<'n>(step: &Step<'_, 'n>) -> Result<Vec<Item<'n>>> {
 
 fn new_shape(step: &Step) -> Result<Vec<Extent>> {
     let (context, own) = (step.context, step.item(0)?.extents());
-    let product = |extents: &[Extent]| extents.iter().cloned().fold(Extent::Fixed(1), |all, it| all * it);
     match step.operator() {
         "Reshape" => {
             let (asked, copies) = (step.list("shape", 1)?.unwrap_or_default(), step.int("allowzero", 0) == 0);
@@ -109,7 +108,7 @@ fn new_shape(step: &Step) -> Result<Vec<Extent>> {
         "Flatten" => {
             let asked = step.int("axis", 1);
             let axis = if asked == own.len() as i64 { own.len() } else { step.axis(asked, own.len())? };
-            Ok(vec![product(&own[..axis]), product(&own[axis..])])
+            Ok(vec![Extent::product(&own[..axis]), Extent::product(&own[axis..])])
         }
         "Squeeze" => {
             let ones = || (0..own.len()).filter(|&axis| context.number(&own[axis]) == 1).collect();

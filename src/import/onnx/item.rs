@@ -7,6 +7,7 @@ use super::constant::{Constant, Values};
 use super::refused;
 use crate::nn::op::Op;
 use crate::nn::{Extent, Initial, Scope, TensorSpec, Value};
+use crate::shape::count_of;
 use crate::{Array, Result, Weights};
 
 /// A constant of at most so many values is part of the graph, unless it is trained.
@@ -157,12 +158,11 @@ impl<'n> Context<'_, 'n> {
 
     /// The same values under `extents`, one of which may be -1. Where they fix the batch size, that is made free.
     pub fn reshape(&self, item: &Item<'n>, mut extents: Vec<Extent>) -> Result<Item<'n>> {
-        let product = |extents: &[Extent]| extents.iter().cloned().fold(Extent::Fixed(1), |all, it| all * it);
         let (open, is_fixed) =
             (extents.iter().position(|it| it.fixed() == Some(-1)), !extents.iter().any(|it| self.follows_rows(it)));
         let fill = |extents: &mut [Extent], axis: usize| {
             extents[axis] = Extent::Fixed(1);
-            extents[axis] = product(&item.extents()) / product(extents);
+            extents[axis] = Extent::product(&item.extents()) / Extent::product(extents);
         };
         open.into_iter().for_each(|axis| fill(&mut extents, axis));
         if let Some(constant) = item.foldable() {
@@ -177,8 +177,7 @@ impl<'n> Context<'_, 'n> {
             })));
         };
         // How far apart two rows lie, which no reshape changes.
-        let stride =
-            |dims: &[usize], axis: usize| dims[axis + 1..].iter().fold(1usize, |all, &it| all.saturating_mul(it));
+        let stride = |dims: &[usize], axis: usize| count_of(&dims[axis + 1..]);
         let (distance, dims) = (live.run * stride(&live.value.dims(1), rows_axis), self.sizes(&extents));
         let mixes = || refused("it mixes the examples of a batch, which must stay apart".into());
         if let Some(batch) = self.batch.filter(|_| is_fixed) {

@@ -24,6 +24,7 @@ use crate::data::Transform;
 use crate::model::onnx::proto;
 use crate::nn::op::Id;
 use crate::nn::{Activation, Architecture, Entry, Port, Role, Scope, Stage, Value};
+use crate::shape::count_of;
 use crate::{Error, Result, Shape};
 
 /// The oldest operator set that broadcasts as NumPy does.
@@ -82,8 +83,7 @@ pub(super) fn import(path: &Path, asked: Option<Shape>) -> Result<Imported> {
         ));
     };
     let (dims, batch, is_free) = declared(input, asked).map_err(|fault| at_end(nodes.first(), fault))?;
-    let shape = Shape::try_from(dims.clone())
-        .unwrap_or(Shape::Features(dims.iter().fold(1, |all, &it| it.saturating_mul(all))));
+    let shape = Shape::try_from(dims.clone()).unwrap_or(Shape::Features(count_of(&dims)));
 
     let (weights, stored) =
         (RefCell::default(), (bytes / 4).max(constants.values().map(|constant| constant.count()).sum()));

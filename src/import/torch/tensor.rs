@@ -4,6 +4,7 @@ use half::{bf16, f16};
 
 use super::pickle::{Id, Pickle, Value};
 use super::{damaged, refused};
+use crate::shape::count_of;
 use crate::{Array, Result};
 
 /// No layer's weights have more axes.
@@ -60,7 +61,7 @@ impl<'a> View<'a> {
     }
 
     pub fn len(&self) -> usize {
-        self.dims.iter().fold(1, |count, &dim| count.saturating_mul(dim))
+        count_of(&self.dims)
     }
 
     pub fn array(&self, storage: &[u8]) -> Result<Array> {

@@ -27,6 +27,7 @@ pub(crate) use {
     conv::Conv,
     group_norm::GroupNorm,
     pixel_shuffle::{shuffle, unshuffle},
+    upsample::Interpolation,
 };
 
 use super::{Initial, Module, PerAxis, Scope, Value};

@@ -11,16 +11,27 @@ use crate::nn::{Filter, Geometry, Mirrored, Module, Original, PerAxis, Role, Sco
 pub(crate) struct Upsample {
     scale: PerAxis,
     #[serde(default)]
-    mode: Mode,
+    mode: Interpolation,
 }
 
+/// The filters that a recipe or a configuration may name.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Mode {
+pub(crate) enum Interpolation {
     #[default]
     Nearest,
     Bilinear,
     Bicubic,
+}
+
+impl From<Interpolation> for Filter {
+    fn from(mode: Interpolation) -> Self {
+        match mode {
+            Interpolation::Nearest => Self::Nearest,
+            Interpolation::Bilinear => Self::Bilinear,
+            Interpolation::Bicubic => Self::Bicubic,
+        }
+    }
 }
 
 impl Keys for Upsample {
@@ -31,17 +42,12 @@ impl Keys for Upsample {
 
 impl Module for Upsample {
     fn forward<'n>(&self, _: &Scope<'n>, x: Value<'n>) -> Result<Value<'n>> {
-        let filter = match self.mode {
-            Mode::Nearest => Filter::Nearest,
-            Mode::Bilinear => Filter::Bilinear,
-            Mode::Bicubic => Filter::Bicubic,
-        };
-        Ok(x.require_image()?.upsample(self.scale.0, filter))
+        Ok(x.require_image()?.upsample(self.scale.0, self.mode.into()))
     }
 
     fn role(&self) -> Role {
         // Cubic interpolation overshoots.
-        if self.mode == Mode::Bicubic { Role::Other } else { Role::Resamples }
+        if self.mode == Interpolation::Bicubic { Role::Other } else { Role::Resamples }
     }
 
     fn mirror<'n>(&self, _: &Scope<'n>, y: Value<'n>, _: Original<'n>) -> Result<Mirrored<'n>> {

@@ -25,7 +25,7 @@ use crate::nn::Entry;
 use crate::recipe::Recipe;
 use crate::run::sources::{FORM_KEYS, settled_differences};
 use crate::run::{DataFiles, Event, Monitor};
-use crate::{Array, Error, Pair, Result, Shape};
+use crate::{Array, Error, Pair, Result};
 
 /// A model file, and the jobs that it does on other files. A job that fails writes nothing.
 pub struct SavedModel<'a> {
@@ -119,9 +119,7 @@ impl<'a> SavedModel<'a> {
 
     /// The same for images of the `wanted` height and width, which a code's size does not tell to the pixel.
     pub fn decode_at(&self, gpu: &Gpu, codes: &Path, wanted: Option<Pair>, out: &Output) -> Result<Written> {
-        let sized = |[height, width]: Pair| {
-            self.model.fitted_to(Shape::image(self.model.architecture().input.channels(), height, width))
-        };
+        let sized = |size| self.model.fitted_to(self.model.architecture().input.with_size(size));
         let model = wanted.map_or_else(|| Ok(self.model.clone()), sized)?;
         let (own, source) = (model.architecture(), DataSource::new(codes).settings(&self.code_settings));
         own.require_decodable()?;
@@ -130,7 +128,7 @@ impl<'a> SavedModel<'a> {
             (own.code().channels(), DataSettings { layout: Some(Layout::Nchw), ..self.code_settings.clone() });
         let size =
             if own.takes_any_size() { source.clone().settings(&ordered).array_size(channels, None)? } else { None };
-        let code = size.map_or(own.code(), |[height, width]| Shape::image(channels, height, width));
+        let code = size.map_or(own.code(), |size| own.code().with_size(size));
         if wanted.is_some() && code != own.code() {
             return Err(Error::Data(format!("the codes are {code}, but those of {} are {}", own.input, own.code())));
         }

@@ -27,10 +27,9 @@ impl SavedModel<'_> {
     ) -> Result<Written> {
         let (names, headers) = (Vec::from_iter(images.names()), images.headers());
         let transform = &Transform { image: None, ..self.model.preprocessing().output().clone() };
-        let (layers, channels) = (self.model.architecture(), self.model.architecture().input.channels());
+        let layers = self.model.architecture();
         let tiled = |image: usize| {
-            let [height, width] = headers[image].0;
-            TiledInference::new(&layers.fitted_to(Shape::image(channels, height, width))?, network.weights())
+            TiledInference::new(&layers.fitted_to(layers.input.with_size(headers[image].0))?, network.weights())
         };
         let (mut done, total) = (0, names.len());
         let mut sink = if destination.takes_images() {
@@ -43,13 +42,13 @@ impl SavedModel<'_> {
         };
         self.check_stop()?;
         while done < total {
-            let (tiled, [height, width]) = (tiled(done)?, headers[done].0);
-            let (input, output) = (Shape::image(channels, height, width), tiled.output);
+            let tiled = tiled(done)?;
+            let (input, output) = (layers.input.with_size(headers[done].0), tiled.output);
             if matches!(sink, Sink::Rows(_, first) if first != output) {
                 let cause = format!("{} differs in size from {}, so no array can hold both", names[done], names[0]);
                 return Err(Error::Data(format!("{cause}; write to a folder instead")));
             }
-            let alike = headers[done..].iter().take_while(|(size, _)| *size == [height, width]);
+            let alike = headers[done..].iter().take_while(|(size, _)| *size == headers[done].0);
             let count = alike.take(VALUES_AT_ONCE / input.values().max(output.values())).count();
             if count == 0 {
                 self.reconstruct_large(&tiled, images.windows(done)?, &mut sink, names[done], headers[done].1)?;

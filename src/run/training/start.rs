@@ -57,9 +57,7 @@ pub(super) fn start(job: &Training, context: Context) -> Result<(Model, Opened)>
             reading.set_all(&job.overrides).ok();
             let are_images = || DataSource::new(&files.inputs).kind().is_ok_and(|kind| kind == DataKind::Images);
             match reading.data.patch.or(reading.data.size).filter(|_| model.is_imported() && are_images()) {
-                Some([height, width]) => {
-                    model.fitted_to(Shape::image(model.architecture().input.channels(), height, width))
-                }
+                Some(size) => model.fitted_to(model.architecture().input.with_size(size)),
                 None => files.fit(&model, &reading.data, false),
             }
         }
