@@ -22,7 +22,7 @@ pub trait LayerLearner: Send + Sync {
     }
 
     /// The tensors that it needs besides the model's. One with the name of one of the model's replaces it.
-    fn tensors(&self, _layer: &StackLayer, _outset: &InitContext) -> Result<Vec<LearnerTensor>> {
+    fn tensors(&self, _layer: &StackLayer, _context: &InitContext) -> Result<Vec<LearnerTensor>> {
         Ok(Vec::new())
     }
 

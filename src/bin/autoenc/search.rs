@@ -133,11 +133,7 @@ fn describe_precision(found: &Retrieval) -> String {
     let rows = Vec::from_iter(
         found.methods.iter().map(|method| [format!("  {}", method.name), format!("{:.4}", method.precision)]),
     );
-    let heading = format!(
-        "RetrievalPrecision at {} of {} queries, {} distance:",
-        found.top,
-        count(found.queries),
-        found.distance
-    );
+    let heading =
+        format!("Precision at {} of {} queries, {} distance:", found.top, count(found.queries), found.distance);
     [vec![heading, columns(&rows)], found.skipped.clone()].concat().join("\n")
 }

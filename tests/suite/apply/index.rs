@@ -32,6 +32,7 @@ fn an_index_is_searched_and_added_to() {
 
     // Each row's twin is its best hit once it cannot find itself.
     let found = folder.json("search i a.csv --evaluate --top 2 --components 1");
+    assert_has(&folder.succeeds("search i a.csv --evaluate --top 2 --components 1"), &["Precision at 2 of"]);
     assert_eq!([&found["methods"][0]["curve"], &found["methods"][1]["curve"]], [&json!([1.0, 0.5]); 2]);
     assert_eq!(found["methods"][2]["name"], "PCA-1");
 
