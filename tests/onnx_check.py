@@ -28,6 +28,7 @@ class Case:
     categories: int = 0  # how many of the last values are one column of a table
     code: tuple[int, ...] = ()  # the code's shape, if the model takes any size
     other_size: tuple[int, int] = (19, 22)  # which such a model is also tried at
+    first_size: tuple[int, int] | None = None  # at which it is trained first, so that it pads its own size
 
 
 DENSE = """[model]
@@ -53,6 +54,15 @@ encoder = [
   { type = "max_pool", size = 2 },
 ]
 """
+WRITTEN_OUT = """[model]
+encoder = [{ type = "conv", channels = 3, kernel = 3, padding = 1 }, { type = "max_pool", size = 4 }]
+decoder = [{ type = "upsample", scale = 4 }, { type = "conv", channels = 2, kernel = 3, padding = 1 }]
+"""
+# Its layers line up at two sizes in four.
+HALF_STRICT = """[model]
+encoder = [{ type = "max_pool", size = 2 }, { type = "conv", channels = 2, kernel = 2, stride = 2 }]
+decoder = [{ type = "upsample", scale = 2 }, { type = "unpool" }]
+"""
 CASES = {
     "dense": Case((13,), DENSE),
     "dense, tied": Case((13,), DENSE + 'decoder = "tied"'),
@@ -67,6 +77,13 @@ CASES = {
     "repeated values": Case((1, 13, 16), POOLED, code=(3, 4, 4)),
     "strided, any size": Case((3, 15, 14), STRIDED.replace(LAST, ""), code=(4, 7, 4), other_size=(19, 23)),
     "overlapping unpooling": Case((1, 13, 16), POOLED + 'unpooling = "indexed"', decodes=False, code=(3, 4, 4)),
+    "padded at other sizes": Case((2, 8, 8), WRITTEN_OUT, code=(3, 2, 2)),
+    "padded at its own size": Case((2, 9, 13), WRITTEN_OUT, code=(3, 3, 4), first_size=(8, 8)),
+    "padded at some sizes": Case((2, 8, 8), HALF_STRICT, decodes=False, code=(2, 2, 2), other_size=(13, 18)),
+    "not padded at others": Case((2, 8, 8), HALF_STRICT, decodes=False, code=(2, 2, 2), other_size=(13, 17)),
+    "padded by more than its size": Case(
+        (2, 2, 5), WRITTEN_OUT + "[classifier]\nreconstruction = 1.0", first_size=(8, 8)
+    ),
     "skips": Case((2, 6, 8), (Path(__file__).parent / "fixtures/model-v1.toml").read_text(), decodes=False),
 }
 
@@ -100,7 +117,15 @@ def largest_difference(binary: Path, case: Case, folder: Path) -> float:
 
     (folder / "recipe.toml").write_text(case.recipe)
     np.save(folder / "labels.npy", np.arange(ROWS) % 3)
-    autoenc(f"train recipe.toml --data {write_data(case, folder)} --labels labels.npy --out model.safetensors")
+    start = "recipe.toml"
+    if case.first_size:
+        np.save(
+            folder / "first.npy", np.random.default_rng(2).random((ROWS, case.shape[0], *case.first_size), np.float32)
+        )
+        (folder / "first.toml").write_text(case.recipe.partition("[classifier]")[0])
+        autoenc("train first.toml --data first.npy --out first.safetensors")
+        start += " --init first.safetensors --keep 1"
+    autoenc(f"train {start} --data {write_data(case, folder)} --labels labels.npy --out model.safetensors")
     parts = [("reconstruct", "data", ""), ("encode", "data", "--part encoder")]
     if case.decodes:
         parts.append(("decode", "encode", "--part decoder"))

@@ -23,7 +23,7 @@ pub(super) enum Case {
     Deconv(Layer),
     WeightGradient(Layer),
     Pool(Layer),
-    /// Unpooling needs its switches made first, so a pool comes with it.
+    /// Unpooling needs its indices made first, so a pool comes with it.
     PoolAndUnpool(Layer),
 }
 

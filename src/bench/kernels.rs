@@ -16,7 +16,7 @@ use crate::{Error, Result};
 pub struct Ceilings {
     /// The gigabytes read and written in a second by the driver's own buffer copy.
     pub copy_gb_per_s: f64,
-    /// The f32 multiply-add rate with no memory traffic, a multiply-add counting as two. Matrix units can pass it.
+    /// The f32 multiply-add rate with no memory traffic, a multiply-add counting as two. Tensor cores can pass it.
     pub multiply_add_gflops: f64,
 }
 

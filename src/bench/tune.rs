@@ -67,7 +67,7 @@ impl Tuning {
     /// Tunes the products of `workload` on `gpu`. `progress` is told the rounds done and the rounds in all.
     ///
     /// Each round profiles a whole step in which every product tries its next candidate, so that all are timed with
-    /// their real endings and neighbours.
+    /// their real epilogues and neighbours.
     pub fn tune(&mut self, gpu: &Gpu, workload: &Workload, progress: impl FnMut(usize, usize)) -> Result<Vec<Tuned>> {
         let found = sweep(gpu, workload, Deadline::NONE, progress)?;
         let stored = self.0.entry(gpu.summary().to_string()).or_default();

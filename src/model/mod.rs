@@ -15,7 +15,7 @@ pub use usual_errors::UsualErrors;
 use std::sync::Arc;
 
 use crate::data::{Preprocessing, Transform};
-use crate::nn::{Architecture, TensorSpec, limits};
+use crate::nn::{Architecture, Entry, TensorSpec, limits};
 use crate::recipe::{Activation, ClassifierSettings, Loss, Recipe};
 use crate::{Error, Random, Result, Shape, Weights, memory};
 
@@ -179,6 +179,16 @@ impl Model {
             model.recipe.remember(&model.architecture);
         }
         Ok(model)
+    }
+
+    /// The graph that runs an `entry` on examples of shape `input`.
+    ///
+    /// An imported encoder gives its maker's codes, so it pads only where it must, unless it was trained with padding.
+    pub(crate) fn graph_for(&self, entry: Entry, input: Shape) -> Result<Architecture> {
+        let own = &self.architecture;
+        let is_plain = entry == Entry::Encode && self.is_imported() && own.padded.is_none();
+        let plain = input.size().filter(|_| is_plain && input.channels() == own.input.channels());
+        plain.and_then(|size| own.at(size).ok()).map_or_else(|| own.fitted_to(input), Ok)
     }
 
     /// Whether it was made by another program, and so has no size of its own.

@@ -61,7 +61,7 @@ impl Autoencoder {
     /// Images of several sizes share a size of code. The model's own gives its own size, and any other the size that the
     /// strides divide; [`Model::fitted_to`] makes another size the model's own.
     ///
-    /// It is an error if the decoder needs more than the code: pooling switches or skip connections.
+    /// It is an error if the decoder needs more than the code: pooling indices or skip connections.
     pub fn decode(&self, codes: &dyn Dataset) -> Result<Array> {
         block_on(self.run_async(Entry::Decode, codes))
     }
@@ -141,12 +141,9 @@ impl Autoencoder {
         }
     }
 
-    /// The graph that encodes examples of this shape, which pads them only if it must, and the shape of a code's row.
+    /// The graph that encodes examples of this shape, and the shape of a code's row.
     pub(crate) fn encoder_for(&self, shape: Shape) -> Result<(Architecture, Shape)> {
-        let own = self.model.architecture();
-        let plain =
-            shape.size().filter(|_| shape.channels() == own.input.channels()).and_then(|size| own.at(size).ok());
-        let layers = plain.map_or_else(|| own.fitted_to(shape), Ok)?;
+        let (own, layers) = (self.model.architecture(), self.model.graph_for(Entry::Encode, shape)?);
         let is_sized = layers.input != own.input || (own.takes_any_size() && self.model.is_imported());
         let code = if is_sized { layers.code() } else { Shape::Features(layers.code().values()) };
         Ok((layers, code))

@@ -41,20 +41,22 @@ impl Recipe {
         }
         self.validate()?;
         let (regularisers, stored) = (&self.train.regularisers, self.stored_graph(stated)?);
-        // A model that was fitted to this size may pad its input for its layers.
-        let fitted = stored.as_ref().or(self.model.stored.as_deref().filter(|own| own.input == stated));
-        let mut graph = Architecture::trace(fitted.map_or(stated, Architecture::padded_input), &|scope, x| {
-            stored
-                .as_ref()
-                .map_or_else(|| self.trace_layers(scope, x), |stored| scope.replay(stored, self.has_decoder()))?;
-            if let Some(CustomLoss(terms)) = self.model.loss.as_ref().filter(|_| self.has_decoder()) {
-                scope.loss(terms.as_ref())?;
-            }
-            self.classifier.iter().try_for_each(|classifier| classifier.trace_head(scope))
-        })?;
-        if let Some(fitted) = fitted {
-            graph = graph.padding_like(fitted);
-        }
+        let trace = |input: Shape| {
+            Architecture::trace(input, &|scope, x| {
+                stored
+                    .as_ref()
+                    .map_or_else(|| self.trace_layers(scope, x), |stored| scope.replay(stored, self.has_decoder()))?;
+                if let Some(CustomLoss(terms)) = self.model.loss.as_ref().filter(|_| self.has_decoder()) {
+                    scope.loss(terms.as_ref())?;
+                }
+                self.classifier.iter().try_for_each(|classifier| classifier.trace_head(scope))
+            })
+        };
+        let like = |fitted: &Architecture| trace(fitted.padded_input()).map(|graph| graph.padding_like(fitted));
+        // A model that was fitted to this size may pad its input for its layers, unless those have changed since.
+        let lines_up = |graph: &Architecture| !self.has_decoder() || graph.unpadded().zoom().is_some();
+        let padded = || like(self.model.stored.as_deref().filter(|own| own.input == stated)?).ok().filter(lines_up);
+        let mut graph = stored.as_ref().map_or_else(|| padded().map_or_else(|| trace(stated), Ok), like)?;
         if stored.is_none() {
             scale_weights(&mut graph);
         }
@@ -72,6 +74,15 @@ impl Recipe {
     /// Keeps a model's `graph` if that says more than the layers do: it stands in for them, or pads its input.
     pub(crate) fn remember(&mut self, graph: &Architecture) {
         self.model.stored = (self.model.graph.is_some() || graph.padded.is_some()).then(|| graph.clone().into());
+    }
+
+    /// Takes over the padding that a `source` model needs for examples of shape `input`, if these layers need it too.
+    pub(crate) fn pad_like(&mut self, source: &Architecture, input: Shape) {
+        let Some(fitted) = source.fitted_to(input).ok().filter(|fitted| fitted.padded.is_some()) else { return };
+        let lines_up = |own: Architecture| !self.has_decoder() || own.zoom() == fitted.zoom();
+        if self.model.graph.is_none() && !self.architecture(input).is_ok_and(lines_up) {
+            self.model.stored = Some(fitted.into());
+        }
     }
 
     /// The graph that stands in for its layers, for examples of shape `input`.

@@ -61,6 +61,21 @@ def size_as_a_number(autoenc: Autoenc) -> str:
     return same_as_runtime(autoenc, 4)
 
 
+def one_side_as_a_number(autoenc: Autoenc) -> str:
+    nodes = [
+        make_node("ReduceSum", ["x", "axes"], ["sum"]),
+        make_node("Div", ["sum", "width"], ["mean"]),
+        make_node("Sub", ["x", "mean"], ["y"]),
+    ]
+    write(autoenc, nodes, {"axes": [3], "width": np.float32(4)}, ["height", 4])
+    refused(autoenc, "one size at a time", "import", SOURCE, "--out", MODEL)
+    refused(autoenc, "one shape", "import", SOURCE, "--input", "2,4,8", "--out", MODEL)
+    autoenc.run("import", SOURCE, "--input", "2,4,4", "--out", MODEL)
+    wider = autoenc.save("wider.npy", np.zeros((1, 2, 4, 8), dtype=np.float32))
+    refused(autoenc, "[2, 4, 4]", "reconstruct", MODEL, wider, "--out", "wrong.npy")
+    return same_as_runtime(autoenc, 4)
+
+
 def padding_by_remainder(autoenc: Autoenc) -> str:
     node = make_node("Conv", ["x", "w"], ["y"], auto_pad="SAME_LOWER", strides=[2, 2])
     write(autoenc, [node], {"w": WEIGHT}, ["height", "width"])
@@ -90,7 +105,14 @@ def endless_constants(autoenc: Autoenc) -> str:
 
 
 def main() -> int:
-    cases: list[Case] = [size_as_a_number, padding_by_remainder, weights_beside_it, single_slope, endless_constants]
+    cases: list[Case] = [
+        size_as_a_number,
+        one_side_as_a_number,
+        padding_by_remainder,
+        weights_beside_it,
+        single_slope,
+        endless_constants,
+    ]
     return run_cases(argument_parser(__doc__).parse_args(), {case.__name__: case for case in cases})
 
 

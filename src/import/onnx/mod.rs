@@ -82,7 +82,11 @@ pub(super) fn import(path: &Path, asked: Option<Shape>) -> Result<Imported> {
             format!("the first output depends on {} inputs, and must on one", inputs.len()),
         ));
     };
-    let (dims, batch, is_free) = declared(input, asked).map_err(|fault| at_end(nodes.first(), fault))?;
+    let (batch, stated) = declared(input).map_err(|fault| at_end(nodes.first(), fault))?;
+    let dims = asked.map_or_else(|| stated.iter().map(|size| size.unwrap_or(FREE_SIDE)).collect(), Shape::dims);
+    if dims.len() != stated.len() {
+        return Err(at_end(nodes.first(), format!("an example has {} axes, unlike {dims:?}", stated.len())));
+    }
     let shape = Shape::try_from(dims.clone()).unwrap_or(Shape::Features(count_of(&dims)));
 
     let (weights, stored) =
@@ -121,15 +125,15 @@ pub(super) fn import(path: &Path, asked: Option<Shape>) -> Result<Imported> {
         )
     });
     let mut graph = traced.map_err(|error| if let Error::Recipe(fault) = error { refused(fault) } else { error })?;
-    // A file of one size may hold that size as a plain number, such as the divisor of a sum over the image.
-    let has_free_size = input.kind.tensor_type.shape.dim.iter().skip(2).any(|dim| dim.value.is_none_or(|it| it < 0));
-    if !has_free_size && (0..2).any(|axis| graph.receptive_field(Entry::Reconstruct, axis, false).is_none()) {
-        if declared(input, None).is_ok_and(|own| own.0 != dims && !own.2) {
+    // A file may hold a fixed side as a plain number, such as the divisor of a sum along it.
+    let is_fixed = |axis: usize| stated.get(1 + axis).is_none_or(Option::is_some);
+    if (0..2).any(|axis| is_fixed(axis) && graph.receptive_field(Entry::Reconstruct, axis, false).is_none()) {
+        if stated.iter().zip(&dims).any(|(stated, dim)| stated.is_some_and(|size| size != *dim)) {
             return Err(refused(format!("it was exported for one shape, which is not {shape}")));
         }
         graph.keep_own_size();
     }
-    if is_free && !graph.takes_any_size() {
+    if asked.is_none() && stated.contains(&None) && !graph.takes_any_size() {
         return Err(refused(
             "its input has free extents, but the graph holds for one size at a time; give the input's shape".into(),
         ));
@@ -164,19 +168,13 @@ fn needed<'a>(nodes: &'a [proto::Node], output: &'a str) -> (Vec<&'a proto::Node
     (kept, wanted)
 }
 
-/// The extents of one example, the batch size if that is fixed, and whether any other extent was left free.
-fn declared(input: &proto::ValueInfo, asked: Option<Shape>) -> Result<(Vec<usize>, Option<usize>, bool), String> {
+/// The batch size and the extents of one example, where they are fixed.
+fn declared(input: &proto::ValueInfo) -> Result<(Option<usize>, Vec<Option<usize>>), String> {
     let tensor = &input.kind.tensor_type;
     let sizes = Vec::from_iter(tensor.shape.dim.iter().map(|dim| dim.value.and_then(|it| usize::try_from(it).ok())));
-    let Some((&batch, own)) =
-        sizes.split_first().filter(|_| FLOAT_TYPES.contains(&tensor.elem_type) && !sizes.contains(&Some(0)))
-    else {
-        return Err("the input must hold floats, with the examples on its first axis".into());
-    };
-    match asked.map(Shape::dims) {
-        Some(dims) if dims.len() != own.len() => Err(format!("an example has {} axes, unlike {dims:?}", own.len())),
-        Some(dims) => Ok((dims, batch, false)),
-        None => Ok((own.iter().map(|size| size.unwrap_or(FREE_SIDE)).collect(), batch, own.contains(&None))),
+    match sizes.split_first().filter(|_| FLOAT_TYPES.contains(&tensor.elem_type) && !sizes.contains(&Some(0))) {
+        Some((&batch, own)) => Ok((batch, own.into())),
+        None => Err("the input must hold floats, with the examples on its first axis".into()),
     }
 }
 

@@ -1,6 +1,7 @@
 //! Export to ONNX.
 
 mod builder;
+mod edges;
 mod nodes;
 pub(crate) mod proto;
 
@@ -25,7 +26,7 @@ impl Model {
     /// units, with pixels in [0, 1]: any stored standardisation is part of the graph. A code of a fixed size is flat.
     pub fn to_onnx(&self, entry: Entry) -> Result<Vec<u8>> {
         let (graph, onnx, [from, to]) = (&self.architecture.unpadded(), &Builder::default(), entry.ports());
-        let ([start, end], [takes, gives]) = ([graph.port(from)?, graph.port(to)?], graph.ends(entry));
+        let ([start, end], [takes, gives]) = ([graph.port(from)?, graph.port(to)?], self.architecture.ends(entry));
         if entry == Entry::Decode {
             graph.require_decodable()?;
         }
@@ -38,9 +39,6 @@ impl Model {
         let is_free = graph.takes_any_size()
             && takes.size().is_some()
             && !used.into_iter().zip([takes, gives]).any(scales_pixels);
-        // A model of one size pads and crops as it does here.
-        let is_padded = self.architecture.padded.is_some() && !is_free;
-        let (inner, [takes, gives]) = (takes, if is_padded { self.architecture.ends(entry) } else { [takes, gives] });
         let info = |name: &str, shape: Shape| match is_free && shape.size().is_some() {
             false if name == "code" => ValueInfo::batch(name, &[shape.values()], false),
             is_free => ValueInfo::batch(name, &shape.dims(), is_free),
@@ -50,24 +48,17 @@ impl Model {
             Some(side) => ("input", scale_input(onnx, side, takes)),
             None => ("code", if is_free { "code".into() } else { onnx.reshape("code", &takes.dims()) }),
         };
-        let value = match inner.size().zip(takes.size()).filter(|(inner, own)| inner != own) {
-            Some((inner, own)) => {
-                let [down, across] = [0, 1].map(|axis| (inner[axis] - own[axis]) as i64);
-                let counts = onnx.ints(&[0, 0, 0, 0, 0, 0, down, across]);
-                onnx.node("Pad", &[&value, &counts], [proto::Attribute::of_text("mode", "reflect")])
-            }
-            None => value,
-        };
-        let (aligned, names) =
-            (&if entry == Entry::Decode { graph.aligned() } else { graph.clone() }, [(start, value)].into());
-        let value = Exporter { onnx, graph, weights: self.weights(), is_free, start, aligned, names }.export(end);
-        let value = match gives.size().filter(|_| is_padded && to == Port::Output) {
-            Some(size) => {
-                let [first, end, axes] = [[0, 0], size.map(|side| side as i64), [2, 3]].map(|pair| onnx.ints(&pair));
-                onnx.call("Slice", &[&value, &first, &end, &axes])
-            }
-            None => value,
-        };
+        let aligned = &if entry == Entry::Decode { graph.aligned() } else { graph.clone() };
+        let names = [(start, value)].into();
+        let given = Exporter { onnx, graph, weights: self.weights(), is_free, start, aligned, names };
+        let (mut inner, mut is_padded) = (given.clone(), self.architecture.padded.is_some());
+        if from == Port::Input
+            && let Some(padded) = given.padded_start(self, entry)
+        {
+            (inner.names, is_padded) = ([(start, padded)].into(), true);
+        }
+        let value = inner.export(end);
+        let value = if is_padded && to == Port::Output { given.cropped(value, entry, gives) } else { value };
         let (output, value) = match used[1] {
             Some(side) => ("output", unscale(onnx, side, gives, softmax(onnx, &graph.columns, value))),
             None if to == Port::Scores => ("probabilities", onnx.call("Softmax", &[&value])),

@@ -8,6 +8,7 @@ use crate::Weights;
 use crate::nn::op::{Arithmetic, Function, Id, Node, Op, Reduction};
 use crate::nn::{Activation, Architecture, Border, Extent, Filter, Geometry};
 
+#[derive(Clone)]
 pub struct Exporter<'a> {
     pub onnx: &'a Builder,
     pub graph: &'a Architecture,
@@ -83,7 +84,7 @@ impl Exporter<'_> {
             Op::Pad { axis, sides, border } => {
                 self.pad(x, self.graph.shapes.dims(id, 1).len(), *axis, sides.clone(), *border)
             }
-            Op::Take { axis, indices } => onnx.node("Gather", &[x, &onnx.ints(&signed(indices))], along(*axis)),
+            Op::Take { axis, indices } => self.take(x, *axis, indices),
             Op::Gather { axis } => onnx.node("GatherElements", &[x, &onnx.cast(inputs[1], INT64)], along(*axis)),
             Op::TopK(count) => {
                 onnx.cast(&onnx.second_output(&onnx.call("TopK", &[x, &onnx.ints(&[*count as i64])])), FLOAT)
@@ -199,19 +200,29 @@ impl Exporter<'_> {
                 (_, Some(_)) => match &self.graph.nodes[id] {
                     Node(Op::Reshape(extents), _) if id > self.start => self.settled(&extents[axis]),
                     _ => {
-                        let (base, side_of) = (&self.aligned.shapes, |side| Extent::Axis(self.start, 2 + side));
+                        let base = &self.aligned.shapes;
                         let grown = (0..2).fold(base.dims(id, 1)[axis].into(), |sum: Extent, side| {
-                            let more = side_of(side) - base.dims(self.start, 1)[2 + side];
+                            let more = self.side(side) - base.dims(self.start, 1)[2 + side];
                             let step = growth.map_or(1, |growth| growth.steps(self.start, 2 + side)[side]);
                             if steps[side] == 0 { sum } else { sum + more * steps[side] / step }
                         });
-                        let [down, across] = [0, 1].map(|side| side_of(side) - shapes.dims(self.start, 1)[2 + side]);
-                        let is_own = Extent::Fixed(1) - (down.clone() * down + across.clone() * across).min(1);
+                        let is_own = Extent::Fixed(1) - self.has_other_size();
                         if base == shapes { grown } else { grown.clone() + is_own * (Extent::from(own) - grown) }
                     }
                 },
             }
         })
+    }
+
+    /// The start's height (0) or width (1).
+    pub fn side(&self, axis: usize) -> Extent {
+        Extent::Axis(self.start, 2 + axis)
+    }
+
+    /// 0 if the start has the size that it has in the graph, and otherwise 1.
+    pub fn has_other_size(&self) -> Extent {
+        let [down, across] = [0, 1].map(|axis| self.side(axis) - self.graph.shapes.dims(self.start, 1)[2 + axis]);
+        (down.clone() * down + across.clone() * across).min(1)
     }
 
     /// A vector of their values.
@@ -243,7 +254,11 @@ impl Exporter<'_> {
         self.onnx.call("Range", &[&first, &end, &step])
     }
 
-    fn slice(&self, x: &str, axis: usize, first: Extent, count: Extent, step: i32) -> String {
+    pub fn take(&self, x: &str, axis: usize, indices: &[usize]) -> String {
+        self.onnx.node("Gather", &[x, &self.onnx.ints(&signed(indices))], [Attribute::of_int("axis", axis as i64)])
+    }
+
+    pub fn slice(&self, x: &str, axis: usize, first: Extent, count: Extent, step: i32) -> String {
         let onnx = self.onnx;
         if step < 0 {
             let steps = onnx.call("Mul", &[&self.range(count), &onnx.ints(&[step.into()])]);
@@ -255,7 +270,7 @@ impl Exporter<'_> {
         onnx.call("Slice", &[x, &first, &end, &axis, &step])
     }
 
-    fn pad(&self, x: &str, rank: usize, axis: usize, [before, after]: [Extent; 2], border: Border) -> String {
+    pub fn pad(&self, x: &str, rank: usize, axis: usize, [before, after]: [Extent; 2], border: Border) -> String {
         let mut counts = vec![Extent::Fixed(0); 2 * rank];
         (counts[axis], counts[rank + axis]) = (before, after);
         let mode = match border {

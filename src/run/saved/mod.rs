@@ -108,6 +108,12 @@ impl<'a> SavedModel<'a> {
         }
         let (data, network) = (fitted.open(&files)?, Autoencoder::new(gpu, &self.model)?);
         let (rows, (_, code)) = (data.examples.len(), network.encoder_for(data.examples.shape())?);
+        let own = self.model.architecture().code();
+        if code.size().is_some() && code != own && code.values() == own.values() && !destination.takes_an_array() {
+            return Err(Error::Data(format!(
+                "in a table, these codes of {code} would pass for the model's own of {own}; write an .npy file"
+            )));
+        }
         let writer = destination.rows_of(&data).shaped_codes(rows, code)?;
         self.stream(writer, rows, out, |sink| network.encode_into(data.examples.as_ref(), sink))
     }
@@ -119,8 +125,12 @@ impl<'a> SavedModel<'a> {
 
     /// The same for images of the `wanted` height and width, which a code's size does not tell to the pixel.
     pub fn decode_at(&self, gpu: &Gpu, codes: &Path, wanted: Option<Pair>, out: &Output) -> Result<Written> {
-        let sized = |size| self.model.fitted_to(self.model.architecture().input.with_size(size));
-        let model = wanted.map_or_else(|| Ok(self.model.clone()), sized)?;
+        let stored = self.model.architecture();
+        let model = match wanted.filter(|&size| Some(size) != stored.input.size()) {
+            Some(size) if stored.takes_any_size() => self.model.fitted_to(stored.input.with_size(size))?,
+            Some(_) => return Err(Error::Model(format!("the model has no other size than {}", stored.input))),
+            None => self.model.clone(),
+        };
         let (own, source) = (model.architecture(), DataSource::new(codes).settings(&self.code_settings));
         own.require_decodable()?;
         let (destination, network) = (self.destination(out, [codes])?, Autoencoder::new(gpu, &model)?.in_model_units());
@@ -130,7 +140,8 @@ impl<'a> SavedModel<'a> {
             if own.takes_any_size() { source.clone().settings(&ordered).array_size(channels, None)? } else { None };
         let code = size.map_or(own.code(), |size| own.code().with_size(size));
         if wanted.is_some() && code != own.code() {
-            return Err(Error::Data(format!("the codes are {code}, but those of {} are {}", own.input, own.code())));
+            let (asked, needed, held) = (own.input, own.code(), network.decoder_for(code)?.input);
+            return Err(Error::Data(format!("the codes are {code}, which hold {held}; {asked} needs {needed}")));
         }
         let (layers, values) = (network.decoder_for(code)?, source.codes(code.values())?);
         let (rows, fitted) = (values.dims()[0], model.fitted_to(layers.input)?);

@@ -6,7 +6,7 @@ use super::checkpoint::Checkpoint;
 use super::choosing::{self, Author};
 use super::opening::{self, Opened, Precedent};
 use super::{Training, pretraining, supervision, transfer};
-use crate::data::{DataKind, DataSource, Fitting, Preprocessing};
+use crate::data::{DataKind, DataSettings, DataSource, Fitting, Preprocessing};
 use crate::import::load_weights;
 use crate::model::Model;
 use crate::model::container::kind_of;
@@ -53,10 +53,10 @@ pub(super) fn start(job: &Training, context: Context) -> Result<(Model, Opened)>
     let Init { model, weights, is_pretraining } = job.init.as_deref().map_or(Ok(Init::default()), Init::load)?;
     let fit = |model: Model| match &job.data {
         Some(files) if job.keep.is_some() || model.is_imported() || matches!(job.recipe, RecipeSource::Chosen) => {
-            let mut reading = model.recipe().clone();
+            let given = if model.is_imported() { job.recipe.load()? } else { None };
+            let mut reading = given.unwrap_or_else(|| model.recipe().clone());
             reading.set_all(&job.overrides).ok();
-            let are_images = || DataSource::new(&files.inputs).kind().is_ok_and(|kind| kind == DataKind::Images);
-            match reading.data.patch.or(reading.data.size).filter(|_| model.is_imported() && are_images()) {
+            match reading.data.patch.or(reading.data.size).filter(|_| model.is_imported() && reads_images(job)) {
                 Some(size) => model.fitted_to(model.architecture().input.with_size(size)),
                 None => files.fit(&model, &reading.data, false),
             }
@@ -72,6 +72,7 @@ pub(super) fn start(job: &Training, context: Context) -> Result<(Model, Opened)>
         notes.extend(model.as_ref().and_then(|model| pretraining::skip_if_done(&mut recipe, model)));
     }
     supervision::settle_classes(&mut recipe, preprocessing, rows)?;
+    model.iter().for_each(|source| recipe.pad_like(source.architecture(), rows.inputs.shape()));
 
     let fresh = context.new_model(recipe, rows.inputs.shape(), preprocessing)?;
     let model = match (job.keep, &model, job.init.as_ref().zip(weights)) {
@@ -106,6 +107,16 @@ pub(in crate::run) fn plan(job: &Training, init: Option<&Model>, context: Contex
     if author != Author::Chosen {
         recipe.set_all(&job.overrides)?;
     }
+    // An imported model has no size to which images should be scaled, however else they are to be read.
+    if let Some(model) = init.filter(|model| model.is_imported() && model.preprocessing().input.patches)
+        && let DataSettings { patch: None, size: None, fit: None, .. } = recipe.data
+        && recipe.model.graph.is_some()
+        && recipe.classifier.is_none()
+        && reads_images(job)
+        && !reads_alike(&recipe, model)
+    {
+        recipe.data.patch = model.architecture().input.size();
+    }
     let mut fitting = choosing::fitting(job, &recipe, author);
     if context.first_rules {
         fitting = Fitting { validation_split: 0.0, scaling: None, ..fitting };
@@ -135,14 +146,11 @@ pub(in crate::run) fn plan(job: &Training, init: Option<&Model>, context: Contex
 fn precedent<'a>(job: &Training, recipe: &Recipe, init: Option<&'a Model>, context: Context<'a>) -> Precedent<'a> {
     let stored = |model: &'a Model| &model.preprocessing().input;
     let lent = |of| Precedent::Inputs { of: context.earlier.unwrap_or(of), targets: context.earlier.is_some() };
-    let reads_alike = |model: &Model| {
-        let asked = Recipe { data: recipe.data.clone(), ..model.recipe().clone() };
-        settled_differences(model.recipe(), &asked).next().is_none()
-    };
+    let goes_on = matches!(job.recipe, RecipeSource::Chosen) || recipe.model.graph.is_some();
     match (context.sharer, init, context.earlier) {
         (Some(sharer), ..) => lent(sharer),
         (_, Some(model), _) if job.keep.is_some() => lent(model),
-        (_, Some(model), _) if matches!(job.recipe, RecipeSource::Chosen) && reads_alike(model) => {
+        (_, Some(model), _) if goes_on && reads_alike(recipe, model) => {
             Precedent::Whole(context.earlier.unwrap_or(model))
         }
         (.., Some(earlier)) => Precedent::Scales(earlier),
@@ -155,6 +163,16 @@ fn precedent<'a>(job: &Training, recipe: &Recipe, init: Option<&'a Model>, conte
         },
         _ => Precedent::None,
     }
+}
+
+fn reads_images(job: &Training) -> bool {
+    job.data.as_ref().is_some_and(|files| DataSource::new(&files.inputs).kind().is_ok_and(|it| it == DataKind::Images))
+}
+
+/// Whether `recipe` asks for data to be read as `model`'s was.
+fn reads_alike(recipe: &Recipe, model: &Model) -> bool {
+    let asked = Recipe { data: recipe.data.clone(), ..model.recipe().clone() };
+    settled_differences(model.recipe(), &asked).next().is_none()
 }
 
 /// What `--init` gives a run.

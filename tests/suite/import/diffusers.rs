@@ -63,6 +63,29 @@ fn image_files_are_taken_whole_and_train_it_in_patches() {
 }
 
 #[test]
+fn a_recipe_file_trains_it_in_patches_too() {
+    let folder = folder();
+    image::GrayImage::from_fn(150, 140, |x, y| image::Luma([(x + y) as u8])).save(folder.path("photo.png")).unwrap();
+    folder.succeeds("import vae --out m.safetensors");
+    let recipe = folder.succeeds("inspect m.safetensors --toml");
+    for (keys, side) in [("", 128), ("[data]\npatch = 24", 24), ("[data]\nscaling = 'standardize'", 128)] {
+        folder.write("r.toml", format!("{recipe}\n{keys}"));
+        folder.succeeds("train r.toml --init m.safetensors --data photo.png --out more.safetensors --force --set epochs=1 --set validation_split=0");
+        let trained = Model::load(folder.path("more.safetensors")).unwrap();
+        assert!(trained.preprocessing().input.patches, "{keys}");
+        assert_eq!(trained.architecture().input, Shape::image(1, side, side));
+    }
+}
+
+#[test]
+fn a_model_file_without_an_extension_is_replaced_on_request() {
+    let folder = folder();
+    folder.succeeds("import vae --out model");
+    folder.fails("import vae --out model", 1, &["--force"]);
+    folder.succeeds("import vae --out model --force");
+}
+
+#[test]
 fn small_images_are_scored_if_they_have_one_size() {
     let folder = folder();
     folder.succeeds("import vae --out m.safetensors");

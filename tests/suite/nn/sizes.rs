@@ -132,3 +132,76 @@ fn layers_are_kept_and_a_classifier_is_made_at_an_arrays_size() {
     assert_close("the export pads as the model does", &exported, &own, 1e-5);
     assert_eq!(Model::load(folder.path("kept.safetensors")).unwrap().architecture().output(), Shape::image(2, 9, 13));
 }
+
+/// Its encoder rounds sizes down, so that unpadded it has no code for the last pixels.
+const POOLED: &str = "[model]
+    encoder = [{ type = 'conv', channels = 3, kernel = 3, padding = 1 }, { type = 'max_pool', size = 4 }]
+    decoder = [{ type = 'upsample', scale = 4 }, { type = 'conv', channels = 2, kernel = 3, padding = 1 }]";
+
+/// `m.safetensors` is that model at 8x8, and `padded.safetensors` the same after training on `odd.npy`.
+fn pooled_models() -> Folder {
+    let folder = Folder::new();
+    folder.write("m.toml", POOLED);
+    folder.write("m.safetensors", stirred(model(&format!("{POOLED}\ninput = [2, 8, 8]"))).to_bytes());
+    folder.write_examples("odd.npy", &random_examples(Shape::image(2, 9, 13), 12));
+    folder.succeeds("train --init m.safetensors --data odd.npy --out padded.safetensors --set epochs=1");
+    folder
+}
+
+#[test]
+fn an_encoder_pads_as_the_whole_model_does() {
+    let folder = pooled_models();
+    folder.succeeds("export m.safetensors --out m.onnx");
+    folder.succeeds("import m.onnx --out imported.safetensors");
+    for (name, flag) in [("m", "--size 13x9"), ("padded", "")] {
+        folder.succeeds(&format!("encode {name}.safetensors odd.npy --out codes.npy --force"));
+        folder.succeeds(&format!("decode {name}.safetensors codes.npy --out decoded.npy --force {flag}"));
+        folder.succeeds(&format!("reconstruct {name}.safetensors odd.npy --out {name}.npy"));
+        let [decoded, whole] = ["decoded", name].map(|name| folder.rows(&format!("{name}.npy"), 2 * 9 * 13));
+        assert_close(name, &decoded, &whole, 1e-5);
+    }
+    folder.succeeds("reconstruct imported.safetensors odd.npy --out imported.npy");
+    let [exported, own] = ["imported.npy", "m.npy"].map(|name| folder.rows(name, 2 * 9 * 13));
+    assert_close("the export", &exported, &own, 1e-5);
+}
+
+#[test]
+fn an_index_of_an_odd_size_holds_every_row() {
+    let folder = pooled_models();
+    folder.succeeds("index m.safetensors odd.npy --out odd.index");
+    assert_eq!(folder.json("search odd.index odd.npy --top 1")["results"][11][0]["row"], 11);
+}
+
+#[test]
+fn a_recipe_takes_over_its_starting_models_padding_while_its_layers_suit_that() {
+    let folder = pooled_models();
+    let train = |start: &str| format!("train {start} --data odd.npy --out more.safetensors --force --set epochs=1");
+    for start in ["padded.recipe.toml --init m.safetensors", "m.toml --init m.safetensors --keep 1"] {
+        folder.succeeds(&train(start));
+        assert_eq!(
+            Model::load(folder.path("more.safetensors")).unwrap().architecture().output(),
+            Shape::image(2, 9, 13)
+        );
+    }
+    folder.fails(&train("--init padded.safetensors --set model.encoder.1.size=5"), 1, &["[2, 4, 8]", "[2, 9, 13]"]);
+}
+
+#[test]
+fn a_table_takes_no_codes_that_would_pass_for_those_of_another_size() {
+    let folder = Folder::new();
+    folder.write("m.safetensors", around("{ type = 'upsample', scale = 2 }").to_bytes());
+    folder.write_examples("wide.npy", &random_examples(Shape::image(2, 4, 16), 2));
+    folder.fails("encode m.safetensors wide.npy --out codes.csv", 1, &["[4, 2, 8]", "[4, 4, 4]", ".npy"]);
+    folder.write_examples("small.npy", &random_examples(Shape::image(2, 4, 6), 2));
+    folder.succeeds("encode m.safetensors small.npy --out codes.csv");
+    folder.succeeds("decode m.safetensors codes.csv --out decoded.npy --size 6x4");
+}
+
+#[test]
+fn a_model_of_one_size_decodes_to_no_other() {
+    let folder = Folder::new();
+    folder
+        .write("m.safetensors", model("model = { input = [4], encoder = [{ type = 'dense', units = 4 }] }").to_bytes());
+    folder.write_examples("codes.npy", &random_examples(Shape::Features(4), 2));
+    folder.fails("decode m.safetensors codes.npy --out y.npy --size 1x1", 1, &["no other size than [4]"]);
+}
