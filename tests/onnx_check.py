@@ -63,6 +63,9 @@ HALF_STRICT = """[model]
 encoder = [{ type = "max_pool", size = 2 }, { type = "conv", channels = 2, kernel = 2, stride = 2 }]
 decoder = [{ type = "upsample", scale = 2 }, { type = "unpool" }]
 """
+LONG_STRIDE = """[model]
+encoder = [{ type = "conv", channels = 2, kernel = [1, 300], stride = [1, 300] }]
+"""
 CASES = {
     "dense": Case((13,), DENSE),
     "dense, tied": Case((13,), DENSE + 'decoder = "tied"'),
@@ -81,6 +84,7 @@ CASES = {
     "padded at its own size": Case((2, 9, 13), WRITTEN_OUT, code=(3, 3, 4), first_size=(8, 8)),
     "padded at some sizes": Case((2, 8, 8), HALF_STRICT, decodes=False, code=(2, 2, 2), other_size=(13, 18)),
     "not padded at others": Case((2, 8, 8), HALF_STRICT, decodes=False, code=(2, 2, 2), other_size=(13, 17)),
+    "one long stride": Case((1, 2, 300), LONG_STRIDE, code=(2, 2, 1), other_size=(2, 890)),
     "padded by more than its size": Case(
         (2, 2, 5), WRITTEN_OUT + "[classifier]\nreconstruction = 1.0", first_size=(8, 8)
     ),

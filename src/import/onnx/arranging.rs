@@ -182,10 +182,10 @@ fn slice<'n>(step: &Step<'_, 'n>) -> Result<Vec<Item<'n>>> {
         step.require(by != 0, "a step of 0")?;
         let [least, most] = if by > 0 { [0.into(), len.clone()] } else { [Extent::Fixed(-1), len.clone() - 1] };
         let place = |at: Extent| match context.number(&at) {
-            FAR.. => most.clone(),
+            FAR.. if at.fixed().is_some() => most.clone(),
             0 if at.fixed().is_some() => at,
             0.. => at.min(most.clone()),
-            number if number <= -FAR => least.clone(),
+            number if number <= -FAR && at.fixed().is_some() => least.clone(),
             _ => (len.clone() + at).max(least.clone()),
         };
         let (start, end) = (place(start), place(end));

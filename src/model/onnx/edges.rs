@@ -5,8 +5,8 @@ use crate::model::Model;
 use crate::nn::{Border, Entry, Extent};
 use crate::{Pair, Shape};
 
-/// The most sizes that are tried along an axis. An export pads at any others.
-const TRIED_SIZES: usize = 256;
+/// A long product is taken in parts of so many factors, which keeps its formula shallow.
+const FACTORS: usize = 256;
 
 impl Exporter<'_> {
     /// The start as `model` pads it for an `entry`, or `None` if it never does.
@@ -20,18 +20,15 @@ impl Exporter<'_> {
         }
         // `Pad` cannot add more than the image's size.
         let (size, padded) = own.input.size().zip(own.padded)?;
-        Some((0..2).fold(x, |x, axis| {
-            self.take(
-                &x,
-                2 + axis,
-                &Vec::from_iter((0..padded[axis] as i64).map(|at| Border::Reflect.source(at, size[axis]))),
-            )
-        }))
+        let sources = |axis: usize| (0..padded[axis] as i64).map(move |at| Border::Reflect.source(at, size[axis]));
+        Some((0..2).fold(x, |x, axis| self.take(&x, 2 + axis, &Vec::from_iter(sources(axis)))))
     }
 
     /// The rows and columns that an input of any size gains: none where the layers line up along both axes, and
     /// otherwise as many as make it differ from the model's own size by whole strides.
     fn free_padding(&self, model: &Model, entry: Entry) -> Option<[Extent; 2]> {
+        // Only an output that is a whole multiple of its input can be cropped.
+        self.graph.zoom()?;
         let (own, multiple) = (self.graph.input.size()?, self.graph.size_multiple());
         let lines_up = |size: Pair| {
             model.graph_for(entry, self.graph.input.with_size(size)).is_ok_and(|graph| graph.padded.is_none())
@@ -41,9 +38,10 @@ impl Exporter<'_> {
             [0, 1].map(|axis| remainder(self.side(axis) + (multiple[axis] - own[axis] % multiple[axis]), axis));
         let misfits = [0, 1].into_iter().filter_map(|axis| {
             let grown = |by: usize| [0, 1].map(|it| own[it] + if it == axis { by } else { 0 });
-            let fitting = Vec::from_iter((0..multiple[axis].min(TRIED_SIZES)).filter(|&by| lines_up(grown(by))));
+            let fitting = Vec::from_iter((0..multiple[axis]).filter(|&by| lines_up(grown(by))));
             let differs = |&by: &usize| ((excess[axis].clone() - by) * (excess[axis].clone() - by)).min(1);
-            (fitting.len() < multiple[axis]).then(|| Extent::product(&Vec::from_iter(fitting.iter().map(differs))))
+            let parts = fitting.chunks(FACTORS).map(|part| Extent::product(&Vec::from_iter(part.iter().map(differs))));
+            (fitting.len() < multiple[axis]).then(|| Extent::product(&Vec::from_iter(parts)))
         });
         let pads = misfits.reduce(Extent::max)?;
         Some([0, 1].map(|axis| pads.clone() * remainder(Extent::from(multiple[axis]) - excess[axis].clone(), axis)))

@@ -1,6 +1,7 @@
 //! Images of other sizes than a model's own: tiles where it is local, and split tensors where it is not.
 
 use autoenc::embed::{Budget, Frame};
+use autoenc::nn::Entry;
 use autoenc::{Autoencoder, Examples, Model, Shape};
 
 use super::layers::BRANCHES;
@@ -204,4 +205,33 @@ fn a_model_of_one_size_decodes_to_no_other() {
         .write("m.safetensors", model("model = { input = [4], encoder = [{ type = 'dense', units = 4 }] }").to_bytes());
     folder.write_examples("codes.npy", &random_examples(Shape::Features(4), 2));
     folder.fails("decode m.safetensors codes.npy --out y.npy --size 1x1", 1, &["no other size than [4]"]);
+}
+
+#[test]
+fn an_exported_decoder_gives_its_own_size_for_its_own_code() {
+    let folder = pooled_models();
+    folder.succeeds("export padded.safetensors --part decoder --out decoder.onnx");
+    folder.succeeds("import decoder.onnx --input 3,3,4 --out own.safetensors");
+    folder.succeeds("import decoder.onnx --out free.safetensors");
+    for name in ["own.safetensors", "free.safetensors"] {
+        let model = Model::load(folder.path(name)).unwrap();
+        assert_eq!(model.architecture().at([3, 4]).unwrap().output(), Shape::image(2, 9, 13), "{name}");
+    }
+}
+
+#[test]
+fn an_export_that_enlarges_by_a_fraction_is_not_cropped() {
+    let (folder, text) = (
+        Folder::new(),
+        "[model]
+        input = [1, 8, 8]
+        encoder = [{ type = 'conv', channels = 1, kernel = 1, name = 'a' }, { type = 'max_pool', size = 2 }]
+        decoder = [
+          { type = 'upsample', scale = 2 }, { type = 'concat', from = 'a' },
+          { type = 'max_pool', size = 2 }, { type = 'upsample', scale = 3 },
+        ]",
+    );
+    folder.write("m.onnx", model(text).to_onnx(Entry::Reconstruct).unwrap());
+    folder.succeeds("import m.onnx --input 1,8,8 --out m.safetensors");
+    assert_eq!(Model::load(folder.path("m.safetensors")).unwrap().architecture().output(), Shape::image(2, 12, 12));
 }
