@@ -58,7 +58,8 @@ def load(folder: Path) -> Any:
 
 def same_results(folder: Path, pixels: Floats, autoenc: Autoenc) -> str:
     model = load(folder)
-    encoded = model.encode(torch.from_numpy(pixels) * 2 - 1)
+    # With the channels last in memory, PyTorch's own result is up to 2e-3 off.
+    encoded = model.encode(torch.from_numpy(pixels).contiguous() * 2 - 1)
     code = encoded.latents if isinstance(model, diffusers.AutoencoderTiny) else encoded.latent_dist.mean
     output = (model.decode(code).sample.numpy() + 1) / 2
     autoenc.import_model(folder)
