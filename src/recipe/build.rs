@@ -77,6 +77,7 @@ impl Recipe {
     }
 
     /// Takes over the padding that a `source` model needs for examples of shape `input`, if these layers need it too.
+    #[cfg(feature = "report")]
     pub(crate) fn pad_like(&mut self, source: &Architecture, input: Shape) {
         let Some(fitted) = source.fitted_to(input).ok().filter(|fitted| fitted.padded.is_some()) else { return };
         let lines_up = |own: Architecture| !self.has_decoder() || own.zoom() == fitted.zoom();
