@@ -86,6 +86,7 @@ pub(super) fn activation_gradient<'g>(
     }
 }
 
-fn is_between(x: Tensor<'_>, low: f32, high: f32) -> Tensor<'_> {
+/// 1 strictly between the bounds, and 0 elsewhere.
+pub(super) fn is_between(x: Tensor<'_>, low: f32, high: f32) -> Tensor<'_> {
     x.greater(low) * (-x).greater(-high)
 }

@@ -4,14 +4,12 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-use super::Imported;
+use super::{Imported, PATCH};
 use crate::data::Transform;
 use crate::nn::layers::{Conv, GroupNorm, Interpolation, attend};
 use crate::nn::{Activation, Architecture, Filter, Initial, Port, Role, Scope, Value, limits};
 use crate::{Error, Result, Shape, Weights};
 
-/// The side of a patch, when the model is trained on image files.
-const PATCH: usize = 128;
 /// The files that may hold the weights, the best first.
 const WEIGHTS: [&str; 4] = ["safetensors", "bin", "fp16.safetensors", "fp16.bin"];
 /// The projections of an attention block, and what older files call them.

@@ -18,6 +18,9 @@ use crate::nn::Architecture;
 use crate::recipe::{Recipe, Schedule};
 use crate::{Error, Result, Shape, Weights, memory};
 
+/// The side of a patch, when a model without a size of its own is trained on image files.
+const PATCH: usize = 128;
+
 /// What a source may leave open.
 #[derive(Clone, Debug, Default)]
 pub struct ImportOptions {

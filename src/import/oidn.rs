@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Imported, tza};
+use super::{Imported, PATCH, tza};
 use crate::data::Transform;
 use crate::named::named;
 use crate::nn::layers::Conv;
@@ -11,8 +11,6 @@ use crate::{Array, Error, Result, Shape, Weights};
 
 /// The network halves an image four times. Exposure is measured in bins of at most this side too.
 const BLOCK: usize = 16;
-/// The side of a patch, when the model is trained on image files.
-const PATCH: usize = 128;
 /// The brightness that the curves for high dynamic range take to 1.
 const BRIGHTEST: f32 = 65504.0;
 /// Far below the largest float, so that sums of such values stay finite.

@@ -57,14 +57,15 @@ impl Model {
         recipe.pretrain = recipe.full_pretrain();
         let preprocessing = serde_json::from_str(container.text("preprocessing")?)
             .map_err(|error| unreadable("preprocessing", &error))?;
-        let graph = if container.text("format_version")? == "1" {
+        let has_graph = container.text("format_version")? != "1";
+        let graph = if has_graph {
+            Architecture::from_json(container.text(GRAPH)?).map_err(|error| unreadable(GRAPH, &error))?
+        } else {
             // Format 1 holds no graph, but its recipe spells out every key that there was.
             let input = recipe.model.input.ok_or_else(|| unreadable("recipe", &"it has no `input`"))?;
             recipe.architecture(input).map_err(|error| unreadable("recipe", &error))?
-        } else {
-            Architecture::from_json(container.text(GRAPH)?).map_err(|error| unreadable(GRAPH, &error))?
         };
-        let columns = (container.text("format_version")? != "1").then(|| graph.columns.clone());
+        let columns = has_graph.then(|| graph.columns.clone());
         recipe.remember(&graph);
         let model = Self::without_weights(graph, recipe).map_err(|error| unreadable("recipe", &error))?;
         check_weights(&model.architecture.tensors(), &container.tensors).map_err(Error::Model)?;

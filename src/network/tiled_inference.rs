@@ -24,13 +24,13 @@ impl<'a> TiledInference<'a> {
     /// Tiles keep to the budget if the model's receptive field allows, or else to one submission, or else to the
     /// device's buffers. Failing that there is one, whose tensors the planner splits.
     pub fn new(fitted: &Architecture, weights: &'a DeviceWeights) -> Result<Self> {
+        fitted.require_decoder()?;
         let target = weights.gpu().target();
         let cut = |fits: Fits| cut_tiles(weights, fitted, fits);
         let tiles = cut(&|plan, ends| is_modest(plan, target) && is_small_tile(plan, ends, target))
             .or_else(|_| cut(&|plan, _| is_modest(plan, target)))
             .or_else(|_| cut(&|_, _| true))
             .unwrap_or_else(|_| Tiles::whole(fitted, Entry::Reconstruct));
-        fitted.require_decoder()?;
         Ok(Self { weights, output: fitted.output(), fitted: fitted.clone(), tiles, size: sides(fitted.input) })
     }
 

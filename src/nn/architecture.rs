@@ -12,6 +12,8 @@ use super::shapes::Shapes;
 use super::{Activation, Product, Scope, Stage, TensorSpec, Value, decisive, limits};
 use crate::{Error, Pair, Result, Shape};
 
+const NO_CLASSIFIER: &str = "this model is no classifier; make one of it with `finetune`";
+
 /// What a model computes, for one shape of input. A recipe or an importer builds it, and the model file stores it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -285,7 +287,7 @@ impl Architecture {
                     "this model is a classifier without a decoder, so it can only classify and encode".into()
                 }
                 Port::Scores if self.head.is_some() => "this needs a softmax classifier".into(),
-                Port::Scores => "this model is no classifier; make one of it with `finetune`".into(),
+                Port::Scores => NO_CLASSIFIER.into(),
                 Port::Loss | Port::Target => "`loss = \"custom\"` needs a model with a loss of its own".into(),
                 Port::LogVariance => "this model is not variational".into(),
                 _ => format!("the model has no {port:?}"),
@@ -332,7 +334,7 @@ impl Architecture {
 
     /// The head, or an error if the model is no classifier.
     pub fn require_head(&self) -> Result<Head> {
-        self.head.ok_or_else(|| Error::Model("this model is no classifier; make one of it with `finetune`".into()))
+        self.head.ok_or_else(|| Error::Model(NO_CLASSIFIER.into()))
     }
 
     /// Refuses a decoder that needs more than the code.

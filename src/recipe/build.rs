@@ -56,7 +56,10 @@ impl Recipe {
         // A model that was fitted to this size may pad its input for its layers, unless those have changed since.
         let lines_up = |graph: &Architecture| !self.has_decoder() || graph.unpadded().zoom().is_some();
         let padded = || like(self.model.stored.as_deref().filter(|own| own.input == stated)?).ok().filter(lines_up);
-        let mut graph = stored.as_ref().map_or_else(|| padded().map_or_else(|| trace(stated), Ok), like)?;
+        let mut graph = match &stored {
+            Some(stored) => like(stored)?,
+            None => padded().map_or_else(|| trace(stated), Ok)?,
+        };
         if stored.is_none() {
             scale_weights(&mut graph);
         }

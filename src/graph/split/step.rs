@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::block::{Block, within};
 use super::windows;
+use crate::graph::activation::is_between;
 use crate::graph::lookup::Taps;
 use crate::graph::{Contents, DEEPEST_SUM, Graph, Node, NodeId, Op, Reduction, Tensor};
 use crate::shape::count_of;
@@ -166,7 +167,7 @@ pub(super) fn combine<'g>(op: &Op, first: Tensor<'g>, second: Tensor<'g>) -> Ten
 /// Positions along an axis of `len` as counted from the start of `range`, and whether they lie in it.
 fn localised<'g>(positions: Tensor<'g>, range: &Range<usize>, len: usize) -> (Tensor<'g>, Tensor<'g>) {
     let local = positions.max(0.0).min((len - 1) as f32).floor() - range.start as f32;
-    (local, local.greater(-1.0) * (-local).greater(-(range.len() as f32)))
+    (local, is_between(local, -1.0, range.len() as f32))
 }
 
 fn segments<'g>(old: &'g Contents, node: &'g Node, rows: &Range<usize>, wanted: &Range<usize>) -> Step<'g> {

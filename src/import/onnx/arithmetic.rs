@@ -243,14 +243,8 @@ fn reduce<'n>(step: &Step<'_, 'n>) -> Result<Vec<Item<'n>>> {
     if let ("ReduceProd", Some(Constant { values: Values::Whole(values), .. }), [0]) =
         (name, step.item(0)?.foldable().filter(|_| rank == 1), &axes[..])
     {
-        return squeezed(
-            step,
-            Constant::list(vec![
-                values.iter().take(nn::limits::TERMS).cloned().fold(1.into(), |all: Extent, it| all * it),
-            ])
-            .into(),
-            &axes,
-        );
+        let product = Extent::product(&values[..values.len().min(nn::limits::TERMS)]);
+        return squeezed(step, Constant::list(vec![product]).into(), &axes);
     }
     let (x, over) = (step.value(0)?, || axes.iter().copied());
     let result = match name {

@@ -68,10 +68,7 @@ fn make<'n>(step: &Step<'_, 'n>) -> Result<Item<'n>> {
                 },
             )?
         }
-        "Size" => Constant::new(
-            vec![],
-            Values::Whole(vec![step.item(0)?.extents().into_iter().fold(1.into(), |all: Extent, it| all * it)]),
-        )?,
+        "Size" => Constant::new(vec![], Values::Whole(vec![Extent::product(&step.item(0)?.extents())]))?,
         _ => {
             let (extents, rank) = (step.item(0)?.extents(), step.rank()? as i64);
             let [start, end] = [step.int("start", 0), step.int("end", rank)]

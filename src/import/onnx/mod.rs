@@ -69,9 +69,10 @@ pub(super) fn import(path: &Path, asked: Option<Shape>) -> Result<Imported> {
     for tensor in
         std::mem::take(&mut graph.initializer).into_iter().filter(|tensor| wanted.contains(tensor.name.as_str()))
     {
-        let reader = nodes.iter().find(|node| node.input.contains(&tensor.name));
-        let constant = files::initializer(tensor, path).map_err(|error| at_end(reader, error.to_string()))?;
-        constants.insert(constant.name.clone().unwrap_or_default(), Rc::new(constant));
+        let name = tensor.name.clone();
+        let reader = || nodes.iter().find(|node| node.input.contains(&name));
+        let constant = files::initializer(tensor, path).map_err(|error| at_end(reader(), error.to_string()))?;
+        constants.insert(name, Rc::new(constant));
     }
     let inputs = Vec::from_iter(
         graph.input.iter().filter(|it| wanted.contains(it.name.as_str()) && !constants.contains_key(&it.name)),

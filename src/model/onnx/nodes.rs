@@ -75,11 +75,7 @@ impl Exporter<'_> {
             Op::Pad { axis, sides: [before, after], border: Border::Circular } => {
                 let positions = self.range(before.clone() + side(0, *axis) + after.clone());
                 let shifted = onnx.call("Sub", &[&positions, &self.extents(std::slice::from_ref(before))]);
-                onnx.node(
-                    "Gather",
-                    &[x, &onnx.call("Mod", &[&shifted, &self.extents(&[side(0, *axis)])])],
-                    along(*axis),
-                )
+                self.gather(x, *axis, &onnx.call("Mod", &[&shifted, &self.extents(&[side(0, *axis)])]))
             }
             Op::Pad { axis, sides, border } => {
                 self.pad(x, self.graph.shapes.dims(id, 1).len(), *axis, sides.clone(), *border)
@@ -94,17 +90,10 @@ impl Exporter<'_> {
                 let [channels, in_group] = [0, 1].map(|input| self.graph.shapes.dims(ids[input], 1)[1]);
                 let groups = Attribute::of_int("group", (channels / in_group) as i64);
                 // Runtimes refuse automatic padding beside a dilation.
-                let (x, pads) = self.pads(geometry, ids[0]).map_or_else(
-                    || {
-                        (
-                            (2..4).fold(x.into(), |x: String, axis| {
-                                self.pad(&x, 4, axis, geometry.sides(axis - 2, side(0, axis)), Border::Zeros)
-                            }),
-                            None,
-                        )
-                    },
-                    |pads| (x.into(), Some(pads)),
-                );
+                let pads = self.pads(geometry, ids[0]);
+                let pad =
+                    |x: String, axis| self.pad(&x, 4, axis, geometry.sides(axis - 2, side(0, axis)), Border::Zeros);
+                let x = if pads.is_some() { x.into() } else { (2..4).fold(x.into(), pad) };
                 onnx.node("Conv", &[&x, inputs[1]], sliding(geometry).into_iter().chain(pads).chain([groups]))
             }
             Op::Deconv { geometry, groups, size } => {
@@ -149,21 +138,13 @@ impl Exporter<'_> {
             }
             Op::Repeat { scale, offset, size } => (0..2).fold(x.into(), |x: String, axis| {
                 let steps = [("Add", offset[axis].into()), ("Div", scale[axis].into()), ("Min", side(0, 2 + axis) - 1)];
-                let step = |at: String, (op, by): (&str, Extent)| onnx.call(op, &[&at, &self.extents(&[by])]);
-                onnx.node(
-                    "Gather",
-                    &[&x, &steps.into_iter().fold(self.range(size[axis].clone()), step)],
-                    along(2 + axis),
-                )
+                self.gather(&x, 2 + axis, &self.positions(size[axis].clone(), steps))
             }),
             // Each axis in turn, by a matrix that says which bin each pixel is in.
             Op::Resize { size, filter: Filter::Bins, .. } => [1, 0].into_iter().fold(x.into(), |x: String, axis| {
                 let (pixels, bins) = (side(0, 2 + axis), size[axis].clone());
                 let steps = [("Mul", bins.clone()), ("Add", bins.clone() - 1), ("Div", pixels.clone())];
-                let owners = steps
-                    .into_iter()
-                    .fold(self.range(pixels), |at, (op, by)| onnx.call(op, &[&at, &self.extents(&[by])]));
-                let owners = onnx.call("Unsqueeze", &[&owners, &onnx.ints(&[1])]);
+                let owners = onnx.call("Unsqueeze", &[&self.positions(pixels, steps), &onnx.ints(&[1])]);
                 let members = onnx.cast(&onnx.call("Equal", &[&owners, &self.range(bins)]), FLOAT);
                 let shares = onnx.call("Div", &[&members, &onnx.call("ReduceSum", &[&members, &onnx.ints(&[0])])]);
                 onnx.node(
@@ -197,13 +178,13 @@ impl Exporter<'_> {
                 ([0, 0], _) | (_, None) => own.into(),
                 _ if self.names.contains_key(&id) => Extent::Axis(id, axis),
                 // A node that was only measured, or that lies before the start, grows in step with the start.
-                (_, Some(_)) => match &self.graph.nodes[id] {
+                (_, Some(growth)) => match &self.graph.nodes[id] {
                     Node(Op::Reshape(extents), _) if id > self.start => self.settled(&extents[axis]),
                     _ => {
                         let base = &self.aligned.shapes;
                         let grown = (0..2).fold(base.dims(id, 1)[axis].into(), |sum: Extent, side| {
                             let more = self.side(side) - base.dims(self.start, 1)[2 + side];
-                            let step = growth.map_or(1, |growth| growth.steps(self.start, 2 + side)[side]);
+                            let step = growth.steps(self.start, 2 + side)[side];
                             if steps[side] == 0 { sum } else { sum + more * steps[side] / step }
                         });
                         let is_own = Extent::Fixed(1) - self.has_other_size();
@@ -254,8 +235,17 @@ impl Exporter<'_> {
         self.onnx.call("Range", &[&first, &end, &step])
     }
 
+    /// Those numbers, after each of the operators `steps` in turn.
+    fn positions(&self, count: Extent, steps: [(&str, Extent); 3]) -> String {
+        steps.into_iter().fold(self.range(count), |at, (op, by)| self.onnx.call(op, &[&at, &self.extents(&[by])]))
+    }
+
+    fn gather(&self, x: &str, axis: usize, positions: &str) -> String {
+        self.onnx.node("Gather", &[x, positions], [Attribute::of_int("axis", axis as i64)])
+    }
+
     pub fn take(&self, x: &str, axis: usize, indices: &[usize]) -> String {
-        self.onnx.node("Gather", &[x, &self.onnx.ints(&signed(indices))], [Attribute::of_int("axis", axis as i64)])
+        self.gather(x, axis, &self.onnx.ints(&signed(indices)))
     }
 
     pub fn slice(&self, x: &str, axis: usize, first: Extent, count: Extent, step: i32) -> String {
@@ -263,7 +253,7 @@ impl Exporter<'_> {
         if step < 0 {
             let steps = onnx.call("Mul", &[&self.range(count), &onnx.ints(&[step.into()])]);
             let positions = onnx.call("Add", &[&steps, &self.extents(&[first])]);
-            return onnx.node("Gather", &[x, &positions], [Attribute::of_int("axis", axis as i64)]);
+            return self.gather(x, axis, &positions);
         }
         let end = first.clone() + count * step as usize;
         let [first, end, axis, step] = [first, end, axis.into(), (step as usize).into()].map(|it| self.extents(&[it]));

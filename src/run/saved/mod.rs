@@ -139,11 +139,12 @@ impl<'a> SavedModel<'a> {
         let size =
             if own.takes_any_size() { source.clone().settings(&ordered).array_size(channels, None)? } else { None };
         let code = size.map_or(own.code(), |size| own.code().with_size(size));
+        let layers = network.decoder_for(code)?;
         if wanted.is_some() && code != own.code() {
-            let (asked, needed, held) = (own.input, own.code(), network.decoder_for(code)?.input);
+            let (asked, needed, held) = (own.input, own.code(), layers.input);
             return Err(Error::Data(format!("the codes are {code}, which hold {held}; {asked} needs {needed}")));
         }
-        let (layers, values) = (network.decoder_for(code)?, source.codes(code.values())?);
+        let values = source.codes(code.values())?;
         let (rows, fitted) = (values.dims()[0], model.fitted_to(layers.input)?);
         let examples = Examples::from_floats(code, values.into_values())?;
         let writer = destination.examples(rows, layers.output(), fitted.preprocessing().output())?;

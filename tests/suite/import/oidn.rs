@@ -3,8 +3,9 @@
 use autoenc::{Array, Autoencoder, Examples, Model, Random, Shape, Weights};
 
 use super::check_damage;
+use crate::data::files::all_values;
 use crate::device::gpu;
-use crate::nn::{all_values, random_examples, reconstruction};
+use crate::nn::{random_examples, reconstruction};
 use crate::run::folder::Folder;
 use crate::train::assert_close;
 

@@ -6,7 +6,8 @@ use autoenc::embed::{Budget, Frame};
 use autoenc::nn::{Entry, Initial, Module, Scope, Value};
 use autoenc::{Autoencoder, Layer, Model, Recipe, Result, Shape, Trainer};
 
-use super::{all_values, random_examples, reconstruction, stirred};
+use super::{random_examples, reconstruction, stirred};
+use crate::data::files::all_values;
 use crate::device::gpu;
 use crate::embed::{buffer, floats, submit};
 use crate::gradients::models::check_model;
@@ -51,7 +52,8 @@ fn a_model_with_them_trains_on_without_their_code() {
     let trained = loaded.with_weights(first).unwrap();
     let loss = |model| Autoencoder::new(&gpu(), model).unwrap().evaluate(examples.as_ref(), None).unwrap().loss;
     assert!(loss(&trained) < 0.5 * loss(&live));
-    let errors = reconstruction(&gpu(), &trained, &examples).into_values().into_iter().zip(all_values(&examples));
+    let errors =
+        reconstruction(&gpu(), &trained, &examples).into_values().into_iter().zip(all_values(examples.as_ref()));
     let by_hand: f32 = errors.map(|(output, target)| ((output - target).powi(2) + 0.01).sqrt()).sum();
     assert_close("the loss", &[by_hand / 8.0], &[loss(&trained)], 1e-5);
 }

@@ -4,7 +4,6 @@ mod custom;
 pub mod layers;
 mod sizes;
 
-use autoenc::data::Dataset;
 use autoenc::{Array, Autoencoder, Examples, Gpu, Model, Random, Shape};
 
 /// A model with no tensor at its starting value, so that none is idle.
@@ -21,8 +20,4 @@ pub fn random_examples(shape: Shape, rows: usize) -> Examples {
 
 pub fn reconstruction(gpu: &Gpu, model: &Model, examples: &Examples) -> Array {
     Autoencoder::new(gpu, model).unwrap().reconstruct(examples).unwrap()
-}
-
-pub fn all_values(examples: &Examples) -> Vec<f32> {
-    (0..examples.len()).flat_map(|row| examples.values(row).unwrap()).collect()
 }

@@ -5,7 +5,8 @@ use autoenc::nn::Entry;
 use autoenc::{Autoencoder, Examples, Model, Shape};
 
 use super::layers::BRANCHES;
-use super::{all_values, random_examples, reconstruction, stirred};
+use super::{random_examples, reconstruction, stirred};
+use crate::data::files::all_values;
 use crate::device::gpu;
 use crate::embed::buffer;
 use crate::recipe::text::assert_mentions;
