@@ -16,6 +16,16 @@
 // Training leaves a value marked NaN out, and inference takes it as 0, as it does missing values in a file.
 const MISSING = {{ "0x7fc00000u" if draws_patches else "0u" }};
 
+// A model that has its own rule for infinity gets the largest finite value.
+fn seen(values: vec4f) -> vec4f {
+{% if takes_infinity %}
+    let bits = bitcast<vec4u>(values);
+    return bitcast<vec4f>(bits - vec4u((bits & vec4(0x7fffffffu)) == vec4(0x7f800000u)));
+{% else %}
+    return values;
+{% endif %}
+}
+
 fn put(id: vec3u, channel: u32, original: f32, compressed: f32) {
     let place = vec4(id.xy, params.first_channel + channel, id.z);
     let scale = scale_at(place);
@@ -41,19 +51,19 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
     let pixel = min(phase, period - phase);
 
 {% if is_texture %}
-    let texel = textureLoad(source, cell_corner(example, params.size, params.columns) + pixel, 0);
+    let texel = seen(textureLoad(source, params.origin + cell_corner(example, params.size, params.columns) + pixel, 0));
 {% if takes_luma %}
     // The weights of ITU-R BT.601, as for image files.
     let luma = vec3(0.299, 0.587, 0.114);
     put(id, 0u, dot(texel.rgb, luma), dot(vec3(compress(texel.r), compress(texel.g), compress(texel.b)), luma));
 {% else %}
 {% for channel in range(texel_channels) %}
-    put(id, {{ channel }}u, texel[{{ channel }}], {{ "compress" if channel < 3 else "" }}(texel[{{ channel }}]));
+    put(id, {{ channel }}u, texel[{{ channel }}], {{ "compress" if channel < 3 else "adjust" }}(texel[{{ channel }}]));
 {% endfor %}
 {% endif %}
 {% else %}
     for (var channel = 0u; channel < params.channels; channel++) {
-        let value = source[buffer_ix(example, channel, pixel)];
+        let value = seen(vec4(source[buffer_ix(example, channel, pixel)])).x;
         put(id, channel, value, compress(value));
     }
 {% endif %}

@@ -3,6 +3,14 @@
 
 @group(0) @binding(2) var<storage, read> tensor: array<f32>;
 
+{% if is_spread %}
+@group(0) @binding(5) var<storage, read> next_call: u32;
+{% endif %}
+
+fn is_stale() -> bool {
+    return {{ "next_call == LOST_CALL" if is_spread else "false" }};
+}
+
 // `id` is (x, y, row), counted from the corner of the part that is kept.
 fn take(id: vec3u, channel: u32) -> f32 {
     let place = vec4(params.inset + id.xy, params.first_channel + channel, id.z);
@@ -17,11 +25,11 @@ fn take(id: vec3u, channel: u32) -> f32 {
 
 fn alpha(id: vec3u) -> f32 {
 {% if texel_channels == 4 %}
-    return take(id, 3u);
+    return unadjust(take(id, 3u));
 {% elif carries_alpha %}
     let nearest = vec2u((vec2f(params.corner + id.xy) + 0.5) * (vec2f(params.alpha_size) / vec2f(params.size)));
     let cell = cell_corner(params.first_example + id.z, params.alpha_size, params.alpha_columns);
-    return textureLoad(alpha_source, cell + nearest, 0).a;
+    return textureLoad(alpha_source, params.alpha_origin + cell + nearest, 0).a;
 {% else %}
     return 1.0;
 {% endif %}
@@ -40,7 +48,7 @@ fn texel(id: vec3u) -> vec4f {
     let finite = clamp(exact, vec4(-65504.0), vec4(65504.0));
     return bitcast<vec4f>(nearest_halves(bitcast<vec4u>(finite)));
 {% elif is_srgb %}
-    return vec4(exact.rgb, round(exact.a * 255.0) / 255.0);
+    return vec4(exact.rgb, whole_level(exact.a));
 {% elif is_byte %}
     return round(exact * 255.0) / 255.0;
 {% else %}
@@ -49,7 +57,7 @@ fn texel(id: vec3u) -> vec4f {
 }
 
 fn target_corner(row: u32) -> vec2u {
-    return cell_corner(params.first_example + row, params.size, params.columns) + params.corner;
+    return params.origin + cell_corner(params.first_example + row, params.size, params.columns) + params.corner;
 }
 {% endif %}
 
@@ -64,13 +72,17 @@ struct Vertex {
 @vertex
 fn vertex(@builtin(vertex_index) vertex_ix: u32, @builtin(instance_index) row: u32) -> Vertex {
     let corner = target_corner(row);
-    let share = vec2f(corner + vec2(vertex_ix & 1u, vertex_ix >> 1u) * params.extent) / vec2f(params.target_size);
+    let share = vec2f(corner + vec2(vertex_ix & 1u, vertex_ix >> 1u) * params.extent) / vec2f(params.whole);
     return Vertex(vec4(2.0 * share.x - 1.0, 1.0 - 2.0 * share.y, 0.0, 1.0), vec3(corner, row));
 }
 
 @fragment
-fn fragment(at: Vertex) -> @location(0) vec4f {
-    return texel(vec3(vec2u(at.position.xy) - at.origin.xy, at.origin.z));
+fn fragment(at: Vertex) -> {{ "@builtin(frag_depth) f32" if is_depth else "@location(0) vec4f" }} {
+    if is_stale() {
+        discard;
+    }
+    let value = texel(vec3(vec2u(at.position.xy) - at.origin.xy, at.origin.z));
+    return {{ "saturate(value.x)" if is_depth else "value" }};
 }
 {% else %}
 {% if is_texture %}
@@ -81,7 +93,7 @@ fn fragment(at: Vertex) -> @location(0) vec4f {
 
 @compute @workgroup_size(32, 2)
 fn main(@builtin(global_invocation_id) id: vec3u) {
-    if any(id.xy >= params.extent) {
+    if any(id.xy >= params.extent) || is_stale() {
         return;
     }
 {% if is_texture %}

@@ -25,7 +25,8 @@ alias Mask = bool;
 {% include "shared/half.wgsl" %}
 {% endif %}
 
-// Workgroups are laid out in rows, as one dimension holds only 65,535 of them.
+// Workgroups are laid out in rows, as one dimension holds only 65,535 of them. A dispatch that was cut into parts
+// starts at a later one.
 fn group_index(group: vec3u) -> u32 {
-    return group.y * params.grid_width + group.x;
+    return params.first_group + group.y * params.grid_width + group.x;
 }

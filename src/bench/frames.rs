@@ -34,7 +34,8 @@ pub fn time_frames(gpu: &Gpu, sizes: &[Pair], mut progress: impl FnMut(&Measurem
 fn time_frame(gpu: &Gpu, model: &Model, network: &Autoencoder, size @ [height, width]: Pair) -> Result<Measurement> {
     let mut random = Random::new(0, 0);
     let pixels: Vec<u8> = (0..height * width / 2).flat_map(|_| random.bits().to_le_bytes()).collect();
-    let (input, output) = (gpu.frame_texture(size, &pixels)?, gpu.frame_texture(size, &pixels)?);
+    let texture = || gpu.frame_texture(wgpu::TextureFormat::Rgba8Unorm, size, &pixels);
+    let (input, output) = (texture()?, texture()?);
     let inference = network.bind_reconstruct(&input, &output, Budget::default())?;
     let mut readback = Readback::of_texture(gpu, &output)?;
     gpu.run(|encoder| {

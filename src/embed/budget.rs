@@ -4,9 +4,10 @@ use crate::network::DeviceWeights;
 use crate::plan::Plan;
 use crate::{Error, Result};
 
-/// Caps on one piece of work: a tile of a frame, or a slice of a training batch.
+/// Caps on a binding's memory, and on its work in one call.
 ///
-/// Binding cuts the work into pieces that keep to both, and fails if the smallest piece cannot.
+/// Binding cuts the work into pieces that keep to both, and fails if the smallest piece cannot. A piece is a tile of a
+/// frame, or a slice of a batch. An inference can also stop within a piece, so its `flops` need no smaller tiles.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Budget {
     /// The device memory for a piece's input, output and intermediate results. Weights and the optimiser's state come
@@ -33,10 +34,13 @@ impl Budget {
 
     /// Hands `plan` back if it keeps to the budget.
     pub(super) fn admit(self, plan: Plan, weights: &DeviceWeights) -> Result<Plan> {
+        self.admit_parts(plan.flops(), plan, weights)
+    }
+
+    /// The same, if it can run in parts of no more than `flops`.
+    pub(super) fn admit_parts(self, flops: u64, plan: Plan, weights: &DeviceWeights) -> Result<Plan> {
         let bytes = Self::memory_of(&plan, weights);
-        for (field, needed, allowed) in
-            [("memory_bytes", bytes, self.memory_bytes), ("flops", plan.flops(), self.flops)]
-        {
+        for (field, needed, allowed) in [("memory_bytes", bytes, self.memory_bytes), ("flops", flops, self.flops)] {
             if needed > allowed {
                 return Err(Error::Limit(format!("the budget's `{field}` is {allowed}, but one piece needs {needed}")));
             }

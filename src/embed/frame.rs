@@ -1,11 +1,8 @@
 //! What a host hands over: textures and buffers, and how their values become a model's channels.
 
-use wgpu::{TextureDimension, TextureSampleType};
+use wgpu::{TextureFormat, TextureViewDimension};
 
-use crate::{Error, Pair, Result, Shape};
-
-/// A thread walks the channels of a buffer's pixel, and old software drivers silently cut longer loops short.
-const MAX_BUFFER_CHANNELS: usize = 1 << 14;
+use crate::{Pair, Shape};
 
 /// The curve between a frame's colours and the model's numbers. Output goes through its inverse, and alpha through
 /// neither.
@@ -15,41 +12,96 @@ pub enum Transfer {
     /// The numbers as they are stored. A byte is divided by 255, in sRGB formats too, as it is in an image file.
     #[default]
     Stored,
+    /// The numbers as a shader sees them: linear light, in an sRGB format. A model with an exposure takes this by default.
+    Linear,
     /// From linear light to sRGB levels: for a model trained on image files, and a texture that holds linear light.
     Srgb,
     /// `ln(1 + x)` of linear light, keeping the sign: for high dynamic range.
     Log,
 }
 
+/// The factor that takes a frame's average brightness to about 0.18. An `f32` or a `&wgpu::Buffer` converts into one.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Exposure {
+    /// The same in every frame.
+    Fixed(f32),
+    /// The first `f32` of a storage buffer, as it is when the frame runs. One that is not positive and finite counts as 1.
+    Buffer(wgpu::Buffer),
+}
+
+impl From<f32> for Exposure {
+    fn from(factor: f32) -> Self {
+        Self::Fixed(factor)
+    }
+}
+
+impl From<&wgpu::Buffer> for Exposure {
+    fn from(buffer: &wgpu::Buffer) -> Self {
+        Self::Buffer(buffer.clone())
+    }
+}
+
 /// Textures or buffers of the host's that hold a model's input, code or output. It shares them, and copies nothing.
 ///
-/// A `&wgpu::Texture` converts into a frame. For more than that:
+/// A `&wgpu::Texture` converts into a frame. Each setting applies to all that the frame holds so far:
 ///
 /// ```
 /// # use autoenc::{embed::{Frame, Transfer}, wgpu::Texture};
-/// # fn nine_channels(colour: &Texture, albedo: &Texture, normal: &Texture) -> Frame {
+/// # fn nine_channels(colour: &Texture, albedo: &Texture, packed_normal: &Texture) -> Frame {
+/// let normal = Frame::texture(packed_normal).scale(2.0).offset(-1.0);
 /// Frame::texture(colour).transfer(Transfer::Log).and(albedo).and(normal)
 /// # }
 /// ```
+///
+/// On the way in, a value is scaled, offset and clamped, and then goes through the transfer. On the way out, the
+/// transfer is undone, the value is clamped, and then the offset and the scale are undone.
 #[derive(Clone, Debug)]
 pub struct Frame {
-    planes: Vec<Plane>,
+    pub(super) planes: Vec<Plane>,
+    pub(super) exposure: Option<Exposure>,
 }
 
 #[derive(Clone, Debug)]
-struct Plane {
-    resource: Resource,
-    /// The shape of a buffer's examples.
-    shape: Option<Shape>,
-    cell: Option<Pair>,
-    channels: Option<usize>,
-    transfer: Transfer,
+pub(super) struct Plane {
+    pub resource: Resource,
+    /// A corner and a size.
+    pub rect: Option<[Pair; 2]>,
+    pub cell: Option<Pair>,
+    pub channels: Option<usize>,
+    pub transfer: Option<Transfer>,
+    pub adjustment: Adjustment,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub(super) enum Resource {
-    Texture(wgpu::Texture),
-    Buffer(wgpu::Buffer),
+    Texture(Level),
+    Buffer {
+        buffer: wgpu::Buffer,
+        shape: Shape,
+        /// The floats from one pixel to the next, and before a pixel's first channel.
+        interleaving: Option<[usize; 2]>,
+    },
+}
+
+/// One mip level of one layer of a texture.
+#[derive(Clone, Debug)]
+pub(super) struct Level {
+    pub texture: wgpu::Texture,
+    pub format: TextureFormat,
+    pub mip: u32,
+    pub layer: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Adjustment {
+    pub scale: f32,
+    pub offset: f32,
+    pub bounds: [f32; 2],
+}
+
+impl Adjustment {
+    pub const NONE: Self = Self { scale: 1.0, offset: 0.0, bounds: [f32::MIN, f32::MAX] };
 }
 
 impl From<&wgpu::Texture> for Frame {
@@ -68,29 +120,67 @@ impl Frame {
     /// The first mip level of a 2D texture, as one example.
     ///
     /// It holds as many channels as it has colours, and alpha is carried from the input to the output. A lone RGBA
-    /// texture also serves a model of four channels, and one of a single channel, which reads luma and writes grey.
+    /// texture also serves a model of four channels, and one of a single channel, which reads luma and writes grey. A
+    /// depth texture holds one channel.
     pub fn texture(texture: &wgpu::Texture) -> Self {
-        Self::of(Resource::Texture(texture.clone()), None)
+        Self::of(Resource::Texture(Level { texture: texture.clone(), format: texture.format(), mip: 0, layer: None }))
+    }
+
+    /// The first mip level of a view. wgpu does not tell what a view shows, so this takes the `descriptor` that made it.
+    pub fn view(view: &wgpu::TextureView, descriptor: &wgpu::TextureViewDescriptor) -> Self {
+        let (texture, first) = (view.texture().clone(), descriptor.base_array_layer);
+        let format = match descriptor.aspect {
+            wgpu::TextureAspect::StencilOnly => TextureFormat::Stencil8,
+            _ => descriptor.format.filter(|_| texture.format().has_color_aspect()).unwrap_or(texture.format()),
+        };
+        let is_one_layer =
+            descriptor.array_layer_count == Some(1) || descriptor.dimension == Some(TextureViewDimension::D2);
+        let (mip, layer) = (descriptor.base_mip_level, is_one_layer.then_some(first));
+        Self::of(Resource::Texture(Level { texture, format, mip, layer }))
     }
 
     /// A storage buffer that is full of examples of `shape`: `f32` values in channel, height, width order.
     pub fn buffer(buffer: &wgpu::Buffer, shape: Shape) -> Self {
-        Self::of(Resource::Buffer(buffer.clone()), Some(shape))
+        Self::of(Resource::Buffer { buffer: buffer.clone(), shape, interleaving: None })
     }
 
-    fn of(resource: Resource, shape: Option<Shape>) -> Self {
-        Self { planes: vec![Plane { resource, shape, cell: None, channels: None, transfer: Transfer::Stored }] }
+    fn of(resource: Resource) -> Self {
+        let (rect, cell, channels, transfer) = Default::default();
+        let plane = Plane { resource, rect, cell, channels, transfer, adjustment: Adjustment::NONE };
+        Self { planes: vec![plane], exposure: None }
     }
 
     /// Appends the channels of `other`, which has the same size.
     pub fn and(mut self, other: impl Into<Self>) -> Self {
-        self.planes.extend(other.into().planes);
-        self
+        let other = other.into();
+        self.planes.extend(other.planes);
+        Self { exposure: self.exposure.or(other.exposure), ..self }
     }
 
-    /// Takes the values of all that it holds so far through `transfer`.
-    pub fn transfer(self, transfer: Transfer) -> Self {
-        self.change(|plane| plane.transfer = transfer)
+    /// Uses this mip level of each texture so far.
+    pub fn mip(self, mip: u32) -> Self {
+        self.change_levels(|level| level.mip = mip)
+    }
+
+    /// Uses this array layer or cube face of each texture so far.
+    pub fn layer(self, layer: u32) -> Self {
+        self.change_levels(|level| level.layer = Some(layer))
+    }
+
+    /// Uses only the rectangle of this `[height, width]` at the `[top, left]` corner, in all that it holds so far. The
+    /// rest is neither read nor written.
+    pub fn rect(self, corner: Pair, size: Pair) -> Self {
+        self.change(|plane| plane.rect = Some([corner, size]))
+    }
+
+    /// Takes each buffer so far as pixels of `stride` floats, with the channels from the float `first` on. The other
+    /// floats are neither read nor written.
+    pub fn interleaved(self, stride: usize, first: usize) -> Self {
+        self.change(|plane| {
+            if let Resource::Buffer { interleaving, .. } = &mut plane.resource {
+                *interleaving = Some([stride, first]);
+            }
+        })
     }
 
     /// Uses the first `count` components of each texture so far, from 1 to 4.
@@ -103,135 +193,41 @@ impl Frame {
         self.change(|plane| plane.cell = Some(size))
     }
 
+    /// Takes the values of all that it holds so far through `transfer`.
+    pub fn transfer(self, transfer: Transfer) -> Self {
+        self.change(|plane| plane.transfer = Some(transfer))
+    }
+
+    /// Multiplies the values of all that it holds so far by `scale`.
+    pub fn scale(self, scale: f32) -> Self {
+        self.change(|plane| plane.adjustment.scale = scale)
+    }
+
+    /// Adds `offset` to the scaled values of all that it holds so far.
+    pub fn offset(self, offset: f32) -> Self {
+        self.change(|plane| plane.adjustment.offset = offset)
+    }
+
+    /// Keeps the scaled and offset values of all that it holds so far from `min` to `max`.
+    pub fn clamp(self, min: f32, max: f32) -> Self {
+        self.change(|plane| plane.adjustment.bounds = [min, max].map(|bound| bound.clamp(f32::MIN, f32::MAX)))
+    }
+
+    /// Gives an HDR denoiser the exposure of its input. Without one, it is measured on the device in each frame.
+    pub fn exposure(self, exposure: impl Into<Exposure>) -> Self {
+        Self { exposure: Some(exposure.into()), ..self }
+    }
+
     fn change(mut self, change: impl FnMut(&mut Plane)) -> Self {
         self.planes.iter_mut().for_each(change);
         self
     }
 
-    /// Checks the frame against `wanted`, the model's shape at that end. An image may have any size yet.
-    pub(super) fn view(&self, role: &'static str, wanted: Shape) -> Result<View> {
-        let fault = |fault: String| Error::Data(format!("the {role} {fault}"));
-        let mut view = View { role, parts: Vec::new(), examples: 0, size: [0; 2] };
-        for plane in &self.planes {
-            let (part, examples, size) = plane.part(wanted, self.planes.len() == 1).map_err(fault)?;
-            if !view.parts.is_empty() && (examples, size) != (view.examples, view.size) {
-                let [first, other] = [(view.examples, view.size), (examples, size)].map(describe);
-                return Err(fault(format!("has parts of different sizes: {first} and {other}")));
+    fn change_levels(self, change: impl Fn(&mut Level)) -> Self {
+        self.change(|plane| {
+            if let Resource::Texture(level) = &mut plane.resource {
+                change(level);
             }
-            view.parts.push(Part { first_channel: view.channels(), ..part });
-            (view.examples, view.size) = (examples, size);
-        }
-        match wanted {
-            Shape::Image { channels, .. } if channels != view.channels() => {
-                Err(fault(format!("has {} channels, but the model has {channels} there", view.channels())))
-            }
-            Shape::Image { .. } => Ok(view),
-            Shape::Features(_) | Shape::Sequence { .. } => view.check(view.examples, wanted).map(|()| view),
-        }
-    }
-}
-
-impl Plane {
-    /// The plane, the number of its examples, and their size.
-    fn part(&self, wanted: Shape, is_alone: bool) -> Result<(Part, usize, Pair), String> {
-        let (resource, transfer) = (self.resource.clone(), self.transfer);
-        let part = Part { resource, transfer, first_channel: 0, channels: 1, columns: 1, is_grey: false };
-        match &self.resource {
-            Resource::Buffer(buffer) => {
-                let shape = self.shape.unwrap_or(wanted);
-                let bytes = (shape.values() as u64).saturating_mul(4);
-                if buffer.size() == 0 || !buffer.size().is_multiple_of(bytes) {
-                    return Err(format!(
-                        "buffer's size of {} bytes is no whole number of {shape} floats",
-                        buffer.size()
-                    ));
-                }
-                let shape = if shape == Shape::Features(wanted.values()) { wanted } else { shape };
-                let channels = shape.size().map_or(1, |_| shape.channels());
-                if channels > MAX_BUFFER_CHANNELS {
-                    return Err(format!("buffer has {channels} channels, over the limit of {MAX_BUFFER_CHANNELS}"));
-                }
-                let size = shape.size().unwrap_or([1, shape.values()]);
-                Ok((Part { channels, ..part }, (buffer.size() / bytes) as usize, size))
-            }
-            Resource::Texture(texture) => {
-                check_kind(texture)?;
-                let (format, whole) = (texture.format(), [texture.height() as usize, texture.width() as usize]);
-                let (cell, components) = (self.cell.unwrap_or(whole), usize::from(format.components()));
-                if !(0..2).all(|axis| whole[axis].is_multiple_of(cell[axis])) {
-                    let [whole, cell] = [whole, cell].map(|size| describe((1, size)));
-                    return Err(format!("texture's size of {whole} is no whole number of cells of {cell}"));
-                }
-                let needed = wanted.size().map_or(wanted.values() / (cell[0] * cell[1]), |_| wanted.channels());
-                let adapts =
-                    is_alone && self.channels.is_none() && components >= 3 && [1, components].contains(&needed);
-                let channels = if adapts { needed } else { self.channels.unwrap_or(components.min(3)) };
-                if !(1..=components).contains(&channels) {
-                    return Err(format!("texture's format {format:?} cannot hold {channels} channels"));
-                }
-                let (columns, is_grey) = (whole[1] / cell[1], adapts && needed == 1);
-                Ok((Part { channels, columns, is_grey, ..part }, whole[0] / cell[0] * columns, cell))
-            }
-        }
-    }
-}
-
-fn check_kind(texture: &wgpu::Texture) -> Result<(), String> {
-    let format = texture.format();
-    if !matches!(format.sample_type(None, None), Some(TextureSampleType::Float { .. })) {
-        Err(format!("texture's format {format:?} is not a float or normalised colour format"))
-    } else if texture.dimension() != TextureDimension::D2 || texture.depth_or_array_layers() != 1 {
-        Err("texture is not a 2D texture of one layer".to_owned())
-    } else if texture.sample_count() != 1 {
-        Err("texture is multisampled; resolve it first".to_owned())
-    } else {
-        Ok(())
-    }
-}
-
-/// A size as graphics people write it: the width first.
-pub(super) fn describe((examples, [height, width]): (usize, Pair)) -> String {
-    if examples == 1 { format!("{width}x{height}") } else { format!("{examples} examples of {width}x{height}") }
-}
-
-/// A frame that has been checked. A flat example is one line of pixels.
-#[derive(Debug)]
-pub(super) struct View {
-    /// What messages call it.
-    pub role: &'static str,
-    pub parts: Vec<Part>,
-    pub examples: usize,
-    pub size: Pair,
-}
-
-/// One texture or buffer of a [`View`].
-#[derive(Debug)]
-pub(super) struct Part {
-    pub resource: Resource,
-    pub transfer: Transfer,
-    pub first_channel: usize,
-    pub channels: usize,
-    /// The examples side by side in a texture.
-    pub columns: usize,
-    /// Whether its one channel stands for all of a texture's colours.
-    pub is_grey: bool,
-}
-
-impl View {
-    pub fn channels(&self) -> usize {
-        self.parts.iter().map(|part| part.channels).sum()
-    }
-
-    /// Refuses anything but this many examples of `shape`.
-    pub fn check(&self, examples: usize, shape: Shape) -> Result<()> {
-        let (has, channels) = (describe((self.examples, self.size)), self.channels());
-        let needs = match shape.size() {
-            Some(size) if (examples, size) != (self.examples, self.size) => describe((examples, size)),
-            None if (examples, shape.values()) != (self.examples, channels * self.size[0] * self.size[1]) => {
-                format!("{examples} of {} values, in {channels} channels", shape.values())
-            }
-            _ => return Ok(()),
-        };
-        Err(Error::Data(format!("the {} has the wrong size: it is {has}, but must be {needs}", self.role)))
+        })
     }
 }

@@ -1,32 +1,50 @@
 //! Encoding, decoding and reconstructing a host's frames.
 
 use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::conversion::{Conversion, Port};
-use super::frame::View;
-use super::kernel::{Params, xy};
+use super::conversion::{Conversion, End};
+use super::exposure::{Meter, Metering};
+use super::kernel::{Kernel, Params, Variant};
+use super::pieces::Pieces;
+use super::view::View;
 use super::{Budget, Frame};
-use crate::data::Scale;
-use crate::gpu::{Program, Recorder};
-use crate::network::{Autoencoder, Tile, Tiles, plan_slice, slice_rows};
-use crate::nn::{Architecture, Entry};
-use crate::plan::Plan;
-use crate::{Error, Pair, Result, Shape};
+use crate::gpu::{Recorder, Timestamps};
+use crate::model::Model;
+use crate::network::{Autoencoder, Tiles};
+use crate::nn::{Architecture, Entry, Port};
+use crate::{Pair, Result, Shape};
 
-/// Enough examples at once to fill a GPU with a small model.
-const MAX_ROWS: usize = 4096;
+/// The buffer in which a frame that is spread counts its calls.
+const NEXT_CALL: &str = "frame.next_call";
 
 /// A model bound from one frame to another. It always uses the weights as they are when its commands run.
 ///
 /// The work is cut into pieces, as its [`Budget`] asks: overlapping tiles of an image, or some examples of many.
 #[derive(Debug)]
 pub struct Inference {
+    work: Arc<Work>,
     gather: Conversion,
-    program: Program,
     scatter: Conversion,
-    pieces: usize,
-    pieces_a_call: usize,
-    next: usize,
+    metering: Option<Metering>,
+    timestamps: Option<Timestamps>,
+}
+
+/// All that does not depend on which textures and buffers are bound.
+#[derive(Debug)]
+struct Work {
+    network: Autoencoder,
+    entry: Entry,
+    /// The number of examples, and the shape of one in the input and in the output.
+    examples: usize,
+    shapes: [Shape; 2],
+    pieces: Pieces,
+    ends: [End; 2],
+    meter: Option<Meter>,
+    /// If a frame takes several calls: what begins each of them, and lastly a frame that is recorded whole.
+    counter: Option<Kernel>,
+    next_call: AtomicUsize,
     memory_bytes: u64,
 }
 
@@ -41,165 +59,189 @@ impl Autoencoder {
         budget: Budget,
     ) -> Result<Inference> {
         self.model().architecture().require_decoder()?;
-        Inference::new(self, Entry::Reconstruct, &input.into(), &output.into(), budget)
+        self.bind(Entry::Reconstruct, [input.into(), output.into()], budget)
     }
 
     /// Binds the encoder, from `input` to `code`, which has the [shape for that size](Self::code_shape).
     pub fn bind_encode(&self, input: impl Into<Frame>, code: impl Into<Frame>, budget: Budget) -> Result<Inference> {
-        Inference::new(self, Entry::Encode, &input.into(), &code.into(), budget)
+        self.bind(Entry::Encode, [input.into(), code.into()], budget)
     }
 
     /// Binds the decoder, from `code` to `output`. It is an error if the decoder needs more than the code.
     pub fn bind_decode(&self, code: impl Into<Frame>, output: impl Into<Frame>, budget: Budget) -> Result<Inference> {
         self.model().architecture().require_decodable()?;
-        Inference::new(self, Entry::Decode, &code.into(), &output.into(), budget)
+        self.bind(Entry::Decode, [code.into(), output.into()], budget)
     }
 
     /// The shape of the code for input frames of this `[height, width]`.
     pub fn code_shape(&self, size: Pair) -> Result<Shape> {
-        fit(self.model().architecture(), size).map(|fitted| fitted.code())
+        fit(self.model(), Entry::Encode, size).map(|fitted| fitted.code())
+    }
+
+    fn bind(&self, entry: Entry, frames: [Frame; 2], budget: Budget) -> Result<Inference> {
+        let views = views(self.model(), entry, frames)?;
+        Inference::new(Arc::new(Work::new(self, entry, &views, budget)?), &views, None)
     }
 }
 
 /// The layers for inputs of `size`, if the model takes other sizes than its own.
-fn fit(own: &Architecture, size: Pair) -> Result<Architecture> {
-    own.fitted_to(if own.takes_any_size() { own.input.with_size(size) } else { own.input })
+fn fit(model: &Model, entry: Entry, size: Pair) -> Result<Architecture> {
+    let own = model.architecture();
+    model.graph_for(entry, if own.takes_any_size() { own.input.with_size(size) } else { own.input })
 }
 
-/// The layers that lead from `input` to `output`, whose sizes are checked.
-fn fit_between(own: &Architecture, entry: Entry, input: &View, output: &View) -> Result<Architecture> {
-    let fitted = fit(own, if entry == Entry::Decode { own.input_size_for(output.size) } else { input.size })?;
-    if entry == Entry::Decode || !own.takes_any_size() {
-        input.check(input.examples, fitted.ends(entry)[0])?;
+fn views(model: &Model, entry: Entry, frames: [Frame; 2]) -> Result<[View; 2]> {
+    let [input, output] = [0, 1].map(|end| {
+        let port = entry.ports()[end];
+        let role = if port == Port::Code { "code" } else { ["input", "output"][end] };
+        View::of(&frames[end], role, model.architecture(), port)
+    });
+    let (input, output) = (input?, output?);
+    input.check_apart(&output).map(|()| [input, output])
+}
+
+impl Work {
+    fn new(network: &Autoencoder, entry: Entry, views: &[View; 2], budget: Budget) -> Result<Self> {
+        let (model, weights, [input, output]) = (network.model(), network.weights(), views);
+        let size = if entry == Entry::Decode { model.architecture().input_size_for(output.size) } else { input.size };
+        let fitted = fit(model, entry, size)?;
+        let (examples, shapes) = (input.examples, fitted.ends(entry));
+        views.iter().zip(shapes).try_for_each(|(view, shape)| view.check(examples, shape))?;
+
+        let (pieces, mut memory) = Pieces::new(weights, &fitted, entry, input, budget)?;
+        let end = |index: usize, name| {
+            let side = [&model.preprocessing().input, model.preprocessing().output()][index];
+            let is_code = entry.ports()[index] == Port::Code;
+            if !is_code {
+                side.check_fits_f32("frames")?;
+            }
+            let mut end = End::new(&memory, name, pieces.ends[index], if is_code { &[] } else { &side.scales })?;
+            end.takes_infinity = side.takes_non_finite && !is_code;
+            Result::Ok(end)
+        };
+        let mut ends = [end(0, Tiles::INPUT)?, end(1, Tiles::OUTPUT)?];
+        let meter = fitted.has_statistics().then(|| Meter::new(network, &mut memory, &fitted, input, budget));
+        let (meter, calls, mut counter) = (meter.transpose()?, pieces.calls.len() as u32, None);
+        if calls > 1 {
+            memory.declare(NEXT_CALL, 1)?;
+            let buffer = ends[1].next_call.insert(memory.buffer(NEXT_CALL)?.clone());
+            let spans = (0..calls).map(|call| (call, 1)).chain([(0, calls)]);
+            let launches = Vec::from_iter(spans.map(|(call, calls)| Params { call, calls, ..Params::default() }));
+            let resources = [(5, buffer.as_entire_binding())];
+            counter =
+                Some(Kernel::new(weights.gpu(), "calls", &Variant::default(), &resources, None, &launches, None)?);
+        }
+        let (network, memory_bytes) = (network.clone(), memory.bytes() - weights.memory.bytes());
+        Ok(Self { network, entry, examples, shapes, pieces, ends, meter, counter, next_call: 0.into(), memory_bytes })
     }
-    output.check(input.examples, fitted.ends(entry)[1])?;
-    if input.parts.iter().any(|read| output.parts.iter().any(|written| written.resource == read.resource)) {
-        return Err(Error::Data(format!("the {} is also the {}; give each its own", input.role, output.role)));
+
+    fn dispatches_a_piece(&self) -> usize {
+        self.pieces.program.plan().dispatches.len()
     }
-    Ok(fitted)
 }
 
 impl Inference {
-    fn new(network: &Autoencoder, entry: Entry, input: &Frame, output: &Frame, budget: Budget) -> Result<Self> {
-        let (model, weights, gpu) = (network.model(), network.weights(), network.weights().gpu());
-        let (input_scales, output_scales) =
-            (&model.preprocessing().input.scales, &model.preprocessing().output().scales);
-        let (roles, scales): (_, [&[Scale]; 2]) = match entry {
-            Entry::Encode => (["input", "code"], [input_scales, &[]]),
-            Entry::Decode => (["code", "output"], [&[], output_scales]),
-            _ => (["input", "output"], [input_scales, output_scales]),
-        };
-        let sides = [(&model.preprocessing().input, scales[0]), (model.preprocessing().output(), scales[1])];
-        sides.iter().filter(|(_, used)| !used.is_empty()).try_for_each(|(side, _)| side.check_fits_f32("frames"))?;
-        let own_ends = model.architecture().ends(entry);
-        let (input, output) = (input.view(roles[0], own_ends[0])?, output.view(roles[1], own_ends[1])?);
-
-        let fitted = fit_between(model.architecture(), entry, &input, &output)?;
-        let cut = |budget: Budget| {
-            let graph = |layers: &_, rows| Tiles::graph(weights, layers, entry, rows, false);
-            let unsplit =
-                |layers: &_| budget.admit(Plan::unsplit(&graph(layers, 1)?, gpu.target())?, weights).map(drop);
-            let plan = |layers: &_, rows| {
-                budget.admit(plan_slice(&graph(layers, rows)?, rows, &weights.layout, gpu.target())?, weights)
-            };
-            // Where no tile fits the device's buffers, the planner splits the tensors.
-            let tiles = Tiles::cut(&fitted, entry, false, unsplit)
-                .or_else(|_| Tiles::cut(&fitted, entry, false, |layers| plan(layers, 1).map(drop)))?;
-            let rows = slice_rows(input.examples.min(MAX_ROWS), gpu.target(), |rows| plan(&tiles.layers, rows))?;
-            Result::Ok((plan(&tiles.layers, rows)?, tiles, rows))
-        };
-        let smaller = |(plan, ..): &(Plan, Tiles, usize)| {
-            cut(Budget { memory_bytes: Budget::memory_of(plan, weights) / 2, ..budget }).ok()
-        };
-        let (program, memory, tiles, rows) = gpu.shrinking(cut(budget)?, smaller, |(plan, tiles, rows)| {
-            let mut memory = weights.memory.clone();
-            Ok((memory.load(plan.clone())?, memory, tiles.clone(), *rows))
-        })?;
-
-        // The last examples overlap those before them, so that one program serves all.
-        let firsts = (0..input.examples).step_by(rows).map(|first| first.min(input.examples - rows));
-        let pieces: Vec<_> = firsts.flat_map(|first| tiles.tiles.iter().map(move |&tile| (first, tile))).collect();
-        let launches = |place: &dyn Fn(Tile) -> Params| -> Vec<_> {
-            pieces
-                .iter()
-                .map(|&(first, tile)| Params { first_example: first as u32, rows: rows as u32, ..place(tile) })
-                .collect()
-        };
-        let ends = tiles.layers.ends(entry);
-        let port = |name, end: usize| {
-            memory.buffer(name).map(|buffer| Port {
-                buffer,
-                shape: ends[end],
-                channels_last: true,
-                scales: scales[end],
-            })
-        };
-        let reads = launches(&|tile| Params { corner: xy(tile.source), ..Params::default() });
-        let writes = launches(&|tile| Params {
-            corner: xy(tile.corner),
-            extent: xy(ends[1].size().map_or(output.size, |_| tile.extent)),
-            inset: xy(tile.inset),
-            ..Params::default()
-        });
-        let alpha = (entry == Entry::Reconstruct).then_some(&input);
+    fn new(work: Arc<Work>, [input, output]: &[View; 2], earlier: Option<&Self>) -> Result<Self> {
+        let none = Conversion::default();
+        let [gather, scatter] = earlier.map_or([&none; 2], |earlier| [&earlier.gather, &earlier.scatter]);
+        let alpha = (work.entry == Entry::Reconstruct).then_some(input);
         Ok(Self {
-            gather: Conversion::gather(gpu, &input, &port(Tiles::INPUT, 0)?, None, &reads)?,
-            scatter: Conversion::scatter(gpu, &output, &port(Tiles::OUTPUT, 1)?, alpha, &writes)?,
-            pieces: pieces.len(),
-            pieces_a_call: budget.pieces(program.plan()),
-            next: 0,
-            memory_bytes: memory.bytes() - weights.memory.bytes(),
-            program,
+            gather: work.ends[0].gather(input, &work.pieces.reads(), gather)?,
+            scatter: work.ends[1].scatter(output, alpha, &work.pieces.writes(output.size), scatter)?,
+            metering: work.meter.as_ref().map(|meter| meter.bind(input)).transpose()?,
+            timestamps: None,
+            work,
         })
     }
 
-    /// Records the whole frame.
-    pub fn record(&self, encoder: &mut wgpu::CommandEncoder) {
-        self.record_pieces(encoder, 0..self.pieces);
-    }
-
-    /// Records the next pieces, within the budget's `flops`, and tells whether they complete the frame. The call after
-    /// that starts again.
+    /// The same binding on other frames of the same size: for a ring of targets, ping-pong targets or a surface.
     ///
-    /// Each piece reads the input as it is when the piece runs. The pieces of an encoder that is dropped keep their old
-    /// pixels until the next round.
-    pub fn record_some(&mut self, encoder: &mut wgpu::CommandEncoder) -> bool {
-        let end = self.pieces.min(self.next.saturating_add(self.pieces_a_call));
-        self.record_pieces(encoder, self.next..end);
-        self.next = end % self.pieces;
-        self.next == 0
+    /// It shares this one's plan and memory, and its place in a frame that is [spread](Self::record_some). It compiles
+    /// only for a new format or setting.
+    pub fn with_frames(&self, input: impl Into<Frame>, output: impl Into<Frame>) -> Result<Self> {
+        let work = &self.work;
+        let views = views(work.network.model(), work.entry, [input.into(), output.into()])?;
+        views.iter().zip(work.shapes).try_for_each(|(view, shape)| view.check(work.examples, shape))?;
+        Self::new(work.clone(), &views, Some(self))
     }
 
-    fn record_pieces(&self, encoder: &mut wgpu::CommandEncoder, pieces: Range<usize>) {
-        let recorder = &mut Recorder::new(encoder);
-        for piece in pieces {
+    /// Makes each call from now on write the times at which its work begins and ends, as one pass would.
+    pub fn set_timestamps(&mut self, writes: Option<&wgpu::ComputePassTimestampWrites>) {
+        self.timestamps = writes.map(Timestamps::from);
+    }
+
+    /// Records the whole frame. One that [`record_some`](Self::record_some) has begun starts again.
+    pub fn record(&self, encoder: &mut wgpu::CommandEncoder) {
+        self.work.next_call.store(0, Ordering::Relaxed);
+        self.record_call(encoder, self.calls(), 0..self.pieces() * self.work.dispatches_a_piece());
+    }
+
+    /// Records the next part of the frame, within the budget's `flops`, and tells whether that completes it. The call
+    /// after that starts again.
+    ///
+    /// A piece reads the input when it begins, and writes the output when it ends. If an encoder is dropped, the rest of
+    /// the frame keeps its old pixels until the next round.
+    pub fn record_some(&mut self, encoder: &mut wgpu::CommandEncoder) -> bool {
+        let (call, ends) = (self.work.next_call.load(Ordering::Relaxed), &self.work.pieces.calls);
+        self.record_call(encoder, call, call.checked_sub(1).map_or(0, |before| ends[before])..ends[call]);
+        self.work.next_call.store((call + 1) % ends.len(), Ordering::Relaxed);
+        call + 1 == ends.len()
+    }
+
+    /// Records some of the `dispatches` of all pieces.
+    fn record_call(&self, encoder: &mut wgpu::CommandEncoder, call: usize, dispatches: Range<usize>) {
+        let (recorder, each) =
+            (&mut Recorder::timed(encoder, self.timestamps.as_ref()), self.work.dispatches_a_piece());
+        self.work.counter.iter().for_each(|counter| counter.record(recorder, call));
+        for piece in dispatches.start / each..dispatches.end.div_ceil(each) {
+            let own = dispatches.start.saturating_sub(piece * each)..each.min(dispatches.end - piece * each);
+            self.record_piece(recorder, piece, own);
+        }
+    }
+
+    /// Records some of a piece's dispatches, with what comes before its first and after its last.
+    fn record_piece(&self, recorder: &mut Recorder, piece: usize, dispatches: Range<usize>) {
+        let Work { pieces, meter, .. } = &*self.work;
+        if dispatches.start == 0 {
+            if let (Some(meter), Some(metering), 0) = (meter, &self.metering, piece % pieces.tiles.len()) {
+                meter.record(metering, recorder, piece / pieces.tiles.len());
+            }
             self.gather.record(recorder, piece);
-            self.program.record_in(recorder);
+        }
+        pieces.program.record_range(recorder, dispatches.clone());
+        if dispatches.end == self.work.dispatches_a_piece() {
             self.scatter.record(recorder, piece);
         }
     }
 
-    /// Records what the whole frame spends outside the model, so that it can be timed.
+    /// Records what the whole frame spends before the model's first product and after its last, so that it can be timed.
     pub(crate) fn record_conversions(&self, encoder: &mut wgpu::CommandEncoder) {
-        let recorder = &mut Recorder::new(encoder);
-        for piece in 0..self.pieces {
-            self.gather.record(recorder, piece);
-            self.scatter.record(recorder, piece);
+        let (recorder, dispatches) = (&mut Recorder::new(encoder), &self.work.pieces.program.plan().dispatches);
+        let first = dispatches.iter().position(|dispatch| dispatch.product.is_some()).unwrap_or(0);
+        let last = dispatches.iter().rposition(|dispatch| dispatch.product.is_some()).unwrap_or(0);
+        for piece in 0..self.pieces() {
+            self.record_piece(recorder, piece, 0..first);
+            self.record_piece(recorder, piece, last + 1..dispatches.len());
         }
     }
 
     /// The number of pieces.
     pub fn pieces(&self) -> usize {
-        self.pieces
+        self.work.pieces.count()
+    }
+
+    /// The number of calls of [`record_some`](Self::record_some) that a frame takes.
+    pub fn calls(&self) -> usize {
+        self.work.pieces.calls.len()
     }
 
     /// The floating-point operations of the whole frame, overlaps included.
     pub fn flops(&self) -> u64 {
-        self.pieces as u64 * self.program.plan().flops()
+        self.pieces() as u64 * self.work.pieces.program.plan().flops()
     }
 
-    /// The device memory that its tensors take, besides the weights.
+    /// The device memory that its tensors take, besides the weights. Other bindings may share it.
     pub fn memory_bytes(&self) -> u64 {
-        self.memory_bytes
+        self.work.memory_bytes
     }
 }

@@ -18,27 +18,35 @@ static TEMPLATES: LazyLock<Result<Environment<'static>, minijinja::Error>> = Laz
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
     environment.add_template("functions.wgsl", include_str!("../../shaders/shared/functions.wgsl"))?;
     environment.add_template("shared.wgsl", include_str!("../../shaders/frame/shared.wgsl"))?;
+    environment.add_template("calls", include_str!("../../shaders/frame/calls.wgsl"))?;
+    environment.add_template("exposure", include_str!("../../shaders/frame/exposure.wgsl"))?;
     environment.add_template("gather", include_str!("../../shaders/frame/gather.wgsl"))?;
-    environment.add_template("scatter", include_str!("../../shaders/frame/scatter.wgsl"))?;
     environment.add_template("progress", include_str!("../../shaders/frame/progress.wgsl"))?;
+    environment.add_template("scatter", include_str!("../../shaders/frame/scatter.wgsl"))?;
     Ok(environment)
 });
 
 /// What the templates see. Each different value costs a pipeline, so no size is among them.
-#[derive(Default, Serialize)]
+#[derive(Debug, Default, Serialize)]
 pub(super) struct Variant {
-    pub transfer: String,
+    pub transfer: &'static str,
+    /// Whether the model works with the stored levels of an sRGB texture.
+    pub has_levels: bool,
+    pub is_adjusted: bool,
     pub is_scaled: bool,
     pub is_texture: bool,
     pub is_srgb: bool,
     pub is_half: bool,
     pub is_byte: bool,
+    pub is_depth: bool,
     pub is_attachment: bool,
     pub storage_format: String,
     pub texel_channels: usize,
     pub has_cells: bool,
     pub takes_luma: bool,
+    pub takes_infinity: bool,
     pub carries_alpha: bool,
+    pub is_spread: bool,
     pub draws_patches: bool,
     pub saturates: bool,
     pub ends_step: bool,
@@ -53,22 +61,27 @@ impl Variant {
 }
 
 /// One launch's uniforms. Pairs are `[x, y]`.
-#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct Params {
-    /// The steps through the tensor and through its scales, for x, y, channel and row.
+    /// The steps through the tensor, through its scales and through a host's buffer, for x, y, channel and row.
     pub strides: [u32; 4],
     pub scale_strides: [u32; 4],
+    pub buffer_strides: [u32; 4],
+    /// The host's scale and offset, and the bounds of its clamp.
+    pub adjustment: [f32; 4],
     /// The size of one of the frame's examples.
     pub size: [u32; 2],
     /// The rectangle of it to move, and where that starts in the tensor.
     pub corner: [u32; 2],
     pub extent: [u32; 2],
     pub inset: [u32; 2],
-    /// The size of the whole texture.
-    pub target_size: [u32; 2],
-    /// The size of an example in the texture that gives alpha.
+    /// The size of the whole texture, and where the frame starts in that or in a buffer's example.
+    pub whole: [u32; 2],
+    pub origin: [u32; 2],
+    /// The size of an example in the texture that gives alpha, and where the frame starts in that.
     pub alpha_size: [u32; 2],
+    pub alpha_origin: [u32; 2],
     /// The number of places that a patch may start at, and the distance between them.
     pub positions: [u32; 2],
     pub zoom: [u32; 2],
@@ -84,6 +97,13 @@ pub(super) struct Params {
     /// The tensor's rows.
     pub rows: u32,
     pub seed: u32,
+    /// The floats before the first channel in a host's buffer.
+    pub buffer_start: u32,
+    /// The call of a spread frame that begins, and how many calls' work it does.
+    pub call: u32,
+    pub calls: u32,
+    /// Uniforms are whole vectors.
+    pub padding: u32,
 }
 
 pub(super) fn xy([height, width]: Pair) -> [u32; 2] {
@@ -94,30 +114,39 @@ pub(super) fn xy([height, width]: Pair) -> [u32; 2] {
 pub(super) struct Kernel {
     pipeline: FramePipeline,
     attachment: Option<wgpu::TextureView>,
+    params: (Vec<Params>, wgpu::Buffer),
     /// The bindings and the workgroups of each launch.
     launches: Vec<(wgpu::BindGroup, [u32; 3])>,
 }
 
 impl Kernel {
     /// Binds `template` to `resources` once for each of `launches`. It draws if there is an `attachment`.
+    ///
+    /// It shares the uniforms of an `earlier` kernel, if they are the same.
     pub fn new(
         gpu: &Gpu,
         template: &str,
         variant: &Variant,
         resources: &[(u32, wgpu::BindingResource)],
-        attachment: Option<wgpu::TextureView>,
+        attachment: Option<(wgpu::TextureView, wgpu::TextureFormat)>,
         launches: &[Params],
+        earlier: Option<&Self>,
     ) -> Result<Self> {
-        let format = attachment.as_ref().map(|view| view.texture().format());
-        let pipeline = gpu.frame_pipeline(template, variant.wgsl(template)?, format)?;
+        let ((attachment, format), key) = (attachment.unzip(), format!("{template} {variant:?}"));
+        let pipeline = gpu.frame_pipeline(template, key, || variant.wgsl(template), format)?;
 
         let alignment = gpu.device().limits().min_uniform_buffer_offset_alignment as usize;
         let stride = size_of::<Params>().next_multiple_of(alignment);
-        let mut bytes = vec![0; stride * launches.len()];
-        for (own, params) in bytes.chunks_mut(stride).zip(launches) {
-            own[..size_of::<Params>()].copy_from_slice(bytemuck::bytes_of(params));
-        }
-        let buffer = &gpu.constant_buffer("params", &bytes, wgpu::BufferUsages::UNIFORM)?;
+        let upload = || {
+            let mut bytes = vec![0; stride * launches.len()];
+            for (own, params) in bytes.chunks_mut(stride).zip(launches) {
+                own[..size_of::<Params>()].copy_from_slice(bytemuck::bytes_of(params));
+            }
+            Ok((launches.to_vec(), gpu.constant_buffer("params", &bytes, wgpu::BufferUsages::UNIFORM)?))
+        };
+        let known = earlier.map(|earlier| &earlier.params).filter(|params| params.0 == launches);
+        let params = known.cloned().map_or_else(upload, Result::Ok)?;
+        let buffer = &params.1;
 
         let grids = launches.iter().map(|params| workgroups(params, gpu)).collect::<Result<Vec<_>>>()?;
         let bind_groups = gpu.guarded("binding a frame", || {
@@ -133,11 +162,11 @@ impl Kernel {
             };
             (0..launches.len()).map(bind).collect::<Vec<_>>()
         })?;
-        Ok(Self { pipeline, attachment, launches: bind_groups.into_iter().zip(grids).collect() })
+        Ok(Self { pipeline, attachment, params, launches: bind_groups.into_iter().zip(grids).collect() })
     }
 
     pub fn record(&self, recorder: &mut Recorder, launch: usize) {
-        let (label, (bindings, [across, down, rows])) = (Some("autoenc frame"), &self.launches[launch]);
+        let (bindings, [across, down, rows]) = &self.launches[launch];
         match &self.pipeline {
             FramePipeline::Compute(pipeline) => {
                 let pass = recorder.pass();
@@ -146,14 +175,8 @@ impl Kernel {
                 pass.dispatch_workgroups(*across, *down, *rows);
             }
             FramePipeline::Draw(pipeline) => {
-                let color_attachments = &[self.attachment.as_ref().map(|view| wgpu::RenderPassColorAttachment {
-                    view,
-                    depth_slice: None,
-                    resolve_target: None,
-                    ops: wgpu::Operations { load: wgpu::LoadOp::Load, store: wgpu::StoreOp::Store },
-                })];
-                let descriptor = wgpu::RenderPassDescriptor { label, color_attachments, ..Default::default() };
-                let mut pass = recorder.encoder().begin_render_pass(&descriptor);
+                let Some(attachment) = &self.attachment else { return };
+                let mut pass = recorder.render_pass(attachment);
                 pass.set_pipeline(pipeline);
                 pass.set_bind_group(0, bindings, &[]);
                 pass.draw(0..4, 0..*rows);
@@ -191,23 +214,28 @@ mod tests {
             let mut coin = || random.below(2) == 1;
             let is_texture = coin() || coin();
             let variant = Variant {
-                transfer: ["Stored", "Srgb", "Log"][turn / 4 % 3].to_owned(),
+                transfer: ["none", "srgb", "log"][turn / 4 % 3],
+                has_levels: coin(),
+                is_adjusted: coin(),
                 is_scaled: coin(),
                 is_texture,
                 is_srgb: coin(),
                 is_half: coin(),
                 is_byte: coin(),
+                is_depth: coin(),
                 is_attachment: is_texture && coin(),
                 storage_format: "rgba16float".to_owned(),
                 texel_channels: 1 + turn % 4,
                 has_cells: coin(),
                 takes_luma: coin(),
+                takes_infinity: coin(),
                 carries_alpha: coin(),
+                is_spread: coin(),
                 draws_patches: coin(),
                 saturates: coin(),
                 ends_step: coin(),
             };
-            for template in ["gather", "scatter", "progress"] {
+            for template in ["calls", "exposure", "gather", "progress", "scatter"] {
                 let module = naga::front::wgsl::parse_str(&variant.wgsl(template).unwrap()).unwrap();
                 let info = Validator::new(ValidationFlags::all(), Capabilities::empty()).validate(&module).unwrap();
                 spv::write_vec(&module, &info, &Default::default(), None).unwrap();

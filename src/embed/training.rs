@@ -1,14 +1,17 @@
 //! Training on patches of a host's frames.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::conversion::{Conversion, Patches, Port};
-use super::frame::{View, describe};
+use super::conversion::{Conversion, End, Patches};
 use super::kernel::{Kernel, Params, Variant, xy};
 use super::readback::IN_FLIGHT;
+use super::view::{View, describe};
 use super::{Budget, Frame, Readback};
-use crate::gpu::{Allocation, Recorder};
-use crate::network::{Autoencoder, Feed};
+use crate::data::Transform;
+use crate::gpu::{Allocation, Recorder, Timestamps};
+use crate::network::{Autoencoder, DeviceWeights, Feed};
+use crate::nn::Port;
 use crate::recipe::{Architecture, Loss, Schedule};
 use crate::train::{Reconstruction, Slice, StepOptions, StepOutcome, Stepper, check_pretrained};
 use crate::{Error, Pair, Random, Result, Shape};
@@ -45,13 +48,21 @@ pub struct StepLoss {
 ///
 /// NaN and infinity in a frame count as missing values: the model sees 0, and the loss leaves them out.
 pub struct Training {
+    work: Arc<Work>,
+    gathers: [Conversion; 2],
+    timestamps: Option<Timestamps>,
+}
+
+/// All that does not depend on which textures and buffers are bound.
+struct Work {
     network: Autoencoder,
     stepper: Stepper,
     progress: Allocation,
     slices: Vec<Slice>,
     slices_a_call: usize,
-    next: usize,
-    gathers: [Conversion; 2],
+    next_slice: AtomicUsize,
+    /// The stepper's two feeds.
+    ends: [End; 2],
     before_slice: Kernel,
     after_step: Kernel,
 }
@@ -81,17 +92,27 @@ impl Autoencoder {
         let admit = |plan| options.budget.admit(plan, weights);
         let usage = wgpu::BufferUsages::STORAGE | wgpu::BufferUsages::COPY_SRC;
         let progress = gpu.buffer("progress", 4 * (HEADER_WORDS + 2 * LOG_STEPS), usage)?;
-        let stepper = Stepper::within(weights, objective, &feeds, &settings, stepping, admit, Ok)?;
+        let pooling =
+            DeviceWeights { memory: weights.memory.pooling_scratch(options.budget.memory_bytes), ..weights.clone() };
+        let stepper = Stepper::within(&pooling, objective, &feeds, &settings, stepping, admit, Ok)?;
 
         let slices: Vec<_> = stepper.slices(settings.batch_size).collect();
         let slices_a_call = stepper.programs(slices[0])?.next().map_or(1, |first| options.budget.pieces(first.plan()));
         let outcome = stepper.memory().buffer(StepOutcome::BUFFER)?;
         let bookkeeping = |ends_step, launches: &[Params]| {
             let resources = [(1, outcome.as_entire_binding()), (4, progress.as_entire_binding())];
-            Kernel::new(gpu, "progress", &Variant { ends_step, ..Variant::default() }, &resources, None, launches)
+            Kernel::new(gpu, "progress", &Variant { ends_step, ..Variant::default() }, &resources, None, launches, None)
         };
-        Ok(Training {
-            gathers: gathers(self, &stepper, &progress, [&input.into(), &target.into()])?,
+        let preprocessing = self.model().preprocessing();
+        let end = |index: usize, side: &Transform, saturates| {
+            let (feed, name) = &stepper.feeds()[index];
+            side.check_fits_f32("frames")?;
+            let mut end = End::new(stepper.memory(), name, feed.shape, &side.scales)?;
+            end.patches = Some(Patches { progress: (*progress).clone(), saturates });
+            Result::Ok(end)
+        };
+        let work = Work {
+            ends: [end(0, &preprocessing.input, false)?, end(1, preprocessing.output(), settings.loss == Loss::Bce)?],
             before_slice: bookkeeping(false, &launches(&slices, Params::default()))?,
             after_step: bookkeeping(true, &[Params { rows: LOG_STEPS as u32, ..Params::default() }])?,
             network: self.clone(),
@@ -99,8 +120,10 @@ impl Autoencoder {
             progress,
             slices,
             slices_a_call,
-            next: 0,
-        })
+            next_slice: 0.into(),
+        };
+        let gathers = work.gathers([input.into(), target.into()], &Default::default())?;
+        Ok(Training { work: Arc::new(work), gathers, timestamps: None })
     }
 }
 
@@ -108,31 +131,23 @@ fn launches(slices: &[Slice], shared: Params) -> Vec<Params> {
     slices.iter().map(|slice| Params { first_example: slice.start as u32, rows: slice.rows as u32, ..shared }).collect()
 }
 
-/// The kernels that fill the stepper's two feeds with the same patches of the two `frames`.
-fn gathers(
-    network: &Autoencoder,
-    stepper: &Stepper,
-    progress: &wgpu::Buffer,
-    frames: [&Frame; 2],
-) -> Result<[Conversion; 2]> {
-    let (layers, settings) = (network.model().architecture(), &network.model().recipe().train);
-    let (input, target) = (frames[0].view("input", layers.input)?, frames[1].view("target", layers.output())?);
-    let (positions, zoom) = patch_positions(layers, &input, &target)?;
-    let slices: Vec<_> = stepper.slices(settings.batch_size).collect();
-    let seed = Random::new(settings.seed, PATCHES).bits() as u32;
-    let gather = |index: usize, view, scales, zoom, saturates| {
-        let (feed, name) = &stepper.feeds()[index];
-        let port = Port { buffer: stepper.memory().buffer(name)?, shape: feed.shape, channels_last: false, scales };
-        let launches =
-            launches(&slices, Params { positions: xy(positions), zoom: xy(zoom), seed, ..Params::default() });
-        Conversion::gather(network.weights().gpu(), view, &port, Some(Patches { progress, saturates }), &launches)
-    };
-    let preprocessing = network.model().preprocessing();
-    [&preprocessing.input, preprocessing.output()].into_iter().try_for_each(|side| side.check_fits_f32("frames"))?;
-    Ok([
-        gather(0, &input, &preprocessing.input.scales, [1; 2], false)?,
-        gather(1, &target, &preprocessing.output().scales, zoom, settings.loss == Loss::Bce)?,
-    ])
+impl Work {
+    /// The kernels that fill the stepper's two feeds with the same patches of the two `frames`.
+    fn gathers(&self, frames: [Frame; 2], earlier: &[Conversion; 2]) -> Result<[Conversion; 2]> {
+        let (model, layers) = (self.network.model(), self.network.model().architecture());
+        let input = View::of(&frames[0], "input", layers, Port::Input)?;
+        let target = View::of(&frames[1], "target", layers, Port::Output)?;
+        if input.exposure.is_some() {
+            return Err(Error::Data("training measures each patch's exposure, so its input takes none".to_owned()));
+        }
+        let (positions, zoom) = patch_positions(layers, &input, &target)?;
+        let seed = Random::new(model.recipe().train.seed, PATCHES).bits() as u32;
+        let gather = |index: usize, view, zoom| {
+            let shared = Params { positions: xy(positions), zoom: xy(zoom), seed, ..Params::default() };
+            self.ends[index].gather(view, &launches(&self.slices, shared), &earlier[index])
+        };
+        Ok([gather(0, &input, [1; 2])?, gather(1, &target, zoom)?])
+    }
 }
 
 /// At how many places of `input` a patch can start, and how far apart those lie in `target`.
@@ -152,8 +167,19 @@ fn patch_positions(layers: &Architecture, input: &View, target: &View) -> Result
 impl Training {
     /// Goes on with other frames, such as those of a resized window. The optimiser keeps its state.
     pub fn rebind(&mut self, input: impl Into<Frame>, target: impl Into<Frame>) -> Result<()> {
-        self.gathers = gathers(&self.network, &self.stepper, &self.progress, [&input.into(), &target.into()])?;
+        self.gathers = self.with_frames(input, target)?.gathers;
         Ok(())
+    }
+
+    /// The same training on other frames, such as the next of a ring. The two share their steps, state and memory.
+    pub fn with_frames(&self, input: impl Into<Frame>, target: impl Into<Frame>) -> Result<Self> {
+        let gathers = self.work.gathers([input.into(), target.into()], &self.gathers)?;
+        Ok(Self { work: self.work.clone(), gathers, timestamps: None })
+    }
+
+    /// Makes each call from now on write the times at which its work begins and ends.
+    pub fn set_timestamps(&mut self, writes: Option<&wgpu::ComputePassTimestampWrites>) {
+        self.timestamps = writes.map(Timestamps::from);
     }
 
     /// Records one step, or the rest of one that [`record_some`](Self::record_some) has begun.
@@ -163,7 +189,7 @@ impl Training {
 
     /// Records `steps` steps likewise, all in one compute pass.
     pub fn record_steps(&mut self, encoder: &mut wgpu::CommandEncoder, steps: usize) {
-        let mut recorder = Recorder::new(encoder);
+        let mut recorder = Recorder::timed(encoder, self.timestamps.as_ref());
         for _ in 0..steps {
             while !self.record_slices(&mut recorder) {}
         }
@@ -171,27 +197,29 @@ impl Training {
 
     /// Records the next slices of a step, within the budget's `flops`, and tells whether they complete it.
     pub fn record_some(&mut self, encoder: &mut wgpu::CommandEncoder) -> bool {
-        self.record_slices(&mut Recorder::new(encoder))
+        self.record_slices(&mut Recorder::timed(encoder, self.timestamps.as_ref()))
     }
 
-    fn record_slices(&mut self, recorder: &mut Recorder) -> bool {
-        for (index, &slice) in self.slices.iter().enumerate().skip(self.next).take(self.slices_a_call) {
+    fn record_slices(&self, recorder: &mut Recorder) -> bool {
+        let (work, mut next) = (&self.work, self.work.next_slice.load(Ordering::Relaxed));
+        for (index, &slice) in work.slices.iter().enumerate().skip(next).take(work.slices_a_call) {
             self.gathers.iter().for_each(|gather| gather.record(recorder, index));
-            self.before_slice.record(recorder, index);
+            work.before_slice.record(recorder, index);
             // Every slice was prepared with the stepper.
-            self.stepper.programs(slice).into_iter().flatten().for_each(|program| program.record_in(recorder));
-            self.next = (index + 1) % self.slices.len();
+            work.stepper.programs(slice).into_iter().flatten().for_each(|program| program.record_in(recorder));
+            next = (index + 1) % work.slices.len();
         }
-        if self.next == 0 {
-            self.after_step.record(recorder, 0);
+        if next == 0 {
+            work.after_step.record(recorder, 0);
         }
-        self.next == 0
+        work.next_slice.store(next, Ordering::Relaxed);
+        next == 0
     }
 
     /// For the losses. Each copy gives the steps that no earlier copy has given, or the latest 1,024 of those.
     pub fn loss_readback(&self) -> Result<Readback<Vec<StepLoss>>> {
-        let mut given = 0;
-        Readback::of_buffers(self.network.weights().gpu(), vec![(*self.progress).clone()], IN_FLIGHT, move |bytes| {
+        let (Work { network, progress, .. }, mut given) = (&*self.work, 0);
+        Readback::of_buffers(network.weights().gpu(), vec![(**progress).clone()], IN_FLIGHT, move |bytes| {
             let words: Vec<u32> = bytemuck::pod_collect_to_vec(bytes);
             let (steps, log) = (words[HEADER_WORDS - 1], &words[HEADER_WORDS..]);
             let first = std::mem::replace(&mut given, steps).max(steps.saturating_sub(LOG_STEPS as u32));
@@ -206,6 +234,6 @@ impl Training {
 
 impl std::fmt::Debug for Training {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Training").field("slices", &self.slices).field("next", &self.next).finish_non_exhaustive()
+        f.debug_struct("Training").field("slices", &self.work.slices).finish_non_exhaustive()
     }
 }

@@ -22,16 +22,19 @@ pub(super) struct Ledger {
 
 /// A buffer that is counted until its last clone is dropped.
 #[derive(Clone, Debug)]
-pub(crate) struct Allocation {
+pub(crate) struct Allocation(pub(super) Arc<Counted>);
+
+#[derive(Debug)]
+pub(super) struct Counted {
     buffer: wgpu::Buffer,
-    _charge: Arc<Charge>,
+    _charge: Charge,
 }
 
 impl Deref for Allocation {
     type Target = wgpu::Buffer;
 
     fn deref(&self) -> &wgpu::Buffer {
-        &self.buffer
+        &self.0.buffer
     }
 }
 
@@ -95,7 +98,7 @@ impl Gpu {
         let descriptor = wgpu::BufferDescriptor { label: Some(label), size, usage, mapped_at_creation };
         let doing = format!("allocating {size} bytes for `{label}`");
         let buffer = self.guarded(&doing, || self.device().create_buffer(&descriptor))?;
-        Ok(Allocation { buffer, _charge: Arc::new(charge) })
+        Ok(Allocation(Arc::new(Counted { buffer, _charge: charge })))
     }
 
     /// Refuses unless `bytes` more can be had. wgpu does not tell how much is free, so this allocates them for a moment.

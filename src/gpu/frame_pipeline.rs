@@ -17,7 +17,7 @@ pub(crate) enum FramePipeline {
     Draw(wgpu::RenderPipeline),
 }
 
-pub(super) type Cache = Mutex<HashMap<(String, Option<wgpu::TextureFormat>), FramePipeline>>;
+pub(super) type Cache = Mutex<HashMap<String, FramePipeline>>;
 
 impl FramePipeline {
     pub fn layout(&self) -> wgpu::BindGroupLayout {
@@ -29,33 +29,40 @@ impl FramePipeline {
 }
 
 impl Gpu {
-    /// The pipeline of `source`: one that draws if there is an `attachment`, and otherwise one that computes.
+    /// The pipeline that is known by `key`, or else that of `source`. It draws if there is an `attachment`.
     pub(crate) fn frame_pipeline(
         &self,
         label: &str,
-        source: String,
+        key: String,
+        source: impl FnOnce() -> Result<String>,
         attachment: Option<wgpu::TextureFormat>,
     ) -> Result<FramePipeline> {
-        let mut cache = self.shared.frame_pipelines.lock().unwrap_or_else(PoisonError::into_inner);
-        let key = (source, attachment);
-        if let Some(known) = cache.get(&key) {
+        // No lock is held through a compile, so a frame loop does not wait for another thread's.
+        let cache = || self.shared.frame_pipelines.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(known) = cache().get(&key) {
             return Ok(known.clone());
         }
-        let (doing, _turn) = (format!("compiling the {label} kernel"), self.shared.pipelines.turn(self));
-        let pipeline = self.guarded(&doing, || compile(self.device(), Some(label), &key.0, attachment))?;
-        cache.insert(key, pipeline.clone());
+        let (source, doing, _turn) =
+            (source()?, format!("compiling the {label} kernel"), self.shared.pipelines.turn(self));
+        let pipeline = self.guarded(&doing, || compile(self, Some(label), &source, attachment))?;
+        cache().insert(key, pipeline.clone());
         Ok(pipeline)
     }
 
-    /// An `Rgba8Unorm` texture of these pixels, that can be read, written and copied: a stand-in for a host's.
-    pub(crate) fn frame_texture(&self, [height, width]: Pair, pixels: &[u8]) -> Result<wgpu::Texture> {
+    /// A texture of these pixels that can be read, written and copied: a stand-in for a host's.
+    pub(crate) fn frame_texture(
+        &self,
+        format: wgpu::TextureFormat,
+        [height, width]: Pair,
+        pixels: &[u8],
+    ) -> Result<wgpu::Texture> {
         let descriptor = wgpu::TextureDescriptor {
             label: Some("frame"),
             size: wgpu::Extent3d { width: width as u32, height: height as u32, depth_or_array_layers: 1 },
             mip_level_count: 1,
             sample_count: 1,
             dimension: wgpu::TextureDimension::D2,
-            format: wgpu::TextureFormat::Rgba8Unorm,
+            format,
             usage: TextureUsages::TEXTURE_BINDING | TextureUsages::STORAGE_BINDING | TextureUsages::COPY_SRC,
             view_formats: &[],
         };
@@ -64,12 +71,8 @@ impl Gpu {
     }
 }
 
-fn compile(
-    device: &wgpu::Device,
-    label: Option<&str>,
-    source: &str,
-    attachment: Option<wgpu::TextureFormat>,
-) -> FramePipeline {
+fn compile(gpu: &Gpu, label: Option<&str>, source: &str, attachment: Option<wgpu::TextureFormat>) -> FramePipeline {
+    let (device, cache) = (gpu.device(), gpu.pipeline_cache.as_ref());
     let source = wgpu::ShaderSource::Wgsl(source.into());
     let module = &device.create_shader_module(wgpu::ShaderModuleDescriptor { label, source });
     let Some(format) = attachment else {
@@ -79,23 +82,31 @@ fn compile(
             module,
             entry_point: None,
             compilation_options: Default::default(),
-            cache: None,
+            cache,
         }));
     };
+    let depth_stencil = format.has_depth_aspect().then(|| wgpu::DepthStencilState {
+        format,
+        depth_write_enabled: Some(true),
+        depth_compare: Some(wgpu::CompareFunction::Always),
+        stencil: Default::default(),
+        bias: Default::default(),
+    });
+    let colour = [Some(format.into())];
     FramePipeline::Draw(device.create_render_pipeline(&wgpu::RenderPipelineDescriptor {
         label,
         layout: None,
         vertex: wgpu::VertexState { module, entry_point: None, compilation_options: Default::default(), buffers: &[] },
         primitive: wgpu::PrimitiveState { topology: wgpu::PrimitiveTopology::TriangleStrip, ..Default::default() },
-        depth_stencil: None,
+        depth_stencil,
         multisample: Default::default(),
         fragment: Some(wgpu::FragmentState {
             module,
             entry_point: None,
             compilation_options: Default::default(),
-            targets: &[Some(format.into())],
+            targets: if format.has_depth_aspect() { &[] } else { &colour },
         }),
         multiview_mask: None,
-        cache: None,
+        cache,
     }))
 }

@@ -4,10 +4,11 @@ use wgpu::Features;
 
 /// Those of `adapter`'s features that make the kernels faster, to add to a host's `required_features`.
 ///
-/// `SUBGROUP` and `SHADER_INT64` serve software drivers. `SHADER_F16` serves f16. Tensor cores also need
+/// `SUBGROUP` and `SHADER_INT64` serve software drivers. `SHADER_F16` serves f16, and `PIPELINE_CACHE` serves
+/// [`Gpu::with_pipeline_cache`](super::Gpu::with_pipeline_cache). Tensor cores also need
 /// `EXPERIMENTAL_COOPERATIVE_MATRIX`: that is left out here, since asking for it takes an `unsafe` opt-in.
 pub fn helpful_features(adapter: &wgpu::Adapter) -> Features {
-    adapter.features() & (Features::SUBGROUP | Features::SHADER_INT64 | Features::SHADER_F16)
+    adapter.features() & (Features::SUBGROUP | Features::SHADER_INT64 | Features::SHADER_F16 | Features::PIPELINE_CACHE)
 }
 
 /// A host's `limits`, with those that help raised to `adapter`'s: larger buffers mean fewer tiles, and more bindings

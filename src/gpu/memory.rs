@@ -1,12 +1,12 @@
 //! The named buffers that graphs read and assign, and the scratch buffers that their programs share.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use bytemuck::Pod;
 use wgpu::BufferUsages;
 
 use super::pages::Pages;
+use super::scratch::Scratch;
 use super::staging::Staging;
 use super::{Allocation, Gpu, Program, block_on};
 use crate::graph::{Graph, MOST_PAGES};
@@ -23,15 +23,13 @@ const CHUNK_BYTES: usize = 16 << 20;
 pub struct Memory {
     gpu: Gpu,
     variables: BTreeMap<String, (Pages, usize)>,
-    scratch: Arc<Vec<Allocation>>,
-    /// The scratch buffers that one of its clones lends to the others, for as long as that one has them.
-    lent: Arc<Mutex<Weak<Vec<Allocation>>>>,
+    scratch: Scratch,
 }
 
 impl Memory {
     /// No buffers yet.
     pub fn new(gpu: &Gpu) -> Self {
-        Self { gpu: gpu.clone(), variables: BTreeMap::new(), scratch: Arc::default(), lent: Arc::default() }
+        Self { gpu: gpu.clone(), variables: BTreeMap::new(), scratch: Scratch::default() }
     }
 
     /// The device.
@@ -45,17 +43,18 @@ impl Memory {
     }
 
     /// Lets all its clones, earlier ones too, [borrow](Self::borrowing_scratch) its present scratch buffers.
-    ///
-    /// No program relies on what scratch holds before it runs, and a queue runs programs one after another, so
-    /// they can share it from any thread.
     pub(crate) fn lend_scratch(&self) {
-        *self.lent.lock().unwrap_or_else(PoisonError::into_inner) = Arc::downgrade(&self.scratch);
+        self.scratch.lend();
     }
 
     /// A clone with the scratch buffers that are on loan, if any are.
     pub(crate) fn borrowing_scratch(&self) -> Option<Self> {
-        let scratch = self.lent.lock().unwrap_or_else(PoisonError::into_inner).upgrade()?;
-        Some(Self { scratch, ..self.clone() })
+        Some(Self { scratch: self.scratch.borrowed()?, ..self.clone() })
+    }
+
+    /// A clone that shares scratch buffers with the other such clones, as long as no program then holds over `bytes`.
+    pub(crate) fn pooling_scratch(&self, bytes: u64) -> Self {
+        Self { scratch: self.scratch.pooling(bytes), ..self.clone() }
     }
 
     /// Takes `other`'s named buffers, in place of any of the same names, for the programs that it makes from now on.
@@ -73,7 +72,7 @@ impl Memory {
                 if len > page_len.saturating_mul(MOST_PAGES).min(usize::MAX / 4) {
                     return Err(Error::Limit(format!("`{name}` would hold {len} values, too many for this adapter")));
                 }
-                let pages = Pages::new(4 * len, 4 * page_len, |bytes| self.storage(name, bytes / 4))?;
+                let pages = Pages::new(4 * len, 4 * page_len, |bytes| storage(&self.gpu, name, bytes / 4))?;
                 self.variables.insert(name.to_owned(), (pages, len));
                 Ok(())
             }
@@ -86,7 +85,7 @@ impl Memory {
     pub fn buffer(&self, name: &str) -> Result<&wgpu::Buffer> {
         match &self.pages(name)?.buffers[..] {
             [only] => Ok(only),
-            _ => Err(Error::Limit(format!("`{name}` is too large for one buffer of this adapter"))),
+            _ => Err(too_large(name)),
         }
     }
 
@@ -102,7 +101,7 @@ impl Memory {
     /// The size of all its buffers.
     pub fn bytes(&self) -> u64 {
         let named = self.variables.values().flat_map(|entry| &entry.0.buffers);
-        named.chain(&*self.scratch).map(|buffer| buffer.size()).sum()
+        named.chain(self.scratch.buffers()).map(|buffer| buffer.size()).sum()
     }
 
     /// Plans `graph` for the device, makes the pipelines and buffers that it lacks, and binds them.
@@ -114,12 +113,24 @@ impl Memory {
     ///
     /// Only plans that come straight from [`Plan::new`] are accepted, since their shaders run without bounds checks.
     pub(crate) fn load(&mut self, plan: Plan) -> Result<Program> {
+        self.load_with_ends(plan, &[])
+    }
+
+    /// Likewise, with scratch buffers for the named `ends` of these lengths. They hold nothing from one run to the next.
+    pub(crate) fn load_with_ends(&mut self, plan: Plan, ends: &[(String, usize)]) -> Result<Program> {
+        if let Some((name, _)) = ends.iter().find(|(_, len)| *len > self.gpu.target().max_buffer_values) {
+            return Err(too_large(name));
+        }
+        let sizes = Vec::from_iter(plan.scratch.iter().copied().chain(ends.iter().map(|(_, len)| *len)));
+        let scratch = self.scratch.claim(&sizes, |len| storage(&self.gpu, "scratch", len))?;
+        for ((name, len), buffer) in ends.iter().zip(&scratch[plan.scratch.len()..]) {
+            self.variables.insert(name.clone(), (Pages::single(buffer.clone()), *len));
+        }
         for (name, &len) in &plan.variables {
             let table = plan.tables.get(name).filter(|_| !self.has(name));
             self.declare(name, table.map_or(len, Vec::len))?;
             table.map_or(Ok(()), |words| self.write(name, words))?;
         }
-        let scratch = self.claim_scratch(&plan.scratch)?;
         let bound = plan.dispatches.iter().map(|dispatch| {
             let buffers = dispatch.buffers.iter().map(|buffer| match buffer {
                 Buffer::Variable(name) => self.pages(name).map(|pages| pages.buffers[0].clone()),
@@ -134,29 +145,7 @@ impl Memory {
 
     /// The size of the scratch buffers that loading `plan` would make.
     pub(crate) fn missing_scratch_bytes(&self, plan: &Plan) -> u64 {
-        let sizes = self.match_scratch(&plan.scratch).into_iter().zip(&plan.scratch);
-        sizes.filter(|(found, _)| found.is_none()).map(|(_, &len)| 4 * len as u64).sum()
-    }
-
-    /// A different buffer for each size. Programs run one after another, so they can all use the same ones.
-    fn claim_scratch(&mut self, sizes: &[usize]) -> Result<Vec<Allocation>> {
-        let found = self.match_scratch(sizes);
-        let mut make =
-            |len| self.storage("scratch", len).inspect(|new| Arc::make_mut(&mut self.scratch).push(new.clone()));
-        found.into_iter().zip(sizes).map(|(found, &len)| found.map_or_else(|| make(len), Ok)).collect()
-    }
-
-    /// For each size, from the largest down, the smallest free buffer that holds it.
-    fn match_scratch(&self, sizes: &[usize]) -> Vec<Option<Allocation>> {
-        let mut free = self.scratch.to_vec();
-        free.sort_by_key(|buffer| buffer.size());
-        let mut largest_first: Vec<_> = sizes.iter().copied().enumerate().collect();
-        largest_first.sort_by_key(|&(_, len)| std::cmp::Reverse(len));
-        let mut found = vec![None; sizes.len()];
-        for (index, len) in largest_first {
-            found[index] = free.iter().position(|buffer| buffer.size() >= 4 * len as u64).map(|at| free.remove(at));
-        }
-        found
+        self.scratch.missing_bytes(&plan.scratch)
     }
 
     /// Writes `values` to the start of a buffer. `T` is `f32` or `u32`.
@@ -208,7 +197,7 @@ impl Memory {
 
     /// Fills the scratch buffers with NaN, so that a check notices a result that a kernel failed to write.
     pub fn poison_scratch(&self) -> Result<()> {
-        self.scratch.iter().try_for_each(|buffer| {
+        self.scratch.buffers().iter().try_for_each(|buffer| {
             self.write_bytes(&Pages::single(buffer.clone()), 0, &vec![0xff; buffer.size() as usize])
         })
     }
@@ -236,9 +225,12 @@ impl Memory {
     fn entry(&self, name: &str) -> Result<&(Pages, usize)> {
         self.variables.get(name).ok_or_else(|| Error::Graph(format!("there is no buffer named `{name}`")))
     }
+}
 
-    fn storage(&self, label: &str, len: usize) -> Result<Allocation> {
-        let usage = BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST;
-        self.gpu.buffer(label, 4 * len, usage)
-    }
+fn storage(gpu: &Gpu, label: &str, len: usize) -> Result<Allocation> {
+    gpu.buffer(label, 4 * len, BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST)
+}
+
+fn too_large(name: &str) -> Error {
+    Error::Limit(format!("`{name}` is too large for one buffer of this adapter"))
 }

@@ -29,6 +29,7 @@ mod precision;
 mod profile;
 mod program;
 mod recorder;
+mod scratch;
 mod self_test;
 mod staging;
 mod staging_ring;
@@ -48,7 +49,7 @@ pub use helpful::{helpful_features, helpful_limits};
 pub use memory::Memory;
 pub use precision::Precision;
 pub use program::Program;
-pub(crate) use recorder::Recorder;
+pub(crate) use recorder::{Recorder, Timestamps};
 use staging::Staging;
 pub(crate) use staging_ring::{Load, StagingRing};
 pub(crate) use waiting::block_on;
@@ -75,6 +76,7 @@ pub struct Gpu {
     /// Whether the inner loop was asked for by name.
     is_forced: bool,
     ledger: Arc<allocation::Ledger>,
+    pipeline_cache: Option<wgpu::PipelineCache>,
 }
 
 struct Shared {
@@ -137,7 +139,7 @@ impl Gpu {
         let (target, pipelines) = (Arc::new(abilities.target()), pipeline::Cache::new(checks));
         let (frame_pipelines, probes, findings) = Default::default();
         let shared = Shared { device, queue, abilities, pipelines, frame_pipelines, probes, findings };
-        Ok(Self { shared: Arc::new(shared), target, is_forced: false, ledger: Arc::default() })
+        Ok(Self { shared: Arc::new(shared), target, is_forced: false, ledger: Arc::default(), pipeline_cache: None })
     }
 
     /// The wgpu device.
@@ -158,6 +160,11 @@ impl Gpu {
     /// What the planner is told about the device.
     pub fn target(&self) -> &Target {
         &self.target
+    }
+
+    /// The same device, compiling through a host's `cache`. A host that saves the cache starts sooner the next time.
+    pub fn with_pipeline_cache(&self, cache: &wgpu::PipelineCache) -> Self {
+        Self { pipeline_cache: Some(cache.clone()), ..self.clone() }
     }
 
     /// The same device, using `tilings` for the products that they name.

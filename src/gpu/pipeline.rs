@@ -99,7 +99,7 @@ impl Cache {
                     constants: &[],
                     zero_initialize_workgroup_memory: false,
                 },
-                cache: None,
+                cache: gpu.pipeline_cache.as_ref(),
             });
             Pipeline { pipeline, layout }
         })

@@ -1,6 +1,7 @@
 //! A plan bound to pipelines and buffers, ready to be recorded any number of times.
 
 use std::num::NonZeroU64;
+use std::ops::Range;
 
 use wgpu::BufferUsages;
 
@@ -68,7 +69,12 @@ impl Program {
 
     /// Records one run in the pass that `recorder` has open.
     pub(crate) fn record_in(&self, recorder: &mut Recorder) {
-        self.launches.iter().for_each(|launch| launch.record(recorder.pass()));
+        self.record_range(recorder, 0..self.launches.len());
+    }
+
+    /// Likewise for some of its dispatches.
+    pub(crate) fn record_range(&self, recorder: &mut Recorder, dispatches: Range<usize>) {
+        self.launches[dispatches].iter().for_each(|launch| launch.record(recorder.pass()));
     }
 
     /// Whether it is too much work for one submission.

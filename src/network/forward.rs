@@ -59,10 +59,19 @@ impl<'a, 'g> Forward<'a, 'g> {
                     .apply(&Op::Pad { axis, sides: [0, more].map(Extent::from), border: Border::Reflect }, &[value])?;
             }
         }
+        self.place(id, value, x.rows());
+        Ok(self)
+    }
+
+    /// Likewise at the node `id`.
+    pub(crate) fn set_node(&mut self, id: Id, x: Tensor<'g>) {
+        self.place(id, Placed::from_device(x), x.rows());
+    }
+
+    fn place(&mut self, id: Id, value: Placed<'g>, rows: usize) {
         let stale = self.values.iter_mut().zip(self.architecture.following(id));
         stale.filter(|(_, follows)| *follows).for_each(|(value, _)| *value = None);
-        (self.rows, self.values[id]) = (x.rows(), Some(value));
-        Ok(self)
+        (self.rows, self.values[id]) = (rows, Some(value));
     }
 
     /// The value at a port, from those that were set.

@@ -172,7 +172,7 @@ type Fits<'a> = &'a dyn Fn(&Plan, [Shape; 2]) -> bool;
 
 /// The fewest tiles that `fits` accepts.
 fn cut_tiles(weights: &DeviceWeights, fitted: &Architecture, fits: Fits) -> Result<Tiles> {
-    let (entry, has_statistics) = (Entry::Reconstruct, fitted.port(Port::Statistics).is_ok());
+    let (entry, has_statistics) = (Entry::Reconstruct, fitted.has_statistics());
     Tiles::cut(fitted, entry, has_statistics, |layers| {
         let plan = Plan::unsplit(&Tiles::graph(weights, layers, entry, 1, has_statistics)?, weights.gpu().target())?;
         fits(&plan, layers.ends(entry))

@@ -32,6 +32,7 @@ impl Tiles {
     /// The buffers that a tile's graph reads and writes. Images lie in them with their channels last.
     pub const INPUT: &str = "tile.input";
     pub const OUTPUT: &str = "tile.output";
+    pub const STATISTICS: &str = "tile.statistics";
 
     /// Inference on `rows` tiles. With `has_statistics`, it is given those of the whole image.
     pub fn graph(
@@ -46,7 +47,7 @@ impl Tiles {
         let (mut pass, [from, to]) = (Pass::new(&graph, &weights.layout, rows, 0, false), entry.ports());
         forward.set(from, variable(Self::INPUT, from))?;
         if has_statistics {
-            forward.set(Port::Statistics, variable("tile.statistics", Port::Statistics))?;
+            forward.set(Port::Statistics, variable(Self::STATISTICS, Port::Statistics))?;
         }
         forward.get(&mut pass, to)?.output(Self::OUTPUT);
         pass.finish();

@@ -327,6 +327,23 @@ impl Architecture {
         self.ports.contains_key(&Port::LogVariance)
     }
 
+    /// Whether it takes [statistics](Port::Statistics) of each whole image, as an HDR denoiser does for its exposure.
+    pub fn has_statistics(&self) -> bool {
+        self.ports.contains_key(&Port::Statistics)
+    }
+
+    /// The node that all statistics are taken of, and its channels: the input, or only the first channels of that.
+    pub(crate) fn statistics_source(&self) -> Result<(Id, usize)> {
+        let needed = self.needed([self.port(Port::Statistics)?], |_| false, false);
+        let id = match Vec::from_iter(needed.into_iter().filter(|&id| self.nodes[id].1.contains(&0)))[..] {
+            [only] if matches!(&self.nodes[only].0, Op::Slice { axis: 1, first, step: 1, .. } if first.fixed() == Some(0)) => {
+                only
+            }
+            _ => 0,
+        };
+        Ok((id, self.shapes.shape(id).channels()))
+    }
+
     /// Refuses a classifier that has no decoder.
     pub fn require_decoder(&self) -> Result<()> {
         self.port(Port::Output).map(drop)

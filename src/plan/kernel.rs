@@ -138,7 +138,8 @@ impl<'a> Kernel<'a> {
             return Err(Error::Limit(format!("{label} needs more workgroups or buffers than this adapter allows")));
         }
         let uses_half = self.uses_matrices || self.accesses.iter().any(|access| access.place.is_half);
-        self.param("grid_width", grid_width).option("uses_half", uses_half);
+        // `Dispatch::part` relies on this being the last parameter.
+        self.param("grid_width", grid_width).param("first_group", 0).option("uses_half", uses_half);
         self.option("converts_to_nearest", target.converts_to_nearest);
 
         let directives = [(uses_half, "enable f16;\n"), (self.uses_matrices, "enable wgpu_cooperative_matrix;\n")];

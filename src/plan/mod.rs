@@ -21,6 +21,7 @@ mod reduce;
 mod routes;
 mod scratch;
 mod shader;
+mod spread;
 mod stencil;
 mod target;
 mod tile;
