@@ -56,7 +56,7 @@ fn locate_tile(group: vec3u) -> Tile {
     let band = quotient(band_column, params.column_tiles);
     let row = (group_index(group) + (band - band_column) * params.band_tiles.x) * TILE_ROWS;
     let column = (band_column - band * params.column_tiles.x) * TILE_COLUMNS;
-    let layer = group.z{{ " + params.first_layer" if counts_layers else "" }};
+    let layer = params.first_layer + group.z;
     let start = layer{{ " / params.planes" if counts_layers else "" }} * params.layer_depth;
     return Tile(row, column, layer, start, select(0u, min(start + params.split_depth, params.depth), row < params.a_count));
 }

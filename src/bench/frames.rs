@@ -1,9 +1,9 @@
-//! Whole frames through the built-in U-Net, from texture to texture.
+//! Whole frames through a model, from texture to texture.
 
 use super::host::Network;
 use super::timing::time_rounds;
 use super::{Measurement, Results};
-use crate::embed::{Budget, Readback};
+use crate::embed::{Budget, Frame, Inference, Readback};
 use crate::gpu::{CommandEncoder, Gpu};
 use crate::model::Model;
 use crate::network::Autoencoder;
@@ -44,13 +44,31 @@ fn time_frame(gpu: &Gpu, model: &Model, network: &Autoencoder, size @ [height, w
         Ok(())
     })?;
     check_last_corner(model, size, &pixels, &readback.wait()?)?;
+    time_inference(gpu, &format!("unet {width}x{height}"), &inference)
+}
 
+/// Times an imported denoiser likewise, on an `Rgba16Float` texture for each three of its channels. Its conversions
+/// include its exposure and its transfer curves.
+pub fn time_denoiser(gpu: &Gpu, model: &Model, size @ [height, width]: Pair) -> Result<Measurement> {
+    let mut random = Random::new(0, 0);
+    let pixels = Vec::from_iter((0..4 * height * width).map(|_| half::f16::from_f32(random.uniform())));
+    let texture = || {
+        let made = gpu.frame_texture(wgpu::TextureFormat::Rgba16Float, size, bytemuck::cast_slice(&pixels));
+        made.map(|texture| Frame::texture(&texture))
+    };
+    let guides = 1..model.architecture().input.channels() / 3;
+    let input = guides.into_iter().try_fold(texture()?, |frame, _| texture().map(|guide| frame.and(guide)))?;
+    let inference = Autoencoder::new(gpu, model)?.bind_reconstruct(input, texture()?, Budget::default())?;
+    time_inference(gpu, &format!("{width}x{height} in {} tiles", inference.pieces()), &inference)
+}
+
+fn time_inference(gpu: &Gpu, name: &str, inference: &Inference) -> Result<Measurement> {
     let time = |record: &dyn Fn(&mut CommandEncoder), flops| {
         let seconds = time_rounds(gpu, |encoder| {
             record(encoder);
             Ok(())
         });
-        seconds.map(|seconds| Measurement::new(format!("unet {width}x{height}"), seconds, flops, 0))
+        seconds.map(|seconds| Measurement::new(name, seconds, flops, 0))
     };
     let whole = time(&|encoder| inference.record(encoder), inference.flops())?;
     let conversions = time(&|encoder| inference.record_conversions(encoder), 0)?;

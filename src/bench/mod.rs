@@ -27,7 +27,7 @@ mod workload;
 pub use checks::check_kernels;
 #[cfg(feature = "files")]
 pub use files::ReportFolder;
-pub use frames::time_frames;
+pub use frames::{time_denoiser, time_frames};
 pub use guards::check_guards;
 pub use kernels::{Ceilings, plain_product, square_product, time_kernels};
 pub use report::{Outcome, Part, Report};

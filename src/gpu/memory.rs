@@ -101,6 +101,7 @@ impl Memory {
     /// The size of all its buffers.
     pub fn bytes(&self) -> u64 {
         let named = self.variables.values().flat_map(|entry| &entry.0.buffers);
+        let named = named.filter(|buffer| !self.scratch.holds(buffer));
         named.chain(self.scratch.buffers()).map(|buffer| buffer.size()).sum()
     }
 

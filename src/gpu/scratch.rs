@@ -27,6 +27,10 @@ impl Scratch {
         &self.own
     }
 
+    pub fn holds(&self, buffer: &Allocation) -> bool {
+        self.own.iter().any(|own| Arc::ptr_eq(&own.0, &buffer.0))
+    }
+
     pub fn lend(&self) {
         *self.lent.lock().unwrap_or_else(PoisonError::into_inner) = Arc::downgrade(&self.own);
     }
@@ -49,7 +53,8 @@ impl Scratch {
     /// A different buffer for each of `sizes`, in values. `make` makes those that it lacks.
     pub fn claim(&mut self, sizes: &[usize], make: impl Fn(usize) -> Result<Allocation>) -> Result<Vec<Allocation>> {
         // The lock is held to the end, so that two threads that bind at once still share.
-        let mut pool = self.pooled_bytes.map(|_| self.pool.lock().unwrap_or_else(PoisonError::into_inner));
+        let shared = self.pool.clone();
+        let mut pool = self.pooled_bytes.map(|_| shared.lock().unwrap_or_else(PoisonError::into_inner));
         let pooled = pool.as_mut().map(|pool| {
             pool.retain(|buffer| buffer.strong_count() > 0);
             best_fit(pool.iter().filter_map(Weak::upgrade).map(Allocation).collect(), sizes)
@@ -64,7 +69,7 @@ impl Scratch {
             if let Some(pool) = pool.as_mut().filter(|_| is_new) {
                 pool.push(Arc::downgrade(&buffer.0));
             }
-            if !self.own.iter().any(|own| Arc::ptr_eq(&own.0, &buffer.0)) {
+            if !self.holds(&buffer) {
                 Arc::make_mut(&mut self.own).push(buffer.clone());
             }
             claimed.push(buffer);

@@ -124,12 +124,15 @@ impl Denoiser {
         }
     }
 
-    /// `x` within its range, with NaN as 0.
-    fn sanitise(self, x: Value<'_>) -> Value<'_> {
-        let [least, most] = [if self == Self::Normal { -1.0 } else { 0.0 }, if self.is_hdr() { LARGEST } else { 1.0 }];
-        x.is_finite()
-            .select(x.clamp(least, most), x.greater(LARGEST).select(most, (-x).greater(LARGEST).select(least, 0.0)))
+    /// `x` within its range.
+    fn clamp(self, x: Value<'_>) -> Value<'_> {
+        x.clamp(if self == Self::Normal { -1.0 } else { 0.0 }, if self.is_hdr() { LARGEST } else { 1.0 })
     }
+}
+
+/// `x` with NaN as 0, and infinity as a large number.
+fn finite(x: Value<'_>) -> Value<'_> {
+    x.is_finite().select(x, x.greater(LARGEST).select(LARGEST, (-x).greater(LARGEST).select(-LARGEST, 0.0)))
 }
 
 pub(super) fn import(path: &Path, kind: Option<Denoiser>) -> Result<Imported> {
@@ -173,21 +176,28 @@ fn trace<'n>(scope: &Scope<'n>, image: Value<'n>, kind: Denoiser, weights: &Weig
             )
         })
     };
-    let (all, [height, across]) = (kind.sanitise(image.slice(1, 0, 3)), image.image_size());
-    let exposure = kind.is_hdr().then(|| exposure(scope, all)).transpose()?;
+    let [height, across] = image.image_size();
+    let exposure = kind.is_hdr().then(|| exposure(scope, kind.clamp(finite(image.slice(1, 0, 3))))).transpose()?;
     let compress = |x: Value<'n>| kind.compress(exposure.map_or(x, |exposure| (x * exposure).min(LARGEST)));
-    // Albedo beside a colour goes through no curve.
-    let guides = [Denoiser::Ldr, Denoiser::Normal].into_iter().zip((3..image.size(1)).step_by(3));
-    let joined = guides.fold(compress(all), |all, (guide, first)| {
-        all.concat(1, guide.compress(guide.sanitise(image.slice(1, first, 3))))
-    });
     let pad = |x: Value<'n>, axis| {
         x.pad(axis, [0.into(), image.extent(axis).div_ceil(BLOCK) * BLOCK - image.extent(axis)], Border::Reflect)
     };
+    let prepare = |_: &Scope<'n>| {
+        let x = finite((2..4).fold(image, pad));
+        let (colour, channels) = (compress(kind.clamp(x)), image.size(1));
+        if channels == 3 {
+            return Ok(("prepare", Role::Other, colour));
+        }
+        // Each channel picks its own formula, so that the padding and all formulas are one pass over the image.
+        let by_part = |values: [f32; 3]| {
+            Array::new([channels, 1, 1], (0..channels).map(|at| values[at / 3]).collect()).map(|it| scope.constant(it))
+        };
+        // Albedo beside a colour goes through no curve.
+        let guide = by_part([0.0, 0.0, 1.0])?.select(Denoiser::Normal.compress(x), x).clamp(0.0, 1.0);
+        Ok(("prepare", Role::Other, by_part([0.0, 1.0, 1.0])?.select(guide, colour)))
+    };
 
-    let mut skips = vec![
-        scope.stage("input", image, Activation::Linear, |_| Ok(("prepare", Role::Other, (2..4).fold(joined, pad))))?,
-    ];
+    let mut skips = vec![scope.stage("input", image, Activation::Linear, prepare)?];
     let mut x = if is_large { skips[0] } else { convs(skips[0], "enc_conv0", &[""])? };
     for level in 1..=4 {
         x = convs(x, &format!("enc_conv{level}"), if is_large { &["a", "b"] } else { &[""] })?;
@@ -215,7 +225,7 @@ fn trace<'n>(scope: &Scope<'n>, image: Value<'n>, kind: Denoiser, weights: &Weig
     })?;
     scope.mark(Port::Output, output);
     // On the network's own scale, a highlight does not outweigh the rest of the image.
-    scope.loss(|output, target| (compress(output) - compress(kind.sanitise(target))).abs())
+    scope.loss(|output, target| (compress(output) - compress(kind.clamp(finite(target)))).abs())
 }
 
 /// The factor that takes the geometric mean of the bins' luminance to middle grey. Black bins do not count.

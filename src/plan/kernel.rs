@@ -27,6 +27,8 @@ pub(super) struct Kernel<'a> {
     pub width: usize,
     /// Functions that come before the template.
     pub code: String,
+    /// What a template adds to its workgroup's layer.
+    pub first_layer: usize,
     options: serde_json::Map<String, serde_json::Value>,
     vectors: Vec<(String, [u32; 4])>,
     scalars: Vec<(String, u32)>,
@@ -36,8 +38,9 @@ pub(super) struct Kernel<'a> {
 
 impl<'a> Kernel<'a> {
     pub fn new(name: &'static str, width: usize, target: &'a Target) -> Self {
-        let (code, options, vectors, scalars, accesses) = Default::default();
-        let mut kernel = Self { target, name, width, code, options, vectors, scalars, accesses, uses_matrices: false };
+        let (code, first_layer, options, vectors, scalars, accesses, uses_matrices) = Default::default();
+        let mut kernel =
+            Self { target, name, width, code, first_layer, options, vectors, scalars, accesses, uses_matrices };
         kernel.option("width", width).option("moves_pairs", target.moves_pairs);
         kernel
     }
@@ -138,8 +141,10 @@ impl<'a> Kernel<'a> {
             return Err(Error::Limit(format!("{label} needs more workgroups or buffers than this adapter allows")));
         }
         let uses_half = self.uses_matrices || self.accesses.iter().any(|access| access.place.is_half);
-        // `Dispatch::part` relies on this being the last parameter.
-        self.param("grid_width", grid_width).param("first_group", 0).option("uses_half", uses_half);
+        let first_layer = self.first_layer;
+        self.param("grid_width", grid_width).option("uses_half", uses_half);
+        // `Dispatch::part` relies on these being the last two parameters.
+        self.param("first_group", 0).param("first_layer", first_layer);
         self.option("converts_to_nearest", target.converts_to_nearest);
 
         let directives = [(uses_half, "enable f16;\n"), (self.uses_matrices, "enable wgpu_cooperative_matrix;\n")];

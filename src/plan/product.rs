@@ -147,9 +147,9 @@ impl Phase<'_> {
             None => (split_depth, [0, 0, product.rows * product.columns]),
         };
         let counts_layers = self.layers.start > 0 || (product.planes > 1 && tiling.splits > 1);
-        kernel.option("counts_layers", counts_layers);
+        kernel.option("counts_layers", counts_layers).first_layer = self.layers.start;
         if counts_layers {
-            kernel.param("first_layer", self.layers.start).param("planes", product.planes);
+            kernel.param("planes", product.planes);
         }
         kernel.param("depth", depth).param("split_depth", split_depth).param("layer_depth", depth_step);
         let factor_steps = order.map(|index| [first_step, second_step][index]);

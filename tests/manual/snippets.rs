@@ -137,7 +137,8 @@ fn contributing() -> Outcome {
 #[rustfmt::skip]
 fn embedding() -> Outcome {
     among_stand_ins();
-    Model::new(Recipe::built_in("unet")?, Shape::image(3, 16, 16))?.save("denoiser.safetensors")?;
+    let layers = "[model]\nencoder = [{ type = 'conv', channels = 3, kernel = 1 }]\ndecoder = [{ type = 'upsample', scale = 1 }]";
+    Model::new(Recipe::from_toml(layers)?, Shape::image(9, 16, 16))?.save("denoiser.safetensors")?;
     let instance = wgpu::Instance::new(wgpu::InstanceDescriptor::new_without_display_handle_from_env());
     let adapter = pollster::block_on(instance.request_adapter(&Default::default()))?;
     let descriptor = wgpu::DeviceDescriptor {
@@ -146,7 +147,7 @@ fn embedding() -> Outcome {
         ..Default::default()
     };
     let (device, queue) = pollster::block_on(adapter.request_device(&descriptor))?;
-    let [noisy, target, denoised] = [(); 3].map(|()| device.create_texture(&wgpu::TextureDescriptor {
+    let [colour, albedo, normal, target, denoised] = [(); 5].map(|()| device.create_texture(&wgpu::TextureDescriptor {
         label: None,
         size: wgpu::Extent3d { width: 24, height: 20, depth_or_array_layers: 1 },
         mip_level_count: 1,
@@ -159,24 +160,39 @@ fn embedding() -> Outcome {
     let layout = wgpu::TexelCopyBufferLayout { bytes_per_row: Some(4 * 24), ..Default::default() };
     queue.write_texture(target.as_image_copy(), &[200; 4 * 24 * 20], layout, target.size());
     let mut encoder = device.create_command_encoder(&Default::default());
-    use autoenc::{embed::Budget, gpu::Gpu, model::Model, network::Autoencoder};
+    use autoenc::{Autoencoder, Gpu, Model, embed::Budget, embed::Frame};
 
     // Once.
     let gpu = Gpu::from_host(&device, &queue, Some(&adapter))?;  // or None for the adapter
     let network = Autoencoder::new(&gpu, &Model::from_bytes(&std::fs::read("denoiser.safetensors")?)?)?;
 
-    // Once, and again when the textures change, as on a resize. The weights and pipelines stay.
+    // Once, and again on a resize. The weights and pipelines stay.
+    let noisy = Frame::texture(&colour).and(&albedo).and(&normal);
     let denoiser = network.bind_reconstruct(&noisy, &denoised, Budget::default())?;
 
     // Every frame.
     denoiser.record(&mut encoder);
+
+    let (targets, frame, mut ready) = ([denoised.clone()], 3, None);
+    let ring = targets.iter().map(|target| denoiser.with_frames(&noisy, target)).collect::<Result<Vec<_>, _>>()?;
+    ring[frame % ring.len()].record(&mut encoder);
+
+    use autoenc::embed::Background;
+    let (own, input, output) = (network.clone(), noisy.clone(), denoised.clone());
+    let mut binding = Background::start(&gpu, move || own.bind_reconstruct(input, &output, Budget::default()));
+
+    // Every frame.
+    if let Some(bound) = binding.take() {
+        ready = Some(bound?);
+    }
+    drop(ready);
 
     use autoenc::{Shape, embed::TrainingOptions, recipe::Recipe};
 
     // A new model, for patches of 3 channels and 16x16 pixels. A loaded one trains on in the same way.
     let model = Model::new(Recipe::built_in("unet")?, Shape::image(3, 16, 16))?;
     let network = Autoencoder::new(&gpu, &model)?;
-    let mut training = network.bind_training(&noisy, &target, TrainingOptions::default())?;
+    let mut training = network.bind_training(&colour, &target, TrainingOptions::default())?;
     let mut losses = training.loss_readback()?;
 
     // Every frame.

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use TextureFormat::{R32Float, Rgba8UnormSrgb};
 use autoenc::Error;
-use autoenc::embed::TrainingOptions;
+use autoenc::embed::{Background, TrainingOptions};
 use autoenc::gpu::{helpful_features, helpful_limits};
 
 use super::training::{affine, pair};
@@ -24,14 +24,18 @@ fn reuses(gpu: &Gpu, texture: &wgpu::Texture) -> [u32; 3] {
 }
 
 #[test]
-fn two_thousand_frames_create_nothing_and_lose_no_loss() {
+fn two_thousand_frames_on_a_ring_of_targets_create_nothing_and_lose_no_loss() {
     let application = Host::new();
     let gpu = application.gpu();
     let (network, [input, wanted]) =
         (Autoencoder::new(&gpu, &affine(0.0, 0.0)).unwrap(), pair(&gpu, [4, 5], |_, _| {}));
-    let output = target(&gpu, R32Float, [4, 5], TextureUsages::RENDER_ATTACHMENT);
-    let mut training = network.bind_training(&input, &wanted, TrainingOptions::default()).unwrap();
-    let inference = network.bind_reconstruct(&input, &output, Budget::default()).unwrap();
+    let usages = [TextureUsages::RENDER_ATTACHMENT, TextureUsages::STORAGE_BINDING, TextureUsages::RENDER_ATTACHMENT];
+    let outputs = usages.map(|usage| target(&gpu, R32Float, [4, 5], usage));
+    let training = network.bind_training(&input, &wanted, TrainingOptions::default()).unwrap();
+    let inference = network.bind_reconstruct(&input, &outputs[0], Budget::default()).unwrap();
+    let mut ring = outputs
+        .each_ref()
+        .map(|output| (training.with_frames(&input, &wanted).unwrap(), inference.with_frames(&input, output).unwrap()));
     let (mut losses, mut steps) = (training.loss_readback().unwrap(), Vec::new());
     let objects = || {
         let hub = application.instance.generate_report().unwrap().hub;
@@ -48,6 +52,7 @@ fn two_thousand_frames_create_nothing_and_lose_no_loss() {
 
     let (reuses_before, objects_before) = (reuses(&gpu, &input), objects());
     for frame in 1..=2000 {
+        let (training, inference) = &mut ring[frame % 3];
         submit(&gpu, |encoder| {
             training.record(encoder);
             inference.record(encoder);
@@ -148,6 +153,78 @@ fn a_device_with_what_helps_gets_the_kernels_of_the_engines_own() {
     let (device, queue) = pollster::block_on(adapter.request_device(&descriptor)).unwrap();
     let own = Gpu::open(&autoenc::gpu::GpuOptions { adapter: Some(adapter.get_info().name), ..Default::default() });
     assert_eq!(Gpu::from_host(&device, &queue, None).unwrap().target(), own.unwrap().target());
+}
+
+#[test]
+fn frames_go_on_while_a_model_is_bound_in_the_background() {
+    let (gpu, shape, (go, wait)) = (host(), Shape::image(1, 1, 1), std::sync::mpsc::channel());
+    let (own, [input, output]) = (gpu.clone(), [3.0, 0.0].map(|value| buffer(&gpu, &[value])));
+    let frames = [&input, &output].map(|buffer| Frame::buffer(buffer, shape));
+    let mut background = Background::start(&gpu, move || {
+        wait.recv().unwrap();
+        Autoencoder::new(&own, &affine(2.0, 1.0))?.bind_reconstruct(&frames[0], &frames[1], Budget::default())
+    });
+    assert!(background.take().is_none());
+    go.send(()).unwrap();
+    let inference = std::iter::repeat_with(|| (floats(&gpu, &input), background.take())).find_map(|it| it.1).unwrap();
+    submit(&gpu, |encoder| inference.unwrap().record(encoder));
+    assert_eq!((floats(&gpu, &output), background.take().is_none()), (vec![7.0], true));
+}
+
+/// A device with one optional feature, if the adapter has that.
+fn device_with(required_features: wgpu::Features, adapter: &wgpu::Adapter) -> Option<Gpu> {
+    let descriptor = wgpu::DeviceDescriptor { required_features, ..Default::default() };
+    let (device, queue) = pollster::block_on(adapter.request_device(&descriptor)).ok()?;
+    Some(Gpu::from_host(&device, &queue, None).unwrap())
+}
+
+/// Only Vulkan has pipeline caches.
+#[cfg(target_os = "linux")]
+#[test]
+fn every_pipeline_goes_through_the_hosts_cache() {
+    let (adapter, shape) = (adapter(wgpu::Backends::VULKAN), Shape::image(1, 1, 1));
+    let [gpu, other] = [(); 2].map(|()| device_with(wgpu::Features::PIPELINE_CACHE, &adapter).unwrap());
+    let bind = |owner: &Gpu, recipe, format| {
+        let descriptor = wgpu::PipelineCacheDescriptor { label: None, data: None, fallback: true };
+        // SAFETY: no data is given.
+        let cache = unsafe { owner.device().create_pipeline_cache(&descriptor) };
+        let output = target(&gpu, format, [1, 1], TextureUsages::RENDER_ATTACHMENT);
+        let input = Frame::buffer(&buffer(&gpu, &[1.0]), shape);
+        network(&gpu.with_pipeline_cache(&cache), recipe, 1).bind_reconstruct(input, &output, Budget::default())
+    };
+    bind(&gpu, IDENTITY, R32Float).unwrap();
+    // A driver need not put anything in a cache, but wgpu notices one of another device.
+    for (recipe, format) in [(AFFINE, R32Float), (IDENTITY, Rgba8UnormSrgb)] {
+        super::refusals::assert_names(bind(&other, recipe, format), "PipelineCache");
+    }
+}
+
+#[test]
+fn the_host_gets_the_times_at_which_each_call_begins_and_ends() {
+    let gpu = device_with(wgpu::Features::TIMESTAMP_QUERY, &adapter(wgpu::Backends::PRIMARY)).expect("timestamps");
+    let (network, input) = (network(&gpu, SKIPPING, 3), source(&gpu, Rgba8UnormSrgb, [40, 40], &[9u8; 6400]));
+    let output = target(&gpu, Rgba8UnormSrgb, [40, 40], TextureUsages::RENDER_ATTACHMENT);
+    let mut inference =
+        network.bind_reconstruct(&input, &output, Budget { memory_bytes: 40_000, flops: u64::MAX }).unwrap();
+    let mut training = network.bind_training(&input, &input, TrainingOptions::default()).unwrap();
+    let descriptor = wgpu::QuerySetDescriptor { label: None, ty: wgpu::QueryType::Timestamp, count: 4 };
+    let query_set = &gpu.device().create_query_set(&descriptor);
+    let writes = |first| wgpu::ComputePassTimestampWrites {
+        query_set,
+        beginning_of_pass_write_index: Some(first),
+        end_of_pass_write_index: Some(first + 1),
+    };
+    inference.set_timestamps(Some(&writes(0)));
+    training.set_timestamps(Some(&writes(2)));
+    submit(&gpu, |encoder| (inference.record(encoder), training.record(encoder)));
+
+    let usage = BufferUsages::QUERY_RESOLVE | BufferUsages::COPY_SRC;
+    let times =
+        gpu.device().create_buffer(&wgpu::BufferDescriptor { label: None, size: 32, usage, mapped_at_creation: false });
+    submit(&gpu, |encoder| encoder.resolve_query_set(query_set, 0..4, &times, 0));
+    let ticks: Vec<u64> = bytemuck::pod_collect_to_vec(&floats(&gpu, &times));
+    assert!(inference.pieces() > 1 && 0 < ticks[0] && ticks[0] < ticks[1] && ticks[2] < ticks[3], "{ticks:?}");
+    assert!(ticks[0] < ticks[2] && ticks[1] < ticks[3], "{ticks:?}");
 }
 
 /// Other systems have no OpenGL with compute shaders to rely on.

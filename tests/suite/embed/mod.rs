@@ -1,10 +1,14 @@
 //! These tests act as an application whose device has the default limits and no optional feature.
 
+mod denoiser;
 mod formats;
 mod frames;
 mod refusals;
+mod sharing;
+mod spreading;
 mod tiles;
 mod training;
+mod views;
 
 use std::sync::LazyLock;
 

@@ -6,7 +6,7 @@ use autoenc::embed::TrainingOptions;
 use super::*;
 
 #[track_caller]
-fn assert_names<T: std::fmt::Debug>(result: autoenc::Result<T>, words: &str) {
+pub fn assert_names<T: std::fmt::Debug>(result: autoenc::Result<T>, words: &str) {
     let message = result.unwrap_err().to_string();
     assert!(message.contains(words), "{message}");
 }
@@ -20,6 +20,9 @@ fn a_wrong_usage_size_or_format_is_named() {
     let (good, other) = (texture(Rgba8Unorm, [8, 14]), texture(Rgba8Unorm, [8, 14]));
     let bare = gpu.device().create_texture(&descriptor(Rgba8Unorm, [8, 14], TextureUsages::COPY_DST));
     let multisampled = wgpu::TextureDescriptor { sample_count: 4, ..descriptor(Rgba8Unorm, [8, 14], usable) };
+    let mut layered = descriptor(Rgba8Unorm, [8, 14], usable);
+    layered.size.depth_or_array_layers = 2;
+    let layered = gpu.device().create_texture(&layered);
     let unbindable =
         wgpu::BufferDescriptor { label: None, size: 4 * 336, usage: BufferUsages::COPY_DST, mapped_at_creation: false };
     let unbindable = gpu.device().create_buffer(&unbindable);
@@ -35,6 +38,17 @@ fn a_wrong_usage_size_or_format_is_named() {
         (Frame::texture(&gpu.device().create_texture(&multisampled)), "multisampled"),
         (Frame::texture(&other).channels(2).and(&texture(R8Unorm, [4, 4])), "different sizes: 14x8 and 4x4"),
         (Frame::texture(&other).cells([0, 7]), "no whole number of cells of 7x0"),
+        (Frame::texture(&other).mip(1), "has 1 mip levels, so it has no level 1"),
+        (Frame::texture(&layered), "has 2 layers; choose one from 0 to 1"),
+        (Frame::texture(&layered).layer(2), "has 2 layers"),
+        (Frame::texture(&other).rect([1, 0], [8, 14]), "14x8 at x 0, y 1, which is no part of its 14x8"),
+        (Frame::texture(&other).rect([0, usize::MAX], [8, 1]), "no part of"),
+        (Frame::texture(&other).rect([0, 0], [0, 14]), "no part of"),
+        (Frame::buffer(&unbindable, shape).interleaved(4, 2), "pixels of 4 floats cannot hold 3 channels from float 2"),
+        (Frame::buffer(&unbindable, shape).interleaved(4, 0), "[3, 8, 14] floats in pixels of 4"),
+        (Frame::texture(&other).scale(0.0), "has the scale 0.0"),
+        (Frame::texture(&other).clamp(1.0, f32::NAN), "the clamp from 1.0 to NaN"),
+        (Frame::texture(&other).exposure(1.0), "only the input of an HDR denoiser"),
         (Frame::texture(&good), "the input is also the output"),
     ] {
         assert_names(network.bind_reconstruct(input, &good, budget), words);
@@ -47,6 +61,9 @@ fn a_wrong_usage_size_or_format_is_named() {
         network.bind_reconstruct(&good, &other, Budget { memory_bytes: 64, ..budget }),
         "`memory_bytes` is 64",
     );
+    let (bound, larger) = (network.bind_reconstruct(&good, &other, budget).unwrap(), texture(Rgba8Unorm, [8, 16]));
+    assert_names(bound.with_frames(&larger, &other), "the input has the wrong size: it is 16x8, but must be 14x8");
+    assert_names(bound.with_frames(&other, &other), "the input is also the output");
     assert_names(network.bind_decode(&good, &other, budget), "skip connection");
     assert_names(Readback::of_texture(&gpu, &bare), "COPY_SRC");
     assert_names(Readback::of_buffer(&gpu, &unbindable), "COPY_SRC");

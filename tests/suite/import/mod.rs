@@ -1,7 +1,7 @@
 //! Models of other programs. `tests/imports/` compares their results with those programs' own.
 
 mod diffusers;
-mod oidn;
+pub mod oidn;
 mod onnx;
 
 use autoenc::{Model, Random};

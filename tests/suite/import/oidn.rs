@@ -30,7 +30,7 @@ fn network(inputs: usize, mut weight: impl FnMut(&str, [usize; 4]) -> f32) -> We
 }
 
 /// One that passes the channels from `first` on of its input through its last skip, plus `bias`.
-fn passing(inputs: usize, first: usize, bias: f32) -> Weights {
+pub fn passing(inputs: usize, first: usize, bias: f32) -> Weights {
     let mut weights = network(inputs, |name, [to, from, y, x]| {
         f32::from([y, x] == [1, 1] && from == to + if name == "dec_conv1a" { 3 + first } else { 0 })
     });
@@ -38,7 +38,7 @@ fn passing(inputs: usize, first: usize, bias: f32) -> Weights {
     weights
 }
 
-fn random(inputs: usize) -> Weights {
+pub fn random(inputs: usize) -> Weights {
     let mut random = Random::new(0, 0);
     network(inputs, |_, _| 0.1 * random.uniform() - 0.02)
 }
@@ -60,7 +60,7 @@ fn tza(weights: &Weights) -> (Vec<u8>, usize) {
     ([&[0xd7, 0x41, 2, 0], &(start as u64).to_le_bytes()[..], &data, &table].concat(), start)
 }
 
-fn import(name: &str, weights: &Weights) -> Model {
+pub fn import(name: &str, weights: &Weights) -> Model {
     let folder = Folder::new();
     folder.write(name, tza(weights).0);
     Model::from_bytes(&Model::import(folder.path(name)).unwrap().to_bytes()).unwrap()

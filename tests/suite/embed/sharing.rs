@@ -1,0 +1,79 @@
+//! One working memory: rings of targets, and several bindings of one network.
+
+use TextureFormat::Rgba32Float;
+use autoenc::embed::TrainingOptions;
+
+use super::*;
+
+const SIZE: Pair = [32, 48];
+
+fn inputs(gpu: &Gpu) -> [wgpu::Texture; 3] {
+    [1, 2, 3].map(|seed| source(gpu, Rgba32Float, SIZE, &uniform(4 * SIZE[0] * SIZE[1], seed)))
+}
+
+#[test]
+fn a_ring_of_three_takes_the_memory_of_one_and_each_gets_its_own_result() {
+    for is_swapped in [true, false] {
+        let gpu = host().with_memory_limit(u64::MAX);
+        let (network, inputs) = (network(&gpu, SKIPPING, 3), inputs(&gpu));
+        let usages = [TextureUsages::STORAGE_BINDING, TextureUsages::RENDER_ATTACHMENT, TextureUsages::STORAGE_BINDING];
+        let (outputs, weights) = (usages.map(|usage| target(&gpu, Rgba32Float, SIZE, usage)), gpu.allocated_bytes());
+        let bind = |at: usize| network.bind_reconstruct(&inputs[at], &outputs[at], Budget::default()).unwrap();
+        let first = bind(0);
+        let one = gpu.allocated_bytes() - weights;
+        let others =
+            [1, 2].map(|at| if is_swapped { first.with_frames(&inputs[at], &outputs[at]).unwrap() } else { bind(at) });
+        assert_eq!((gpu.allocated_bytes() - weights, first.memory_bytes()), (one, one));
+
+        submit(&gpu, |encoder| others.iter().chain([&first]).for_each(|inference| inference.record(encoder)));
+        drop((first, others));
+        assert_eq!(gpu.allocated_bytes(), weights);
+        for (seed, output) in (1..).zip(&outputs) {
+            let given = planes(&uniform(4 * SIZE[0] * SIZE[1], seed), 4, 0..3);
+            let expected = by_array(&network, Shape::image(3, SIZE[0], SIZE[1]), &given);
+            assert_near(&planes(&texels(&gpu, output), 4, 0..3), &expected, 1e-6, (is_swapped, seed));
+        }
+    }
+}
+
+#[test]
+fn smaller_rectangles_and_training_use_the_first_bindings_scratch_within_their_budgets() {
+    let gpu = host().with_memory_limit(u64::MAX);
+    let (network, [input, ..]) = (network(&gpu, SKIPPING, 3), inputs(&gpu));
+    let output = target(&gpu, Rgba32Float, SIZE, TextureUsages::STORAGE_BINDING);
+    let bind = |size, memory_bytes| {
+        let [from, to] = [&input, &output].map(|texture| Frame::texture(texture).rect([0, 0], size));
+        network.bind_reconstruct(from, to, Budget { memory_bytes, ..Budget::default() }).unwrap()
+    };
+    let (full, before) = (bind(SIZE, u64::MAX), gpu.allocated_bytes());
+    let ladder = [[24, 36], [16, 24]].map(|size| bind(size, u64::MAX));
+    assert_eq!(gpu.allocated_bytes(), before);
+    assert!(bind([16, 24], full.memory_bytes() / 2).memory_bytes() <= full.memory_bytes() / 2);
+
+    let alone = host().with_memory_limit(u64::MAX);
+    let [(shared, losses), (own, expected)] =
+        [(&gpu, network), (&alone, super::network(&alone, SKIPPING, 3))].map(|(gpu, network)| {
+            let before = gpu.allocated_bytes();
+            let mut training = network.bind_training(&input, &input, TrainingOptions::default()).unwrap();
+            let added = gpu.allocated_bytes() - before;
+            for inference in &ladder {
+                submit(gpu, |encoder| (training.record(encoder), inference.record(encoder)));
+            }
+            (added, fetch(gpu, training.loss_readback()))
+        });
+    assert!(shared < own && losses == expected, "{shared} and {own} bytes, {losses:?} and {expected:?}");
+}
+
+#[test]
+fn trainings_on_a_ring_share_their_steps() {
+    let (gpu, inputs) = (host(), inputs(&host()));
+    let bind = || network(&gpu, SKIPPING, 3).bind_training(&inputs[0], &inputs[0], TrainingOptions::default()).unwrap();
+    let (first, mut rebound) = (bind(), bind());
+    let mut ring = inputs.each_ref().map(|input| first.with_frames(input, input).unwrap());
+    for at in (0..3).cycle().take(7) {
+        rebound.rebind(&inputs[at], &inputs[at]).unwrap();
+        submit(&gpu, |encoder| (ring[at].record(encoder), rebound.record(encoder)));
+    }
+    let [losses, expected] = [first, rebound].map(|training| fetch(&gpu, training.loss_readback()));
+    assert_eq!((losses.len(), &losses), (7, &expected));
+}
