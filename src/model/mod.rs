@@ -8,6 +8,7 @@ mod file;
 pub(crate) mod onnx;
 mod start;
 mod usual_errors;
+mod wgsl;
 
 pub use file::weights_from_bytes;
 pub use usual_errors::UsualErrors;

@@ -171,7 +171,7 @@ impl Architecture {
     }
 
     /// Puts an `error` on the stage that holds the node `id`.
-    pub(super) fn blame(&self, id: Id, error: Error) -> Error {
+    pub(crate) fn blame(&self, id: Id, error: Error) -> Error {
         let Some(stage) = self.stage_of(id) else { return error };
         error.map(|fault| format!("{} ({}): {fault}", stage.id, stage.kind))
     }

@@ -22,6 +22,12 @@ pub const OPERATIONS: usize = 1 << 16;
 pub const TERMS: usize = 64;
 /// Axes of a value in that graph.
 pub const RANK: usize = 8;
+/// Multiply-adds and other arithmetic in one call of a decoder that is exported as WGSL.
+pub const SHADER_ARITHMETIC: usize = 1 << 15;
+/// Values in that call's code, and after each of its layers.
+pub const SHADER_VALUES: usize = 512;
+/// Operations in that decoder's graph.
+pub const SHADER_OPERATIONS: usize = 1024;
 
 /// Refuses `numbers` of the setting `key` that lie outside a range.
 pub(crate) fn within(key: &str, numbers: &[usize], least: usize, most: usize) -> Result<()> {

@@ -224,7 +224,8 @@ fn is_rare(op: &Op) -> bool {
     )
 }
 
-fn formula(op: &Op, inputs: &[String]) -> String {
+/// An element-wise operation on `inputs`, in the types and functions of `shaders/shared/`.
+pub(crate) fn formula(op: &Op, inputs: &[String]) -> String {
     let call = |function: &str| format!("{function}({})", inputs.join(", "));
     let infix = |operator: &str| inputs.join(operator);
     match op {

@@ -31,6 +31,7 @@ mod winograd;
 use std::collections::BTreeMap;
 use std::fmt;
 
+pub(crate) use epilogue::formula;
 pub use shader::Shader;
 pub use target::{InnerLoop, Target, TensorCores};
 pub use tiling::{Method, Product, Tiling};

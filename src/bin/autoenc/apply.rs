@@ -1,13 +1,12 @@
-//! The commands that use a trained model: `encode`, `decode`, `reconstruct`, `evaluate`, `sample` and `export`.
+//! The commands that use a trained model: `encode`, `decode`, `reconstruct`, `evaluate` and `sample`.
 
 use std::path::PathBuf;
 
 use autoenc::gpu::Gpu;
 use autoenc::network::Evaluation;
-use autoenc::nn::Entry;
-use autoenc::run::{DataFiles, Findings, Output, SavedModel, Written};
+use autoenc::run::{DataFiles, Findings, SavedModel, Written};
 use autoenc::{Pair, Result};
-use clap::{Args, ValueEnum};
+use clap::Args;
 
 use crate::classify;
 use crate::console::Console;
@@ -163,42 +162,6 @@ impl Sample {
             "sample",
             console,
         )
-    }
-}
-
-#[derive(Args)]
-pub struct Export {
-    /// A model file
-    model: PathBuf,
-    /// The ONNX file
-    #[arg(long, short, value_name = "FILE")]
-    out: PathBuf,
-    /// The part of the model
-    #[arg(long, default_value = "whole")]
-    part: PartName,
-    /// Replace an existing file
-    #[arg(long)]
-    force: bool,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum PartName {
-    Whole,
-    Encoder,
-    Decoder,
-    Classifier,
-}
-
-impl Export {
-    pub fn run(self, console: &Console) -> Result<()> {
-        let part = match self.part {
-            PartName::Whole => Entry::Reconstruct,
-            PartName::Encoder => Entry::Encode,
-            PartName::Decoder => Entry::Decode,
-            PartName::Classifier => Entry::Classify,
-        };
-        let out = Output { path: self.out, force: self.force };
-        tell(&SavedModel::load(self.model, console)?.export(part, &out)?, "the model", console)
     }
 }
 

@@ -5,6 +5,7 @@ mod bench;
 mod classify;
 mod console;
 mod devices;
+mod export;
 mod import;
 mod inspect;
 mod likelihood;
@@ -74,8 +75,8 @@ enum Command {
     Likelihood(likelihood::Likelihood),
     /// Make a model of Open Image Denoise's weights, a diffusers folder, an ONNX file or PyTorch's weights
     Import(import::Import),
-    /// Write a model as ONNX
-    Export(apply::Export),
+    /// Write a model as ONNX, or its decoder as a WGSL function
+    Export(export::Export),
     /// Show the layers, shapes and sizes of a recipe or model, or list the built-in recipes
     Inspect(inspect::Inspect),
     /// Time training steps, inference or single kernels
@@ -91,11 +92,21 @@ enum Command {
     },
 }
 
+impl Arguments {
+    /// Refuses the conflicts that clap cannot see.
+    fn checked(self) -> Result<Self, clap::Error> {
+        match &self.command {
+            Command::Export(export) => export.check().map(|()| self),
+            _ => Ok(self),
+        }
+    }
+}
+
 fn main() -> ExitCode {
     // SAFETY: no other thread has started yet.
     unsafe { process::prepare() };
     panics::silence();
-    let Arguments { command, globals } = match Arguments::try_parse() {
+    let Arguments { command, globals } = match Arguments::try_parse().and_then(Arguments::checked) {
         Ok(arguments) => arguments,
         Err(usage) => {
             console::usage(&usage);

@@ -197,8 +197,17 @@ impl<'a> SavedModel<'a> {
 
     /// Writes an entry of the model as ONNX.
     pub fn export(&self, part: Entry, out: &Output) -> Result<Written> {
+        self.write(out, || self.model.to_onnx(part))
+    }
+
+    /// Writes the decoder as the WGSL function `name`.
+    pub fn export_wgsl(&self, name: &str, out: &Output) -> Result<Written> {
+        self.write(out, || self.model.to_wgsl(name).map(String::into_bytes))
+    }
+
+    fn write(&self, out: &Output, content: impl FnOnce() -> Result<Vec<u8>>) -> Result<Written> {
         let place = self.unchecked_destination(out, []).claim()?;
-        place.write(&self.model.to_onnx(part)?)?;
+        place.write(&content()?)?;
         Ok(Written { out: out.path.clone(), examples: None })
     }
 

@@ -1,4 +1,4 @@
 //! Plans and their shaders, checked without a device.
 
 mod planning;
-mod shaders;
+pub mod shaders;

@@ -112,14 +112,17 @@ fn workgroup_bytes(module: &naga::Module) -> u32 {
     shared.map(|variable| module.types[variable.ty].inner.size(module.to_ctx()).next_multiple_of(16)).sum()
 }
 
-/// Validates with no capability but those it `needs`, and translates to each language that has them.
 fn check(shader: &Shader, needs: Capabilities, most_workgroup_bytes: u32) -> Result<(), String> {
-    let source = shader.wgsl().map_err(|error| error.to_string())?;
-    let module = naga::front::wgsl::parse_str(&source).map_err(|error| error.emit_to_string(&source))?;
-    let info = validate(&module, needs)?;
-    if workgroup_bytes(&module) > most_workgroup_bytes {
-        return Err(format!("it takes {} bytes of workgroup memory", workgroup_bytes(&module)));
+    match workgroup_bytes(&translate(&shader.wgsl().map_err(|error| error.to_string())?, needs)?) {
+        bytes if bytes > most_workgroup_bytes => Err(format!("it takes {bytes} bytes of workgroup memory")),
+        _ => Ok(()),
     }
+}
+
+/// Validates with no capability but those it `needs`, and translates to each language that has them.
+pub fn translate(source: &str, needs: Capabilities) -> Result<naga::Module, String> {
+    let module = naga::front::wgsl::parse_str(source).map_err(|error| error.emit_to_string(source))?;
+    let info = validate(&module, needs)?;
 
     assert!(spv::supported_capabilities().contains(needs));
     let options = spv::Options { lang_version: (1, 6), ..Default::default() };
@@ -137,7 +140,7 @@ fn check(shader: &Shader, needs: Capabilities, most_workgroup_bytes: u32) -> Res
         let translated = translated.map_err(|error| format!("HLSL: {error}"))?;
         translated.entry_point_names[0].as_ref().map_err(|error| format!("HLSL: {error}"))?;
     }
-    Ok(())
+    Ok(module)
 }
 
 fn check_all(shaders: &HashSet<Shader>, needs: Capabilities, most_workgroup_bytes: u32) {
