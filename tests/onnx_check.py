@@ -84,6 +84,8 @@ CASES = {
     "padded at its own size": Case((2, 9, 13), WRITTEN_OUT, code=(3, 3, 4), first_size=(8, 8)),
     "padded at some sizes": Case((2, 8, 8), HALF_STRICT, decodes=False, code=(2, 2, 2), other_size=(13, 18)),
     "not padded at others": Case((2, 8, 8), HALF_STRICT, decodes=False, code=(2, 2, 2), other_size=(13, 17)),
+    "smaller than its padding": Case((2, 8, 8), WRITTEN_OUT, code=(3, 2, 2), other_size=(1, 2)),
+    "smaller than a window": Case((1, 13, 16), POOLED, code=(3, 4, 4), other_size=(2, 19)),
     "one long stride": Case((1, 2, 300), LONG_STRIDE, code=(2, 2, 1), other_size=(2, 890)),
     "padded by more than its size": Case(
         (2, 2, 5), WRITTEN_OUT + "[classifier]\nreconstruction = 1.0", first_size=(8, 8)

@@ -207,7 +207,7 @@ impl Exporter<'_> {
     }
 
     /// A vector of their values.
-    fn extents(&self, extents: &[Extent]) -> String {
+    pub fn extents(&self, extents: &[Extent]) -> String {
         let settled = Vec::from_iter(extents.iter().map(|extent| self.settled(extent)));
         match settled.iter().map(Extent::fixed).collect::<Option<Vec<_>>>() {
             Some(numbers) => self.onnx.ints(&numbers),
@@ -260,7 +260,7 @@ impl Exporter<'_> {
         onnx.call("Slice", &[x, &first, &end, &axis, &step])
     }
 
-    pub fn pad(&self, x: &str, rank: usize, axis: usize, [before, after]: [Extent; 2], border: Border) -> String {
+    fn pad(&self, x: &str, rank: usize, axis: usize, [before, after]: [Extent; 2], border: Border) -> String {
         let mut counts = vec![Extent::Fixed(0); 2 * rank];
         (counts[axis], counts[rank + axis]) = (before, after);
         let mode = match border {

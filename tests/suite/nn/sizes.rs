@@ -168,6 +168,21 @@ fn an_encoder_pads_as_the_whole_model_does() {
 }
 
 #[test]
+fn an_export_pads_an_image_that_is_smaller_than_a_window() {
+    let text = "model = { input = [2, 9, 8], encoder = [{ type = 'conv', channels = 3, kernel = 5 }] }";
+    let (folder, own) = (Folder::new(), stirred(model(text)));
+    folder.write("m.onnx", own.to_onnx(Entry::Reconstruct).unwrap());
+    let imported = Model::import(folder.path("m.onnx")).unwrap();
+    for [height, width] in [[1, 1], [4, 12], [5, 5]] {
+        let examples = random_examples(Shape::image(2, height, width), 2);
+        // At exactly this size, so that the file's own padding runs.
+        assert_eq!(imported.architecture().at([height, width]).unwrap().output(), Shape::image(2, height, width));
+        let [found, wanted] = [&imported, &own].map(|model| reconstruction(&gpu(), model, &examples));
+        assert_close("the export", found.values(), wanted.values(), 1e-5);
+    }
+}
+
+#[test]
 fn an_index_of_an_odd_size_holds_every_row() {
     let folder = pooled_models();
     folder.succeeds("index m.safetensors odd.npy --out odd.index");
