@@ -104,6 +104,19 @@ def endless_constants(autoenc: Autoenc) -> str:
     return refused(autoenc, "more constants", "import", SOURCE, "--out", MODEL)
 
 
+def long_product(autoenc: Autoenc) -> str:
+    nodes = [
+        make_node("ReduceProd", ["factors"], ["product"]),
+        make_node("Cast", ["product"], ["gain"], to=onnx.TensorProto.FLOAT),
+        make_node("Mul", ["x", "gain"], ["y"]),
+    ]
+    sizes = [make_node("Shape", ["x"], ["shape"]), make_node("Gather", ["shape", "axes"], ["factors"])]
+    write(autoenc, [*sizes, *nodes], {"axes": [2] * 70}, ["height", "width"])
+    refused(autoenc, "so many sizes", "import", SOURCE, "--input", "2,1,1", "--out", MODEL)
+    autoenc.import_model(write(autoenc, nodes, {"factors": [2] + [1] * 68 + [3]}, [4, 4]))
+    return same_as_runtime(autoenc, 4)
+
+
 def main() -> int:
     cases: list[Case] = [
         size_as_a_number,
@@ -112,6 +125,7 @@ def main() -> int:
         weights_beside_it,
         single_slope,
         endless_constants,
+        long_product,
     ]
     return run_cases(argument_parser(__doc__).parse_args(), {case.__name__: case for case in cases})
 

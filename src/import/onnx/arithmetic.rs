@@ -243,7 +243,11 @@ fn reduce<'n>(step: &Step<'_, 'n>) -> Result<Vec<Item<'n>>> {
     if let ("ReduceProd", Some(Constant { values: Values::Whole(values), .. }), [0]) =
         (name, step.item(0)?.foldable().filter(|_| rank == 1), &axes[..])
     {
-        let product = Extent::product(&values[..values.len().min(nn::limits::TERMS)]);
+        let mut product = Extent::Fixed(1);
+        for value in values {
+            product = product * value.clone();
+            step.require(product.terms() <= nn::limits::TERMS, "a product of so many sizes")?;
+        }
         return squeezed(step, Constant::list(vec![product]).into(), &axes);
     }
     let (x, over) = (step.value(0)?, || axes.iter().copied());
