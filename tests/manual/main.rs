@@ -107,6 +107,7 @@ pages! {
     recipes: "docs/recipes.md",
     results: "docs/results.md",
     search: "docs/search.md",
+    shaders: "docs/shaders.md",
     stacks: "docs/stacks.md",
     tables: "docs/tables.md",
     text: "docs/text.md",
