@@ -40,7 +40,11 @@ fn main() -> Result<AppExit> {
     let plugins = DefaultPlugins
         .set(WindowPlugin { primary_window: Some(window), ..default() })
         .set(RenderPlugin { synchronous_pipeline_compilation, ..default() })
-        .set(AssetPlugin { unapproved_path_mode: UnapprovedPathMode::Allow, file_path: ".".into(), ..default() });
+        .set(AssetPlugin {
+            unapproved_path_mode: UnapprovedPathMode::Allow,
+            watch_for_changes_override: Some(false),
+            ..default()
+        });
     app.add_plugins((plugins, AutoencPlugin, grain::plugin));
     let assets = app.world().resource::<AssetServer>();
     let denoiser = match model {

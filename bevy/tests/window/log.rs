@@ -7,13 +7,17 @@ use bevy::log::tracing_subscriber::{Layer, layer::Context};
 use bevy::log::{Level, LogPlugin, tracing};
 use bevy::prelude::*;
 
-pub static ERRORS: Mutex<Vec<String>> = Mutex::new(Vec::new());
+static ERRORS: Mutex<Vec<String>> = Mutex::new(Vec::new());
 /// wgpu's `create_` calls, frame by frame.
 pub static CREATED: Mutex<Vec<usize>> = Mutex::new(Vec::new());
 
 pub fn plugin() -> LogPlugin {
     let filter = "wgpu_core::device::global=trace".into();
     LogPlugin { level: Level::WARN, filter, fmt_layer: |_| Some(Box::new(Recorder)), ..default() }
+}
+
+pub fn take_errors() -> Vec<String> {
+    std::mem::take(&mut ERRORS.lock().unwrap())
 }
 
 pub fn start_frame() {
@@ -33,11 +37,11 @@ impl<S: tracing::Subscriber> Layer<S> for Recorder {
         if *event.metadata().level() == Level::ERROR {
             eprintln!("logged: {message}");
             ERRORS.lock().unwrap().push(message);
+            return;
+        }
         // Bevy gives each pass an encoder of its own.
-        } else if message.contains("::create_")
-            && !message.contains("create_command_encoder")
-            && let Some(count) = CREATED.lock().unwrap().last_mut()
-        {
+        let creates = message.contains("::create_") && !message.contains("create_command_encoder");
+        if creates && let Some(count) = CREATED.lock().unwrap().last_mut() {
             *count += 1;
         }
     }

@@ -26,7 +26,7 @@ macro_rules! named {
 fn main() {
     let tests = named![
         every_kind_of_camera_shows_the_model_srgb_levels,
-        a_linear_model_sees_light_before_tone_mapping,
+        linear_and_log_models_see_light_before_tone_mapping,
         the_model_follows_a_resize_and_goes_when_removed,
         a_resize_during_an_upload_is_no_error,
         viewports_have_their_own_models_and_leave_the_rest,
@@ -41,7 +41,7 @@ fn main() {
         for (name, test) in tests.into_iter().filter(|(name, _)| name.contains(&filter)) {
             println!("{name}");
             test(app, folder.path());
-            assert_eq!(*log::ERRORS.lock().unwrap(), [""; 0]);
+            assert_eq!(log::take_errors(), [""; 0]);
             app.run(|world| {
                 let cameras = Vec::from_iter(world.query_filtered::<Entity, With<Camera>>().iter(world));
                 cameras.into_iter().for_each(|camera| _ = world.despawn(camera));
@@ -138,17 +138,23 @@ fn every_kind_of_camera_shows_the_model_srgb_levels(app: &Remote, _: &Path) {
     check(app, "3D, FXAA", (camera_3d(), Hdr, Fxaa::default(), Transform::default().looking_to(Vec3::Z, Vec3::Y)));
 }
 
-fn a_linear_model_sees_light_before_tone_mapping(app: &Remote, _: &Path) {
+fn linear_and_log_models_see_light_before_tone_mapping(app: &Remote, _: &Path) {
     let camera = app.spawn((Camera2d, Hdr, Tonemapping::Reinhard, DebandDither::Disabled));
     let lit = |light: f32| {
-        let clear_color = Color::linear_rgb(light, light / 2.0, light / 8.0).into();
+        let clear_color = Color::linear_rgb(light, light, light).into();
         app.run(move |world| world.get_mut::<Camera>(camera).unwrap().clear_color = clear_color);
         app.screenshot()
     };
     let dim = lit(2.0);
     assert!(difference(&lit(8.0), &dim, unchanged) > 10.0 * TOLERANCE);
-    start(app, camera, CameraModel { transfer: Some(Transfer::Linear), ..settings(app, affine(3, 0.25, 0.0)) });
-    assert_shows(&app.screenshot(), &dim, unchanged);
+    // 2 is a quarter of 8, and ln(1 + 2) half of ln(1 + 8).
+    for (transfer, gain) in [(Transfer::Linear, 0.25), (Transfer::Log, 0.5)] {
+        start(app, camera, CameraModel { transfer: Some(transfer), ..settings(app, affine(3, gain, 0.0)) });
+        assert_shows(&app.screenshot(), &dim, unchanged);
+    }
+    app.insert(camera, CompositingSpace::Oklab);
+    assert!(matches!(app.settle(camera), ModelStatus::Failed(reason) if reason.contains("not Oklab")));
+    assert_eq!(log::take_errors().len(), 1);
 }
 
 fn the_model_follows_a_resize_and_goes_when_removed(app: &Remote, _: &Path) {
@@ -257,7 +263,7 @@ fn a_model_that_does_not_fit_logs_one_error(app: &Remote, _: &Path) {
         std::thread::sleep(Duration::from_secs(1));
     }
     assert_shows(&app.screenshot(), &plain, unchanged);
-    let errors = std::mem::take(&mut *log::ERRORS.lock().unwrap());
+    let errors = log::take_errors();
     assert!(matches!(&errors[..], [error] if error.contains("the model has 9")), "{errors:?}");
     start(app, camera, inverter(app));
     assert_shows(&app.screenshot(), &plain, inverted);
