@@ -22,11 +22,18 @@ impl Binder {
         let gpu = self.0.clone();
         Background::start(&self.0, move || Binding::new(&gpu, &request))
     }
+
+    /// Jobs submit their uploads. If one does so while a window's surface is being configured, wgpu fails and Bevy quits.
+    pub fn wait(&self) {
+        while Arc::strong_count(&self.0) > 1 {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+    }
 }
 
-/// Jobs submit their uploads. If one does so while a window's surface is being configured, wgpu fails and Bevy quits.
-pub(crate) fn wait_for_jobs(binder: Res<Binder>) {
-    while Arc::strong_count(&binder.0) > 1 {
-        std::thread::sleep(Duration::from_millis(1));
+/// The process must not exit while a job is inside the driver.
+impl Drop for Binder {
+    fn drop(&mut self) {
+        self.wait();
     }
 }

@@ -17,7 +17,7 @@ use bevy::render::view::{ExtractedView, ResolvedCompositingSpace, ViewTarget};
 use bevy::render::{MainWorld, Render, RenderStartup, RenderSystems};
 
 use crate::asset::GpuModel;
-use crate::binder::{Binder, wait_for_jobs};
+use crate::binder::Binder;
 use crate::binding::{Picture, Request};
 use crate::rebinding::Rebinding;
 use crate::{CameraModel, ModelStatus};
@@ -33,8 +33,8 @@ pub enum ModelSystems {
 
 pub(crate) fn add_systems(app: &mut SubApp) {
     app.world_mut().register_required_components::<CameraModel, Rebinding>();
-    let wait =
-        wait_for_jobs.before(create_surfaces).after(RenderSystems::ExtractCommands).run_if(need_surface_configuration);
+    let wait = |binder: Res<Binder>| binder.wait();
+    let wait = wait.after(RenderSystems::ExtractCommands).before(create_surfaces).run_if(need_surface_configuration);
     let rebind = rebind.in_set(RenderSystems::PrepareResources).after(prepare_windows);
     app.add_systems(RenderStartup, adopt_device)
         .add_systems(ExtractSchedule, report_status)

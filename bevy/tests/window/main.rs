@@ -35,17 +35,15 @@ fn main() {
         a_changed_file_is_loaded_again,
         a_model_that_does_not_fit_logs_one_error,
     ];
-    let (folder, filter) = (tempfile::tempdir().unwrap(), std::env::args().nth(1).unwrap_or_default());
+    let filter = std::env::args().skip(1).find(|argument| !argument.starts_with('-')).unwrap_or_default();
+    let folder = tempfile::tempdir().unwrap();
     remote::drive(folder.path(), |app| {
         app.run(spawn_scene);
         for (name, test) in tests.into_iter().filter(|(name, _)| name.contains(&filter)) {
             println!("{name}");
             test(app, folder.path());
             assert_eq!(log::take_errors(), [""; 0]);
-            app.run(|world| {
-                let cameras = Vec::from_iter(world.query_filtered::<Entity, With<Camera>>().iter(world));
-                cameras.into_iter().for_each(|camera| _ = world.despawn(camera));
-            });
+            app.run(despawn_cameras);
             app.resize(96, 64);
         }
     });
@@ -63,6 +61,11 @@ fn spawn_scene(world: &mut World) {
         let paint = world.add_asset::<StandardMaterial>(StandardMaterial { base_color, unlit: true, ..default() });
         world.spawn((Mesh3d(tile.clone()), MeshMaterial3d(paint), Transform::from_xyz(column - 1.5, row - 1.0, -4.0)));
     }
+}
+
+fn despawn_cameras(world: &mut World) {
+    let cameras = Vec::from_iter(world.query_filtered::<Entity, With<Camera>>().iter(world));
+    cameras.into_iter().for_each(|camera| _ = world.despawn(camera));
 }
 
 fn camera_3d() -> impl Bundle {
@@ -169,20 +172,25 @@ fn the_model_follows_a_resize_and_goes_when_removed(app: &Remote, _: &Path) {
     assert!(app.run(move |world| world.get::<ModelStatus>(camera).is_none()));
 }
 
-/// wgpu cannot configure a surface while another thread submits.
+/// wgpu cannot configure a surface while another thread submits, and Bevy would log that and quit.
 fn a_resize_during_an_upload_is_no_error(app: &Remote, _: &Path) {
-    // Large enough that its upload outlasts a frame.
-    let recipe = Recipe::new([Layer::conv(700, 1), Layer::conv(700, 1)]).with_decoder([Layer::conv(3, 1)]);
-    let model = Model::new(recipe, Shape::image(3, 8, 8)).unwrap();
-    let (camera, budget) = (app.spawn(Camera2d), Budget { flops: 10_000_000, ..default() });
+    // Of many sizes, so that their uploads end at different times in the next few frames.
+    let wide = |width| Recipe::new([Layer::conv(width, 1), Layer::conv(width, 1)]).with_decoder([Layer::conv(3, 1)]);
+    let models = [400, 600, 800, 1000, 1200, 1400].map(|width| Model::new(wide(width), Shape::image(3, 8, 8)).unwrap());
+    let budget = Budget { flops: 100_000_000, ..default() };
     remote::LAGS.store(true, Relaxed);
-    for round in 0..12 {
-        app.skip(2);
-        app.insert(camera, CameraModel { budget, ..settings(app, model.clone()) });
-        (0..2).for_each(|step| app.resize(100 + 2 * round + step, 64));
+    for round in 0..3 {
+        let models = models.clone();
+        app.run(move |world| {
+            for (order, model) in (10 * round..).zip(models) {
+                let settings = CameraModel { budget, ..CameraModel::new(world.add_asset(model)) };
+                world.spawn((Camera2d, Camera { order, ..default() }, settings));
+            }
+        });
+        (0..10).for_each(|step| app.resize(100 + step, 64));
+        app.run(despawn_cameras);
     }
     remote::LAGS.store(false, Relaxed);
-    start(app, camera, inverter(app));
 }
 
 fn viewports_have_their_own_models_and_leave_the_rest(app: &Remote, _: &Path) {
