@@ -39,6 +39,8 @@ fn main() {
     let folder = tempfile::tempdir().unwrap();
     remote::drive(folder.path(), |app| {
         app.run(spawn_scene);
+        // Looking for adapters may log errors about drivers that are not used.
+        log::take_errors();
         for (name, test) in tests.into_iter().filter(|(name, _)| name.contains(&filter)) {
             println!("{name}");
             test(app, folder.path());
