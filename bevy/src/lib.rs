@@ -3,7 +3,6 @@
 //! Add [`AutoencPlugin`], and give a camera a [`CameraModel`]. The manual's page is `docs/bevy.md`.
 
 mod asset;
-mod binder;
 mod binding;
 mod camera;
 mod rebinding;

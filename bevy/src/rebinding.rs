@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
+use autoenc::Gpu;
 use autoenc::embed::Background;
 use bevy::platform::time::Instant;
 use bevy::prelude::*;
 
 use crate::ModelStatus;
-use crate::binder::Binder;
 use crate::binding::{Binding, Request};
 
 /// How long a new size must last, so that dragging a window's edge binds once, at the end.
@@ -26,7 +26,7 @@ pub struct Rebinding {
 
 impl Rebinding {
     /// Moves towards `wanted`, and never waits. It gives an error once, and not again at each new size.
-    pub(crate) fn update(&mut self, binder: &Binder, wanted: Request) -> Option<&str> {
+    pub(crate) fn update(&mut self, gpu: &Gpu, wanted: Request) -> Option<&str> {
         let now = Instant::now();
         if let Some(earlier) = self.request.replace(wanted.clone()) {
             if (Request { picture: wanted.picture, ..earlier }) != wanted {
@@ -48,7 +48,8 @@ impl Rebinding {
             }
         }
         if self.job.is_none() && self.due.take_if(|due| *due <= now).is_some() {
-            self.job = Some(binder.start(wanted));
+            let own = gpu.clone();
+            self.job = Some(Background::start(gpu, move || Binding::new(&own, &wanted)));
         }
         self.error.as_deref().filter(|_| !had_failed)
     }

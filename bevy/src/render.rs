@@ -12,12 +12,11 @@ use bevy::render::render_asset::RenderAssets;
 use bevy::render::render_resource::TextureUsages;
 use bevy::render::renderer::{RenderAdapter, RenderContext, RenderDevice, RenderQueue, ViewQuery};
 use bevy::render::sync_world::MainEntity;
-use bevy::render::view::window::{create_surfaces, need_surface_configuration, prepare_windows};
+use bevy::render::view::window::prepare_windows;
 use bevy::render::view::{ExtractedView, ResolvedCompositingSpace, ViewTarget};
 use bevy::render::{MainWorld, Render, RenderStartup, RenderSystems};
 
 use crate::asset::GpuModel;
-use crate::binder::Binder;
 use crate::binding::{Picture, Request};
 use crate::rebinding::Rebinding;
 use crate::{CameraModel, ModelStatus};
@@ -31,15 +30,16 @@ pub enum ModelSystems {
     AfterTonemapping,
 }
 
+#[derive(Resource)]
+struct SharedGpu(Gpu);
+
 pub(crate) fn add_systems(app: &mut SubApp) {
     app.world_mut().register_required_components::<CameraModel, Rebinding>();
-    let wait = |binder: Res<Binder>| binder.wait();
-    let wait = wait.after(RenderSystems::ExtractCommands).before(create_surfaces).run_if(need_surface_configuration);
     let rebind = rebind.in_set(RenderSystems::PrepareResources).after(prepare_windows);
     app.add_systems(RenderStartup, adopt_device)
         .add_systems(ExtractSchedule, report_status)
         .add_systems(Render, allow_copies.after(RenderSystems::ExtractCommands).before(RenderSystems::CreateViews))
-        .add_systems(Render, (wait, rebind).run_if(resource_exists::<Binder>));
+        .add_systems(Render, rebind.run_if(resource_exists::<SharedGpu>));
     add_passes(app, Core2d, [Core2dSystems::MainPass, Core2dSystems::EarlyPostProcess, Core2dSystems::PostProcess]);
     add_passes(app, Core3d, [Core3dSystems::MainPass, Core3dSystems::EarlyPostProcess, Core3dSystems::PostProcess]);
 }
@@ -67,9 +67,9 @@ fn adopt_device(
     mut cameras: Query<&mut Rebinding>,
 ) {
     cameras.iter_mut().for_each(|mut rebinding| *rebinding = default());
-    commands.remove_resource::<Binder>();
+    commands.remove_resource::<SharedGpu>();
     match Gpu::from_host(device.wgpu_device(), &queue, Some(&adapter)) {
-        Ok(gpu) => commands.insert_resource(Binder::new(gpu)),
+        Ok(gpu) => commands.insert_resource(SharedGpu(gpu)),
         Err(error) => error!("no model can run on this device: {error}"),
     }
 }
@@ -80,7 +80,7 @@ fn allow_copies(mut cameras: Query<&mut CameraMainTextureUsages>) {
 }
 
 fn rebind(
-    binder: Res<Binder>,
+    gpu: Res<SharedGpu>,
     models: Res<RenderAssets<GpuModel>>,
     mut cameras: Query<(MainEntity, &CameraModel, &ExtractedView, &ResolvedCompositingSpace, &mut Rebinding)>,
 ) {
@@ -92,7 +92,7 @@ fn rebind(
         };
         let picture = Picture { size, format: view.target_format, space: space.0.unwrap_or(CompositingSpace::Linear) };
         let request = Request { model: model.clone(), picture, budget: settings.budget, transfer: settings.transfer };
-        if let Some(error) = rebinding.update(&binder, request) {
+        if let Some(error) = rebinding.update(&gpu.0, request) {
             let name = settings.model.path().map_or("the model".to_owned(), ToString::to_string);
             error!("{name} cannot run on camera {camera}: {error}");
         }

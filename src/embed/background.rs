@@ -9,6 +9,8 @@ use crate::{Error, Result};
 ///
 /// OpenGL cannot compile beside other work, and a browser compiles in the background by itself. On those, the work is
 /// done at once.
+///
+/// Dropping it waits for the work, since a process that exits while a driver compiles may crash.
 #[derive(Debug)]
 pub struct Background<T> {
     thread: Option<JoinHandle<Result<T>>>,
@@ -34,5 +36,11 @@ impl<T: Send + 'static> Background<T> {
         let joined = self.thread.take_if(|thread| thread.is_finished()).map(JoinHandle::join);
         let crashed = |_| Err(Error::Device("the work in the background crashed".to_owned()));
         joined.map(|joined| joined.unwrap_or_else(crashed)).or_else(|| self.result.take())
+    }
+}
+
+impl<T> Drop for Background<T> {
+    fn drop(&mut self) {
+        self.thread.take().map(JoinHandle::join);
     }
 }

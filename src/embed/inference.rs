@@ -217,11 +217,14 @@ impl Inference {
     /// Records what the whole frame spends before the model's first product and after its last, so that it can be timed.
     pub(crate) fn record_conversions(&self, encoder: &mut wgpu::CommandEncoder) {
         let (recorder, dispatches) = (&mut Recorder::new(encoder), &self.work.pieces.program.plan().dispatches);
-        let first = dispatches.iter().position(|dispatch| dispatch.product.is_some()).unwrap_or(0);
-        let last = dispatches.iter().rposition(|dispatch| dispatch.product.is_some()).unwrap_or(0);
+        let (count, is_product) = (dispatches.len(), |at: &usize| dispatches[*at].flops > 0);
+        let layers = (0..count).find(is_product).unwrap_or(0)..(0..count).rfind(is_product).unwrap_or(0);
         for piece in 0..self.pieces() {
-            self.record_piece(recorder, piece, 0..first);
-            self.record_piece(recorder, piece, last + 1..dispatches.len());
+            self.record_piece(recorder, piece, 0..0);
+            for at in (0..count).filter(|at| !layers.contains(at) && dispatches[*at].product.is_none()) {
+                self.work.pieces.program.record_range(recorder, at..at + 1);
+            }
+            self.record_piece(recorder, piece, count..count);
         }
     }
 

@@ -208,11 +208,19 @@ impl Memory {
         let mut done = 0;
         while done < bytes.len() {
             let (staging, count) = self.staging(bytes.len() - done, Staging::upload)?;
-            staging.write(&bytes[done..][..count])?;
-            self.gpu.submit(|encoder| {
-                staging.pages.copy(encoder, 0, (pages, offset + done), count);
-                Ok(())
-            })?;
+            let (chunk, start) = (&bytes[done..][..count], offset + done);
+            if self.gpu.is_hosts {
+                // A submission from another thread would make the host's `Surface::configure` fail. The queue stages
+                // the bytes itself, in the room that has just been found.
+                drop(staging);
+                self.gpu.guarded("uploading", || pages.write(self.gpu.queue(), start, chunk))?;
+            } else {
+                staging.write(chunk)?;
+                self.gpu.submit(|encoder| {
+                    staging.pages.copy(encoder, 0, (pages, start), count);
+                    Ok(())
+                })?;
+            }
             done += count;
         }
         Ok(())

@@ -75,6 +75,8 @@ pub struct Gpu {
     target: Arc<Target>,
     /// Whether the inner loop was asked for by name.
     is_forced: bool,
+    /// Whether the device is a host application's.
+    is_hosts: bool,
     ledger: Arc<allocation::Ledger>,
     pipeline_cache: Option<wgpu::PipelineCache>,
 }
@@ -125,7 +127,7 @@ impl Gpu {
     ///
     /// No optional feature is needed. Only the `adapter` can tell whether the device has tensor cores.
     pub fn from_host(device: &wgpu::Device, queue: &wgpu::Queue, adapter: Option<&wgpu::Adapter>) -> Result<Self> {
-        Self::adopt(device.clone(), queue.clone(), adapter, false)
+        Self::adopt(device.clone(), queue.clone(), adapter, false).map(|gpu| Self { is_hosts: true, ..gpu })
     }
 
     fn adopt(device: wgpu::Device, queue: wgpu::Queue, adapter: Option<&wgpu::Adapter>, checks: bool) -> Result<Self> {
@@ -139,7 +141,8 @@ impl Gpu {
         let (target, pipelines) = (Arc::new(abilities.target()), pipeline::Cache::new(checks));
         let (frame_pipelines, probes, findings) = Default::default();
         let shared = Shared { device, queue, abilities, pipelines, frame_pipelines, probes, findings };
-        Ok(Self { shared: Arc::new(shared), target, is_forced: false, ledger: Arc::default(), pipeline_cache: None })
+        let (is_forced, is_hosts, ledger, pipeline_cache) = Default::default();
+        Ok(Self { shared: Arc::new(shared), target, is_forced, is_hosts, ledger, pipeline_cache })
     }
 
     /// The wgpu device.

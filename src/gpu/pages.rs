@@ -32,6 +32,17 @@ impl Pages {
         }
     }
 
+    /// Has `queue` write `bytes` from the byte `start` on, before its next submission.
+    pub fn write(&self, queue: &wgpu::Queue, start: usize, bytes: &[u8]) {
+        let mut done = 0;
+        while done < bytes.len() {
+            let (sink, into, room) = self.locate(start + done);
+            let size = room.min(bytes.len() - done);
+            queue.write_buffer(sink, into, &bytes[done..][..size]);
+            done += size;
+        }
+    }
+
     /// The buffer of a byte, its place there, and the bytes until the next buffer. wgpu refuses what passes the last.
     fn locate(&self, byte: usize) -> (&wgpu::Buffer, u64, usize) {
         let page = (byte / self.page_bytes).min(self.buffers.len() - 1);

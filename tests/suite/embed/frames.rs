@@ -157,7 +157,8 @@ fn a_device_with_what_helps_gets_the_kernels_of_the_engines_own() {
 
 #[test]
 fn frames_go_on_while_a_model_is_bound_in_the_background() {
-    let (gpu, shape, (go, wait)) = (host(), Shape::image(1, 1, 1), std::sync::mpsc::channel());
+    let gpu = device_with(wgpu::Features::empty(), &adapter(wgpu::Backends::PRIMARY)).unwrap();
+    let (shape, (go, wait)) = (Shape::image(1, 1, 1), std::sync::mpsc::channel());
     let (own, [input, output]) = (gpu.clone(), [3.0, 0.0].map(|value| buffer(&gpu, &[value])));
     let frames = [&input, &output].map(|buffer| Frame::buffer(buffer, shape));
     let mut background = Background::start(&gpu, move || {
@@ -169,6 +170,22 @@ fn frames_go_on_while_a_model_is_bound_in_the_background() {
     let inference = std::iter::repeat_with(|| (floats(&gpu, &input), background.take())).find_map(|it| it.1).unwrap();
     submit(&gpu, |encoder| inference.unwrap().record(encoder));
     assert_eq!((floats(&gpu, &output), background.take().is_none()), (vec![7.0], true));
+}
+
+#[test]
+fn uploading_and_binding_submit_nothing() {
+    let (gpu, shape) = (Host::new().gpu().with_buffer_limit(64), Shape::Features(12));
+    let submissions = || format!("{:?}", gpu.queue().submit([])).replace(|letter: char| !letter.is_numeric(), "");
+    let model = model("[model]\nencoder = [{ type = 'dense', units = 9 }]", shape);
+    let [input, output] = [0.5, 0.0].map(|value| buffer(&gpu, &[value; 12]));
+    let before: u64 = submissions().parse().unwrap();
+    let network = Autoencoder::new(&gpu, &model).unwrap();
+    let inference =
+        network.bind_reconstruct(Frame::buffer(&input, shape), Frame::buffer(&output, shape), Budget::default());
+    assert_eq!(submissions(), (before + 1).to_string());
+    submit(&gpu, |encoder| inference.unwrap().record(encoder));
+    let own = Autoencoder::new(&crate::device::gpu(), &model).unwrap();
+    assert_near(&floats(&gpu, &output), &by_array(&own, shape, &[0.5; 12]), 1e-6, "weights in several pages");
 }
 
 /// A device with one optional feature, if the adapter has that.
