@@ -10,7 +10,7 @@ use super::kernel::{Kernel, Params, Variant};
 use super::pieces::Pieces;
 use super::view::View;
 use super::{Budget, Frame};
-use crate::gpu::{Recorder, Timestamps};
+use crate::gpu::{Memory, Recorder, Timestamps};
 use crate::model::Model;
 use crate::network::{Autoencoder, Tiles};
 use crate::nn::{Architecture, Entry, Port};
@@ -45,7 +45,7 @@ struct Work {
     /// If a frame takes several calls: what begins each of them, and lastly a frame that is recorded whole.
     counter: Option<Kernel>,
     next_call: AtomicUsize,
-    memory_bytes: u64,
+    memory: Memory,
 }
 
 impl Autoencoder {
@@ -131,8 +131,8 @@ impl Work {
             counter =
                 Some(Kernel::new(weights.gpu(), "calls", &Variant::default(), &resources, None, &launches, None)?);
         }
-        let (network, memory_bytes) = (network.clone(), memory.bytes() - weights.memory.bytes());
-        Ok(Self { network, entry, examples, shapes, pieces, ends, meter, counter, next_call: 0.into(), memory_bytes })
+        let network = network.clone();
+        Ok(Self { network, entry, examples, shapes, pieces, ends, meter, counter, next_call: 0.into(), memory })
     }
 
     fn dispatches_a_piece(&self) -> usize {
@@ -245,6 +245,6 @@ impl Inference {
 
     /// The device memory that its tensors take, besides the weights. Other bindings may share it.
     pub fn memory_bytes(&self) -> u64 {
-        self.work.memory_bytes
+        self.work.memory.bytes() - self.work.network.weights().memory.bytes()
     }
 }
