@@ -35,6 +35,8 @@ pub(crate) struct Binding {
     is_mid_picture: bool,
     input: wgpu::Texture,
     output: wgpu::Texture,
+    /// The last whole picture, if the tiles of the next one reach `output` in different frames.
+    finished: Option<wgpu::Texture>,
     inference: Inference,
 }
 
@@ -59,7 +61,9 @@ impl Binding {
         let output = picture.texture(gpu, TextureUsages::COPY_SRC | TextureUsages::RENDER_ATTACHMENT);
         let inference = network.bind_reconstruct(frame(&input), frame(&output), request.budget)?;
         let stage = if sees_levels { ModelSystems::AfterTonemapping } else { ModelSystems::BeforeTonemapping };
-        Ok(Self { stage, has_output: false, is_mid_picture: false, input, output, inference })
+        let finished = (inference.pieces() > 1 && inference.calls() > 1)
+            .then(|| picture.texture(gpu, TextureUsages::COPY_SRC | TextureUsages::COPY_DST));
+        Ok(Self { stage, has_output: false, is_mid_picture: false, input, output, finished, inference })
     }
 
     /// Records one frame's work on the part of `texture` that starts at `corner`.
@@ -71,8 +75,12 @@ impl Binding {
         }
         self.is_mid_picture = !self.inference.record_some(encoder);
         self.has_output |= !self.is_mid_picture;
+        if let Some(finished) = self.finished.as_ref().filter(|_| !self.is_mid_picture) {
+            encoder.copy_texture_to_texture(self.output.as_image_copy(), finished.as_image_copy(), finished.size());
+        }
         if self.has_output {
-            encoder.copy_texture_to_texture(self.output.as_image_copy(), viewport, self.output.size());
+            let shown = self.finished.as_ref().unwrap_or(&self.output);
+            encoder.copy_texture_to_texture(shown.as_image_copy(), viewport, shown.size());
         }
     }
 }

@@ -32,6 +32,7 @@ struct Params {
     buffer_start: u32,
     call: u32,
     calls: u32,
+    exposure: f32,
 }
 @group(0) @binding(0) var<uniform> params: Params;
 

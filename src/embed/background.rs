@@ -20,7 +20,7 @@ pub struct Background<T> {
 impl<T: Send + 'static> Background<T> {
     /// Starts `work`, which uses `gpu`.
     pub fn start(gpu: &Gpu, work: impl FnOnce() -> Result<T> + Send + 'static) -> Self {
-        if cfg!(target_family = "wasm") || gpu.device().adapter_info().backend == wgpu::Backend::Gl {
+        if cfg!(target_family = "wasm") || gpu.is_opengl() {
             return Self { thread: None, result: Some(work()) };
         }
         match std::thread::Builder::new().name("autoenc".to_owned()).spawn(work) {

@@ -7,7 +7,8 @@ use crate::{Error, Result};
 /// Caps on a binding's memory, and on its work in one call.
 ///
 /// Binding cuts the work into pieces that keep to both, and fails if the smallest piece cannot. A piece is a tile of a
-/// frame, or a slice of a batch. An inference can also stop within a piece, so its `flops` need no smaller tiles.
+/// frame, or a slice of a batch. An inference can also stop within a piece, so its `flops` need smaller tiles only if
+/// they are fewer than one workgroup does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Budget {
     /// The device memory for a piece's input, output and intermediate results. Weights and the optimiser's state come

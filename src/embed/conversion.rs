@@ -63,7 +63,7 @@ impl End {
             let variant = Variant {
                 texel_channels: used.min(4),
                 takes_luma: part.is_grey,
-                takes_infinity: self.takes_infinity,
+                takes_infinity: self.takes_infinity || (part.adjustment.is_bounded() && self.patches.is_none()),
                 draws_patches: self.patches.is_some(),
                 saturates: self.patches.as_ref().is_some_and(|patches| patches.saturates),
                 ..self.variant(view, part)
@@ -88,7 +88,7 @@ impl End {
         let alpha = alpha.map(|source| (source, &source.parts[0])).filter(|(_, part)| has_alpha(part));
         let kernel = |(index, part): (usize, &Part)| {
             let level = part.level();
-            let usage = level.map_or(TextureUsages::empty(), Level::usage_for_writing);
+            let usage = level.map_or(TextureUsages::empty(), |level| level.usage_for_writing(&self.gpu));
             let texture_view = self.open(view, part, usage)?;
             let attachment = texture_view.clone().zip(level.map(|level| level.format));
             let attachment = attachment.filter(|_| usage == TextureUsages::RENDER_ATTACHMENT);
@@ -131,7 +131,7 @@ impl End {
             let names: Vec<_> = usages.iter_names().map(|(name, _)| name).collect();
             return Err(Error::Data(format!("the {role} texture lacks the usage {}", names.join(" or "))));
         }
-        if texture.depth_or_array_layers() > 1 && self.gpu.device().adapter_info().backend == wgpu::Backend::Gl {
+        if texture.depth_or_array_layers() > 1 && self.gpu.is_opengl() {
             return Err(Error::Limit(format!("the {role} texture has layers, and OpenGL cannot view one of them")));
         }
         let descriptor = wgpu::TextureViewDescriptor {
@@ -198,29 +198,20 @@ impl End {
                 return Err(Error::Model(fault.to_owned()));
             }
         };
-        let (whole @ [across, down], own) = (xy(part.whole), part.channels as u32);
-        let (buffer_strides, buffer_start) = match part.resource {
-            Resource::Buffer { interleaving: Some(floats), .. } => {
-                let [stride, first] = floats.map(|count| count as u32);
-                ([stride, across * stride, 1, down * across * stride], first)
-            }
-            Resource::Buffer { .. } => ([1, across, down * across, own * down * across], 0),
-            Resource::Texture(_) => Default::default(),
-        };
         let Adjustment { scale, offset, bounds: [min, max] } = part.adjustment;
         Ok(Params {
             strides: if is_interleaved { [channels, width * channels, 1, values] } else { planar },
             scale_strides,
-            buffer_strides,
+            buffer_strides: part.strides.map(|floats| floats as u32),
             adjustment: [scale, offset, min, max],
             size: xy(view.size),
             origin: xy(part.origin),
-            whole,
+            whole: xy(part.whole),
             columns: part.columns as u32,
             examples: view.examples as u32,
             first_channel: part.first_channel as u32,
-            channels: own,
-            buffer_start,
+            channels: part.channels as u32,
+            buffer_start: part.start as u32,
             ..*launch
         })
     }
@@ -253,9 +244,14 @@ impl Part {
 
 impl Level {
     /// The usage by which it is written, or else all those that would do.
-    fn usage_for_writing(&self) -> TextureUsages {
+    fn usage_for_writing(&self, gpu: &Gpu) -> TextureUsages {
+        // OpenGL silently drops stores to one mip level once another has been read.
+        let loses_stores = self.texture.mip_level_count() > 1 && gpu.is_opengl();
         let mut usable = TextureUsages::RENDER_ATTACHMENT;
-        usable.set(TextureUsages::STORAGE_BINDING, !self.format.is_srgb() && !self.format.has_depth_aspect());
+        usable.set(
+            TextureUsages::STORAGE_BINDING,
+            !(self.format.is_srgb() || self.format.has_depth_aspect() || loses_stores),
+        );
         (self.texture.usage() & usable).iter().next().unwrap_or(usable)
     }
 }

@@ -56,27 +56,38 @@ impl Meter {
         Ok(Self { gpu, result, measuring: measuring.transpose().map_err(advise)? })
     }
 
-    pub fn bind(&self, input: &View) -> Result<Metering> {
-        let source = match (&input.exposure, &self.measuring) {
-            (None, Some(Measuring { bands, .. })) => {
-                let gather = |(end, launches): &(End, Vec<_>)| end.gather(input, launches, &Conversion::default());
-                return bands.iter().map(gather).collect::<Result<_>>().map(Metering::Measured);
-            }
-            (None, None) => Err("the first input had an exposure, so this one needs one too".to_owned()),
-            (Some(Exposure::Fixed(factor)), _) if factor.is_normal() && *factor > 0.0 => {
-                Ok(self.gpu.constant_buffer("exposure", bytemuck::bytes_of(factor), wgpu::BufferUsages::STORAGE)?)
-            }
-            (Some(Exposure::Fixed(factor)), _) => Err(format!("an exposure must be positive and finite, not {factor}")),
-            (Some(Exposure::Buffer(buffer)), _) if buffer.size() == 0 || !buffer.size().is_multiple_of(4) => {
-                Err(format!("the exposure buffer's size of {} bytes is no whole number of floats", buffer.size()))
-            }
-            (Some(Exposure::Buffer(buffer)), _) => Ok(buffer.clone()),
+    /// It reuses what it can of an `earlier` one.
+    pub fn bind(&self, input: &View, earlier: Option<&Metering>) -> Result<Metering> {
+        let (earlier_kernel, earlier_gathers) = match earlier {
+            Some(Metering::Given(kernel)) => (Some(kernel), &[][..]),
+            Some(Metering::Measured(gathers)) => (None, &gathers[..]),
+            None => (None, &[][..]),
         };
-        let source = source.map_err(Error::Data)?;
-        check_storage(&self.gpu, "exposure", &source)?;
-        let resources = [(1, source.as_entire_binding()), (2, self.result.as_entire_binding())];
-        let (variant, launches) = (Variant::default(), [Params::default()]);
-        Kernel::new(&self.gpu, "exposure", &variant, &resources, None, &launches, None).map(Metering::Given)
+        let (mut params, mut resources) = (Params::default(), vec![(2, self.result.as_entire_binding())]);
+        let refuse = |fault: String| Err(Error::Data(fault));
+        match (&input.exposure, &self.measuring) {
+            (None, Some(Measuring { bands, .. })) => {
+                let gather = |(index, (end, launches)): (usize, &(End, Vec<_>))| {
+                    end.gather(input, launches, earlier_gathers.get(index).unwrap_or(&Conversion::default()))
+                };
+                return bands.iter().enumerate().map(gather).collect::<Result<_>>().map(Metering::Measured);
+            }
+            (None, None) => return refuse("the first input had an exposure, so this one needs one too".to_owned()),
+            (Some(Exposure::Fixed(factor)), _) if factor.is_normal() && *factor > 0.0 => params.exposure = *factor,
+            (Some(Exposure::Fixed(factor)), _) => {
+                return refuse(format!("an exposure must be positive and finite, not {factor}"));
+            }
+            (Some(Exposure::Buffer(buffer)), _) => {
+                let size = buffer.size();
+                if size == 0 || !size.is_multiple_of(4) {
+                    return refuse(format!("the exposure buffer's size of {size} bytes is no whole number of floats"));
+                }
+                check_storage(&self.gpu, "exposure", buffer)?;
+                resources.push((1, buffer.as_entire_binding()));
+            }
+        }
+        let variant = Variant { reads_exposure: resources.len() > 1, ..Variant::default() };
+        Kernel::new(&self.gpu, "exposure", &variant, &resources, None, &[params], earlier_kernel).map(Metering::Given)
     }
 
     pub fn record(&self, metering: &Metering, recorder: &mut Recorder, example: usize) {

@@ -44,7 +44,8 @@ impl From<&wgpu::Buffer> for Exposure {
 
 /// Textures or buffers of the host's that hold a model's input, code or output. It shares them, and copies nothing.
 ///
-/// A `&wgpu::Texture` converts into a frame. Each setting applies to all that the frame holds so far:
+/// A `&wgpu::Texture` converts into a frame. Each setting applies to all that the frame holds so far, and replaces
+/// an earlier one of its kind:
 ///
 /// ```
 /// # use autoenc::{embed::{Frame, Transfer}, wgpu::Texture};
@@ -102,6 +103,10 @@ pub(super) struct Adjustment {
 
 impl Adjustment {
     pub const NONE: Self = Self { scale: 1.0, offset: 0.0, bounds: [f32::MIN, f32::MAX] };
+
+    pub fn is_bounded(self) -> bool {
+        f32::MIN < self.bounds[0] && self.bounds[1] < f32::MAX
+    }
 }
 
 impl From<&wgpu::Texture> for Frame {
@@ -174,7 +179,7 @@ impl Frame {
     }
 
     /// Takes each buffer so far as pixels of `stride` floats, with the channels from the float `first` on. The other
-    /// floats are neither read nor written.
+    /// floats are neither read nor written. A flat example counts as one pixel.
     pub fn interleaved(self, stride: usize, first: usize) -> Self {
         self.change(|plane| {
             if let Resource::Buffer { interleaving, .. } = &mut plane.resource {

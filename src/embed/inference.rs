@@ -1,13 +1,13 @@
 //! Encoding, decoding and reconstructing a host's frames.
 
 use std::ops::Range;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::conversion::{Conversion, End};
 use super::exposure::{Meter, Metering};
 use super::kernel::{Kernel, Params, Variant};
 use super::pieces::Pieces;
+use super::turns::Turns;
 use super::view::View;
 use super::{Budget, Frame};
 use crate::gpu::{Memory, Recorder, Timestamps};
@@ -25,10 +25,16 @@ const NEXT_CALL: &str = "frame.next_call";
 #[derive(Debug)]
 pub struct Inference {
     work: Arc<Work>,
+    frames: Arc<Frames>,
+    timestamps: Option<Timestamps>,
+}
+
+/// The kernels that touch the host's textures and buffers.
+#[derive(Debug, Default)]
+struct Frames {
     gather: Conversion,
     scatter: Conversion,
     metering: Option<Metering>,
-    timestamps: Option<Timestamps>,
 }
 
 /// All that does not depend on which textures and buffers are bound.
@@ -44,7 +50,7 @@ struct Work {
     meter: Option<Meter>,
     /// If a frame takes several calls: what begins each of them, and lastly a frame that is recorded whole.
     counter: Option<Kernel>,
-    next_call: AtomicUsize,
+    turns: Mutex<Turns<Frames>>,
     memory: Memory,
 }
 
@@ -80,7 +86,8 @@ impl Autoencoder {
 
     fn bind(&self, entry: Entry, frames: [Frame; 2], budget: Budget) -> Result<Inference> {
         let views = views(self.model(), entry, frames)?;
-        Inference::new(Arc::new(Work::new(self, entry, &views, budget)?), &views, None)
+        let work = Work::new(self, entry, &views, budget)?;
+        Ok(Inference { frames: work.bind(&views, &Frames::default())?, work: Arc::new(work), timestamps: None })
     }
 }
 
@@ -132,37 +139,62 @@ impl Work {
                 Some(Kernel::new(weights.gpu(), "calls", &Variant::default(), &resources, None, &launches, None)?);
         }
         let network = network.clone();
-        Ok(Self { network, entry, examples, shapes, pieces, ends, meter, counter, next_call: 0.into(), memory })
+        Ok(Self { network, entry, examples, shapes, pieces, ends, meter, counter, turns: Mutex::default(), memory })
+    }
+
+    /// It reuses what it can of the `earlier` frames' kernels.
+    fn bind(&self, [input, output]: &[View; 2], earlier: &Frames) -> Result<Arc<Frames>> {
+        let alpha = (self.entry == Entry::Reconstruct).then_some(input);
+        Ok(Arc::new(Frames {
+            gather: self.ends[0].gather(input, &self.pieces.reads(), &earlier.gather)?,
+            scatter: self.ends[1].scatter(output, alpha, &self.pieces.writes(output.size), &earlier.scatter)?,
+            metering: self.meter.as_ref().map(|meter| meter.bind(input, earlier.metering.as_ref())).transpose()?,
+        }))
+    }
+
+    fn turns(&self) -> MutexGuard<'_, Turns<Frames>> {
+        self.turns.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn dispatches_a_piece(&self) -> usize {
         self.pieces.program.plan().dispatches.len()
     }
+
+    /// Records some of the `dispatches` of all pieces.
+    fn record_call(&self, recorder: &mut Recorder, frames: &Frames, call: usize, dispatches: Range<usize>) {
+        let each = self.dispatches_a_piece();
+        self.counter.iter().for_each(|counter| counter.record(recorder, call));
+        for piece in dispatches.start / each..dispatches.end.div_ceil(each) {
+            let own = dispatches.start.saturating_sub(piece * each)..each.min(dispatches.end - piece * each);
+            self.record_piece(recorder, frames, piece, own);
+        }
+    }
+
+    /// Records some of a piece's dispatches, with what comes before its first and after its last.
+    fn record_piece(&self, recorder: &mut Recorder, frames: &Frames, piece: usize, dispatches: Range<usize>) {
+        let tiles = self.pieces.tiles.len();
+        if dispatches.start == 0 {
+            if let (Some(meter), Some(metering), 0) = (&self.meter, &frames.metering, piece % tiles) {
+                meter.record(metering, recorder, piece / tiles);
+            }
+            frames.gather.record(recorder, piece);
+        }
+        self.pieces.program.record_range(recorder, dispatches.clone());
+        if dispatches.end == self.dispatches_a_piece() {
+            frames.scatter.record(recorder, piece);
+        }
+    }
 }
 
 impl Inference {
-    fn new(work: Arc<Work>, [input, output]: &[View; 2], earlier: Option<&Self>) -> Result<Self> {
-        let none = Conversion::default();
-        let [gather, scatter] = earlier.map_or([&none; 2], |earlier| [&earlier.gather, &earlier.scatter]);
-        let alpha = (work.entry == Entry::Reconstruct).then_some(input);
-        Ok(Self {
-            gather: work.ends[0].gather(input, &work.pieces.reads(), gather)?,
-            scatter: work.ends[1].scatter(output, alpha, &work.pieces.writes(output.size), scatter)?,
-            metering: work.meter.as_ref().map(|meter| meter.bind(input)).transpose()?,
-            timestamps: None,
-            work,
-        })
-    }
-
     /// The same binding on other frames of the same size: for a ring of targets, ping-pong targets or a surface.
     ///
-    /// It shares this one's plan and memory, and its place in a frame that is [spread](Self::record_some). It compiles
-    /// only for a new format or setting.
+    /// It shares this one's plan and memory. It compiles only for a new format or setting.
     pub fn with_frames(&self, input: impl Into<Frame>, output: impl Into<Frame>) -> Result<Self> {
-        let work = &self.work;
+        let work = self.work.clone();
         let views = views(work.network.model(), work.entry, [input.into(), output.into()])?;
         views.iter().zip(work.shapes).try_for_each(|(view, shape)| view.check(work.examples, shape))?;
-        Self::new(work.clone(), &views, Some(self))
+        Ok(Self { frames: work.bind(&views, &self.frames)?, work, timestamps: self.timestamps.clone() })
     }
 
     /// Makes each call from now on write the times at which its work begins and ends, as one pass would.
@@ -172,59 +204,41 @@ impl Inference {
 
     /// Records the whole frame. One that [`record_some`](Self::record_some) has begun starts again.
     pub fn record(&self, encoder: &mut wgpu::CommandEncoder) {
-        self.work.next_call.store(0, Ordering::Relaxed);
-        self.record_call(encoder, self.calls(), 0..self.pieces() * self.work.dispatches_a_piece());
+        let (work, recorder) = (&self.work, &mut Recorder::timed(encoder, self.timestamps.as_ref()));
+        work.turns().restart();
+        work.record_call(recorder, &self.frames, self.calls(), 0..self.pieces() * work.dispatches_a_piece());
     }
 
-    /// Records the next part of the frame, within the budget's `flops`, and tells whether that completes it. The call
-    /// after that starts again.
+    /// Records the next part of the frame, within the budget's `flops`, and tells whether the output is then complete.
+    /// The call after that starts again.
     ///
     /// A piece reads the input when it begins, and writes the output when it ends. If an encoder is dropped, the rest of
     /// the frame keeps its old pixels until the next round.
+    ///
+    /// Bindings that [share one memory](Self::with_frames) take turns: a call first works on any frame that another has
+    /// asked for earlier.
     pub fn record_some(&mut self, encoder: &mut wgpu::CommandEncoder) -> bool {
-        let (call, ends) = (self.work.next_call.load(Ordering::Relaxed), &self.work.pieces.calls);
-        self.record_call(encoder, call, call.checked_sub(1).map_or(0, |before| ends[before])..ends[call]);
-        self.work.next_call.store((call + 1) % ends.len(), Ordering::Relaxed);
-        call + 1 == ends.len()
-    }
-
-    /// Records some of the `dispatches` of all pieces.
-    fn record_call(&self, encoder: &mut wgpu::CommandEncoder, call: usize, dispatches: Range<usize>) {
-        let (recorder, each) =
-            (&mut Recorder::timed(encoder, self.timestamps.as_ref()), self.work.dispatches_a_piece());
-        self.work.counter.iter().for_each(|counter| counter.record(recorder, call));
-        for piece in dispatches.start / each..dispatches.end.div_ceil(each) {
-            let own = dispatches.start.saturating_sub(piece * each)..each.min(dispatches.end - piece * each);
-            self.record_piece(recorder, piece, own);
-        }
-    }
-
-    /// Records some of a piece's dispatches, with what comes before its first and after its last.
-    fn record_piece(&self, recorder: &mut Recorder, piece: usize, dispatches: Range<usize>) {
-        let Work { pieces, meter, .. } = &*self.work;
-        if dispatches.start == 0 {
-            if let (Some(meter), Some(metering), 0) = (meter, &self.metering, piece % pieces.tiles.len()) {
-                meter.record(metering, recorder, piece / pieces.tiles.len());
-            }
-            self.gather.record(recorder, piece);
-        }
-        pieces.program.record_range(recorder, dispatches.clone());
-        if dispatches.end == self.work.dispatches_a_piece() {
-            self.scatter.record(recorder, piece);
-        }
+        let (ends, recorder) = (&self.work.pieces.calls, &mut Recorder::timed(encoder, self.timestamps.as_ref()));
+        // A call with nothing left to do still writes its timestamps.
+        recorder.pass();
+        self.work.turns().advance(&self.frames, ends.len(), |frames, call| {
+            let start = call.checked_sub(1).map_or(0, |before| ends[before]);
+            self.work.record_call(recorder, frames, call, start..ends[call]);
+        })
     }
 
     /// Records what the whole frame spends before the model's first product and after its last, so that it can be timed.
     pub(crate) fn record_conversions(&self, encoder: &mut wgpu::CommandEncoder) {
-        let (recorder, dispatches) = (&mut Recorder::new(encoder), &self.work.pieces.program.plan().dispatches);
-        let (count, is_product) = (dispatches.len(), |at: &usize| dispatches[*at].flops > 0);
+        let (work, recorder) = (&self.work, &mut Recorder::new(encoder));
+        let (dispatches, count) = (&work.pieces.program.plan().dispatches, work.dispatches_a_piece());
+        let is_product = |at: &usize| dispatches[*at].flops > 0;
         let layers = (0..count).find(is_product).unwrap_or(0)..(0..count).rfind(is_product).unwrap_or(0);
         for piece in 0..self.pieces() {
-            self.record_piece(recorder, piece, 0..0);
+            work.record_piece(recorder, &self.frames, piece, 0..0);
             for at in (0..count).filter(|at| !layers.contains(at) && dispatches[*at].product.is_none()) {
-                self.work.pieces.program.record_range(recorder, at..at + 1);
+                work.pieces.program.record_range(recorder, at..at + 1);
             }
-            self.record_piece(recorder, piece, count..count);
+            work.record_piece(recorder, &self.frames, piece, count..count);
         }
     }
 

@@ -47,6 +47,7 @@ pub(super) struct Variant {
     pub takes_infinity: bool,
     pub carries_alpha: bool,
     pub is_spread: bool,
+    pub reads_exposure: bool,
     pub draws_patches: bool,
     pub saturates: bool,
     pub ends_step: bool,
@@ -102,8 +103,8 @@ pub(super) struct Params {
     /// The call of a spread frame that begins, and how many calls' work it does.
     pub call: u32,
     pub calls: u32,
-    /// Uniforms are whole vectors.
-    pub padding: u32,
+    /// The exposure that the host has fixed.
+    pub exposure: f32,
 }
 
 pub(super) fn xy([height, width]: Pair) -> [u32; 2] {
@@ -231,6 +232,7 @@ mod tests {
                 takes_infinity: coin(),
                 carries_alpha: coin(),
                 is_spread: coin(),
+                reads_exposure: coin(),
                 draws_patches: coin(),
                 saturates: coin(),
                 ends_step: coin(),

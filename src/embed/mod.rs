@@ -18,6 +18,7 @@ mod kernel;
 mod pieces;
 mod readback;
 mod training;
+mod turns;
 mod view;
 
 pub use background::Background;

@@ -7,10 +7,16 @@ use crate::gpu::{Memory, Program};
 use crate::network::{DeviceWeights, Tile, Tiles, plan_slice, slice_rows};
 use crate::nn::{Architecture, Entry};
 use crate::plan::Plan;
-use crate::{Pair, Result, Shape};
+use crate::{Error, Pair, Result, Shape};
 
 /// Enough examples at once to fill a GPU with a small model.
 const MAX_ROWS: usize = 4096;
+/// To fit the memory that other bindings have, a frame may take this many times the work and the pieces.
+const SHARING_WORK: f64 = 1.5;
+const SHARING_PIECES: usize = 4;
+
+/// The plan of a piece, the tiles, and the examples in a piece.
+type Cut = (Plan, Tiles, usize);
 
 /// One program that runs on each tile of each batch of examples in turn.
 #[derive(Debug)]
@@ -35,10 +41,19 @@ impl Pieces {
         input: &View,
         budget: Budget,
     ) -> Result<(Self, Memory)> {
-        let (gpu, has_statistics) = (weights.gpu(), fitted.has_statistics());
-        let cut = |budget: Budget| {
-            // Only a workgroup's work cannot be spread over calls.
-            let admit = |plan: Plan| budget.admit_parts(plan.least_flops(), plan, weights);
+        let (gpu, has_statistics, largest_pooled) =
+            (weights.gpu(), fitted.has_statistics(), weights.memory.largest_pooled());
+        // The other buffers grow with the largest, unless a small tile takes other kernels.
+        let is_pooled = |plan: &Plan| {
+            let ends = [Tiles::INPUT, Tiles::OUTPUT].map(|name| plan.variables.get(name).copied().unwrap_or(0));
+            plan.scratch.iter().chain(&ends).all(|&len| len <= largest_pooled)
+        };
+        let cut = |budget: Budget, keeps_to_pool: bool| {
+            let admit = |plan: Plan| match keeps_to_pool && !is_pooled(&plan) {
+                true => Err(Error::Limit("a piece does not fit the other bindings' memory".to_owned())),
+                // Only a workgroup's work cannot be spread over calls.
+                false => budget.admit_parts(plan.least_flops(), plan, weights),
+            };
             let graph = |layers: &_, rows| Tiles::graph(weights, layers, entry, rows, has_statistics);
             let unsplit = |layers: &_| admit(Plan::unsplit(&graph(layers, 1)?, gpu.target())?).map(drop);
             let plan =
@@ -51,10 +66,18 @@ impl Pieces {
             let rows = slice_rows(most, gpu.target(), |rows| plan(&tiles.layers, rows))?;
             Result::Ok((plan(&tiles.layers, rows)?, tiles, rows))
         };
-        let smaller = |(plan, ..): &(Plan, Tiles, usize)| {
-            cut(Budget { memory_bytes: Budget::memory_of(plan, weights) / 2, ..budget }).ok()
-        };
-        gpu.shrinking(cut(budget)?, smaller, |&(ref plan, Tiles { ref layers, ref tiles }, rows)| {
+        let count = |(_, tiles, rows): &Cut| tiles.tiles.len() * input.examples.div_ceil(*rows);
+        let total = |cut: &Cut, of: fn(&Plan) -> u64| count(cut) as f64 * of(&cut.0) as f64;
+        let alone = cut(budget, false)?;
+        let could_share = total(&alone, Plan::flops) <= budget.flops as f64 && largest_pooled > 0;
+        let sharing = (could_share && !is_pooled(&alone.0)).then(|| cut(budget, true).ok()).flatten().filter(|it| {
+            count(it) <= SHARING_PIECES * count(&alone)
+                && total(it, Plan::work) <= SHARING_WORK * total(&alone, Plan::work)
+                && total(it, Plan::flops) <= budget.flops as f64
+        });
+        let smaller =
+            |(plan, ..): &Cut| cut(Budget { memory_bytes: Budget::memory_of(plan, weights) / 2, ..budget }, false).ok();
+        gpu.shrinking(sharing.unwrap_or(alone), smaller, |&(ref plan, Tiles { ref layers, ref tiles }, rows)| {
             let firsts =
                 Vec::from_iter((0..input.examples).step_by(rows).map(|first| first.min(input.examples - rows)));
             let (plan, calls) = plan.spread(firsts.len() * tiles.len(), budget.flops, gpu.target())?;

@@ -174,7 +174,7 @@ impl Training {
     /// The same training on other frames, such as the next of a ring. The two share their steps, state and memory.
     pub fn with_frames(&self, input: impl Into<Frame>, target: impl Into<Frame>) -> Result<Self> {
         let gathers = self.work.gathers([input.into(), target.into()], &self.gathers)?;
-        Ok(Self { work: self.work.clone(), gathers, timestamps: None })
+        Ok(Self { work: self.work.clone(), gathers, timestamps: self.timestamps.clone() })
     }
 
     /// Makes each call from now on write the times at which its work begins and ends.

@@ -32,6 +32,9 @@ pub(super) struct Part {
     /// The size of a texture's level or of a buffer's example, and where the part that is used starts in that.
     pub whole: Pair,
     pub origin: Pair,
+    /// The floats from one x, y, channel and example to the next in a buffer, and those before its first value.
+    pub strides: [usize; 4],
+    pub start: usize,
     /// The examples side by side in a texture.
     pub columns: usize,
     /// Whether its one channel stands for all of a texture's colours.
@@ -116,16 +119,39 @@ impl Plane {
                 return Err(format!("has a rectangle of {size} at x {left}, y {top}, which is no part of its {whole}"));
             }
             let (resource, transfer) = (self.resource.clone(), self.transfer.unwrap_or(usual));
-            let (first_channel, columns, is_grey) = (0, 1, false);
-            Ok((
-                Part { resource, transfer, adjustment, first_channel, channels, whole, origin, columns, is_grey },
-                size,
-            ))
+            let (first_channel, strides, start, columns, is_grey) = (0, [0; 4], 0, 1, false);
+            let part = Part {
+                resource,
+                transfer,
+                adjustment,
+                first_channel,
+                channels,
+                whole,
+                origin,
+                strides,
+                start,
+                columns,
+                is_grey,
+            };
+            Ok((part, size))
         };
         match &self.resource {
-            &Resource::Buffer { ref buffer, shape, interleaving } => {
-                let (whole, channels, examples) = buffer_layout(buffer, shape, interleaving, wanted)?;
-                part(whole, channels).map(|(part, size)| (part, examples, size))
+            &Resource::Buffer { ref buffer, shape: given, interleaving } => {
+                let shape = if given == Shape::Features(wanted.values()) { wanted } else { given };
+                let (whole, channels) = shape.size().map_or(([1, shape.values()], 1), |size| (size, shape.channels()));
+                let (strides, start) = buffer_strides(shape, interleaving)?;
+                let bytes = (strides[3] as u64).saturating_mul(4);
+                if buffer.size() == 0 || !buffer.size().is_multiple_of(bytes) {
+                    let stride =
+                        interleaving.map(|[stride, _]| format!(" at a stride of {stride}")).unwrap_or_default();
+                    let size = buffer.size();
+                    return Err(format!("buffer's size of {size} bytes is no whole number of {given} floats{stride}"));
+                }
+                if channels > MAX_BUFFER_CHANNELS {
+                    return Err(format!("buffer has {channels} channels, over the limit of {MAX_BUFFER_CHANNELS}"));
+                }
+                let (part, size) = part(whole, channels)?;
+                Ok((Part { strides, start, ..part }, (buffer.size() / bytes) as usize, size))
             }
             Resource::Texture(level) => {
                 let (part, used) = part(level.size()?, 0)?;
@@ -148,30 +174,21 @@ impl Plane {
     }
 }
 
-/// The size and the channels of a buffer's examples, and their number.
-fn buffer_layout(
-    buffer: &wgpu::Buffer,
-    given: Shape,
-    interleaving: Option<[usize; 2]>,
-    wanted: Shape,
-) -> Result<(Pair, usize, usize), String> {
-    let shape = if given == Shape::Features(wanted.values()) { wanted } else { given };
-    let (size, channels) = shape.size().map_or(([1, shape.values()], 1), |size| (size, shape.channels()));
-    let [stride, first] = interleaving.unwrap_or([channels, 0]);
-    if first.saturating_add(channels) > stride {
-        return Err(format!(
-            "buffer's pixels of {stride} floats cannot hold {channels} channels from float {first} on"
-        ));
+/// [`Part::strides`] and [`Part::start`] for examples of `shape`. A flat one is interleaved as one pixel would be.
+fn buffer_strides(shape: Shape, interleaving: Option<[usize; 2]>) -> Result<([usize; 4], usize), String> {
+    let together = shape.size().map_or(shape.values(), |_| shape.channels());
+    match (interleaving, shape.size()) {
+        (Some([stride, first]), _) if first.saturating_add(together) > stride => {
+            Err(format!("buffer's stride of {stride} floats cannot hold {together} values from float {first} on"))
+        }
+        (Some([stride, first]), Some([height, width])) => {
+            let line = width.saturating_mul(stride);
+            Ok(([stride, line, 1, height.saturating_mul(line)], first))
+        }
+        (Some([stride, first]), None) => Ok(([1, 0, 0, stride], first)),
+        (None, Some([height, width])) => Ok(([1, width, height.saturating_mul(width), shape.values()], 0)),
+        (None, None) => Ok(([1, 0, 0, shape.values()], 0)),
     }
-    let bytes = [size[0], size[1], stride].into_iter().fold(4, |bytes: u64, count| bytes.saturating_mul(count as u64));
-    if buffer.size() == 0 || !buffer.size().is_multiple_of(bytes) {
-        let pixels = interleaving.map(|_| format!(" in pixels of {stride}")).unwrap_or_default();
-        return Err(format!("buffer's size of {} bytes is no whole number of {given} floats{pixels}", buffer.size()));
-    }
-    if channels > MAX_BUFFER_CHANNELS {
-        return Err(format!("buffer has {channels} channels, over the limit of {MAX_BUFFER_CHANNELS}"));
-    }
-    Ok((size, channels, (buffer.size() / bytes) as usize))
 }
 
 impl Level {

@@ -29,6 +29,10 @@ impl FramePipeline {
 }
 
 impl Gpu {
+    pub(crate) fn is_opengl(&self) -> bool {
+        self.shared.abilities.info.backend == wgpu::Backend::Gl
+    }
+
     /// The pipeline that is known by `key`, or else that of `source`. It draws if there is an `attachment`.
     pub(crate) fn frame_pipeline(
         &self,

@@ -57,6 +57,11 @@ impl Memory {
         Self { scratch: self.scratch.pooling(bytes), ..self.clone() }
     }
 
+    /// The values in the largest scratch buffer that such clones have.
+    pub(crate) fn largest_pooled(&self) -> usize {
+        self.scratch.largest_pooled()
+    }
+
     /// Takes `other`'s named buffers, in place of any of the same names, for the programs that it makes from now on.
     pub(crate) fn adopt(&mut self, other: &Self) {
         self.variables.extend(other.variables.clone());

@@ -50,6 +50,11 @@ impl Scratch {
         found.filter(|(found, _)| found.is_none()).map(|(_, &len)| 4 * len as u64).sum()
     }
 
+    pub fn largest_pooled(&self) -> usize {
+        let buffers = living(&self.pool.lock().unwrap_or_else(PoisonError::into_inner));
+        buffers.iter().map(|buffer| buffer.size() as usize / 4).max().unwrap_or(0)
+    }
+
     /// A different buffer for each of `sizes`, in values. `make` makes those that it lacks.
     pub fn claim(&mut self, sizes: &[usize], make: impl Fn(usize) -> Result<Allocation>) -> Result<Vec<Allocation>> {
         // The lock is held to the end, so that two threads that bind at once still share.
@@ -57,7 +62,7 @@ impl Scratch {
         let mut pool = self.pooled_bytes.map(|_| shared.lock().unwrap_or_else(PoisonError::into_inner));
         let pooled = pool.as_mut().map(|pool| {
             pool.retain(|buffer| buffer.strong_count() > 0);
-            best_fit(pool.iter().filter_map(Weak::upgrade).map(Allocation).collect(), sizes)
+            best_fit(living(pool), sizes)
         });
         let size = |(found, &len): (&Option<Allocation>, _)| found.as_ref().map_or(4 * len as u64, |it| it.size());
         let pooled = pooled.filter(|found| Some(found.iter().zip(sizes).map(size).sum()) <= self.pooled_bytes);
@@ -76,6 +81,10 @@ impl Scratch {
         }
         Ok(claimed)
     }
+}
+
+fn living(pool: &[Weak<Counted>]) -> Vec<Allocation> {
+    pool.iter().filter_map(Weak::upgrade).map(Allocation).collect()
 }
 
 /// For each size, from the largest down, the smallest of the `free` buffers that holds it.

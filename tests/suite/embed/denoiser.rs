@@ -93,3 +93,16 @@ fn an_srgb_texture_holds_linear_light_for_it_and_infinity_is_bright() {
     let sun = source::<f32>(&gpu, Rgba32Float, [1, 1], &[f32::INFINITY; 4]);
     assert!(reconstruction(&network, Frame::texture(&sun).and(&grey), shape).iter().all(|&value| value > 1e29));
 }
+
+#[test]
+fn other_frames_make_no_buffer() {
+    let (application, shape) = (Host::new(), Shape::image(3, 4, 4));
+    let gpu = application.gpu();
+    let [input, first, second] = [(); 3].map(|()| Frame::buffer(&buffer(&gpu, &[1.0; 48]), shape));
+    for input in [input.clone(), input.exposure(2.0)] {
+        let inference = brightening(&gpu).bind_reconstruct(&input, &first, Budget::default()).unwrap();
+        let buffers = || application.instance.generate_report().unwrap().hub.buffers.num_allocated;
+        let (before, _other) = (buffers(), inference.with_frames(&input, &second).unwrap());
+        assert_eq!(buffers(), before);
+    }
+}

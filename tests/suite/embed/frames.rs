@@ -270,3 +270,23 @@ fn the_gl_back_end_trains_and_reconstructs_as_the_default_one_does() {
     assert_near(&losses, &expected_losses, 1e-3, "losses");
     assert!(pixels.iter().zip(expected_pixels).all(|(got, expected)| got.abs_diff(expected) <= 1));
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_gl_back_end_writes_one_mip_level_from_another() {
+    let gpu = device_with(wgpu::Features::empty(), &adapter(wgpu::Backends::GL)).unwrap();
+    let identity = network(&gpu, IDENTITY, 3);
+    let levels = |usage| {
+        let usage = usage | TextureUsages::TEXTURE_BINDING | TextureUsages::STORAGE_BINDING;
+        let mipped =
+            wgpu::TextureDescriptor { mip_level_count: 2, ..descriptor(TextureFormat::Rgba8Unorm, [2, 2], usage) };
+        let bytes = [[51; 16].as_slice(), &[0; 4]].concat();
+        let texture = gpu.device().create_texture_with_data(gpu.queue(), &mipped, Default::default(), &bytes);
+        (Frame::texture(&texture).rect([0, 0], [1, 1]), Frame::texture(&texture).mip(1))
+    };
+    let (upper, lower) = levels(TextureUsages::RENDER_ATTACHMENT);
+    reconstruct(&identity, upper, &lower);
+    assert_near(&reconstruction(&identity, lower, Shape::image(3, 1, 1)), &[0.2; 3], 1e-6, "the second level");
+    let (upper, lower) = levels(TextureUsages::empty());
+    super::refusals::assert_names(identity.bind_reconstruct(upper, lower, Budget::default()), "RENDER_ATTACHMENT");
+}

@@ -77,3 +77,24 @@ fn trainings_on_a_ring_share_their_steps() {
     let [losses, expected] = [first, rebound].map(|training| fetch(&gpu, training.loss_readback()));
     assert_eq!((losses.len(), &losses), (7, &expected));
 }
+
+#[test]
+fn a_smaller_frame_is_cut_to_fit_the_memory_of_a_tiled_one() {
+    let gpu = host().with_software_rules(false).with_buffer_limit(40_000).with_memory_limit(u64::MAX);
+    let usages = [TextureUsages::TEXTURE_BINDING, TextureUsages::STORAGE_BINDING];
+    let (network, textures) =
+        (network(&gpu, SKIPPING, 3), usages.map(|usage| target(&gpu, Rgba32Float, [200, 320], usage)));
+    let bind = |network: &Autoencoder, size| {
+        let [from, to] = textures.each_ref().map(|texture| Frame::texture(texture).rect([0, 0], size));
+        network.bind_reconstruct(from, to, Budget::default()).unwrap()
+    };
+    let (full, before) = (bind(&network, [200, 320]), gpu.allocated_bytes());
+    let ladder = [[190, 304], [150, 240], [100, 160], [70, 112]].map(|size| bind(&network, size));
+    assert!(full.pieces() > 1 && ladder[0].pieces() > 1);
+    assert_eq!(gpu.allocated_bytes(), before);
+
+    // The other way round, fitting would cost too much.
+    let network = super::network(&gpu, SKIPPING, 3);
+    let _small = bind(&network, [16, 16]);
+    assert_eq!(bind(&network, [200, 320]).pieces(), full.pieces());
+}

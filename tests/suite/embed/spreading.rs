@@ -94,3 +94,28 @@ fn a_frame_that_lost_a_call_keeps_the_old_pixels_until_the_next() {
         assert!(texels::<f32>(gpu, &output) == scene.expected, "{usage:?}");
     }
 }
+
+#[test]
+fn bindings_that_share_one_memory_take_turns_and_each_gets_its_own_picture() {
+    let (gpu, shape) = (host(), Shape::image(3, 24, 30));
+    let (network, images) = (network(&gpu, SKIPPING, 3), [1, 2, 3].map(|seed| uniform(shape.values(), seed)));
+    let expected = images.each_ref().map(|image| by_array(&network, shape, image));
+    for (memory_bytes, flops) in [(u64::MAX, 300_000), (u64::MAX, 200_000), (30_000, 200_000)] {
+        let (inputs, outputs) =
+            (images.each_ref().map(|it| buffer(&gpu, it)), images.each_ref().map(|it| buffer(&gpu, it)));
+        let frames = |at: usize| [&inputs[at], &outputs[at]].map(|buffer| Frame::buffer(buffer, shape));
+        let mut first = network.bind_reconstruct(&frames(0)[0], &frames(0)[1], Budget { memory_bytes, flops }).unwrap();
+        let mut ring = [0, 1, 2].map(|at| first.with_frames(&frames(at)[0], &frames(at)[1]).unwrap());
+        let (calls, mut pictures) = (first.calls(), [0; 3]);
+        // One that goes in the middle of its frame leaves the turn to the next.
+        assert!(!submit(&gpu, |encoder| first.record_some(encoder)));
+        drop(first);
+        for at in (0..3).cycle().take(9 * calls) {
+            if submit(&gpu, |encoder| ring[at].record_some(encoder)) {
+                assert_near(&floats(&gpu, &outputs[at]), &expected[at], 1e-6, (calls, at));
+                pictures[at] += 1;
+            }
+        }
+        assert!(pictures.iter().all(|&count| count >= 2), "{pictures:?} in {calls} calls each");
+    }
+}

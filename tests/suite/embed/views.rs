@@ -145,3 +145,20 @@ fn each_texture_has_its_own_transfer_scale_offset_and_clamp() {
     let expected = Vec::from_iter(given.iter().map(|y| (y.min(0.5) - 0.25) / 0.5).chain(planes(&light, 4, 3..4)));
     assert_near(&planes(&texels(&gpu, &output), 4, 0..4), &expected, 1e-5, "adjusted");
 }
+
+#[test]
+fn a_flat_example_is_interleaved_as_one_pixel() {
+    let (gpu, shape, rows) = (host(), Shape::Features(3), uniform(6 * 4, 1));
+    let network = Autoencoder::new(&gpu, &model("[model]\nencoder = [{ type = 'dense', units = 2 }]", shape)).unwrap();
+    let given = Vec::from_iter(rows.chunks(4).flat_map(|row| row[1..].to_vec()));
+    let (input, output) = (Frame::buffer(&buffer(&gpu, &rows), shape).interleaved(4, 1), buffer(&gpu, &[0.0; 18]));
+    reconstruct(&network, input, Frame::buffer(&output, shape));
+    assert_near(&floats(&gpu, &output), &by_array(&network, shape, &given), 1e-6, "rows");
+}
+
+#[test]
+fn a_clamp_limits_infinity_too() {
+    let (gpu, shape) = (host(), Shape::image(1, 1, 4));
+    let input = Frame::buffer(&buffer(&gpu, &[f32::INFINITY, f32::NEG_INFINITY, f32::NAN, 7.0]), shape);
+    assert_eq!(reconstruction(&network(&gpu, IDENTITY, 1), input.clamp(-1.0, 100.0), shape), [100.0, -1.0, 0.0, 7.0]);
+}
