@@ -109,7 +109,7 @@ impl Layout {
         block_on(self.download_async(memory, suffix))
     }
 
-    async fn download_async(&self, memory: &Memory, suffix: &str) -> Result<Weights> {
+    pub async fn download_async(&self, memory: &Memory, suffix: &str) -> Result<Weights> {
         let mut weights = Weights::new();
         for (index, buffer) in self.companions(memory, suffix) {
             weights.extend(self.unpack(index, suffix, &memory.read_async::<f32>(&buffer).await?)?);

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::Objective;
 use super::optimizer::{COUNTERS, Control, FIRST_LOSS_SCALE, GRADIENT, MOMENTS, build_update};
-use crate::gpu::{CommandEncoder, Memory, Program, Recorder};
+use crate::gpu::{CommandEncoder, Memory, Program, Recorder, block_on};
 use crate::graph::Graph;
 use crate::network::{DeviceWeights, Feed, Layout, Pass, equal_slice, most_rows, plan_slice};
 use crate::plan::Plan;
@@ -305,18 +305,24 @@ impl Stepper {
 
     /// Waits for submitted work, and reads the state back.
     pub fn state(&self) -> Result<TrainingState> {
+        block_on(self.state_async())
+    }
+
+    /// [`state`](Self::state) without blocking.
+    pub async fn state_async(&self) -> Result<TrainingState> {
         let (layout, memory) = (&self.builder.layout, &self.memory);
-        let (counters, control) = (memory.read::<u32>(COUNTERS)?, memory.read::<f32>(Control::BUFFER)?);
+        let (counters, control) =
+            (memory.read_async::<u32>(COUNTERS).await?, memory.read_async::<f32>(Control::BUFFER).await?);
         let mut moments = Weights::new();
         for suffix in MOMENTS {
-            moments.extend(layout.download(memory, suffix)?);
+            moments.extend(layout.download_async(memory, suffix).await?);
         }
         Ok(TrainingState {
-            weights: layout.download(memory, "")?,
+            weights: layout.download_async(memory, "").await?,
             moments,
             steps: counters[0],
             skipped_steps: counters[1],
-            position: memory.read(Pass::POSITION)?[0],
+            position: memory.read_async(Pass::POSITION).await?[0],
             scalars: std::array::from_fn(|index| control[Control::LossScale as usize + index]),
         })
     }
