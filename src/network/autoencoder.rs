@@ -9,7 +9,7 @@ use crate::model::Model;
 use crate::nn::{Architecture, Entry, Port};
 use crate::{Array, Error, Result, Shape};
 
-/// A model whose weights are on a device. Its calls stream data of any size. All but [`run_async`](Self::run_async) block.
+/// A model whose weights are on a device. Its calls stream data of any size. All but the `_async` ones block.
 ///
 /// Examples and outputs are in the data's own units, with pixels in [0, 1] and a table's categories as one value each.
 ///

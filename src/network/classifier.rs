@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::class_rbm::{ClassRbm, predict};
 use super::{DeviceWeights, Forward, Pass, check_shape};
 use crate::data::{Dataset, Labels, Subset, Transform};
-use crate::gpu::Gpu;
+use crate::gpu::{Gpu, block_on};
 use crate::graph::Tensor;
 use crate::model::Model;
 use crate::nn::{Architecture, Entry, Head};
@@ -83,21 +83,22 @@ impl Classifier {
 
     /// Hands `sink` each example's probability of each class, as `[examples, classes]`, some rows at a time.
     pub fn probabilities_into(&self, data: &dyn Dataset, mut sink: impl FnMut(Array) -> Result<()>) -> Result<()> {
-        self.logarithms_into(data, |mut rows| {
+        block_on(self.logarithms_into(data, |mut rows| {
             rows.values_mut().iter_mut().for_each(|value| *value = value.exp());
             sink(rows)
-        })
+        }))
     }
 
     /// Compares the predictions with `labels`, which are [matched](Labels::matched_to) to the classes.
     ///
     /// A document with none of the model's words has no class, and is left out.
     pub fn evaluate(&self, data: &dyn Dataset, labels: &Labels) -> Result<Accuracy> {
-        self.judge(data, labels)?.ok_or_else(|| Error::Data("no labelled document has any of the model's words".into()))
+        block_on(self.judge(data, labels))?
+            .ok_or_else(|| Error::Data("no labelled document has any of the model's words".into()))
     }
 
     /// As [`evaluate`](Self::evaluate), or `None` if that leaves no row.
-    pub(crate) fn judge(&self, data: &dyn Dataset, labels: &Labels) -> Result<Option<Accuracy>> {
+    pub(crate) async fn judge(&self, data: &dyn Dataset, labels: &Labels) -> Result<Option<Accuracy>> {
         let labels = labels.matched_to(&self.classes, data.len())?;
         let (given, mut rows) = (labels.labelled_rows()?, Vec::new());
         for &row in &given {
@@ -117,7 +118,8 @@ impl Classifier {
                 loss -= f64::from(logarithms[truth]);
             }
             Ok(())
-        })?;
+        })
+        .await?;
         let right: f64 = confusion.iter().enumerate().map(|(class, row)| f64::from(row[class])).sum();
         let examples = labelled.len();
         Ok(Some(Accuracy {
@@ -130,18 +132,20 @@ impl Classifier {
         }))
     }
 
-    fn logarithms_into(&self, data: &dyn Dataset, mut sink: impl FnMut(Array) -> Result<()>) -> Result<()> {
+    async fn logarithms_into(&self, data: &dyn Dataset, mut sink: impl FnMut(Array) -> Result<()>) -> Result<()> {
         let layers = &self.architecture;
         check_shape("examples", data.shape(), layers.input)?;
-        self.weights.map_rows(
-            &[&self.transform.scaled(data)],
-            0,
-            |pass, batches| Ok(class_scores(layers, pass, batches[0].values(layers.input))?.log_softmax()),
-            |rows| match rows.values().iter().any(|value| value.is_nan()) {
-                true => Err(Error::Data("an example is so large that its class scores overflow".into())),
-                false => sink(rows),
-            },
-        )
+        self.weights
+            .map_rows_async(
+                &[&self.transform.scaled(data)],
+                0,
+                |pass, batches| Ok(class_scores(layers, pass, batches[0].values(layers.input))?.log_softmax()),
+                |rows| match rows.values().iter().any(|value| value.is_nan()) {
+                    true => Err(Error::Data("an example is so large that its class scores overflow".into())),
+                    false => sink(rows),
+                },
+            )
+            .await
     }
 }
 

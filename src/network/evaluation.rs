@@ -5,6 +5,7 @@ use serde::Serialize;
 use super::{Autoencoder, Forward, check_shape, loss_terms};
 use crate::Result;
 use crate::data::Dataset;
+use crate::gpu::block_on;
 use crate::graph::Tensor;
 use crate::recipe::Loss;
 
@@ -27,6 +28,11 @@ pub struct Evaluation {
 impl Autoencoder {
     /// Compares the outputs with `targets`, or without those with the inputs.
     pub fn evaluate(&self, inputs: &dyn Dataset, targets: Option<&dyn Dataset>) -> Result<Evaluation> {
+        block_on(self.evaluate_async(inputs, targets))
+    }
+
+    /// [`evaluate`](Self::evaluate) without blocking.
+    pub async fn evaluate_async(&self, inputs: &dyn Dataset, targets: Option<&dyn Dataset>) -> Result<Evaluation> {
         let (layers, stored) = (&self.model.architecture().fitted_to(inputs.shape())?, self.model.preprocessing());
         layers.require_decoder()?;
         check_shape(
@@ -38,25 +44,28 @@ impl Autoencoder {
         let feeds = if targets.is_some() || sides[0].scales() != sides[1].scales() { 2 } else { 1 };
         let (unit, weights) = self.error_weights();
         let mut totals = [0f64; 3];
-        self.weights().map_rows(
-            &Vec::from_iter(sides[..feeds].iter().map(|side| side as &dyn Dataset)),
-            0,
-            |pass, batches| {
-                let (mut forward, wanted) = (Forward::new(layers), batches[feeds - 1]);
-                let output = forward.reconstruct(pass, batches[0].values(layers.input))?;
-                let (target, mask) = (wanted.values(layers.output()), wanted.mask(layers.output()));
-                let squares = weighted(loss_terms(Loss::Mse, output, None, target, mask)?, &weights);
-                let loss = forward.loss_terms(pass, self.model.recipe().train.loss, output, target, mask)?;
-                let values = layers.output().values() as f32;
-                let present = mask.map_or(pass.graph().constant(values, [output.rows()]), |mask| mask.sum_each_row());
-                let columns = [squares.sum_each_row(), loss.sum_each_row(), present].map(|column| column.flatten());
-                Ok(columns[0].concat(columns[1]).concat(columns[2]))
-            },
-            |rows| {
-                rows.values().iter().enumerate().for_each(|(at, &value)| totals[at % 3] += f64::from(value));
-                Ok(())
-            },
-        )?;
+        self.weights()
+            .map_rows_async(
+                &Vec::from_iter(sides[..feeds].iter().map(|side| side as &dyn Dataset)),
+                0,
+                |pass, batches| {
+                    let (mut forward, wanted) = (Forward::new(layers), batches[feeds - 1]);
+                    let output = forward.reconstruct(pass, batches[0].values(layers.input))?;
+                    let (target, mask) = (wanted.values(layers.output()), wanted.mask(layers.output()));
+                    let squares = weighted(loss_terms(Loss::Mse, output, None, target, mask)?, &weights);
+                    let loss = forward.loss_terms(pass, self.model.recipe().train.loss, output, target, mask)?;
+                    let values = layers.output().values() as f32;
+                    let present =
+                        mask.map_or(pass.graph().constant(values, [output.rows()]), |mask| mask.sum_each_row());
+                    let columns = [squares.sum_each_row(), loss.sum_each_row(), present].map(|column| column.flatten());
+                    Ok(columns[0].concat(columns[1]).concat(columns[2]))
+                },
+                |rows| {
+                    rows.values().iter().enumerate().for_each(|(at, &value)| totals[at % 3] += f64::from(value));
+                    Ok(())
+                },
+            )
+            .await?;
         let ([squared_error, loss, present], examples) =
             ([totals[0] * unit, totals[1], totals[2]], inputs.len() as f64);
         let mse = squared_error / present.max(1.0);

@@ -36,7 +36,7 @@ impl DeviceWeights {
         block_on(self.map_rows_async(data, seed, build, sink))
     }
 
-    pub(super) async fn map_rows_async(
+    pub(crate) async fn map_rows_async(
         &self,
         data: &[&dyn Dataset],
         seed: u64,

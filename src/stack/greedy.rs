@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::unroll::{decoder_weight_name, reversed};
 use super::{InitContext, LayerLearner};
 use crate::data::{Dataset, Subset};
-use crate::gpu::Gpu;
+use crate::gpu::{Gpu, block_on};
 use crate::model::Model;
 use crate::network::{Batch, DeviceWeights, Forward, Pass, check_shape};
 use crate::nn::{Port, TensorSpec};
@@ -76,7 +76,7 @@ impl LayerTraining {
     pub fn evaluate(&self, model: &Model, weights: &DeviceWeights, data: &dyn Dataset) -> Result<f64> {
         check_shape("examples", data.shape(), model.architecture().input)?;
         let (objective, data) = (self.objective(model), model.preprocessing().input.scaled(data));
-        mean_cost(weights, &objective, &[&data], &self.settings)
+        block_on(mean_cost(weights, &objective, &[&data], &self.settings))
     }
 
     fn input_means(&self, gpu: &Gpu, model: &Model, data: &dyn Dataset) -> Result<Vec<f32>> {

@@ -85,25 +85,27 @@ impl Objective for Reconstruction {
 }
 
 /// The mean of `objective`'s reported cost over the rows of `data`, outside training. Any noise is the same each time.
-pub(crate) fn mean_cost(
+pub(crate) async fn mean_cost(
     weights: &DeviceWeights,
     objective: &dyn Objective,
     data: &[&dyn Dataset],
     settings: &TrainSettings,
 ) -> Result<f64> {
     let mut total = 0.0;
-    weights.map_rows(
-        data,
-        settings.seed,
-        |pass, batches| {
-            pass.first_rules = settings.first_rules;
-            let rows = batches[0].values(data[0].shape()).rows();
-            Ok((objective.cost(pass, batches)?.reported.sum() / rows as f32).stretch(rows).reshape([rows, 1]))
-        },
-        |shares| {
-            total += shares.values().iter().copied().map(f64::from).sum::<f64>();
-            Ok(())
-        },
-    )?;
+    weights
+        .map_rows_async(
+            data,
+            settings.seed,
+            |pass, batches| {
+                pass.first_rules = settings.first_rules;
+                let rows = batches[0].values(data[0].shape()).rows();
+                Ok((objective.cost(pass, batches)?.reported.sum() / rows as f32).stretch(rows).reshape([rows, 1]))
+            },
+            |shares| {
+                total += shares.values().iter().copied().map(f64::from).sum::<f64>();
+                Ok(())
+            },
+        )
+        .await?;
     Ok(total / data[0].len() as f64)
 }

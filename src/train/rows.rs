@@ -73,20 +73,21 @@ impl Rows {
     }
 
     /// How `model` does with these `weights`. A classifier cannot be judged by rows without a label.
-    pub fn judge(&self, model: &Model, weights: &DeviceWeights) -> Result<Option<Judgement>> {
+    pub async fn judge(&self, model: &Model, weights: &DeviceWeights) -> Result<Option<Judgement>> {
         let (layers, settings) = (model.architecture(), &model.recipe().train);
         if layers.head.is_some() {
             let Some(labels) = self.labels.as_ref().filter(|_| self.has_labels()) else { return Ok(None) };
-            let found = Classifier::with_weights(model, weights)?.judge(self.inputs.as_ref(), labels)?;
+            let found = Classifier::with_weights(model, weights)?.judge(self.inputs.as_ref(), labels).await?;
             return Ok(found.map(|it| Judgement { loss: it.loss, squared_error: None, accuracy: Some(it.accuracy) }));
         }
-        let clean =
-            Autoencoder::with_weights(model, weights).evaluate(self.inputs.as_ref(), self.targets.as_deref())?;
+        let clean = Autoencoder::with_weights(model, weights)
+            .evaluate_async(self.inputs.as_ref(), self.targets.as_deref())
+            .await?;
         let mut loss = clean.loss;
         if (Regularisers { weight_l1: 0.0, ..settings.regularisers }) != Regularisers::default() {
             let (inputs, targets) = in_model_units(model, self.inputs.clone(), self.targets.clone())?;
             let data = Vec::from_iter([inputs.as_ref()].into_iter().chain(targets.as_deref()));
-            loss = mean_cost(weights, &Reconstruction::new(layers, settings), &data, settings)?;
+            loss = mean_cost(weights, &Reconstruction::new(layers, settings), &data, settings).await?;
         }
         Ok(Some(Judgement { loss, squared_error: Some(clean.squared_error), accuracy: None }))
     }

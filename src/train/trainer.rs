@@ -176,22 +176,32 @@ impl Trainer {
 
     /// The loss on the held-out rows under the live weights, if there are rows to judge by.
     pub fn held_out_loss(&self) -> Result<Option<f64>> {
+        block_on(self.held_out_loss_async())
+    }
+
+    /// [`held_out_loss`](Self::held_out_loss) without blocking.
+    pub async fn held_out_loss_async(&self) -> Result<Option<f64>> {
         let Some((model, rows)) = &self.held_out else { return Ok(None) };
-        Ok(rows.judge(model, &self.weights)?.map(|found| found.loss))
+        Ok(rows.judge(model, &self.weights).await?.map(|found| found.loss))
     }
 
     /// Takes all remaining steps, and returns the trained weights. Under `patience` it stops early, and returns those of
     /// the best epoch.
     pub fn finish(&mut self) -> Result<Weights> {
+        block_on(self.finish_async())
+    }
+
+    /// [`finish`](Self::finish) without blocking.
+    pub async fn finish_async(&mut self) -> Result<Weights> {
         let mut best: Option<(f32, u64, Weights)> = None;
         while self.step < self.total_steps() {
             let Some(patience) = self.settings.patience else {
-                self.advance(self.total_steps(), |_| ControlFlow::Continue(()))?;
+                self.advance_async(self.total_steps(), |_| ControlFlow::Continue(())).await?;
                 break;
             };
             let epoch = self.step / self.steps_per_epoch() + 1;
-            self.advance(epoch * self.steps_per_epoch(), |_| ControlFlow::Continue(()))?;
-            let loss = self.held_out_loss()?.ok_or_else(|| {
+            self.advance_async(epoch * self.steps_per_epoch(), |_| ControlFlow::Continue(())).await?;
+            let loss = self.held_out_loss_async().await?.ok_or_else(|| {
                 Error::Recipe(
                     "`patience` needs held-out rows: use `Trainer::new` with a `validation_split` above 0".into(),
                 )
@@ -200,10 +210,13 @@ impl Trainer {
                 _ if !loss.is_finite() => return Err(Error::NonFinite { step: self.step }),
                 Some((least, when, _)) if loss >= *least && epoch - when >= patience as u64 => break,
                 Some((least, ..)) if loss >= *least => {}
-                _ => best = Some((loss, epoch, self.state()?.weights)),
+                _ => best = Some((loss, epoch, self.state_async().await?.weights)),
             }
         }
-        best.map_or_else(|| Ok(self.state()?.weights), |(.., weights)| Ok(weights))
+        match best {
+            Some((.., weights)) => Ok(weights),
+            None => Ok(self.state_async().await?.weights),
+        }
     }
 
     /// Trains until `until` steps have been taken in all, telling `observe` of each a moment after it ran.
@@ -267,7 +280,12 @@ impl Trainer {
 
     /// Reads the state back. It is [`Error::NonFinite`] if the last update took a weight beyond `f32`.
     pub fn state(&self) -> Result<TrainingState> {
-        let state = self.stepper.state()?;
+        block_on(self.state_async())
+    }
+
+    /// [`state`](Self::state) without blocking.
+    pub async fn state_async(&self) -> Result<TrainingState> {
+        let state = self.stepper.state_async().await?;
         let mut tensors = state.weights.values().chain(state.moments.values());
         if tensors.any(|tensor| tensor.values().iter().any(|value| !value.is_finite())) {
             return Err(Error::NonFinite { step: self.step });
@@ -283,7 +301,12 @@ impl Trainer {
 
     /// Goes on from a state of the same model, settings and data.
     pub fn restore(&mut self, state: &TrainingState) -> Result<()> {
-        self.ring.receive()?;
+        block_on(self.restore_async(state))
+    }
+
+    /// [`restore`](Self::restore) without blocking.
+    pub async fn restore_async(&mut self, state: &TrainingState) -> Result<()> {
+        self.ring.receive_async().await?;
         self.step = state.steps.into();
         self.stepper.restore(state)
     }

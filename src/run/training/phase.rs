@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use super::checkpoint::Checkpoint;
 use super::history::MetricsFile;
 use super::setup::Setup;
-use crate::gpu::Gpu;
+use crate::gpu::{Gpu, block_on};
 use crate::model::Model;
 use crate::network::DeviceWeights;
 use crate::recipe::TrainSettings;
@@ -51,7 +51,7 @@ pub(super) fn phases(setup: &Setup) -> Result<Vec<Box<dyn Phase + '_>>> {
 
 /// How `model` with these `weights` does on `rows`, if there are any that can tell.
 pub(super) fn judge(model: &Model, weights: &DeviceWeights, rows: Option<&Rows>) -> Result<Option<Judgement>> {
-    rows.map_or(Ok(None), |rows| rows.judge(model, weights))
+    rows.map_or(Ok(None), |rows| block_on(rows.judge(model, weights)))
 }
 
 /// One layer of the recipe's `[pretrain]` table.
