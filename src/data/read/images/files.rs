@@ -93,7 +93,7 @@ impl ImageFiles {
 
     fn numbers(&self, index: usize, pixels: DynamicImage) -> Vec<f32> {
         let [height, width] = [pixels.height() as usize, pixels.width() as usize];
-        let mut values = self.style.planes(pixels, &self.set.probes[index], [height, width]).into_floats();
+        let mut values = self.style.planes(pixels, self.set.probes[index].premultiplied, [height, width]).into_floats();
         self.transform.apply(Shape::image(self.style.channels, height, width), &mut values);
         values
     }

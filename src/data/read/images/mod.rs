@@ -6,6 +6,7 @@ mod format;
 mod formats;
 mod patches;
 mod plan;
+mod rgba;
 mod set;
 mod style;
 
@@ -153,12 +154,10 @@ impl Folder<'_> {
         limits::check(self.request.path, "decoded bytes", offsets[count], limits::UNPACKED_BYTES)?;
         let (mut store, done) = (Store::for_bytes(offsets[count])?, AtomicUsize::new(0));
         let stored = |index: usize, image| -> Vec<u8> {
-            let planes = plan.style.planes(image, &probes[index], sizes[index]);
+            let planes = plan.style.planes(image, probes[index].premultiplied, sizes[index]);
             progress(done.fetch_add(1, Ordering::Relaxed) + 1, count);
             let planes: Vec<u8> = match (planes, element.bytes) {
-                (Planes::Levels(levels), 1) => {
-                    levels.iter().map(|&level| ((u32::from(level) + 128) / 257) as u8).collect()
-                }
+                (Planes::Levels(levels), 1) => levels.into_iter().map(style::to_byte).collect(),
                 (Planes::Levels(levels), 2) => bytemuck::cast_slice(&levels).to_vec(),
                 (planes, _) => bytemuck::cast_slice(&planes.into_floats()).to_vec(),
             };

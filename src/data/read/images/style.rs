@@ -4,7 +4,6 @@ use image::imageops::FilterType;
 use image::{ColorType, DynamicImage};
 
 use super::floats;
-use super::formats::Probe;
 use crate::data::{Fit, Transform};
 use crate::{Error, Pair, Result};
 
@@ -32,6 +31,11 @@ impl Planes {
     }
 }
 
+/// The nearest level of 8 bits.
+pub fn to_byte(level: u16) -> u8 {
+    ((u32::from(level) + 128) / 257) as u8
+}
+
 impl Style {
     pub fn new(transform: &Transform, channels: usize) -> Result<Self> {
         if !matches!(channels, 1 | 3 | 4) {
@@ -40,16 +44,16 @@ impl Style {
         Ok(Self { channels, fit: transform.fit, background: transform.background.unwrap_or([255; 3]) })
     }
 
-    /// The planes at `size` of an image, or a part of one, that has this header.
-    pub fn planes(self, mut image: DynamicImage, probe: &Probe, size: Pair) -> Planes {
+    /// The planes at `size` of an image, or a part of one, whose colours may be `premultiplied` by alpha.
+    pub fn planes(self, mut image: DynamicImage, premultiplied: bool, size: Pair) -> Planes {
         let is_composited = image.color().has_alpha() && self.channels != 4;
         let [red, green, blue] = self.background.map(|level| u16::from(level) * 257);
         let background = [red, green, blue, 0];
         if matches!(image.color(), ColorType::Rgb32F | ColorType::Rgba32F) {
             let background = background.map(|level| f32::from(level) / 65535.0);
             if is_composited {
-                image = floats::composite(image.into_rgba32f(), probe.premultiplied, background).into();
-            } else if probe.premultiplied {
+                image = floats::composite(image.into_rgba32f(), premultiplied, background).into();
+            } else if premultiplied {
                 image = floats::straighten(image.into_rgba32f()).into();
             }
             let pixels = self.resize(image, size).into_rgba32f();
