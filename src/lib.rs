@@ -77,8 +77,12 @@
 //! and `workbooks`), `report` the pictures and whole runs, and `cli` the command. All are on by default;
 //! `default-features = false` leaves the engine alone.
 
+// Only the benchmarks use some helpers, and they need a clock and threads.
+#![cfg_attr(target_family = "wasm", allow(dead_code))]
+
 pub mod apply;
 mod array;
+#[cfg(not(target_family = "wasm"))]
 pub mod bench;
 pub mod data;
 pub mod embed;

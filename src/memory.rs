@@ -6,6 +6,8 @@ use crate::{Error, Result};
 const SMALL_BYTES: u64 = 16 << 20;
 /// Left over for the driver, its threads and small allocations.
 const SPARE_BYTES: u64 = 256 << 20;
+/// wasm's memory never shrinks, so it is not probed. It ends at 4 GiB, and weights are copied on their way.
+const WASM_BYTES: u64 = 1 << 30;
 
 /// An error that gives the need, if `bytes` more cannot be had for `what`.
 pub(crate) fn check(what: &str, bytes: u64) -> Result<()> {
@@ -13,13 +15,19 @@ pub(crate) fn check(what: &str, bytes: u64) -> Result<()> {
         return Ok(());
     }
     // The reservation is never touched, so it costs nothing. It finds a cap on the address space.
-    let can_reserve = usize::try_from(bytes.saturating_add(SPARE_BYTES)).is_ok_and(|bytes| {
-        let mut reserved = Vec::<u8>::new();
-        let result = reserved.try_reserve_exact(bytes);
-        std::hint::black_box(reserved);
-        result.is_ok()
-    });
-    if can_reserve && installed().is_none_or(|installed| bytes <= installed) {
+    let can_reserve = || {
+        usize::try_from(bytes.saturating_add(SPARE_BYTES)).is_ok_and(|bytes| {
+            let mut reserved = Vec::<u8>::new();
+            let result = reserved.try_reserve_exact(bytes);
+            std::hint::black_box(reserved);
+            result.is_ok()
+        })
+    };
+    let fits = match cfg!(target_family = "wasm") {
+        true => bytes <= WASM_BYTES,
+        false => can_reserve() && installed().is_none_or(|installed| bytes <= installed),
+    };
+    if fits {
         return Ok(());
     }
     let gibibytes = bytes as f64 / f64::from(1 << 30);

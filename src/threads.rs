@@ -8,7 +8,7 @@ pub(crate) const PIECE_BYTES: usize = 256 << 10;
 /// Does all `pieces` of a copy.
 pub(crate) fn for_each_piece<T: Send>(pieces: impl ExactSizeIterator<Item = T>, work: impl Fn(T) + Sync) {
     // A thread of the pool takes other jobs while it waits, and one of those may want a lock that it holds.
-    #[cfg(feature = "files")]
+    #[cfg(all(feature = "files", not(target_family = "wasm")))]
     if pieces.len() > 1 && rayon::current_thread_index().is_none() {
         let _ = try_for_each(pieces, |piece| {
             work(piece);
@@ -27,7 +27,7 @@ pub(crate) fn copy(to: &mut [u8], from: &[u8]) {
 /// Does all `jobs`, and gives the error of the first that fails.
 ///
 /// The caller's thread starts on them alone, since waking others takes longer than a small batch does.
-#[cfg(feature = "files")]
+#[cfg(all(feature = "files", not(target_family = "wasm")))]
 pub(crate) fn try_for_each<T: Send>(
     mut jobs: impl Iterator<Item = T>,
     work: impl Fn(T) -> Result<()> + Sync,
@@ -44,7 +44,7 @@ pub(crate) fn try_for_each<T: Send>(
     Vec::from_iter(jobs).into_par_iter().find_map_first(|job| work(job).err()).map_or(Ok(()), Err)
 }
 
-#[cfg(not(feature = "files"))]
+#[cfg(any(not(feature = "files"), target_family = "wasm"))]
 pub(crate) fn try_for_each<T>(mut jobs: impl Iterator<Item = T>, work: impl Fn(T) -> Result<()>) -> Result<()> {
     jobs.try_for_each(work)
 }

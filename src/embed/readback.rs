@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use wgpu::{BufferUsages, TextureUsages};
 
-use crate::gpu::{Allocation, Gpu, lost};
+use crate::gpu::{Allocation, Gpu, check_may_block, lost};
 use crate::model::Model;
 use crate::network::Autoencoder;
 use crate::{Error, Result, Weights};
@@ -151,7 +151,8 @@ impl<T> Readback<T> {
         state.store(PENDING, Ordering::Release);
         let receipt = Receipt { state: state.clone(), outcome: NEVER_SUBMITTED };
         (self.copy)(encoder, buffer);
-        encoder.map_buffer_on_submit(buffer, wgpu::MapMode::Read, .., move |result| receipt.sign(result.is_ok()));
+        let sign = self.gpu.once_checked(move |is_mapped| receipt.sign(is_mapped));
+        encoder.map_buffer_on_submit(buffer, wgpu::MapMode::Read, .., move |result| sign(result.is_ok()));
         self.in_flight += 1;
         true
     }
@@ -166,7 +167,7 @@ impl<T> Readback<T> {
                     slot.buffer.get_mapped_range(..).map_err(|_| lost()).and_then(|bytes| (self.decode)(&bytes));
                 self.gpu.guarded("reading back", || slot.buffer.unmap()).and(decoded)
             }
-            (1.., FAILED) => Err(lost()),
+            (1.., FAILED) => Err(self.gpu.failure()),
             _ => return Ok(None),
         };
         self.slots.rotate_left(1);
@@ -174,8 +175,9 @@ impl<T> Readback<T> {
         result.map(Some)
     }
 
-    /// Blocks until the device has done all submitted work, and receives the oldest copy.
+    /// Blocks until the device has done all submitted work, and receives the oldest copy. A browser cannot do this.
     pub fn wait(&mut self) -> Result<T> {
+        check_may_block()?;
         self.gpu.poll(wgpu::PollType::wait_indefinitely())?;
         let start = Instant::now();
         loop {

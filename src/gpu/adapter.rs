@@ -15,6 +15,8 @@ const MAX_BUFFER_BYTES: u64 = 1 << 31;
 const PHONE_VENDORS: [u32; 4] = [0x13b5, 0x5143, 0x1010, 0x14e4];
 const LAPTOP_VENDORS: [u32; 2] = [0x8086, 0x1002];
 const NVIDIA: u32 = 0x10de;
+const NO_WEBGPU: &str = "this browser offers no WebGPU. It needs a recent browser with graphics acceleration turned on, \
+                         and a page from https or localhost";
 
 /// What an adapter is and offers.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -180,8 +182,14 @@ fn instance_descriptor() -> wgpu::InstanceDescriptor {
 
 async fn ranked() -> Result<Vec<wgpu::Adapter>> {
     let descriptor = instance_descriptor();
-    let backends = descriptor.backends;
-    let mut adapters = wgpu::Instance::new(descriptor).enumerate_adapters(backends).await;
+    let (backends, instance) = (descriptor.backends, wgpu::Instance::new(descriptor));
+    if cfg!(target_family = "wasm") {
+        // A browser gives one adapter, and unless asked otherwise a laptop's slower one.
+        let power_preference = wgpu::PowerPreference::HighPerformance;
+        let adapter = instance.request_adapter(&wgpu::RequestAdapterOptions { power_preference, ..Default::default() });
+        return adapter.await.map(|adapter| vec![adapter]).map_err(|_| Error::Device(NO_WEBGPU.to_owned()));
+    }
+    let mut adapters = instance.enumerate_adapters(backends).await;
     adapters.sort_by_key(|adapter| {
         let info = adapter.get_info();
         let kind = match info.device_type {

@@ -2,6 +2,7 @@
 //! [`embed`](crate::embed) call wgpu.
 //!
 //! Only opening a device, reading back and running wait. Each has an `async` form, which works under any executor.
+//! In a browser only those forms work, and the blocking ones give an error.
 //!
 //! ```
 //! use autoenc::gpu::{Gpu, Memory};
@@ -20,9 +21,15 @@
 
 mod adapter;
 mod allocation;
+#[cfg(target_family = "wasm")]
+mod browser;
+#[cfg(target_family = "wasm")]
+mod destroying;
 mod frame_pipeline;
 mod helpful;
 mod memory;
+#[cfg(not(target_family = "wasm"))]
+mod native;
 mod pages;
 mod pipeline;
 mod precision;
@@ -37,9 +44,7 @@ mod waiting;
 
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::pin::pin;
 use std::sync::{Arc, Mutex, PoisonError};
-use std::task::{Context, Poll, Waker};
 
 use adapter::Abilities;
 pub use adapter::{AdapterSummary, adapters};
@@ -52,7 +57,7 @@ pub use program::Program;
 pub(crate) use recorder::{Recorder, Timestamps};
 use staging::Staging;
 pub(crate) use staging_ring::{Load, StagingRing};
-pub(crate) use waiting::block_on;
+pub(crate) use waiting::{block_on, check_may_block};
 pub(crate) use wgpu::CommandEncoder;
 
 use crate::plan::{Target, Tiling};
@@ -90,6 +95,10 @@ struct Shared {
     /// Idle buffers for [`Gpu::run`] to read back.
     probes: Mutex<Vec<pages::Pages>>,
     findings: precision::Findings,
+    #[cfg(target_family = "wasm")]
+    late_errors: browser::LateErrors,
+    #[cfg(target_family = "wasm")]
+    destroys_buffers: std::sync::atomic::AtomicBool,
 }
 
 impl Gpu {
@@ -140,7 +149,19 @@ impl Gpu {
         abilities.check()?;
         let (target, pipelines) = (Arc::new(abilities.target()), pipeline::Cache::new(checks));
         let (frame_pipelines, probes, findings) = Default::default();
-        let shared = Shared { device, queue, abilities, pipelines, frame_pipelines, probes, findings };
+        let shared = Shared {
+            device,
+            queue,
+            abilities,
+            pipelines,
+            frame_pipelines,
+            probes,
+            findings,
+            #[cfg(target_family = "wasm")]
+            late_errors: Default::default(),
+            #[cfg(target_family = "wasm")]
+            destroys_buffers: false.into(),
+        };
         let (is_forced, is_hosts, ledger, pipeline_cache) = Default::default();
         Ok(Self { shared: Arc::new(shared), target, is_forced, is_hosts, ledger, pipeline_cache })
     }
@@ -227,46 +248,6 @@ impl Gpu {
         }
     }
 
-    /// Turns the errors that wgpu raises during `action` into ours, before any handler sees them.
-    ///
-    /// It does not wait for them. Native back ends know them at once, and a browser only later.
-    pub(crate) fn guarded<T>(&self, doing: &str, action: impl FnOnce() -> T) -> Result<T> {
-        use wgpu::ErrorFilter::{Internal, OutOfMemory, Validation};
-        let [validation, internal, memory] =
-            [Validation, Internal, OutOfMemory].map(|f| self.device().push_error_scope(f));
-        let result = action();
-        let errors = [memory, internal, validation].map(|scope| {
-            match pin!(scope.pop()).poll(&mut Context::from_waker(Waker::noop())) {
-                Poll::Ready(error) => error,
-                Poll::Pending => None,
-            }
-        });
-        match errors.into_iter().flatten().next() {
-            None => Ok(result),
-            Some(wgpu::Error::OutOfMemory { .. }) => Err(Error::OutOfMemory(format!(
-                "the device ran out of memory while {doing}; close other programs that use it, or use a smaller model, \
-                 smaller images or another adapter"
-            ))),
-            // Objects made on a lost device are invalid, and using them is what gets reported.
-            Some(_) if self.is_lost() => Err(lost()),
-            Some(error) => Err(Error::Device(format!("the device failed while {doing}: {error}"))),
-        }
-    }
-
-    fn is_lost(&self) -> bool {
-        let scope = self.device().push_error_scope(wgpu::ErrorFilter::Validation);
-        let usage = wgpu::BufferUsages::MAP_READ;
-        let probe = self.device().create_buffer(&wgpu::BufferDescriptor {
-            label: None,
-            size: 4,
-            usage,
-            mapped_at_creation: true,
-        });
-        let is_lost = probe.get_mapped_range(..).is_err();
-        drop(scope);
-        is_lost
-    }
-
     /// A buffer that starts out holding `bytes`, which are whole words.
     pub(crate) fn constant_buffer(&self, label: &str, bytes: &[u8], usage: wgpu::BufferUsages) -> Result<wgpu::Buffer> {
         let size = bytes.len() as u64;
@@ -275,6 +256,7 @@ impl Gpu {
             self.guarded(&format!("allocating {label}"), || self.device().create_buffer(&descriptor))
         };
         // wgpu stages it through a buffer of its own, and loses the device if there is no room for that one.
+        #[cfg(not(target_family = "wasm"))]
         create(2 * size, wgpu::BufferUsages::MAP_WRITE | wgpu::BufferUsages::COPY_SRC, false)?;
         let buffer = create(size, usage, true)?;
         buffer.get_mapped_range_mut(..).map_err(|_| lost())?.copy_from_slice(bytes);

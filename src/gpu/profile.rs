@@ -6,7 +6,7 @@ use wgpu::BufferUsages;
 
 use super::program::Launch;
 use super::staging::Staging;
-use super::{Gpu, Program, block_on};
+use super::{Gpu, Program, block_on, check_may_block};
 use crate::{Error, Result};
 
 /// Each launch gets a pass of its own, and Metal loses the device beyond 2,048 passes in one submission.
@@ -23,6 +23,7 @@ impl Program {
     /// Runs it once, and returns the time that each dispatch took by the device's own clock. A dispatch has none if
     /// its timestamps cannot be right.
     pub fn profile(&self) -> Result<Vec<Option<Duration>>> {
+        check_may_block()?;
         if !self.gpu.has_timestamps() {
             return Err(Error::Device(format!("{} has no timestamps to profile with", self.gpu.summary().name)));
         }

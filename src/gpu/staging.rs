@@ -14,10 +14,14 @@ pub(super) struct Staging {
     mappings: Callbacks,
 }
 
+/// A browser's queue takes bytes straight from wasm's memory. wgpu would copy a mapping into that and out again.
+const MAPS_UPLOADS: bool = cfg!(not(target_family = "wasm"));
+
 impl Staging {
-    /// It starts out mapped.
+    /// It starts out ready to be written.
     pub fn upload(gpu: &Gpu, bytes: usize) -> Result<Self> {
-        Self::new(gpu, bytes, BufferUsages::MAP_WRITE | BufferUsages::COPY_SRC)
+        let filling = if MAPS_UPLOADS { BufferUsages::MAP_WRITE } else { BufferUsages::COPY_DST };
+        Self::new(gpu, bytes, filling | BufferUsages::COPY_SRC)
     }
 
     pub fn download(gpu: &Gpu, bytes: usize) -> Result<Self> {
@@ -41,9 +45,12 @@ impl Staging {
         if is_download {
             let report = self.mappings.expect();
             self.gpu.queue().on_submitted_work_done(|| report(true));
+        } else if !MAPS_UPLOADS {
+            return;
         }
         for buffer in &self.pages.buffers {
-            let (mode, report) = (if is_download { MapMode::Read } else { MapMode::Write }, self.mappings.expect());
+            let mode = if is_download { MapMode::Read } else { MapMode::Write };
+            let report = self.gpu.once_checked(self.mappings.expect());
             // A refusal reaches the callback too.
             let _ = self.gpu.guarded("mapping a buffer", || buffer.map_async(mode, .., |it| report(it.is_ok())));
         }
@@ -56,7 +63,12 @@ impl Staging {
 
     /// Puts `bytes` at the start of the mapped buffers, and hands those back to the device.
     pub fn write(&self, bytes: &[u8]) -> Result<()> {
-        for (buffer, bytes) in self.pages.buffers.iter().zip(bytes.chunks(self.pages.page_bytes)) {
+        let pages = self.pages.buffers.iter().zip(bytes.chunks(self.pages.page_bytes));
+        if !MAPS_UPLOADS {
+            let write = || pages.for_each(|(buffer, bytes)| self.gpu.queue().write_buffer(buffer, 0, bytes));
+            return self.gpu.guarded("uploading", write);
+        }
+        for (buffer, bytes) in pages {
             let mut view = buffer.get_mapped_range_mut(..).map_err(|_| lost())?;
             let (pieces, mut rest) = view.slice(..bytes.len()).into_chunks::<PIECE_BYTES>();
             let (sources, last) = bytes.as_chunks::<PIECE_BYTES>();

@@ -9,15 +9,27 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::task::{Poll, Waker};
 use std::time::Duration;
 
-use super::{Gpu, lost};
-use crate::Result;
+use super::Gpu;
+use crate::{Error, Result};
 
 thread_local! {
     static IS_BLOCKING: Cell<bool> = const { Cell::new(false) };
 }
 
+/// Refuses in a browser, where nothing finishes until the caller has returned.
+pub(crate) fn check_may_block() -> Result<()> {
+    if cfg!(target_family = "wasm") {
+        return Err(Error::Device(
+            "this call would block, which a browser does not allow; use its `_async` form, or `Readback::receive`"
+                .into(),
+        ));
+    }
+    Ok(())
+}
+
 /// Runs a future of this module's waits on the calling thread.
-pub(crate) fn block_on<T>(future: impl Future<Output = T>) -> T {
+pub(crate) fn block_on<T>(future: impl Future<Output = Result<T>>) -> Result<T> {
+    check_may_block()?;
     struct Restore(bool);
     impl Drop for Restore {
         fn drop(&mut self) {
@@ -77,7 +89,7 @@ impl Callbacks {
                 state.waker = Some(context.waker().clone());
                 return Poll::Pending;
             }
-            Poll::Ready(if state.has_failed { Err(lost()) } else { Ok(()) })
+            Poll::Ready(if state.has_failed { Err(gpu.failure()) } else { Ok(()) })
         })
         .await
     }

@@ -71,6 +71,11 @@ fn read_at(file: &File, offset: u64, out: &mut [u8]) -> io::Result<()> {
     Ok(())
 }
 
+#[cfg(not(any(unix, windows)))]
+fn read_at(_: &File, _: u64, _: &mut [u8]) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
