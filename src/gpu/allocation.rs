@@ -28,6 +28,8 @@ pub(crate) struct Allocation(pub(super) Arc<Counted>);
 pub(super) struct Counted {
     buffer: wgpu::Buffer,
     _charge: Charge,
+    #[cfg(target_family = "wasm")]
+    _destroyer: Option<super::destroying::Destroyer>,
 }
 
 impl Deref for Allocation {
@@ -98,7 +100,12 @@ impl Gpu {
         let descriptor = wgpu::BufferDescriptor { label: Some(label), size, usage, mapped_at_creation };
         let doing = format!("allocating {size} bytes for `{label}`");
         let buffer = self.guarded(&doing, || self.device().create_buffer(&descriptor))?;
-        Ok(Allocation(Arc::new(Counted { buffer, _charge: charge })))
+        Ok(Allocation(Arc::new(Counted {
+            #[cfg(target_family = "wasm")]
+            _destroyer: self.destroyer(&buffer),
+            buffer,
+            _charge: charge,
+        })))
     }
 
     /// Refuses unless `bytes` more can be had. wgpu does not tell how much is free, so this allocates them for a moment.
