@@ -1,0 +1,73 @@
+//! A model on the device.
+
+use autoenc::nn::Entry;
+use autoenc::{Autoencoder, Gpu, Model};
+use wasm_bindgen::prelude::*;
+
+use crate::data::{Data, Output};
+use crate::{Device, Result};
+
+#[wasm_bindgen]
+pub struct Network {
+    pub(crate) model: Model,
+    pub(crate) autoencoder: Autoencoder,
+}
+
+#[wasm_bindgen]
+impl Network {
+    pub fn load(device: &Device, bytes: &[u8]) -> Result<Network> {
+        Self::upload(&device.0, Model::from_bytes(bytes)?)
+    }
+
+    pub fn input(&self) -> Vec<usize> {
+        self.model.architecture().input.dims()
+    }
+
+    pub fn code(&self) -> Vec<usize> {
+        self.model.architecture().code().dims()
+    }
+
+    pub fn parameters(&self) -> usize {
+        self.model.architecture().parameter_count()
+    }
+
+    #[wasm_bindgen(js_name = takesAnySize)]
+    pub fn takes_any_size(&self) -> bool {
+        self.model.architecture().takes_any_size()
+    }
+
+    pub async fn encode(&self, data: Data) -> Result<Output> {
+        self.run(Entry::Encode, data).await
+    }
+
+    pub async fn decode(&self, codes: Data) -> Result<Output> {
+        self.run(Entry::Decode, codes).await
+    }
+
+    pub async fn reconstruct(&self, data: Data) -> Result<Output> {
+        self.run(Entry::Reconstruct, data).await
+    }
+
+    pub async fn save(&self) -> Result<Vec<u8>> {
+        Ok(self.current().await?.to_bytes())
+    }
+}
+
+impl Network {
+    pub(crate) fn upload(gpu: &Gpu, model: Model) -> Result<Self> {
+        Ok(Self { autoencoder: Autoencoder::new(gpu, &model)?, model })
+    }
+
+    /// The model with the weights that are on the device. While those are its own, it keeps its usual errors.
+    pub(crate) async fn current(&self) -> Result<Model> {
+        let weights = self.autoencoder.weights().download_async().await?;
+        Ok(if weights == *self.model.weights() { self.model.clone() } else { self.model.with_weights(weights)? })
+    }
+
+    async fn run(&self, entry: Entry, data: Data) -> Result<Output> {
+        let (layers, stored) = (self.model.architecture(), self.model.preprocessing());
+        let usual = if entry == Entry::Decode { layers.code() } else { layers.input };
+        let examples = data.examples(&stored.input, Some(usual), layers.takes_any_size())?;
+        Ok(Output(self.autoencoder.run_async(entry, &examples).await?, stored.output().clone()))
+    }
+}
