@@ -72,6 +72,8 @@ fn run_page(page: &Path) {
                 None if code.starts_with("[dependencies]") => drop(code.parse::<toml::Table>().unwrap()),
                 None => drop(Recipe::from_toml(&code).unwrap().architecture(autoenc::Shape::image(1, 28, 28)).unwrap()),
             },
+            // `web/check` runs these in a browser.
+            "ts" if page.ends_with("browser.md") => {}
             "rust" => snippets::assert_is_run(&code),
             other => assert_eq!(other, "text", "{} has a block that nothing checks", page.display()),
         }
@@ -93,6 +95,7 @@ pages! {
     readme: "README.md",
     anomalies: "docs/anomalies.md",
     architecture: "docs/architecture.md",
+    browser: "docs/browser.md",
     classifiers: "docs/classifiers.md",
     contributing: "docs/contributing.md",
     data: "docs/data.md",

@@ -23,7 +23,10 @@ export function isImages(data: unknown): data is readonly ImageData[] {
   return Array.isArray(data) && data.every((item) => item instanceof ImageData);
 }
 
-/** Copies `data` into wasm's memory, so that the caller may change it straight away. Plain JavaScript can pass anything. */
+/**
+ * Copies `data` into wasm's memory, so that the caller may change it straight away. Plain JavaScript can pass anything.
+ * @internal
+ */
 export function copyIn(data: unknown): wasm.Data {
   if (data instanceof ImageData) return copyIn([data]);
   if (isImages(data)) {
