@@ -68,12 +68,15 @@ impl Shapes {
         if !(1..=limits::RANK).contains(&dims.len()) || dims.contains(&0) {
             return Err(Error::Graph(format!("a value must have 1 to {} axes and no empty one", limits::RANK)));
         }
-        if more.iter().try_fold(8usize, |count, &dim| count.checked_mul(dim)).is_none() {
+        // 32 bits have none to spare: a value of a 4K frame fills a fifth of them, though it is only ever held in tiles.
+        let spare: usize = if usize::BITS > 32 { 8 } else { 1 };
+        if more.iter().try_fold(spare, |count, &dim| count.checked_mul(dim)).is_none() {
             return Err(Error::Limit(format!("a value of {:?} is beyond the limit of any device", &more[1..])));
         }
         let mut growing = (0..dims.len()).filter(|&axis| more.get(axis) != Some(&dims[axis]));
         let (rows_axis, further) = (growing.next(), growing.next());
-        let is_whole = |axis: usize| dims[axis] * TRIED_ROWS[1] == more[axis] * TRIED_ROWS[0];
+        let is_whole =
+            |axis: usize| dims[axis] as u64 * TRIED_ROWS[1] as u64 == more[axis] as u64 * TRIED_ROWS[0] as u64;
         let had_rows = Vec::from_iter(inputs.iter().filter_map(|&id| self.rows_axis(id)));
         let slides = op.geometry().is_some() || matches!(op, Op::Repeat { .. } | Op::Resize { .. });
         if further.is_some()

@@ -64,7 +64,7 @@ test("a model decodes its codes, saves its own bytes, and trains further", async
 
 test("a memory limit cuts an image into tiles, with the same result", async (test) => {
   const page = await packagePage(test);
-  const [whole = [], tiled = []] = await page.evaluate(
+  const [whole, tiled] = await page.evaluate(
     async ({ file, values }) => {
       const run = async (on: typeof engine) => {
         const model = await on.load(Uint8Array.from(file));
@@ -75,6 +75,20 @@ test("a memory limit cuts an image into tiles, with the same result", async (tes
     { file: [...trainedModel("unet")], values: waves([3, 150, 131]) },
   );
   assertClose(tiled, whole, 1e-4);
+});
+
+test("a photo of 24 megapixels is planned within 32 bits", async (test) => {
+  const page = await packagePage(test);
+  const found = await page.evaluate(
+    async (file) => {
+      const model = await engine.load(Uint8Array.from(file));
+      // Running it would take too long on a CPU, so it gets only as far as its first read-back.
+      engine.close();
+      return refusal(model.reconstruct({ values: new Uint8Array(3 * 4000 * 6000), shape: [1, 3, 4000, 6000] }));
+    },
+    [...trainedModel("unet")],
+  );
+  assert.match(found, /the device was lost/);
 });
 
 test("bad input is refused with its cause, and harms nothing", async (test) => {
