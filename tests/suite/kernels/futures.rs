@@ -44,6 +44,19 @@ fn training_and_inference_give_what_their_blocking_forms_give() {
 }
 
 #[test]
+fn a_run_with_patience_finishes_and_is_restored_under_any_executor() {
+    let mut recipe = Recipe::new([Layer::dense(3)]);
+    recipe.set_all(["epochs=3", "patience=1", "validation_split=0.2", "l1=0.1"]).unwrap();
+    let (model, examples) = (Model::new(recipe, Shape::Features(8)).unwrap(), random_examples(Shape::Features(8), 50));
+    let mut trainer = Trainer::new(&gpu(), &model, Arc::new(examples), None).unwrap();
+    let start = run(trainer.state_async()).unwrap();
+    let wanted = trainer.finish().unwrap();
+    run(trainer.restore_async(&start)).unwrap();
+    assert_eq!(run(trainer.finish_async()).unwrap(), wanted);
+    assert_ne!(wanted, start.weights);
+}
+
+#[test]
 fn a_trainer_goes_on_from_a_state_after_its_future_was_dropped() {
     let model = Model::new(Recipe::new([Layer::dense(50)]), Shape::Features(100)).unwrap();
     let mut trainer = Trainer::new(&gpu(), &model, Arc::new(random_examples(Shape::Features(100), 500)), None).unwrap();

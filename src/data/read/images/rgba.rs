@@ -55,3 +55,21 @@ fn convert(from: &Transform, to: &Transform, shape: Shape, values: &mut [f32]) {
         to.undo(shape, values);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pixels_take_the_units_of_the_training_data_and_come_back() {
+        let image = Some(Shape::image(1, 1, 3));
+        let (levels, flat) =
+            (Transform { image, range: Some([0.0, 255.0]), ..Transform::default() }, Shape::Features(3));
+        let pixels = [[51, 51, 51, 255], [255, 0, 0, 255], [0; 4]].concat();
+        let values = levels.example_of_rgba(pixels.clone(), [1, 3], flat).unwrap();
+        assert_eq!(Vec::from_iter(values.iter().map(|value| value.round())), [51.0, 76.0, 255.0]);
+        let greys = [51, 76, 255].map(|grey| [grey, grey, grey, 255]).concat();
+        assert_eq!(levels.rgba_of_example(values, flat).unwrap(), (greys, [1, 3]));
+        assert!(levels.example_of_rgba(pixels, [1, 2], flat).is_err());
+    }
+}
