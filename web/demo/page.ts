@@ -77,16 +77,21 @@ worker.onerror = () => {
   show({ kind: "failed", message: "its worker did not start, or stopped" });
 };
 
-part("pause").onclick = () => {
-  isPaused = !isPaused;
+function pause(wanted: boolean): void {
+  isPaused = wanted;
   part("pause").textContent = isPaused ? "Resume" : "Pause";
   ask({ kind: "pause", isPaused });
-};
-for (const kind of ["restart", "save"] as const) {
-  part(kind).onclick = () => {
-    ask({ kind });
-  };
 }
+part("pause").onclick = () => {
+  pause(!isPaused);
+};
+part("restart").onclick = () => {
+  ask({ kind: "restart" });
+  pause(false);
+};
+part("save").onclick = () => {
+  ask({ kind: "save" });
+};
 canvas("map").onpointermove = ({ offsetX, offsetY }) => {
   if (!codeAt || isDecoding) return;
   isDecoding = true;

@@ -6,7 +6,7 @@ import { newPage, origin, pixelsOf } from "./browser.js";
 import { assertClose, autoenc, picture, trainedModel, write } from "./native.js";
 
 const DEMO = `${origin}/dist/`;
-const STEPS = 150;
+const STEPS = 80;
 /** The most that the loss may be after those, as a share of the first. */
 const LOSS_SHARE = 0.7;
 /** The usual and the longest wait for a timer of 10 ms. They allow for a busy machine with two cores. */
@@ -77,7 +77,6 @@ test("training lowers the loss, and the page stays responsive", async (test) => 
   assertClose(await drawn(page, "#result"), wanted, 1);
 
   await page.click("#restart");
-  await page.click("#pause");
   await page.waitForFunction((steps) => Number(document.getElementById("step")?.textContent) < steps, STEPS);
   assert.equal(await page.textContent("#failure"), "");
 });

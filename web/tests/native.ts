@@ -52,11 +52,14 @@ export function assertClose(found: number[], wanted: number[], tolerance: number
   return difference;
 }
 
+const trained: Record<string, Buffer> = {};
+
 /** A colour model, briefly trained by the command. */
 export function trainedModel(recipe: string): Buffer {
   const shape = [32, 3, 16, 16];
   write("colour.npy", npy(waves(shape), shape));
-  return autoenc(`train ${recipe} --data colour.npy --set epochs=10 --no-reports`, `${recipe}.safetensors`);
+  const command = `train ${recipe} --data colour.npy --set epochs=10 --no-reports`;
+  return (trained[recipe] ??= autoenc(command, `${recipe}.safetensors`));
 }
 
 /** An opaque picture of 61x45 pixels, which no stride divides, as a PNG file. */
