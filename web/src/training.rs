@@ -51,6 +51,9 @@ impl Training {
                 recipe.set_all(&settings).map(|()| recipe)?
             }
         };
+        if recipe.pretrain.is_some() {
+            return Err(JsError::new("the recipe has a `[pretrain]` table, which only the command can follow"));
+        }
         let model = Model::new(recipe, inputs.shape())?.with_preprocessing(preprocessing)?;
         Self::new(&device.0, model.starting_at_mean(targets.as_ref().unwrap_or(&inputs))?, inputs, targets)
     }
