@@ -42,14 +42,17 @@ export async function newPage(test: TestContext, hasWebGpu = true): Promise<Page
   return page;
 }
 
-/** A page with an open engine. */
-export async function packagePage(test: TestContext): Promise<Page> {
+/** A page with an open engine. With `asGpu` it takes the kernels that visitors get, not those for a software driver. */
+export async function packagePage(test: TestContext, asGpu = false): Promise<Page> {
   const page = await newPage(test);
+  if (asGpu)
+    await page.evaluate("void Object.defineProperty(GPUAdapterInfo.prototype, 'isFallbackAdapter', { value: false })");
   await page.evaluate(async (path) => {
     const { Engine } = (await import(path)) as typeof autoenc;
     const refusal = (call: Promise<unknown>) => call.then(() => "no error", String);
     Object.assign(globalThis, { Engine, engine: await Engine.open(), refusal });
   }, "/dist/lib/index.js");
+  if (asGpu) assert.equal(await page.evaluate(() => engine.isSoftware), false);
   return page;
 }
 

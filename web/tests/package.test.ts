@@ -75,6 +75,11 @@ test("a memory limit cuts an image into tiles, with the same result", async (tes
     { file: [...trainedModel("unet")], values: waves([3, 150, 131]) },
   );
   assertClose(tiled, whole, 1e-4);
+  const tooSmall = await page.evaluate(
+    async (file) => refusal((await Engine.open({ memoryLimit: 1000 })).load(Uint8Array.from(file))),
+    [...trainedModel("unet")],
+  );
+  assert.match(tooSmall, /memory limit of 1000 bytes/);
 });
 
 test("a photo of 24 megapixels is planned within 32 bits", async (test) => {
@@ -112,6 +117,7 @@ test("bad input is refused with its cause, and harms nothing", async (test) => {
       "needs the data's `shape`": engine.train(values),
       "did you mean `unet`": engine.train(values, { recipe: "unett" }),
       "did you mean `epochs`": engine.train(values, { recipe, settings: { epocs: 1 } }),
+      "only the command can follow": engine.train({ values, shape: [10, 6] }, { recipe: "dbn" }),
       "takes the place of `recipe`": engine.train(values, { recipe, from: model }),
       "limit of": engine.train(
         { values, shape: [1, 60] },
@@ -149,7 +155,27 @@ test("what the browser reports late still reaches the caller, in every later cal
     };
     const model = await engine.load(file);
     engine.close();
-    return { ...found, "the device was lost": [await refusal(model.reconstruct(values))] };
+    const lost = await refusal(model.reconstruct(values));
+    // A software driver has all of the machine's memory, so this is only its answer.
+    GPUDevice.prototype.popErrorScope = () => Promise.resolve(new GPUOutOfMemoryError(""));
+    const full = await refusal((await (await Engine.open()).load(file)).save());
+    return { ...found, "the device was lost": [lost], "ran out of memory while allocating": [full] };
   }, RECIPE);
   for (const [wanted, found] of Object.entries(refusals)) for (const it of found) assert.match(it, new RegExp(wanted));
+});
+
+test("a panic rejects the call that it ends, and all later ones", async (test) => {
+  const page = await packagePage(test);
+  const refusals = await page.evaluate(async (recipe) => {
+    const { model } = await engine.train(new Float32Array(60), { recipe });
+    addEventListener("error", (trap) => {
+      trap.preventDefault();
+    });
+    // wgpu unwraps this.
+    GPUDevice.prototype.createBuffer = () => {
+      throw new RangeError("no room");
+    };
+    return [await refusal(model.save()), await refusal(Engine.open())];
+  }, RECIPE);
+  for (const found of refusals) assert.match(found, /the engine stopped.*no room/s);
 });

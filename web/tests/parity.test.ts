@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
 import { packagePage } from "./browser.js";
-import { assertClose, autoenc, largestDifference, npy, npyValues, waves, write } from "./native.js";
+import { assertClose, autoenc, largestDifference, npy, npyValues, trainedModel, waves, write } from "./native.js";
 
 const INFERENCE_TOLERANCE = 1e-4;
 const TRAINING_TOLERANCE = 1e-3;
@@ -26,7 +26,7 @@ const RECIPES: Record<string, string> = {
 
 for (const [name, recipe] of Object.entries(RECIPES)) {
   test(`${name}: training and a stored model give the native results`, async (test) => {
-    const [page, shape] = [await packagePage(test), [12, 3, 12, 12]];
+    const [page, shape] = [await packagePage(test, true), [12, 3, 12, 12]];
     const values = waves(shape);
     const ours = await page.evaluate(
       async ({ recipe, values, shape }) => {
@@ -62,6 +62,20 @@ for (const [name, recipe] of Object.entries(RECIPES)) {
     test.diagnostic(`outputs differ by ${outputGap}, codes by ${codeGap}, and after training by ${trainingGap}`);
   });
 }
+
+test("a frame gives the native result by the direct convolution", async (test) => {
+  const [page, shape] = [await packagePage(test, true), [1, 3, 150, 131]];
+  const [file, values] = [trainedModel("unet"), waves(shape)];
+  write("frame.npy", npy(values, shape));
+  const found = await page.evaluate(
+    async ({ file, values, shape }) => {
+      const model = await engine.load(Uint8Array.from(file));
+      return [...(await model.reconstruct({ values: Float32Array.from(values), shape })).values];
+    },
+    { file: [...file], values, shape },
+  );
+  assertClose(found, npyValues(autoenc("reconstruct unet.safetensors frame.npy", "out.npy")), INFERENCE_TOLERANCE);
+});
 
 test("the models of earlier releases give the native results", async (test) => {
   const page = await packagePage(test);
