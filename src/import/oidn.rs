@@ -55,11 +55,13 @@ const SRGB: Curve = Curve {
 };
 
 impl Curve {
-    /// Each piece gets only values from its own range, so that the others' gradients stay finite.
+    /// The two upper pieces share one logarithm. It gets only values from their range, so that gradients stay finite.
     fn apply<'n>(&self, y: Value<'n>) -> Value<'n> {
         let ([low, high], [b, c, d], [e, f, g]) = (self.knees, self.power, self.logarithm);
-        let lower = y.greater(low).select((y.max(low).ln() * c).exp() * b + d, y * self.linear);
-        if high == LARGEST { lower } else { y.greater(high).select((y + f).ln() * e + g, lower) }
+        let is_high = (high < LARGEST).then(|| y.greater(high));
+        let logarithm = is_high.map_or(y, |is_high| y + is_high * f).max(low).ln();
+        let lower = y.greater(low).select((logarithm * c).exp() * b + d, y * self.linear);
+        is_high.map_or(lower, |is_high| is_high.select(logarithm * e + g, lower))
     }
 
     fn undo<'n>(&self, x: Value<'n>) -> Value<'n> {
@@ -189,12 +191,10 @@ fn trace<'n>(scope: &Scope<'n>, image: Value<'n>, kind: Denoiser, weights: &Weig
             return Ok(("prepare", Role::Other, colour));
         }
         // Each channel picks its own formula, so that the padding and all formulas are one pass over the image.
-        let by_part = |values: [f32; 3]| {
-            Array::new([channels, 1, 1], (0..channels).map(|at| values[at / 3]).collect()).map(|it| scope.constant(it))
-        };
-        // Albedo beside a colour goes through no curve.
-        let guide = by_part([0.0, 0.0, 1.0])?.select(Denoiser::Normal.compress(x), x).clamp(0.0, 1.0);
-        Ok(("prepare", Role::Other, by_part([0.0, 1.0, 1.0])?.select(guide, colour)))
+        // Albedo beside a colour goes through no curve, normals go from [-1, 1] to [0, 1], and 0 marks the colour.
+        let gains = (0..channels).map(|at| [0.0, 1.0, 0.5][at / 3]);
+        let gain = scope.constant(Array::new([channels, 1, 1], gains.collect())?);
+        Ok(("prepare", Role::Other, gain.select((x * gain - gain + 1.0).clamp(0.0, 1.0), colour)))
     };
 
     let mut skips = vec![scope.stage("input", image, Activation::Linear, prepare)?];
