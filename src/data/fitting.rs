@@ -135,12 +135,12 @@ impl Transform {
     /// The way to scale data like `training`, which is in its own units, for a model that is trained in memory.
     pub fn fit(training: &dyn Dataset, scaling: Scaling) -> Result<Self> {
         let mut transform = Self { image: training.shape().size().map(|_| training.shape()), ..Self::default() };
-        transform.fit_to(
-            &Self { in_f64: true, ..Self::default() }.scaled(training),
-            Some(scaling),
-            Needs::default(),
-        )?;
-        Ok(transform)
+        transform.fit_in_memory(training, Some(scaling), Needs::default()).map(|()| transform)
+    }
+
+    /// [`fit_to`](Self::fit_to) for rows that no reader has prepared.
+    pub(crate) fn fit_in_memory(&mut self, training: &dyn Dataset, asked: Option<Scaling>, needs: Needs) -> Result<()> {
+        self.fit_to(&Self { in_f64: true, ..Self::default() }.scaled(training), asked, needs).map(drop)
     }
 
     /// New automatic scales, if under these the `training` rows are out of a model's reach or far from its usual size.

@@ -24,7 +24,6 @@ pub(crate) use checks::{check_unit_range_or, is_in_unit_range};
 pub use dataset::{Dataset, Encoding};
 pub(crate) use examples::Cycled;
 pub use examples::{Examples, Subset};
-#[cfg(feature = "report")]
 pub(crate) use fitting::Needs;
 #[cfg(feature = "report")]
 pub(crate) use holdout::groups_of;

@@ -11,11 +11,11 @@
 //! # Ok::<(), autoenc::Error>(())
 //! ```
 
-#[cfg(feature = "report")]
 mod adapting;
 mod build;
 mod built_in;
 mod classifier;
+mod draft;
 mod edit;
 mod fields;
 mod for_data;
@@ -32,6 +32,9 @@ mod write;
 
 pub use crate::gpu::Precision;
 pub use classifier::{ClassifierSettings, PseudoLabels};
+#[cfg(feature = "report")]
+pub(crate) use draft::Author;
+pub use draft::Draft;
 #[cfg(feature = "report")]
 pub(crate) use edit::Difference;
 pub use hybrid::HybridSettings;

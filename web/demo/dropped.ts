@@ -11,11 +11,11 @@ let latest = Promise.resolve();
 export function drop(files: File[], live: () => Promise<Model>): void {
   latest = latest
     .then(async () => {
+      const faults: string[] = [];
       for (const file of files) {
-        await read(file).catch((error: unknown) => {
-          throw new Error(`${file.name}: ${messageOf(error)}`);
-        });
+        await read(file).catch((error: unknown) => faults.push(`${file.name}: ${messageOf(error)}`));
       }
+      if (faults.length > 0) throw new Error(faults.join(" · "));
       await run(own?.model ?? (await live()), own?.name ?? "the model above");
     })
     .catch((error: unknown) => {

@@ -8,8 +8,8 @@ export interface Tensor<Values = Float32Array> {
 }
 
 /**
- * Floats are in the data's own units, with pixels in [0, 1]. Bytes are divided by 255. A bare array holds examples of the
- * model's own shape. Images are read as the command reads image files.
+ * Floats are in the data's own units, with pixels in [0, 1]. Bytes are read as in an array file. A bare array holds
+ * examples of the model's own shape. Images are read as the command reads image files.
  */
 export type Data = Float32Array | Uint8Array | Tensor<Float32Array | Uint8Array> | ImageData | readonly ImageData[];
 

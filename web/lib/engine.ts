@@ -55,20 +55,26 @@ export class Engine {
   async load(file: Uint8Array | ArrayBuffer): Promise<Model> {
     const bytes: unknown = file instanceof ArrayBuffer ? new Uint8Array(file) : file;
     if (!(bytes instanceof Uint8Array)) throw new TypeError("a model must be a Uint8Array or an ArrayBuffer");
-    return this.#handle.use((device) => new Model(wasm.Network.load(device, bytes)));
+    const copy = bytes.slice();
+    return this.#handle.use((device) => new Model(wasm.Network.load(device, copy)));
   }
 
   /** Prepares to train on `data`. For a new model, it must be images or have a `shape`, unless the recipe has an `input`. */
-  async train(data: Data, { recipe, from, settings = {}, targets }: TrainOptions = {}): Promise<Trainer> {
+  async train(data: Data, { recipe, from, settings = {}, targets, ...others }: TrainOptions = {}): Promise<Trainer> {
+    const [stranger] = Object.keys(others);
+    if (stranger) throw new TypeError(`\`${stranger}\` is no option; a recipe's keys go in \`settings\``);
     if (!["string", "undefined"].includes(typeof recipe)) throw new TypeError("`recipe` must be text");
     if (from !== undefined && (!(from instanceof Model) || recipe !== undefined)) {
       throw new TypeError("`from` must be a model, and takes the place of `recipe`");
     }
     const assignments = Object.entries(settings).map(([key, value]) => `${key}=${String(value)}`);
     const [inputs, outputs] = [copyIn(data), targets === undefined ? undefined : copyIn(targets)];
-    const training = from
-      ? from.handle.use((network) => wasm.Training.further(network, assignments, inputs, outputs))
-      : this.#handle.use((device) => wasm.Training.start(device, recipe, assignments, inputs, outputs));
+    const source = await from?.save();
+    const training = this.#handle.use((device) =>
+      source
+        ? wasm.Training.further(device, source, assignments, inputs, outputs)
+        : wasm.Training.start(device, recipe, assignments, inputs, outputs),
+    );
     return new Trainer(await training);
   }
 

@@ -1,6 +1,6 @@
 //! Typed arrays and `ImageData`, to and from the library's examples.
 
-use autoenc::data::Transform;
+use autoenc::data::{DataSettings, Transform};
 use autoenc::{Array, Examples, Pair, Shape};
 use js_sys::{Float32Array, Uint8ClampedArray};
 use wasm_bindgen::prelude::*;
@@ -51,13 +51,20 @@ impl Data {
         !matches!(self.0, Values::Floats(_))
     }
 
+    /// The shape that `settings` give images for a new model, if they are images.
+    pub fn image_shape(&self, settings: &DataSettings) -> Option<Shape> {
+        let Values::Images(images) = &self.0 else { return None };
+        let [height, width] = settings.size.or(images.first().map(|image| image.1))?;
+        Some(Shape::image(settings.channels.unwrap_or(3), height, width))
+    }
+
     /// As examples for a model's end that has this `transform` and the shape `usual`, if there is a model yet.
     pub fn examples(self, transform: &Transform, usual: Option<Shape>, takes_any_size: bool) -> Result<Examples> {
         let stated = self.1.map(Shape::try_from).transpose().map_err(|fault| JsError::new(&fault))?;
         let shape = stated.or(usual).ok_or_else(|| JsError::new("a new model needs the data's `shape`"));
         Ok(match self.0 {
             Values::Floats(values) => Examples::from_floats(shape?, values)?,
-            Values::Bytes(values) => Examples::from_bytes(shape?, values)?,
+            Values::Bytes(values) => transform.examples_of_bytes(shape?, values)?,
             Values::Images(images) => {
                 let [height, width] = images.first().map_or([1; 2], |image| image.1);
                 let own = Shape::image(usual.map_or(3, Shape::channels), height, width);

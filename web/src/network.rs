@@ -49,19 +49,16 @@ impl Network {
     }
 
     pub async fn save(&self) -> Result<Vec<u8>> {
-        Ok(self.current().await?.to_bytes())
+        // While the weights on the device are the model's own, it keeps its usual errors.
+        let weights = self.autoencoder.weights().download_async().await?;
+        let is_unchanged = weights == *self.model.weights();
+        Ok(if is_unchanged { self.model.to_bytes() } else { self.model.with_weights(weights)?.to_bytes() })
     }
 }
 
 impl Network {
     pub(crate) fn upload(gpu: &Gpu, model: Model) -> Result<Self> {
         Ok(Self { autoencoder: Autoencoder::new(gpu, &model)?, model })
-    }
-
-    /// The model with the weights that are on the device. While those are its own, it keeps its usual errors.
-    pub(crate) async fn current(&self) -> Result<Model> {
-        let weights = self.autoencoder.weights().download_async().await?;
-        Ok(if weights == *self.model.weights() { self.model.clone() } else { self.model.with_weights(weights)? })
     }
 
     async fn run(&self, entry: Entry, data: Data) -> Result<Output> {

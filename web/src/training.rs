@@ -3,8 +3,9 @@
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use autoenc::data::{Dataset, Preprocessing, Transform};
-use autoenc::{Autoencoder, Examples, Gpu, Model, Recipe, Trainer};
+use autoenc::data::{DataSettings, Dataset, Preprocessing, Scaling, Transform};
+use autoenc::recipe::Draft;
+use autoenc::{Autoencoder, Examples, Gpu, Model, Recipe, Shape, Trainer};
 use wasm_bindgen::prelude::*;
 
 use crate::data::Data;
@@ -27,45 +28,35 @@ impl Training {
         inputs: Data,
         targets: Option<Data>,
     ) -> Result<Training> {
-        let read = |text: String| if text.contains('=') { Recipe::from_toml(&text) } else { Recipe::built_in(&text) };
-        let mut given = recipe.map(read).transpose()?;
-        given.iter_mut().try_for_each(|recipe| recipe.set_all(&settings))?;
-        let side = |data: Data, shape| {
-            let pixels = data.is_pixels();
-            let examples = data.examples(&Transform::default(), shape, false)?;
-            let transform = match given.as_ref().and_then(|recipe| recipe.data.scaling) {
-                Some(scaling) => Transform::fit(&examples, scaling)?,
-                None => Transform { image: examples.shape().size().map(|_| examples.shape()), ..Transform::default() },
-            };
-            Result::Ok((examples, Transform { pixels, ..transform }))
+        let draft = Draft::new(recipe.as_deref(), settings)?;
+        let (given, reading) = (draft.recipe(), &draft.recipe().data);
+        check_followed(given, &inputs)?;
+        let side = |data: Data, shape: Option<Shape>| {
+            let (fit, background) = (reading.fit.unwrap_or_default(), reading.background);
+            let transform = Transform { pixels: data.is_pixels(), fit, background, ..Transform::default() };
+            let shape = shape.filter(|shape| shape.size().is_some()).or(data.image_shape(reading)).or(shape);
+            let examples = data.examples(&transform, shape, false)?;
+            let image = examples.shape().size().map(|_| examples.shape());
+            Result::Ok((examples, Transform { image, ..transform }))
         };
-        let (inputs, input) = side(inputs, given.as_ref().and_then(|recipe| recipe.model.input))?;
-        let output =
-            given.as_ref().map(|recipe| recipe.architecture(inputs.shape())).transpose()?.map(|it| it.output());
+        let (inputs, input) = side(inputs, given.model.input)?;
+        let output = recipe.map(|_| given.architecture(inputs.shape())).transpose()?.map(|layers| layers.output());
         let (targets, target) = targets.map(|targets| side(targets, output)).transpose()?.unzip();
-        let preprocessing = Preprocessing { input, target, classes: Vec::new() };
-        let recipe = match given {
-            Some(recipe) => recipe,
-            None => {
-                let mut recipe = Recipe::for_data(&inputs, targets.as_ref().map(|it| it as _), &preprocessing)?;
-                recipe.set_all(&settings).map(|()| recipe)?
-            }
-        };
-        if recipe.pretrain.is_some() {
-            return Err(JsError::new("the recipe has a `[pretrain]` table, which only the command can follow"));
-        }
+        let mut preprocessing = Preprocessing { input, target, classes: Vec::new() };
+        let recipe = draft.settle(&inputs, targets.as_ref().map(|it| it as _), &mut preprocessing)?;
         let model = Model::new(recipe, inputs.shape())?.with_preprocessing(preprocessing)?;
         Self::new(&device.0, model.starting_at_mean(targets.as_ref().unwrap_or(&inputs))?, inputs, targets)
     }
 
-    /// Starts from a copy of `network`'s weights.
-    pub async fn further(
-        network: &Network,
+    /// Starts from the model in the file `source`.
+    pub fn further(
+        device: &Device,
+        source: &[u8],
         settings: Vec<String>,
         inputs: Data,
         targets: Option<Data>,
     ) -> Result<Training> {
-        let source = network.current().await?;
+        let source = Model::from_bytes(source)?;
         let (layers, stored) = (source.architecture(), source.preprocessing());
         let inputs = inputs.examples(&stored.input, Some(layers.input), layers.takes_any_size())?;
         let source = source.fitted_to(inputs.shape())?;
@@ -73,8 +64,11 @@ impl Training {
         let targets = targets.map(|data| data.examples(stored.output(), Some(layers.output()), false)).transpose()?;
         let mut recipe = source.recipe().clone();
         recipe.set_all(&settings)?;
+        if (&recipe.data, &recipe.pretrain) != (&source.recipe().data, &source.recipe().pretrain) {
+            return Err(JsError::new("a model that is trained further keeps its `[data]` and `[pretrain]` tables"));
+        }
         let model = Model::new(recipe, layers.input)?.with_preprocessing(stored.clone())?;
-        Self::new(network.autoencoder.weights().gpu(), model.with_weights(source.weights().clone())?, inputs, targets)
+        Self::new(&device.0, model.with_weights(source.weights().clone())?, inputs, targets)
     }
 
     #[wasm_bindgen(js_name = totalSteps)]
@@ -126,4 +120,23 @@ impl Training {
         let trainer = Trainer::new(gpu, &model, Arc::new(inputs), targets.map(|targets| Arc::new(targets) as _))?;
         Ok(Self { model, trainer })
     }
+}
+
+/// Refuses the parts of a recipe that only the command can follow.
+fn check_followed(recipe: &Recipe, inputs: &Data) -> Result<()> {
+    let DataSettings { scaling, fit, background, size, channels, .. } = recipe.data;
+    let mut followed = DataSettings { scaling, ..DataSettings::default() };
+    if inputs.image_shape(&recipe.data).is_some() {
+        followed = DataSettings { fit, background, size, channels, ..followed };
+    }
+    let fault = if recipe.pretrain.is_some() {
+        "the recipe has a `[pretrain]` table, which only the command can follow"
+    } else if recipe.data != followed {
+        "of `[data]`, the package follows only `scaling` and, for images, `fit`, `background`, `size` and `channels`"
+    } else if scaling == Some(if inputs.is_pixels() { Scaling::None } else { Scaling::Pixels }) {
+        "bytes and images are pixels here, and floats are not; leave out `data.scaling`"
+    } else {
+        return Ok(());
+    };
+    Err(JsError::new(fault))
 }

@@ -179,3 +179,43 @@ test("a panic rejects the call that it ends, and all later ones", async (test) =
   }, RECIPE);
   for (const found of refusals) assert.match(found, /the engine stopped.*no room/s);
 });
+
+test("data in any unit is scaled as by the command, and bytes mean what they do there", async (test) => {
+  const [page, shape] = [await packagePage(test), [40, 4]];
+  const values = waves(shape).map((value, at) => Math.round(value * 30 * (1 + (at % 4)) + 25 * (at % 4)));
+  write("units.npy", npy(values, shape));
+  for (const recipe of [undefined, "deep"]) {
+    const ours = await page.evaluate(
+      async ({ recipe, values, shape }) => {
+        const data = { values: Float32Array.from(values), shape };
+        const settings = { epochs: 1, optimizer: "sgd", learning_rate: 1e-4 };
+        const model = await (await engine.train(data, { ...(recipe && { recipe }), settings })).finish();
+        const [floats, bytes] = [await model.reconstruct(data), await model.reconstruct(Uint8Array.from(values))];
+        return { floats: [...floats.values], bytes: [...bytes.values] };
+      },
+      { recipe, values, shape },
+    );
+    const settings = "--set epochs=1 --set optimizer=sgd --set learning_rate=1e-4 --no-reports";
+    autoenc(`train ${recipe ?? ""} --data units.npy ${settings}`.replace("  ", " "), "units.safetensors");
+    assertClose(ours.floats, npyValues(autoenc("reconstruct units.safetensors units.npy", "out.npy")), 0.01);
+    assert.deepEqual(ours.bytes, ours.floats);
+  }
+});
+
+test("a new model follows the keys for images, and refuses other keys and options", async (test) => {
+  const page = await packagePage(test);
+  const found = await page.evaluate(async () => {
+    const images = [new ImageData(6, 8), new ImageData(9, 9)];
+    const settings = { "data.size": 4, "data.channels": 1, validation_split: 0 };
+    const { model } = await engine.train(images, { settings });
+    return [
+      model.inputShape.join(),
+      await refusal(engine.train(images, { settings: { "data.patch": 4 } })),
+      await refusal(engine.train(images, { from: model, settings: { "data.size": 2 } })),
+      await refusal(engine.train(images, { epochs: 1 } as object)),
+    ];
+  });
+  for (const [at, words] of [/^1,4,4$/, /follows only/, /keeps its/, /`epochs` is no option/].entries()) {
+    assert.match(found[at] ?? "", words);
+  }
+});

@@ -4,8 +4,8 @@
 //! only cast so much doubt that the file is refused.
 
 use super::{Request, fault};
-use crate::Result;
-use crate::data::{Scaling, Transform};
+use crate::data::{Examples, Scaling, Transform};
+use crate::{Error, Result, Shape};
 
 /// Values beyond this are not meant to lie in [0, 1].
 const UNIT_REACH: f32 = 2.0;
@@ -23,6 +23,12 @@ pub enum Numbers {
     Floats,
 }
 
+impl Numbers {
+    fn white(self) -> Option<f32> {
+        if let Self::Pixels(white) = self { Some(white) } else { None }
+    }
+}
+
 /// What a file's values are like.
 #[derive(Clone, Copy)]
 pub struct Survey {
@@ -33,7 +39,7 @@ pub struct Survey {
 
 /// What to divide by. `survey` is called only where the values could cast doubt on that.
 pub fn divisor(request: Request, numbers: Numbers, survey: impl FnOnce() -> Result<Survey>) -> Result<f32> {
-    let usual = if let Numbers::Pixels(white) = numbers { Some(white) } else { None };
+    let usual = numbers.white();
     let Some(stored) = request.stored else {
         return Ok(match request.settings.scaling {
             Some(Scaling::None) => 1.0,
@@ -52,6 +58,29 @@ pub fn divisor(request: Request, numbers: Numbers, survey: impl FnOnce() -> Resu
                     them as they are";
         Err(fault(request.path, format_args!("{cause}, and these values go from {least} to {most}; {mend}")))
     };
+    stored_divisor(stored, numbers, survey, doubt)
+}
+
+impl Transform {
+    /// `bytes` as examples for a model that was trained this way: pixels or plain numbers, as in an array file.
+    pub fn examples_of_bytes(&self, shape: Shape, bytes: Vec<u8>) -> Result<Examples> {
+        let range = || [bytes.iter().min(), bytes.iter().max()].map(|end| end.map_or(0.0, |&byte| f32::from(byte)));
+        let doubt = |cause: &str, _| Err(Error::Data(format!("{cause}, so bytes have no clear meaning; give floats")));
+        match stored_divisor(self, Numbers::Pixels(255.0), || Ok(Survey { range: range(), whole: true }), doubt)? {
+            1.0 => Examples::from_floats(shape, bytes.into_iter().map(f32::from).collect()),
+            _ => Examples::from_bytes(shape, bytes),
+        }
+    }
+}
+
+/// [`divisor`] for a model that was trained by `stored`. `doubt` makes an error of a cause and the values' range.
+fn stored_divisor(
+    stored: &Transform,
+    numbers: Numbers,
+    survey: impl FnOnce() -> Result<Survey>,
+    doubt: impl Fn(&str, [f32; 2]) -> Result<f32>,
+) -> Result<f32> {
+    let usual = numbers.white();
     match (stored.scaling, stored.range) {
         (Some(Scaling::None), _) => Ok(1.0),
         (Some(Scaling::Pixels), _) => Ok(usual.unwrap_or(255.0)),

@@ -3,14 +3,13 @@
 use std::path::Path;
 
 use super::checkpoint::Checkpoint;
-use super::choosing::{self, Author};
 use super::opening::{self, Opened, Precedent};
-use super::{Training, pretraining, supervision, transfer};
+use super::{Training, choosing, pretraining, supervision, transfer};
 use crate::data::{DataKind, DataSettings, DataSource, Fitting, Preprocessing};
 use crate::import::load_weights;
 use crate::model::Model;
 use crate::model::container::kind_of;
-use crate::recipe::Recipe;
+use crate::recipe::{Author, Recipe};
 use crate::run::sources::settled_differences;
 use crate::run::{Monitor, RecipeSource};
 use crate::{Error, Result, Shape, Weights, memory};
@@ -96,7 +95,7 @@ pub(in crate::run) fn plan(job: &Training, init: Option<&Model>, context: Contex
         (Some(given), ..) => (given, Author::User),
         (None, Some(model), _) | (None, None, Some(model)) => (model.recipe().clone(), Author::User),
         _ if job.data.is_none() => (Recipe::built_in("default")?, Author::BuiltIn),
-        _ => (choosing::draft(&job.overrides)?, Author::Chosen),
+        _ => (Recipe::stand_in(&job.overrides)?, Author::Chosen),
     };
     if let Some(model) = init.filter(|model| recipe.model.graph.is_some() && model.recipe().model.graph.is_some()) {
         recipe.model = model.recipe().model.clone();
@@ -133,8 +132,13 @@ pub(in crate::run) fn plan(job: &Training, init: Option<&Model>, context: Contex
     };
     let recipe = match author {
         Author::User => recipe,
-        Author::BuiltIn => choosing::adapt(recipe, &opened, &training, &job.overrides)?,
-        Author::Chosen => choosing::choose(&opened, &training, &job.overrides)?,
+        Author::BuiltIn => recipe.adapted(&opened.preprocessing, training.wanted(), &job.overrides)?,
+        Author::Chosen => Recipe::chosen(
+            training.inputs.as_ref(),
+            training.targets.as_deref(),
+            &opened.preprocessing,
+            &job.overrides,
+        )?,
     };
     // Tasks that share layers must also share the scales.
     if init.is_some() && job.tasks.is_none() && context.sharer.is_none() && recipe.has_decoder() {
