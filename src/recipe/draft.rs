@@ -50,8 +50,7 @@ impl Draft {
         let Self { recipe, author, overrides } = self;
         let (scaling, needs) = recipe.scaling_by(author, &overrides);
         let fit = |data, transform: &mut Transform| {
-            let (rows, _) = hold_out(Dataset::len(data), None, None, recipe.train.validation_split, recipe.train.seed);
-            let training = Subset::new(data, rows)?;
+            let training = recipe.training_rows(data)?;
             transform.fit_in_memory(&training, recipe.data.scaling.or(scaling), needs).map(|()| training)
         };
         let inputs = fit(inputs, &mut preprocessing.input)?;
@@ -73,6 +72,11 @@ impl DataSettings {
 }
 
 impl Recipe {
+    /// The rows of `data` that its `validation_split` does not hold out.
+    pub fn training_rows<'a>(&self, data: &'a dyn Dataset) -> Result<impl Dataset + use<'a>> {
+        Subset::new(data, hold_out(data.len(), None, None, self.train.validation_split, self.train.seed).0)
+    }
+
     /// One that holds the overrides which matter before the data is read, and so before layers can be chosen.
     pub(crate) fn stand_in(overrides: &[String]) -> Result<Self> {
         let layers = ["encoder", "decoder", "unpooling", "output", "pretrain.layers", "layers"];

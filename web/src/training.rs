@@ -45,7 +45,8 @@ impl Training {
         let mut preprocessing = Preprocessing { input, target, classes: Vec::new() };
         let recipe = draft.settle(&inputs, targets.as_ref().map(|it| it as _), &mut preprocessing)?;
         let model = Model::new(recipe, inputs.shape())?.with_preprocessing(preprocessing)?;
-        Self::new(&device.0, model.starting_at_mean(targets.as_ref().unwrap_or(&inputs))?, inputs, targets)
+        let model = model.starting_at_mean(&model.recipe().training_rows(targets.as_ref().unwrap_or(&inputs))?)?;
+        Self::new(&device.0, model, inputs, targets)
     }
 
     /// Starts from the model in the file `source`.

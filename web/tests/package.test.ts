@@ -184,7 +184,7 @@ test("data in any unit is scaled as by the command, and bytes mean what they do 
   const [page, shape] = [await packagePage(test), [40, 4]];
   const values = waves(shape).map((value, at) => Math.round(value * 30 * (1 + (at % 4)) + 25 * (at % 4)));
   write("units.npy", npy(values, shape));
-  for (const recipe of [undefined, "deep"]) {
+  for (const recipe of [undefined, "decorrelated"]) {
     const ours = await page.evaluate(
       async ({ recipe, values, shape }) => {
         const data = { values: Float32Array.from(values), shape };
