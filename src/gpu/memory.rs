@@ -216,7 +216,9 @@ impl Memory {
             let (chunk, start) = (&bytes[done..][..count], offset + done);
             if self.gpu.is_hosts {
                 // A submission from another thread would make the host's `Surface::configure` fail. The queue stages
-                // the bytes itself, in the room that has just been found.
+                // the bytes itself, in the room that has just been found. It would not notice a lost device, so
+                // one word goes into the staging buffer first.
+                staging.write(&chunk[..4])?;
                 drop(staging);
                 self.gpu.guarded("uploading", || pages.write(self.gpu.queue(), start, chunk))?;
             } else {
