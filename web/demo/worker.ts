@@ -71,7 +71,8 @@ async function train(run: { trainer: Trainer; isOver: boolean }): Promise<void> 
     steps = trained - started < TURN_MS ? steps + 1 : Math.max(1, steps - 1);
     if (trained >= nextPictures || trainer.step === totalSteps) {
       report({ kind: "results", images: await model.reconstruct(images), codes: (await model.encode(heldOut)).values });
-      nextPictures = performance.now() + TRAINING_SHARE * (performance.now() - trained);
+      // The first pictures mostly wait for the compiler, so their time says nothing of later ones.
+      nextPictures = performance.now() + (nextPictures === 0 ? 0 : TRAINING_SHARE * (performance.now() - trained));
     }
   }
 }
