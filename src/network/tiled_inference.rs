@@ -41,7 +41,10 @@ impl<'a> TiledInference<'a> {
 
     /// What each tile must be told of its whole image, if the model takes such statistics.
     async fn statistics(&self, images: &dyn Dataset) -> Result<Option<Examples>> {
-        let (layers, Ok(_)) = (&self.fitted, self.fitted.port(Port::Statistics)) else { return Ok(None) };
+        let layers = &self.fitted;
+        if !layers.has_statistics() {
+            return Ok(None);
+        }
         let (data, mut values) = ([images], Vec::new());
         let mapped = self.weights.map_rows_async(
             &data,
@@ -108,9 +111,9 @@ impl<'a> TiledInference<'a> {
             );
             Ok(())
         };
-        let statistics = match self.fitted.port(Port::Statistics) {
-            Ok(_) => self.statistics(&Examples::from_floats(self.fitted.input, window([0; 2], self.size))?).await?,
-            Err(_) => None,
+        let statistics = match self.fitted.has_statistics() {
+            true => self.statistics(&Examples::from_floats(self.fitted.input, window([0; 2], self.size))?).await?,
+            false => None,
         };
         let feed = Feed::floats(self.tiles.layers.input);
         self.run(feed, 1, statistics, &read, |tile, _, part| sink(tile.corner, tile.extent, part)).await

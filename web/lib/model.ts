@@ -15,8 +15,7 @@ export class Model {
   readonly parameters: number;
   /** Whether images go through at their own size. Otherwise they are fitted to the model's. */
   readonly takesAnySize: boolean;
-  /** @internal */
-  readonly handle: Handle<wasm.Network>;
+  readonly #handle: Handle<wasm.Network>;
 
   /** @internal */
   constructor(network: wasm.Network) {
@@ -24,7 +23,7 @@ export class Model {
     this.codeShape = [...network.code()];
     this.parameters = network.parameters();
     this.takesAnySize = network.takesAnySize();
-    this.handle = new Handle("model", network);
+    this.#handle = new Handle("model", network);
   }
 
   /** The code of each example. */
@@ -53,17 +52,17 @@ export class Model {
 
   /** The bytes of a model file, which the command and the library open too. */
   save(): Promise<Uint8Array<ArrayBuffer>> {
-    return this.handle.use((network) => network.save() as Promise<Uint8Array<ArrayBuffer>>);
+    return this.#handle.use((network) => network.save() as Promise<Uint8Array<ArrayBuffer>>);
   }
 
   /** Frees its memory once its calls are done. */
   close(): void {
-    this.handle.close();
+    this.#handle.close();
   }
 
   async #run<R>(entry: "encode" | "decode" | "reconstruct", data: Data, read: (output: wasm.Output) => R): Promise<R> {
     const copy = copyIn(data);
-    return this.handle.use(async (network) => {
+    return this.#handle.use(async (network) => {
       const output = await network[entry](copy);
       try {
         return read(output);
