@@ -1,6 +1,6 @@
 //! Telling dates and times from other text.
 
-const MONTHS: [&str; 12] = [
+pub const MONTHS: [&str; 12] = [
     "january",
     "february",
     "march",
@@ -24,8 +24,7 @@ pub fn is_date(cell: &str) -> bool {
         return false;
     }
     let cell = cell.to_ascii_lowercase();
-    let runs = |is_part: fn(&char) -> bool| Vec::from_iter(cell.split(|it| !is_part(&it)).filter(|it| !it.is_empty()));
-    let (numbers, mut words) = (runs(char::is_ascii_digit), runs(char::is_ascii_alphabetic));
+    let (numbers, mut words) = (Vec::from_iter(numbers(&cell)), Vec::from_iter(words(&cell)));
     let begins = |names: &[&str], word: &str| word.len() >= 3 && names.iter().any(|name| name.starts_with(word));
     words.retain(|word| !CLOCK_WORDS.contains(word) && !begins(&WEEKDAYS, word));
     let up_to = |most: u8, text: &str| text.len() <= 2 && text.parse().is_ok_and(|it| (1..=most).contains(&it));
@@ -53,4 +52,12 @@ pub fn is_compact_date(cell: &str) -> bool {
     cell.len() == 8
         && cell.bytes().all(|byte| byte.is_ascii_digit())
         && is_date(&format!("{}-{}-{}", &cell[..4], &cell[4..6], &cell[6..]))
+}
+
+pub fn numbers(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|it: char| !it.is_ascii_digit()).filter(|run| !run.is_empty())
+}
+
+pub fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|it: char| !it.is_ascii_alphabetic()).filter(|run| !run.is_empty())
 }

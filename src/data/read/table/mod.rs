@@ -15,6 +15,7 @@ mod parquet;
 mod sheet;
 mod spelling;
 mod summary;
+mod times;
 mod values;
 #[cfg(feature = "workbooks")]
 mod workbook;
