@@ -5,7 +5,7 @@ use std::ops::Range;
 use crate::Result;
 use crate::data::{Dataset, Transform};
 use crate::model::UsualErrors;
-use crate::network::{Autoencoder, check_shape};
+use crate::network::{Autoencoder, Predictor, check_shape};
 use crate::recipe::Loss;
 
 /// How many parts of an example are named as most at fault.
@@ -20,6 +20,9 @@ pub struct Anomaly {
     /// Its squared error in the model's units, scaled up for any missing values. A table's category adds twice
     /// the negative log of its chance. Under `cross_entropy`, the score is the loss for each unit of its target.
     /// An example that overflows the model has the largest finite number.
+    ///
+    /// With a [predictor](crate::recipe::PredictorSettings), it is instead the largest negative log-likelihood of one
+    /// column given the others, less what is usual for that column.
     pub score: f32,
     /// The parts that add most to it, worst first, each with its share. A part is a table's column, an image's pixel
     /// counted row by row, or else one value.
@@ -33,6 +36,9 @@ pub fn anomalies(network: &Autoencoder, inputs: &dyn Dataset, targets: Option<&d
     layers.require_decoder()?;
     check_shape("examples", inputs.shape(), layers.input)?;
     check_shape("targets", wanted.shape(), layers.output())?;
+    if let Some(predictor) = Predictor::of(model).filter(|_| targets.is_none()) {
+        return surprises(network, &predictor, inputs);
+    }
     let parts = Parts::of(model.preprocessing().output(), layers.output());
     let mut found = Vec::with_capacity(inputs.len());
     let wanted = model.preprocessing().output().scaled(wanted);
@@ -43,6 +49,24 @@ pub fn anomalies(network: &Autoencoder, inputs: &dyn Dataset, targets: Option<&d
             score_categories(&layers.columns, output, &target, &mut terms);
             found.push(parts.blame(&terms, factor));
         }
+        Ok(())
+    })?;
+    Ok(found)
+}
+
+/// Scores each row by the column that its others make least likely.
+fn surprises(network: &Autoencoder, predictor: &Predictor, rows: &dyn Dataset) -> Result<Vec<Anomaly>> {
+    let (parts, mut found) = (Parts::Planes(predictor.columns.len()), Vec::with_capacity(rows.len()));
+    let scaled = network.model().preprocessing().input.scaled(rows);
+    predictor.check_rows(network, rows, |losses, _| {
+        let values = scaled.values(found.len())?;
+        let surprise = |((span, is_category), &loss): (&(Range<usize>, bool), &f32)| match f64::from(loss) {
+            _ if *is_category && values[span.clone()].iter().all(|&value| value == 0.0) => -LEAST_CHANCE.ln(),
+            loss if loss.is_finite() => loss.max(0.0),
+            _ => f32::MAX.into(),
+        };
+        let terms = Vec::from_iter(predictor.columns.iter().zip(losses).map(surprise));
+        found.push(Anomaly { score: terms.iter().copied().fold(0.0, f64::max) as f32, ..parts.blame(&terms, 1.0) });
         Ok(())
     })?;
     Ok(found)

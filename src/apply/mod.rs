@@ -18,6 +18,7 @@ mod catalogue;
 mod distance;
 mod drift;
 mod episodes;
+mod filling;
 mod index;
 mod index_file;
 #[cfg(feature = "files")]
@@ -33,6 +34,9 @@ pub use catalogue::{Entries, Entry};
 pub use distance::Distance;
 pub use drift::{Shift, Stream, Window};
 pub use episodes::{Episode, Episodes};
+pub use filling::fill;
+#[cfg(feature = "report")]
+pub(crate) use filling::guesses;
 pub use index::Index;
 pub use neighbours::{Hit, nearest, precision_curve};
 pub use prototypes::Prototypes;

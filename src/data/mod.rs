@@ -38,7 +38,9 @@ pub(crate) use read::{Fitting, folded_text};
 pub(crate) use read::{ImageFormat, files_read};
 pub use roles::{ColumnRole, Reason, Role};
 pub use scaled::Scaled;
-pub use schema::{Column, DecimalMark, LeftOut, Schema};
+#[cfg(feature = "files")]
+pub(crate) use schema::likeliest;
+pub use schema::{Column, DateSource, DecimalMark, FromDates, LeftOut, Schema};
 pub use settings::{DataSettings, Fit, Layout, Scaling};
 #[cfg(feature = "files")]
 pub(crate) use sparse::SparseRows;

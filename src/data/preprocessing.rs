@@ -132,6 +132,15 @@ impl Transform {
         Self { scales, pixels: true, range: None, ..self.clone() }
     }
 
+    /// Where each column lies in a row of `width` values, and whether it holds categories. Without a table, each value
+    /// is a column.
+    pub(crate) fn columns(&self, width: usize) -> Vec<(std::ops::Range<usize>, bool)> {
+        match &self.table {
+            Some(schema) => schema.spans().map(|(column, span)| (span, !column.categories.is_empty())).collect(),
+            None => (0..width).map(|at| (at..at + 1, false)).collect(),
+        }
+    }
+
     /// Whether errors are stated in the data's own units, although the model has others. That is so where nobody
     /// asked for a particular scaling. A table's columns have no common unit.
     pub(crate) fn is_transparent(&self) -> bool {
@@ -225,7 +234,7 @@ impl Scale {
         (value - self.offset) / self.spread
     }
 
-    pub(super) fn undo(self, value: f64) -> f64 {
+    pub(crate) fn undo(self, value: f64) -> f64 {
         value * self.spread + self.offset
     }
 }

@@ -35,10 +35,13 @@ pub enum Role {
     RowName,
     /// It holds each row's class, which the model does not see.
     Label,
-    /// It holds dates or times, which the model does not see.
+    /// It holds dates or times.
     Date {
         /// Whether it also names each row.
         names_rows: bool,
+        /// Whether the model sees its hour, or the time between it and another date.
+        #[serde(skip_serializing_if = "std::ops::Not::not")]
+        is_seen: bool,
     },
     /// It is not used.
     LeftOut {
@@ -77,10 +80,15 @@ impl Role {
             Some(0) => Self::Number,
             Some(categories) => Self::Category { categories },
             None if is_label => Self::Label,
-            None if reason == Some(Reason::Date) => Self::Date { names_rows: is_id },
+            None if reason == Some(Reason::Date) => Self::Date { names_rows: is_id, is_seen: false },
             None if is_id => Self::RowName,
             None => Self::LeftOut { reason: reason.unwrap_or_default() },
         }
+    }
+
+    /// The same, for a date of which the model may see something.
+    pub(super) fn seen_if(self, is_seen: bool) -> Self {
+        if let Self::Date { names_rows, .. } = self { Self::Date { names_rows, is_seen } } else { self }
     }
 }
 
@@ -92,8 +100,10 @@ impl fmt::Display for Role {
             Self::Text => f.write_str("text"),
             Self::RowName => f.write_str("row name"),
             Self::Label => f.write_str("label"),
-            Self::Date { names_rows: true } => f.write_str("date, which names the rows"),
-            Self::Date { names_rows: false } => f.write_str("date, left out"),
+            Self::Date { names_rows: true, is_seen: false } => f.write_str("date, which names the rows"),
+            Self::Date { names_rows: true, .. } => f.write_str("date, which names the rows and gives hours or gaps"),
+            Self::Date { is_seen: true, .. } => f.write_str("date, which gives hours or gaps"),
+            Self::Date { .. } => f.write_str("date, left out"),
             Self::LeftOut { reason } => write!(f, "left out as {reason}"),
         }
     }

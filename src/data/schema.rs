@@ -2,7 +2,7 @@
 //!
 //! Model files hold this as JSON. Fields may be added, with defaults that keep old files' meaning, but never renamed.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -63,6 +63,35 @@ pub struct Column {
     /// The decimal mark of its numbers. Without one, each later file shows its own.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub decimal: Option<DecimalMark>,
+    /// How it is worked out, if the file has no such column. These come after all others.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub from_dates: Option<FromDates>,
+}
+
+/// A number that dates give: the hour of the day, or the time between two dates.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FromDates {
+    /// The date.
+    pub date: DateSource,
+    /// The date from which it is counted, if not its own midnight.
+    pub since: Option<DateSource>,
+    /// The seconds in its unit.
+    pub seconds: f64,
+}
+
+/// A column of dates.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct DateSource {
+    /// Its name in the header.
+    pub name: String,
+    /// Whether `03/04/2024` is in April, where a file's cells leave that open.
+    pub day_first: bool,
+}
+
+/// The place of the greatest of a category column's `values`, unless the cell is missing.
+#[cfg(feature = "files")]
+pub(crate) fn likeliest(values: &[f32]) -> Option<usize> {
+    (0..values.len()).max_by(|&a, &b| values[a].total_cmp(&values[b])).filter(|&at| !values[at].is_nan())
 }
 
 impl Schema {
@@ -75,12 +104,30 @@ impl Schema {
     pub fn roles(&self) -> Vec<ColumnRole> {
         let features: HashMap<_, _> = self.columns.iter().map(|column| (&column.name, column)).collect();
         let reasons: HashMap<_, _> = self.left_out.iter().map(|column| (&column.name, column.reason)).collect();
+        let dates = HashSet::<_>::from_iter(self.dates());
         let role = |name: &String| {
             let [is_id, is_label] = [&self.id, &self.label].map(|own| own.as_ref() == Some(name));
             let role = Role::of(features.get(name).copied(), is_id, is_label, reasons.get(name).copied());
-            ColumnRole { name: name.clone(), role }
+            ColumnRole { name: name.clone(), role: role.seen_if(dates.contains(name)) }
         };
         self.order.iter().map(role).collect()
+    }
+
+    /// The columns that a file must have.
+    #[cfg(feature = "files")]
+    pub(crate) fn read_columns(&self) -> impl Iterator<Item = &Column> + Clone {
+        self.columns.iter().filter(|column| column.from_dates.is_none())
+    }
+
+    /// Whether any column is worked out from dates.
+    pub(crate) fn takes_dates(&self) -> bool {
+        self.columns.iter().any(|column| column.from_dates.is_some())
+    }
+
+    /// The names of the date columns that others are worked out from.
+    pub(crate) fn dates(&self) -> impl Iterator<Item = &String> {
+        let derived = self.columns.iter().filter_map(|column| column.from_dates.as_ref());
+        derived.flat_map(|from| from.since.iter().chain([&from.date])).map(|source| &source.name)
     }
 
     /// Each column, and where its values lie in a row.
@@ -95,7 +142,7 @@ impl Schema {
 impl Column {
     /// A column of these `categories`, or of numbers if there are none.
     pub fn new(name: impl Into<String>, categories: Vec<String>) -> Self {
-        Self { name: name.into(), categories, decimal: None }
+        Self { name: name.into(), categories, decimal: None, from_dates: None }
     }
 
     /// How many values it gives the model.

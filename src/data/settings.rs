@@ -51,6 +51,8 @@ pub struct DataSettings {
     pub missing: Vec<String>,
     /// Whether `NA`, `?` and the like mark an empty cell too. With `false`, `missing` replaces them.
     pub default_missing: Option<bool>,
+    /// Whether dates give the model the hour of the day, and the time from each date column to the next.
+    pub dates: Option<bool>,
     /// Whether the table's first row names its columns.
     pub header: Option<bool>,
     /// How many lines stand above the table.

@@ -17,7 +17,7 @@ use std::sync::Arc;
 
 use crate::data::{Preprocessing, Transform};
 use crate::nn::{Architecture, Entry, TensorSpec, limits};
-use crate::recipe::{Activation, ClassifierSettings, Loss, Recipe};
+use crate::recipe::{Activation, ClassifierSettings, Loss, PREDICTOR, Recipe};
 use crate::{Error, Random, Result, Shape, Weights, memory};
 
 /// Sets the initial weights' random numbers apart from every other use of the seed.
@@ -76,7 +76,10 @@ impl Model {
     ///
     /// The tensors of a layer with a `name` may go by that: `NAME.weight`, as in a PyTorch `state_dict`.
     pub fn with_weights(&self, mut weights: Weights) -> Result<Self> {
-        weights.retain(|name, _| !is_batch_counter(name));
+        // A recipe may take over a table's model and leave its predictor behind.
+        let is_left =
+            |name: &str| name.starts_with(PREDICTOR) && self.architecture.tensors.iter().all(|it| it.name != name);
+        weights.retain(|name, _| !is_batch_counter(name) && !(self.recipe.predictor().is_none() && is_left(name)));
         let named = self.recipe.names().flat_map(|(name, id)| {
             let parts = self
                 .architecture

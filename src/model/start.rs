@@ -1,16 +1,20 @@
-//! Starting a model's output at the mean of its data.
+//! What an untrained model takes from its data: the mean for its output, and its predictor's scales.
 
 use super::Model;
-use crate::Result;
 use crate::data::Dataset;
 use crate::nn::{Product, decisive};
-use crate::recipe::{Activation, Loss};
+use crate::recipe::{Activation, Loss, Statistic};
+use crate::{Array, Result, Weights};
 
 /// The most rows and values that the mean is taken from.
 const SAMPLE_ROWS: usize = 2048;
 const SAMPLE_VALUES: usize = 1 << 24;
 /// Keeps the logarithm of a share finite, and a sigmoid off its flat ends.
 const LEAST_SHARE: f64 = 1e-3;
+/// A column of counts gets a scale of at least this share of its step, so that one more is no miracle.
+const STEP_SHARE: f64 = 0.2;
+const LONGEST_STEP: f64 = 2.0;
+const FITTED: [Statistic; 4] = [Statistic::Median, Statistic::Unit, Statistic::Spread, Statistic::LeastScale];
 
 impl Model {
     /// This untrained model, changed so that its output starts near the mean of `wanted`.
@@ -48,15 +52,50 @@ impl Model {
         }
         self.with_weights(weights)
     }
+
+    /// This untrained model, with its predictor's scales fitted to the `inputs`.
+    pub fn predicting_like(&self, inputs: &dyn Dataset) -> Result<Self> {
+        if self.recipe.predictor().is_none() || inputs.shape().values() != self.architecture.input.values() {
+            return Ok(self.clone());
+        }
+        let rows = sample(&self.preprocessing.input.scaled(inputs)).collect::<Result<Vec<_>>>()?;
+        let fit = |at: usize| asinh_scale(rows.iter().map(|row| row[at]).filter(|value| !value.is_nan()).collect());
+        let (fitted, mut weights) = (Vec::from_iter((0..inputs.shape().values()).map(fit)), Weights::new());
+        for (at, statistic) in FITTED.into_iter().enumerate() {
+            weights.insert(statistic.name(), Array::new([fitted.len()], fitted.iter().map(|it| it[at]).collect())?);
+        }
+        self.updated_from(&weights)
+    }
+}
+
+/// The [`FITTED`] statistics of a column. Its unit is the mean distance from its median.
+fn asinh_scale(mut values: Vec<f32>) -> [f32; 4] {
+    values.sort_by(f32::total_cmp);
+    let median = values.get(values.len() / 2).copied().unwrap_or(0.0);
+    let gaps = Vec::from_iter(values.iter().map(|&value| (f64::from(value) - f64::from(median)).abs()));
+    let unit = gaps.iter().sum::<f64>() / gaps.len() as f64;
+    let mut fitted = FITTED.map(Statistic::start);
+    fitted[0] = median;
+    if (unit as f32).is_normal() {
+        let tamed = || gaps.iter().map(|gap| (gap / unit).asinh());
+        let spread = (tamed().map(|gap| gap * gap).sum::<f64>() / gaps.len() as f64).sqrt();
+        let step = tamed().filter(|&gap| gap > 0.0).map(|gap| gap / spread).fold(LONGEST_STEP, f64::min);
+        fitted = [median, unit as f32, spread as f32, fitted[3].max((STEP_SHARE * step) as f32)];
+    }
+    fitted
+}
+
+/// Rows that are spread evenly over `data`.
+fn sample(data: &dyn Dataset) -> impl Iterator<Item = Result<Vec<f32>>> {
+    let count = data.len().min(SAMPLE_ROWS).min(SAMPLE_VALUES.div_ceil(data.shape().values()));
+    (0..count).map(move |index| data.values(index * data.len() / count))
 }
 
 /// The mean of each of `parts` equal runs of an example, in a sample of the rows.
 fn means(data: &dyn Dataset, parts: usize) -> Result<Vec<f64>> {
-    let width = data.shape().values();
-    let count = data.len().min(SAMPLE_ROWS).min(SAMPLE_VALUES.div_ceil(width));
-    let mut sums = vec![(0.0, 0usize); parts];
-    for index in 0..count {
-        for (sum, run) in sums.iter_mut().zip(data.values(index * data.len() / count)?.chunks(width.div_ceil(parts))) {
+    let (width, mut sums) = (data.shape().values(), vec![(0.0, 0usize); parts]);
+    for row in sample(data) {
+        for (sum, run) in sums.iter_mut().zip(row?.chunks(width.div_ceil(parts))) {
             run.iter().filter(|value| !value.is_nan()).for_each(|&value| *sum = (sum.0 + f64::from(value), sum.1 + 1));
         }
     }

@@ -204,7 +204,7 @@ impl Architecture {
     }
 
     /// Refuses ports, tensors and columns that do not fit the nodes.
-    fn check(&self) -> Result<()> {
+    pub(crate) fn check(&self) -> Result<()> {
         let refuse = |fault: String| Err(Error::Graph(fault));
         if let Some((port, _)) = self.ports.iter().find(|&(_, &id)| !self.is_example(id)) {
             return refuse(format!("the {port:?} must be [rows, ...] with one to three further axes"));

@@ -66,6 +66,7 @@ impl Recipe {
         if self.model.decoder == Decoder::Mirror && regularisers.shrinks_code(graph.encoder()) {
             bound_decoder(&mut graph);
         }
+        self.add_predictor(&mut graph)?;
         regularisers.check_encoder(&graph)?;
         self.classifier.iter().try_for_each(|classifier| classifier.check_encoder(&graph))?;
         if self.classifier.as_ref().is_some_and(|classifier| classifier.hybrid().is_some()) {

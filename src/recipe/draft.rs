@@ -2,7 +2,7 @@
 
 use super::{Layer, Loss, Recipe};
 use crate::Result;
-use crate::data::{DataSettings, Dataset, Needs, Preprocessing, Scaling, Subset, Transform, hold_out};
+use crate::data::{DataSettings, Dataset, Needs, Preprocessing, Scaling, Schema, Subset, Transform, hold_out};
 
 /// Who wrote a recipe.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -107,11 +107,15 @@ impl Recipe {
     ) -> Result<Self> {
         let mut recipe = Self::for_data(inputs, targets, preprocessing)?;
         recipe.note_scaling(preprocessing);
+        recipe.data.dates = preprocessing.input.table.as_ref().is_some_and(Schema::takes_dates).then_some(true);
         recipe.set_all(overrides)?;
+        // Pre-training alone would leave a predictor untrained.
+        recipe.train.predictor.take_if(|_| recipe.classifier.is_some() || recipe.train.epochs == 0);
         // The warm-up was chosen for the whole run, and must not swallow a shortened one. Its own override still wins.
         let train = &mut recipe.train;
         let steps = inputs.len().div_ceil(train.batch_size).saturating_mul(train.epochs);
         train.warmup_steps = (steps / 20).min(train.warmup_steps as usize) as u32;
+        train.predictor.iter_mut().for_each(|predictor| predictor.pace(train.epochs));
         recipe.set_all(overrides)?;
         Ok(recipe)
     }

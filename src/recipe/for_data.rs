@@ -1,6 +1,6 @@
 //! The recipe for data that comes without one.
 
-use super::{Activation, Layer, Loss, Recipe, Schedule};
+use super::{Activation, Layer, Loss, PredictorSettings, Recipe, Schedule};
 use crate::data::{DataSettings, Dataset, Preprocessing, Unit, is_in_unit_range};
 use crate::nn::Entry;
 use crate::{Pair, Result, Shape};
@@ -44,6 +44,7 @@ impl Recipe {
         if preprocessing.input.table.is_some() && input.size().is_none() && targets.is_none() {
             // Under squared error, the model would learn a table's few odd rows by heart, and so hide them.
             recipe.train.loss = Loss::L1;
+            recipe.train.predictor = Some(PredictorSettings::for_rows(data.len()));
         }
         recipe.model.input = Some(input);
         // Left unset, it can still follow a loss or a pre-training method that is chosen later.
@@ -63,8 +64,10 @@ impl Recipe {
 
     fn schedule_for(&mut self, input: Shape, rows: usize) -> Result<()> {
         // A multiplication and an addition, forward and for each of two gradients.
-        let affordable_rows =
-            (RUN_FLOPS / (6.0 * self.architecture(input)?.multiplications(Entry::Reconstruct))) as usize;
+        let predicting =
+            self.predictor().iter().flat_map(|it| it.tensors(input.values())).map(|it| it.values()).sum::<usize>();
+        let multiplications = self.architecture(input)?.multiplications(Entry::Reconstruct) + predicting as f64;
+        let affordable_rows = (RUN_FLOPS / (6.0 * multiplications)) as usize;
         let rows = rows.max(1);
         let train = &mut self.train;
         // Costly examples go in smaller batches, so that the run still makes enough steps.

@@ -23,6 +23,7 @@ mod hybrid;
 mod layer;
 mod learners;
 mod mirror;
+mod predictor;
 mod pretrain;
 mod read;
 mod regularisers;
@@ -41,6 +42,8 @@ pub use hybrid::HybridSettings;
 pub(crate) use hybrid::class_rbm_tensor_names;
 pub use layer::Layer;
 pub use learners::{AutoencoderSettings, CodeSearch, Learner, Method, RbmSettings, SparseSettings, Visible};
+pub use predictor::PredictorSettings;
+pub(crate) use predictor::{PREDICTOR, Statistic};
 pub use pretrain::{LayerPlan, Pretrain};
 #[cfg(feature = "report")]
 pub(crate) use read::read_toml;
@@ -170,6 +173,7 @@ impl Recipe {
         let regularisers = || self.train.regularisers.fault().map(|(key, fault)| (format!("train.{key}"), fault));
         self.model_fault()
             .or_else(|| self.train.fault())
+            .or_else(|| self.train.predictor.as_ref()?.fault())
             .or_else(|| self.classifier.as_ref()?.fault())
             .or_else(|| self.patch_fault())
             .map(|(key, fault)| (key.into(), fault))

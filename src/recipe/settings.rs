@@ -102,6 +102,8 @@ pub struct TrainSettings {
     pub precision: Precision,
     /// Stops after this many epochs without a better held-out loss, and keeps the best weights.
     pub patience: Option<usize>,
+    /// Trains a second network on a table's rows, which scores them and fills their cells.
+    pub predictor: Option<super::PredictorSettings>,
     /// Noise and penalties.
     #[serde(flatten, skip_deserializing)]
     pub regularisers: Regularisers,
@@ -130,6 +132,7 @@ impl Default for TrainSettings {
             validation_split: 0.1,
             precision: Precision::F32,
             patience: None,
+            predictor: None,
             regularisers: Regularisers::default(),
             first_rules: false,
         }

@@ -17,6 +17,7 @@ pub(super) struct Axis {
     low: f64,
     high: f64,
     spacing: Spacing,
+    most_ticks: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -39,7 +40,7 @@ impl Axis {
             _ if magnitude > 1e-40 => magnitude * 0.1,
             _ => 1.0,
         };
-        Self { low: low - padding, high: high + padding, spacing: Spacing::Even }
+        Self { low: low - padding, high: high + padding, spacing: Spacing::Even, most_ticks: MOST_TICKS }
     }
 
     /// As [`Self::linear`], but with no tick between whole numbers if the values are such, as epochs are.
@@ -53,10 +54,15 @@ impl Axis {
         match finite_range(values) {
             Some((low, high)) if low > 1e-40 && high < 1e40 && high >= 10.0 * low => {
                 let padding = (high / low).powf(PADDING);
-                Self { low: low / padding, high: high * padding, spacing: Spacing::Logarithmic }
+                Self { low: low / padding, high: high * padding, spacing: Spacing::Logarithmic, most_ticks: MOST_TICKS }
             }
             range => Self::linear(range.into_iter().flat_map(<[f64; 2]>::from)),
         }
+    }
+
+    /// The same linear axis with fewer ticks, for a small plot.
+    pub(super) fn with_ticks(self, most_ticks: usize) -> Self {
+        Self { most_ticks, ..self }
     }
 
     pub(super) fn is_logarithmic(&self) -> bool {
@@ -77,7 +83,7 @@ impl Axis {
         }
         // Its sums can miss zero by a rounding error, which a label would show.
         let snapped = |tick: f64| if tick.abs() < (self.high - self.low) * 1e-9 { 0.0 } else { tick };
-        let ticks = RangedCoordf64::from(self.range()).key_points(MOST_TICKS).into_iter().map(snapped);
+        let ticks = RangedCoordf64::from(self.range()).key_points(self.most_ticks).into_iter().map(snapped);
         ticks.filter(|&tick| self.spacing == Spacing::Even || (tick as f32).fract() == 0.0).collect()
     }
 }

@@ -15,8 +15,11 @@
 mod axis;
 mod chart;
 mod codes;
+mod columns;
+mod filling;
 mod images;
 mod lines;
+mod neighbours;
 mod pca;
 mod picture;
 mod reconstructions;
@@ -24,8 +27,11 @@ mod sheets;
 mod sparse;
 
 pub use codes::code_map;
+pub(crate) use columns::column_panels;
+pub use filling::{FillCheck, FillError};
 pub use images::{Levels, image_rows};
 pub use lines::{LinePlot, loss_curve};
+pub(crate) use neighbours::neighbour_distances;
 pub use pca::{Pca, error_of_mean};
 pub use picture::Picture;
 pub use reconstructions::reconstructions;

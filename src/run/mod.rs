@@ -27,8 +27,8 @@ pub use importing::import;
 pub use inspection::{Inspection, LayerSummary};
 pub use monitor::{Event, Monitor};
 pub use saved::{
-    Classified, Fault, FewShotReport, Findings, LikelihoodReport, Output, Recognised, Recognition, SavedModel, Scored,
-    Scores, Scoring, Written,
+    Classified, Fault, FewShotReport, Filled, Findings, LikelihoodReport, Output, Recognised, Recognition, SavedModel,
+    Scored, Scores, Scoring, Written,
 };
 pub use search::{Found, Indexed, Match, Query, Retrieval, RetrievalPrecision, SavedIndex};
 pub use sources::{DataFiles, RecipeSource, load_recipe};

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::{Cost, Objective, Reconstruction, Trainer};
+use super::masking::reconstruction_objective;
+use super::{Cost, Objective, Trainer};
 use crate::data::{Cycled, Dataset, Scaling, Transform, check_unit_range};
 use crate::gpu::Gpu;
 use crate::graph::Tensor;
@@ -37,8 +38,7 @@ impl Lesson {
         check_reconstruction(model, inputs.as_ref(), targets.as_deref())?;
         let data = Vec::from_iter(std::iter::once(inputs).chain(targets));
         Feed::of_all(&Vec::from_iter(data.iter().map(Arc::as_ref)))?;
-        let objective = Arc::new(Reconstruction::new(architecture, &model.recipe().train));
-        Ok(Self { objective, data, tensors: architecture.tensors() })
+        Ok(Self { objective: reconstruction_objective(model), data, tensors: architecture.tensors() })
     }
 
     pub(crate) fn rows(&self) -> usize {

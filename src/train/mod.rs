@@ -8,6 +8,7 @@ mod adaptation;
 mod classification;
 mod hybrid;
 mod lesson;
+mod masking;
 mod muon;
 mod objective;
 mod optimizer;

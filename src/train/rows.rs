@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use super::lesson::in_model_units;
-use super::{Lesson, Reconstruction, mean_cost};
+use super::masking::reconstruction_objective;
+use super::{Lesson, mean_cost};
 use crate::Result;
 use crate::data::{Dataset, Labels, Subset, hold_out};
 use crate::model::Model;
@@ -84,10 +85,11 @@ impl Rows {
             .evaluate_async(self.inputs.as_ref(), self.targets.as_deref())
             .await?;
         let mut loss = clean.loss;
-        if (Regularisers { weight_l1: 0.0, ..settings.regularisers }) != Regularisers::default() {
+        let is_plain = Regularisers { weight_l1: 0.0, ..settings.regularisers } == Regularisers::default();
+        if !is_plain || settings.predictor.is_some() {
             let (inputs, targets) = in_model_units(model, self.inputs.clone(), self.targets.clone())?;
             let data = Vec::from_iter([inputs.as_ref()].into_iter().chain(targets.as_deref()));
-            loss = mean_cost(weights, &Reconstruction::new(layers, settings), &data, settings).await?;
+            loss = mean_cost(weights, reconstruction_objective(model).as_ref(), &data, settings).await?;
         }
         Ok(Some(Judgement { loss, squared_error: Some(clean.squared_error), accuracy: None }))
     }

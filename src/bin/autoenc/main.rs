@@ -6,6 +6,7 @@ mod classify;
 mod console;
 mod devices;
 mod export;
+mod fill;
 mod import;
 mod inspect;
 mod likelihood;
@@ -67,6 +68,8 @@ enum Command {
     Search(search::Search),
     /// Rank examples by how unusual they are
     Score(score::Score),
+    /// Write a table again with its empty cells filled
+    Fill(fill::Fill),
     /// Measure a model's error, or a classifier's accuracy, on some data
     Evaluate(apply::Evaluate),
     /// Measure how well a model's codes tell classes apart from a few examples, or from descriptions
@@ -141,6 +144,7 @@ fn run(command: Command, globals: &Globals, console: &Console) -> Result<()> {
         Command::Index(index) => index.run(globals, console),
         Command::Search(search) => search.run(globals, console),
         Command::Score(score) => score.run(globals, console),
+        Command::Fill(fill) => fill.run(globals, console),
         Command::Evaluate(evaluate) => evaluate.run(globals, console),
         Command::FewShot(few_shot) => few_shot.run(globals, console),
         Command::Likelihood(likelihood) => likelihood.run(globals, console),

@@ -41,7 +41,7 @@ pub struct Score {
     /// Write all rows to a .csv or .tsv file from the worst, or their scores to a .npy file
     #[arg(long, short, value_name = "FILE")]
     out: Option<PathBuf>,
-    /// Draw the worst images and their errors to a .png file
+    /// Draw the worst images and their errors, or a table's columns and the cells at fault, to a .png file
     #[arg(long, value_name = "FILE")]
     sheet: Option<PathBuf>,
     /// Replace existing files
@@ -89,6 +89,12 @@ fn describe(found: &Scores) -> String {
     }
     lines.extend(found.auroc.map(|auroc| format!("AUROC {auroc:.4}")));
     lines.extend(found.auroc_of_pca.map(|auroc| format!("AUROC of PCA {auroc:.4}")));
+    lines.extend(
+        found.auroc_of_neighbours.map(|auroc| format!("AUROC of the distance to the 5th nearest row {auroc:.4}")),
+    );
+    if [found.auroc_of_pca, found.auroc_of_neighbours].into_iter().any(|baseline| baseline > found.auroc) {
+        lines.push("The plain baseline ranks these rows better than the model does.".into());
+    }
     lines.join("\n")
 }
 

@@ -26,6 +26,9 @@ pub fn describe(summary: &Summary) -> String {
         format!("\nAccuracy on {} {which}: {}", count(found.examples), percent(found.accuracy))
     }));
     lines.extend(reports.quality.as_ref().map(|quality| compare(quality, summary.code_values)));
+    lines.extend(
+        reports.filling.iter().map(|check| crate::fill::compare(check, which_rows(summary.held_out_examples > 0))),
+    );
     lines.extend((!reports.comparisons.is_empty()).then(|| beside_alone(&reports.comparisons)));
     lines.extend(reports.skipped.iter().cloned());
     lines.push(format!("\nSaved {}, and beside it:", summary.model.display()));

@@ -24,6 +24,8 @@ pub(crate) struct Fitting {
     /// The scaling where the settings have none.
     pub scaling: Option<Scaling>,
     pub needs: Needs,
+    /// Whether a table's dates give numbers, where the settings do not say.
+    pub takes_dates: bool,
 }
 
 /// What a reader knows of its rows before it scales them.

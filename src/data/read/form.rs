@@ -70,6 +70,7 @@ fn keys_of_kinds(settings: &DataSettings) -> Vec<(&'static str, bool, Kinds)> {
         ("numeric", !settings.numeric.is_empty(), columns),
         ("missing", !settings.missing.is_empty(), columns),
         ("default_missing", settings.default_missing.is_some(), columns),
+        ("dates", settings.dates.is_some(), (&[Table], "tables")),
         ("header", settings.header.is_some(), columns),
         ("skip_lines", settings.skip_lines.is_some(), columns),
         ("delimiter", settings.delimiter.is_some(), columns),

@@ -28,6 +28,8 @@ pub(crate) use images::Format as ImageFormat;
 pub use images::ImageFiles;
 pub(super) use listing::has_image_extension;
 pub use source::{Data, DataSource};
+#[cfg(feature = "report")]
+pub(crate) use table::Cells;
 pub(super) use table::FORMULA_STARTS;
 #[cfg(feature = "report")]
 pub(crate) use text::folded_text;

@@ -179,6 +179,12 @@ impl<'a> DataSource<'a> {
         self.read(request, Some(preprocessing.output()), Some(output), Some(preprocessing))
     }
 
+    /// The cells of a table, for a model that was trained on one with this `transform` and `schema`.
+    #[cfg(feature = "report")]
+    pub(crate) fn cells(&self, transform: &Transform, schema: &crate::data::Schema) -> Result<table::Cells> {
+        table::Cells::read(Request { stored: Some(transform), ..self.request(&self.fitter(), None) }, transform, schema)
+    }
+
     /// Lists image files to be read at their own sizes, for a fully convolutional model that takes `channels`.
     pub fn images(&self, preprocessing: &Preprocessing, channels: usize) -> Result<ImageFiles> {
         ImageFiles::new(&self.path, &self.settings, &preprocessing.input, channels)

@@ -11,6 +11,8 @@ use std::path::PathBuf;
 pub use images::ImageWriter;
 use npy::NpyFile;
 use table::TableFile;
+#[cfg(feature = "report")]
+pub(super) use table::{inert, number};
 
 use super::{Data, ImageFormat, Transform, files_read};
 use crate::output::{Door, NewFile, Place, names_folder};

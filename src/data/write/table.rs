@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::Destination;
 use crate::data::read::FORMULA_STARTS;
-use crate::data::{Column, DecimalMark, Labels, Scale, Transform};
+use crate::data::{Column, DecimalMark, Labels, Scale, Transform, likeliest};
 use crate::output::NewFile;
 use crate::{Error, Result, Shape};
 
@@ -27,7 +27,7 @@ impl<'a> TableFile<'a> {
         let numbered = |index| Column::new(format!("{prefix}_{index}"), Vec::new());
         let word = |word: &String| Column::new(word.clone(), Vec::new());
         let columns: Vec<Column> = match (&transform.table, &transform.vocabulary) {
-            (Some(schema), _) => schema.columns.clone(),
+            (Some(schema), _) => schema.read_columns().cloned().collect(),
             (_, Some(vocabulary)) => vocabulary.words.iter().map(word).collect(),
             _ => (0..shape.values()).map(numbered).collect(),
         };
@@ -40,7 +40,7 @@ impl<'a> TableFile<'a> {
 
         let texts = names.into_iter().chain(labels.map(|labels| &labels.names[..]));
         let texts = texts.chain(columns.iter().map(|column| &column.categories[..])).flatten();
-        let writer = start(to.begin()?, path, delimiter, &header, texts)?;
+        let writer = start(to.begin()?, path, delimiter, &header, { texts }.all(|text| text.is_ascii()))?;
         let scales = (0..shape.values()).map(scale).collect();
         Ok(Self { writer, path: path.into(), names, labels, columns, scales, takes_model_units: to.takes_model_units })
     }
@@ -52,9 +52,8 @@ impl<'a> TableFile<'a> {
         let mut cells: Vec<String> = carried.map(|text| text.map_or_else(String::new, inert)).collect();
         let mut first = 0;
         for column in &self.columns {
-            let scores = column.categories.iter().zip(&values[first..]);
-            cells.push(match scores.max_by(|a, b| a.1.total_cmp(b.1)) {
-                Some((category, _)) => inert(category),
+            cells.push(match likeliest(&values[first..][..column.categories.len()]) {
+                Some(category) => inert(&column.categories[category]),
                 None => {
                     let text = number(values[first], self.scales[first], self.takes_model_units);
                     // Under the model's decimal comma, three decimals would be read back as thousands.
@@ -64,7 +63,7 @@ impl<'a> TableFile<'a> {
             });
             first += column.features();
         }
-        self.writer.write_record(cells).map_err(|cause| Error::io(&self.path)(cause.into()))
+        record(&mut self.writer, &self.path, cells)
     }
 
     pub fn finish(self) -> Result<()> {
@@ -72,22 +71,43 @@ impl<'a> TableFile<'a> {
     }
 }
 
-/// A file with its header written. `texts` are those that its cells may hold.
-fn start<'t>(
+/// A file with any header written. `is_ascii` tells whether all its other cells will be.
+fn start(
     mut file: NewFile,
     path: &Path,
     delimiter: u8,
     header: &[&str],
-    mut texts: impl Iterator<Item = &'t String>,
+    is_ascii: bool,
 ) -> Result<csv::Writer<NewFile>> {
     // Excel reads a file without the mark in the system's old encoding.
-    if texts.any(|text| !text.is_ascii()) || header.iter().any(|text| !text.is_ascii()) {
+    if !is_ascii || header.iter().any(|text| !text.is_ascii()) {
         file.write_all("\u{feff}".as_bytes()).map_err(Error::io(path))?;
     }
     let mut builder = csv::WriterBuilder::new();
     let mut writer = builder.delimiter(delimiter).quote_style(csv::QuoteStyle::NonNumeric).from_writer(file);
-    writer.write_record(header.iter().copied().map(inert)).map_err(|cause| Error::io(path)(cause.into()))?;
+    if !header.is_empty() {
+        record(&mut writer, path, header.iter().copied().map(inert))?;
+    }
     Ok(writer)
+}
+
+fn record(writer: &mut csv::Writer<NewFile>, path: &Path, cells: impl IntoIterator<Item = String>) -> Result<()> {
+    writer.write_record(cells).map_err(|cause| Error::io(path)(cause.into()))
+}
+
+/// A table that takes its rows as texts, which are safe for a spreadsheet already.
+#[cfg(feature = "report")]
+pub(crate) struct CellWriter(csv::Writer<NewFile>, PathBuf);
+
+#[cfg(feature = "report")]
+impl CellWriter {
+    pub fn write(&mut self, cells: impl Iterator<Item = String>) -> Result<()> {
+        record(&mut self.0, &self.1, cells)
+    }
+
+    pub fn finish(self) -> Result<()> {
+        finish(self.0, &self.1)
+    }
 }
 
 fn finish(writer: csv::Writer<NewFile>, path: &Path) -> Result<()> {
@@ -112,12 +132,23 @@ impl Destination<'_> {
         let delimiter = self.check_table()?;
         let used = Vec::from_iter((0..N).filter(|&at| rows.is_empty() || rows.iter().any(|row| !row[at].is_empty())));
         let header = Vec::from_iter(used.iter().map(|&at| header[at]));
-        let mut writer = start(place.begin()?, &self.path, delimiter, &header, rows.iter().flatten())?;
+        let mut writer =
+            start(place.begin()?, &self.path, delimiter, &header, rows.iter().flatten().all(|text| text.is_ascii()))?;
         for row in rows {
-            let cells = used.iter().map(|&at| inert(&row[at]));
-            writer.write_record(cells).map_err(|cause| Error::io(&self.path)(cause.into()))?;
+            record(&mut writer, &self.path, used.iter().map(|&at| inert(&row[at])))?;
         }
         finish(writer, &self.path)
+    }
+
+    /// Starts a table with the header of `like`. A `.csv` file keeps its semicolons, which go with decimal commas.
+    #[cfg(feature = "report")]
+    pub(crate) fn cells(&self, like: &crate::data::read::Cells) -> Result<CellWriter> {
+        let delimiter = match (self.check_table()?, like.delimiter()) {
+            (b',', Some(b';')) => b';',
+            (delimiter, _) => delimiter,
+        };
+        let header = Vec::from_iter(like.header().into_iter().flatten().map(String::as_str));
+        Ok(CellWriter(start(self.begin()?, &self.path, delimiter, &header, like.is_ascii())?, self.path.clone()))
     }
 
     /// Refuses a path that names no table, and gives the delimiter.
@@ -131,7 +162,7 @@ impl Destination<'_> {
 }
 
 /// The value in the data's unit, with as many decimals as a 32-bit result holds at that scale.
-fn number(value: f32, scale: Scale, is_scaled: bool) -> String {
+pub(in crate::data) fn number(value: f32, scale: Scale, is_scaled: bool) -> String {
     if scale == Scale::IDENTITY {
         return value.to_string();
     }
@@ -141,7 +172,7 @@ fn number(value: f32, scale: Scale, is_scaled: bool) -> String {
 }
 
 /// Puts an apostrophe before text that a spreadsheet would run as a formula.
-fn inert(text: &str) -> String {
+pub(in crate::data) fn inert(text: &str) -> String {
     let is_number = text.parse::<f64>().is_ok_and(f64::is_finite);
     if text.trim_start().starts_with(FORMULA_STARTS) && !is_number { format!("'{text}") } else { text.to_owned() }
 }

@@ -5,13 +5,14 @@ use serde_json::{Value, json};
 
 use crate::apply::Anomaly;
 use crate::data::{Data, Dataset, Subset, Transform};
-use crate::network::Autoencoder;
+use crate::network::{Autoencoder, Predictor};
 use crate::recipe::Loss;
-use crate::report::{Levels, Picture, image_rows};
+use crate::report::{Levels, Picture, column_panels, image_rows};
 use crate::run::images::{image_shape, in_own_units, values};
 use crate::{Array, Error, Result, Shape};
 
 const IMAGES_SHOWN: usize = 12;
+const ROWS_PLOTTED: usize = 2000;
 
 /// A column, pixel or word that adds much to a row's score.
 #[derive(Clone, Debug, Serialize)]
@@ -62,29 +63,50 @@ impl Faults<'_> {
         if rows.is_empty() {
             return Ok(all);
         }
-        self.network.clone().in_model_units().reconstruct_into(
-            &Subset::new(self.data.examples.as_ref(), rows.into())?,
-            |outputs| {
-                for output in outputs.rows() {
-                    let row = rows[all.len()];
-                    let mut both = [self.wanted().values(row)?, output.into()];
-                    both.iter_mut().for_each(|values| transform.undo(shape, values));
-                    let fault = |&(part, share): &(usize, f32)| {
-                        let [value, expected] = both.each_ref().map(|values| self.shown(values, part));
-                        Fault {
-                            part: self.name(part),
-                            share,
-                            value,
-                            expected: if self.gives_values() { expected } else { Value::Null },
-                        }
-                    };
-                    // A category can be in doubt and yet be the likeliest.
-                    all.push(self.found[row].faults.iter().map(fault).filter(|it| it.value != it.expected).collect());
+        self.expected(rows, |output| {
+            let row = rows[all.len()];
+            let mut both = [self.wanted().values(row)?, output.into()];
+            both.iter_mut().for_each(|values| transform.undo(shape, values));
+            let fault = |&(part, share): &(usize, f32)| {
+                let [value, expected] = both.each_ref().map(|values| self.shown(values, part));
+                Fault {
+                    part: self.name(part),
+                    share,
+                    value,
+                    expected: if self.gives_values() { expected } else { Value::Null },
                 }
-                Ok(())
-            },
-        )?;
+            };
+            // A category can be in doubt and yet be the likeliest.
+            all.push(self.found[row].faults.iter().map(fault).filter(|it| it.value != it.expected).collect());
+            Ok(())
+        })?;
         Ok(all)
+    }
+
+    /// Hands `sink` what each of `rows` was compared with for its score, in the model's units.
+    fn expected(&self, rows: &[usize], mut sink: impl FnMut(&[f32]) -> Result<()>) -> Result<()> {
+        let (network, rows) =
+            (self.network.clone().in_model_units(), Subset::new(self.data.examples.as_ref(), rows.into())?);
+        match Predictor::of(network.model()).filter(|_| self.data.targets.is_none()) {
+            Some(predictor) => predictor.check_rows(&network, &rows, |_, expected| sink(expected)),
+            None => network.reconstruct_into(&rows, |outputs| outputs.rows().try_for_each(&mut sink)),
+        }
+    }
+
+    /// A table's columns against what was expected of them: in the first of `ranked`, of which so many are `flagged`,
+    /// and in a sample of the others.
+    fn panels(&self, ranked: &[usize], flagged: usize) -> Result<Picture> {
+        let (worst, others) = ranked.split_at(flagged.min(ROWS_PLOTTED / 2));
+        let rows = [worst, &Vec::from_iter(others.iter().step_by(others.len() / ROWS_PLOTTED + 1).copied())].concat();
+        let (dims, mut outputs) = ([rows.len(), self.output().0.values()], Vec::new());
+        self.expected(&rows, |output| {
+            outputs.extend(output);
+            Ok(())
+        })?;
+        let wanted = Array::new(dims, values(&Subset::new(&self.wanted(), rows)?)?)?;
+        let marked = worst.iter().enumerate().filter_map(|(at, &row)| Some((at, self.found[row].faults.first()?.0)));
+        let titles = ["Cells and what was expected of them", "expected"];
+        column_panels(titles, self.output().1, [&wanted, &Array::new(dims, outputs)?], &Vec::from_iter(marked))
     }
 
     fn wanted(&self) -> impl Dataset {
@@ -104,10 +126,13 @@ impl Faults<'_> {
         }
     }
 
-    /// The first of `ranked` over their reconstructions and their errors.
-    pub fn sheet(&self, ranked: &[usize]) -> Result<Picture> {
+    /// The first of `ranked` over their reconstructions and their errors, or for a table its [panels](Self::panels).
+    pub fn sheet(&self, ranked: &[usize], flagged: usize) -> Result<Picture> {
+        if self.image().is_none() && self.output().1.table.is_some() && self.gives_values() {
+            return self.panels(ranked, flagged);
+        }
         let image = self.image().filter(|_| self.gives_values());
-        let image = image.ok_or_else(|| Error::Report("a sheet needs a model that gives images".into()))?;
+        let image = image.ok_or_else(|| Error::Report("a sheet needs a model that gives images or a table".into()))?;
         let rows = &ranked[..ranked.len().min(IMAGES_SHOWN)];
         let wanted = values(&Subset::new(&self.wanted(), rows.into())?)?;
         let inputs = Subset::new(self.data.examples.as_ref(), rows.into())?;

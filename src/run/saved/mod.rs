@@ -2,6 +2,7 @@
 
 mod classifying;
 mod faults;
+mod filling;
 mod own_size;
 mod recognising;
 mod sampling;
@@ -12,6 +13,7 @@ use std::path::{Path, PathBuf};
 
 pub use classifying::{Classified, Findings};
 pub use faults::Fault;
+pub use filling::Filled;
 pub use recognising::{FewShotReport, Recognised, Recognition};
 pub use scoring::{Scored, Scores, Scoring};
 use serde::Serialize;

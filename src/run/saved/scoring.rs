@@ -11,7 +11,7 @@ use crate::data::{Data, Destination, Labels, Subset};
 use crate::gpu::Gpu;
 use crate::network::Autoencoder;
 use crate::output::NewFile;
-use crate::report::{Pca, Picture};
+use crate::report::{Pca, Picture, neighbour_distances};
 use crate::run::DataFiles;
 use crate::run::sources::entries_of;
 use crate::{Error, Result};
@@ -36,7 +36,7 @@ pub struct Scoring {
     pub top: usize,
     /// A table of all rows from the worst, or an array of their scores in the data's order.
     pub out: Option<Output>,
-    /// A picture of the worst images, their reconstructions and their errors.
+    /// A picture of the worst images with their errors, or of a table's columns with the cells at fault.
     pub sheet: Option<Output>,
 }
 
@@ -70,6 +70,8 @@ pub struct Scores {
     pub auroc: Option<f64>,
     /// The same for PCA with as many components as the code has values.
     pub auroc_of_pca: Option<f64>,
+    /// For a table, the same for the distance to the fifth nearest row of the baseline's data, or else of its own.
+    pub auroc_of_neighbours: Option<f64>,
     /// The worst rows, worst first.
     pub worst: Vec<Scored>,
 }
@@ -126,11 +128,15 @@ impl SavedModel<'_> {
         let auroc = separation(&scores, data.labels.as_ref(), &normal)?;
         let baseline = job.baseline.as_ref().map(|path| self.auroc_of_pca(&DataFiles::new(path), &data, &normal));
         let auroc_of_pca = baseline.transpose()?.flatten();
-        let sheet = sheet.map(|sheet| faults.sheet(&ranked)?.stage(&sheet)).transpose()?;
+        let auroc_of_neighbours =
+            auroc.map(|_| self.auroc_of_neighbours(gpu, job, &data, &normal)).transpose()?.flatten();
+        let anomalies = threshold.map(|threshold| scores.iter().filter(|&&score| score > threshold).count());
+        let sheet = sheet
+            .map(|sheet| faults.sheet(&ranked, anomalies.unwrap_or(job.top.min(ranked.len())))?.stage(&sheet))
+            .transpose()?;
         table.map(|table| Self::write_scores(&table.rows_of(&data), &faults, &ranked, threshold)).transpose()?;
         sheet.map(NewFile::commit).transpose()?;
-        let anomalies = threshold.map(|threshold| scores.iter().filter(|&&score| score > threshold).count());
-        Ok(Scores { scores, threshold, false_alarms, anomalies, auroc, auroc_of_pca, worst })
+        Ok(Scores { scores, threshold, false_alarms, anomalies, auroc, auroc_of_pca, auroc_of_neighbours, worst })
     }
 
     fn normal_classes(&self, job: &Scoring, labels: Option<&Labels>) -> Result<Vec<String>> {
@@ -188,6 +194,19 @@ impl SavedModel<'_> {
                 Ok(None)
             }
         }
+    }
+
+    fn auroc_of_neighbours(&self, gpu: &Gpu, job: &Scoring, data: &Data, normal: &[String]) -> Result<Option<f64>> {
+        if self.model.preprocessing().input.table.is_none() || data.targets.is_some() {
+            return Ok(None);
+        }
+        let training = job.baseline.as_ref().filter(|&path| *path != job.data.inputs).map(|path| {
+            let training = self.open(&DataFiles::new(path))?;
+            Subset::new(training.examples.clone(), normal_rows(&training, normal)?)
+        });
+        let training = training.transpose()?;
+        let distances = neighbour_distances(gpu, data.examples.as_ref(), training.as_ref().map(|rows| rows as _))?;
+        separation(&distances, data.labels.as_ref(), normal)
     }
 
     fn write_scores(table: &Destination, faults: &Faults, ranked: &[usize], threshold: Option<f32>) -> Result<()> {

@@ -15,6 +15,9 @@ pub(super) fn fitting(job: &Training, recipe: &Recipe, author: Author) -> Fittin
         keeps_classes: recipe.classifier.is_some(),
         scaling,
         needs,
+        takes_dates: author == Author::Chosen
+            && job.data.as_ref().is_some_and(|files| files.targets.is_none())
+            && recipe.model.input.is_none(),
     }
 }
 

@@ -14,7 +14,7 @@ use crate::gpu::Gpu;
 use crate::model::Model;
 use crate::network::{Accuracy, Autoencoder};
 use crate::recipe::Loss;
-use crate::report::{Levels, Picture, code_map, image_rows, loss_curve, reconstructions};
+use crate::report::{FillCheck, Levels, Picture, code_map, column_panels, image_rows, loss_curve, reconstructions};
 use crate::run::files::{Beside, RunFiles};
 use crate::run::images::{image_shape, in_own_units, values};
 use crate::train::Rows;
@@ -31,6 +31,9 @@ const VECTORS_SHOWN: (usize, usize) = (200, 1 << 22);
 pub struct Reports {
     /// The model's error beside its baselines.
     pub quality: Option<Quality>,
+    /// How well a table's predictor fills hidden cells of the same rows.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub filling: Option<FillCheck>,
     /// A classifier's accuracy on the held-out rows, or on training rows if none are held out.
     pub classification: Option<Accuracy>,
     /// After adaptation or several tasks, how each model does beside one that was trained alone.
@@ -63,6 +66,11 @@ impl Reports {
             let quality = Quality::measure(&network, setup, rows, &mut reports.skipped);
             reports.quality = attempt(&mut reports.skipped, "The error", quality);
             pictures.push(("The picture of reconstructions", Beside::Reconstructions, outputs(&network, model, rows)));
+        }
+        if model.recipe().predictor().is_some() {
+            let donors = setup.held_out.as_ref().map(|_| setup.training.inputs.as_ref());
+            let check = FillCheck::measure(&network, rows.inputs.as_ref(), donors);
+            reports.filling = attempt(&mut reports.skipped, "The trial of filling", check);
         }
         if model.architecture().head.is_some() {
             let accuracy = supervision::accuracy(model, network.weights(), rows);
@@ -102,7 +110,16 @@ fn outputs(network: &Autoencoder, model: &Model, rows: &Rows) -> Result<Picture>
     let Some(image) = image_shape(layers.output(), preprocessing.output()) else {
         let rows = rows.spread(within(VECTORS_SHOWN, layers.output().values()))?;
         let wanted = Array::new([rows.len(), layers.output().values()], values(rows.wanted())?)?;
-        return reconstructions(&wanted, &network.reconstruct(rows.inputs.as_ref())?);
+        let output = network.reconstruct(rows.inputs.as_ref())?;
+        return match preprocessing.output().table.is_some() && output.dims() == wanted.dims() {
+            true => column_panels(
+                ["Columns and their reconstructions", "output"],
+                preprocessing.output(),
+                [&wanted, &output],
+                &[],
+            ),
+            false => reconstructions(&wanted, &output),
+        };
     };
     let rows = rows.spread(IMAGES_SHOWN)?;
     let wanted = in_own_units(values(rows.wanted())?, image, preprocessing.output())?;
@@ -129,6 +146,7 @@ fn curve(model: &Model, epochs: &[Epoch], pca: Option<f64>) -> Result<Picture> {
         _ if model.recipe().train.regularisers != Default::default() || !model.architecture().columns.is_empty() => {
             loss_curve("loss", &training, &held_out, None)
         }
+        _ if model.recipe().predictor().is_some() => loss_curve("loss", &training, &held_out, None),
         Loss::Mse => loss_curve("squared error", &training, &held_out, pca.map(|level| (pca_name.as_str(), level))),
         loss => loss_curve(loss.name(), &training, &held_out, None),
     }

@@ -65,6 +65,9 @@ impl Setup {
         if is_centred(job, &model) {
             model = model.starting_at_mean(training.wanted())?;
         }
+        if job.init.is_none() {
+            model = model.predicting_like(training.inputs.as_ref())?;
+        }
         let mut fingerprints = fingerprints(&model, &rows, validation.as_ref())?;
         let mut target = None;
         if let Some(Adaptation { data, alignment }) = &job.adaptation {

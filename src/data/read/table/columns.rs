@@ -19,6 +19,7 @@ const LEAST_COUNTED_ROWS: usize = 20;
 /// A schema, and where its columns are in a sheet.
 pub struct Roles {
     pub schema: Schema,
+    /// One for each of the schema's columns, except those that are worked out from dates.
     pub features: Vec<usize>,
     pub id: Option<usize>,
     pub label: Option<usize>,

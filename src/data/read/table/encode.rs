@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::columns::Roles;
+use super::derived;
 use super::sheet::Sheet;
 use super::values::{self, Categories};
 use crate::Result;
@@ -44,17 +45,29 @@ pub fn encode(
 
     let (mut values, mut scales, mut all) =
         (vec![f32::NAN; rows * width], vec![Scale::IDENTITY; width], Moments::EMPTY);
-    for (done, &(((_, ref span), at), mark)) in numeric.iter().enumerate() {
-        let numbers = values::numbers(request, sheet, at, mark)?;
+    let mut put = |feature: usize, numbers: Vec<f64>| {
         let mut moments = Moments::EMPTY;
         training.iter().for_each(|&row| moments.add(numbers[row]));
-        let scale = request.stored.map_or(moments.scale(scaling), |old| stored_scale(old, span.start, width, white));
+        let scale = request.stored.map_or(moments.scale(scaling), |old| stored_scale(old, feature, width, white));
         for (row, &number) in numbers.iter().enumerate() {
-            values[row * width + span.start] = scale.apply(number) as f32;
+            values[row * width + feature] = scale.apply(number) as f32;
         }
-        (scales[span.start], all) = (scale, all.join(&moments));
+        (scales[feature], all) = (scale, all.join(&moments));
+    };
+    for (done, &(((_, ref span), at), mark)) in numeric.iter().enumerate() {
+        put(span.start, values::numbers(request, sheet, at, mark)?);
         (request.progress)(done + 1, numeric.len());
     }
+    let (mut found, mut lacking) = (Vec::new(), Vec::new());
+    for (column, span) in roles.schema.spans() {
+        let Some(numbers) = column.from_dates.as_ref().map(|from| derived::numbers(sheet, from)) else { continue };
+        if numbers.is_some() { &mut found } else { &mut lacking }.push(&column.name);
+        put(span.start, numbers.unwrap_or_else(|| vec![f64::NAN; rows]));
+    }
+    notes.extend((!found.is_empty()).then(|| format!("Numbers from dates: {}.", listed(found))));
+    notes.extend(
+        (!lacking.is_empty()).then(|| format!("Missing, as the table lacks their dates: {}.", listed(lacking))),
+    );
     for ((column, span), at) in columns().filter(|((column, _), _)| !column.categories.is_empty()) {
         let (categories, mut unseen) = (Categories::new(&column.categories), BTreeSet::new());
         for (row, cell) in sheet.filled(at) {

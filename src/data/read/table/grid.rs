@@ -112,6 +112,11 @@ impl Grid {
         counts.into_iter().map(|(width, count)| (count, width)).max().unwrap_or_default()
     }
 
+    #[cfg(feature = "report")]
+    pub fn is_ascii(&self) -> bool {
+        self.text.is_ascii()
+    }
+
     /// Where a row is, for a message. Parquet has no lines.
     pub fn place(&self, row: &Row) -> String {
         match self.format {

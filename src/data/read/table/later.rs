@@ -13,8 +13,8 @@ pub fn locate(request: Request, sheet: &mut Sheet, schema: &Schema) -> Result<Ro
     let Request { path, settings, .. } = request;
     name_by_position(request, sheet, schema)?;
     let find = |name: &String| sheet.find(name);
-    let Some(features) = schema.columns.iter().map(|column| find(&column.name)).collect::<Option<Vec<_>>>() else {
-        let absent = schema.columns.iter().map(|column| &column.name).filter(|name| find(name).is_none());
+    let Some(features) = schema.read_columns().map(|column| find(&column.name)).collect::<Option<Vec<_>>>() else {
+        let absent = schema.read_columns().map(|column| &column.name).filter(|name| find(name).is_none());
         let cause = format!("the model needs the columns {}; the table has {}", listed(absent), listed(&sheet.names));
         return Err(fault(path, cause));
     };
@@ -39,10 +39,10 @@ pub fn locate(request: Request, sheet: &mut Sheet, schema: &Schema) -> Result<Ro
 
 fn name_by_position(request: Request, sheet: &mut Sheet, schema: &Schema) -> Result<()> {
     let had_header = schema.order.iter().enumerate().any(|(column, name)| *name != numbered(column));
-    if sheet.has_header && (had_header || schema.columns.iter().all(|column| sheet.find(&column.name).is_some())) {
+    if sheet.has_header && (had_header || schema.read_columns().all(|column| sheet.find(&column.name).is_some())) {
         return Ok(());
     }
-    let (used, width) = (Vec::from_iter(schema.columns.iter().map(|column| column.name.clone())), sheet.names.len());
+    let (used, width) = (Vec::from_iter(schema.read_columns().map(|column| column.name.clone())), sheet.names.len());
     let Some(names) = [&schema.order, &used].into_iter().find(|names| names.len() == width) else {
         let cause = format!("the table has {width} columns, and training had {}", schema.order.len());
         return Err(fault(request.path, format_args!("{cause}; without headers they must be the same")));

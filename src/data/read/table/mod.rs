@@ -1,10 +1,13 @@
 //! Tables: delimited text, workbooks and Parquet.
 
+#[cfg(feature = "report")]
+mod cells;
 mod columns;
 mod content;
 mod dates;
 mod decimal;
 mod delimited;
+mod derived;
 mod encode;
 mod grid;
 mod later;
@@ -24,6 +27,8 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
+#[cfg(feature = "report")]
+pub(crate) use cells::Cells;
 use columns::Roles;
 pub(super) use delimited::{has_columns, is_prose};
 use encode::encode;
@@ -55,12 +60,14 @@ pub(super) fn read(request: Request) -> Result<Contents> {
         Some(schema) => later::locate(request, &mut sheet, schema)?,
         None => columns::infer(request, &mut sheet)?,
     };
-    let features = roles.schema.features();
     if let Some(column) = schema.is_none().then(|| prose_column(request.settings, &sheet, &roles)).flatten() {
         return Ok(Contents::Prose(sheet.names[column].clone()));
     }
-    let columns = summary::column_roles(&sheet, &roles);
-    if features == 0 {
+    if request.stored.is_none() && request.settings.dates.unwrap_or(request.fitter.plan.takes_dates) {
+        derived::add_columns(&sheet, &mut roles.schema);
+    }
+    let (columns, features) = (summary::column_roles(&sheet, &roles), roles.schema.features());
+    if roles.features.is_empty() {
         let (names, uses) = (listed(&sheet.names), describe(&columns).join(" "));
         let mend = "if its cells are split wrongly, set `data.delimiter`";
         return Err(fault(request.path, format_args!("none of {names} holds numbers or categories; {mend}. {uses}")));

@@ -226,8 +226,11 @@ impl Sheet {
 
     /// The same without the missing ones, each after its row.
     pub fn filled(&self, column: usize) -> impl Iterator<Item = (usize, &str)> {
-        let is_filled = move |cell: &str| !self.missing.marks(cell) || self.literal[column].contains(cell);
-        self.column(column).enumerate().filter(move |(_, cell)| is_filled(cell))
+        self.column(column).enumerate().filter(move |(_, cell)| self.is_filled(column, cell))
+    }
+
+    pub fn is_filled(&self, column: usize, cell: &str) -> bool {
+        !self.missing.marks(cell) || self.literal[column].contains(cell)
     }
 
     pub fn cell(&self, row: usize, column: usize) -> &str {

@@ -1,6 +1,6 @@
 //! Each column's role in a table that was read, as a list and as sentences.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::columns::Roles;
 use super::sheet::Sheet;
@@ -12,6 +12,7 @@ pub fn column_roles(sheet: &Sheet, roles: &Roles) -> Vec<ColumnRole> {
     let stored = roles.schema.left_out.iter().filter_map(|column| Some((sheet.find(&column.name)?, column.reason)));
     let reasons: HashMap<usize, Reason> = stored.collect();
     let features: HashMap<_, _> = roles.features.iter().zip(&roles.schema.columns).collect();
+    let dates = HashSet::<_>::from_iter(roles.schema.dates().filter_map(|name| sheet.find(name)));
     let role = |(at, name): (usize, &String)| {
         let role = Role::of(
             features.get(&at).copied(),
@@ -19,7 +20,7 @@ pub fn column_roles(sheet: &Sheet, roles: &Roles) -> Vec<ColumnRole> {
             Some(at) == roles.label,
             reasons.get(&at).copied(),
         );
-        ColumnRole { name: name.clone(), role }
+        ColumnRole { name: name.clone(), role: role.seen_if(dates.contains(&at)) }
     };
     sheet.names.iter().enumerate().map(role).collect()
 }
@@ -34,9 +35,10 @@ pub fn describe(columns: &[ColumnRole]) -> Vec<String> {
             Role::Number => "Number columns:".into(),
             Role::Category { .. } => "Category columns, one value a category:".into(),
             Role::Text => "The documents are in".into(),
-            Role::RowName | Role::Date { names_rows: true } => "Rows are named by:".into(),
+            Role::RowName | Role::Date { names_rows: true, .. } => "Rows are named by:".into(),
             Role::Label => "Labels, which the model does not see:".into(),
-            Role::Date { names_rows: false } => "Left out as dates or times:".into(),
+            Role::Date { is_seen: true, .. } => "Date columns:".into(),
+            Role::Date { .. } => "Left out as dates or times:".into(),
             Role::LeftOut { reason: Reason::Unused } => "Not used by the model:".into(),
             Role::LeftOut { reason } => format!("Left out as {reason}:"),
         };
