@@ -40,7 +40,7 @@ pub use roles::{ColumnRole, Reason, Role};
 pub use scaled::Scaled;
 #[cfg(feature = "files")]
 pub(crate) use schema::likeliest;
-pub use schema::{Column, DateSource, DecimalMark, FromDates, LeftOut, Schema};
+pub use schema::{Column, DecimalMark, FromDates, LeftOut, Schema};
 pub use settings::{DataSettings, Fit, Layout, Scaling};
 #[cfg(feature = "files")]
 pub(crate) use sparse::SparseRows;

@@ -71,21 +71,14 @@ pub struct Column {
 /// A number that dates give: the hour of the day, or the time between two dates.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct FromDates {
-    /// The date.
-    pub date: DateSource,
-    /// The date from which it is counted, if not its own midnight.
-    pub since: Option<DateSource>,
-    /// The seconds in its unit.
-    pub seconds: f64,
-}
-
-/// A column of dates.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct DateSource {
-    /// Its name in the header.
-    pub name: String,
+    /// The name of the date's column.
+    pub date: String,
+    /// That of the date from which it is counted, if not its own midnight.
+    pub since: Option<String>,
     /// Whether `03/04/2024` is in April, where a file's cells leave that open.
     pub day_first: bool,
+    /// The seconds in its unit.
+    pub seconds: f64,
 }
 
 /// The place of the greatest of a category column's `values`, unless the cell is missing.
@@ -127,7 +120,7 @@ impl Schema {
     /// The names of the date columns that others are worked out from.
     pub(crate) fn dates(&self) -> impl Iterator<Item = &String> {
         let derived = self.columns.iter().filter_map(|column| column.from_dates.as_ref());
-        derived.flat_map(|from| from.since.iter().chain([&from.date])).map(|source| &source.name)
+        derived.flat_map(|from| from.since.iter().chain([&from.date]))
     }
 
     /// Each column, and where its values lie in a row.

@@ -100,6 +100,7 @@ pages! {
     contributing: "docs/contributing.md",
     data: "docs/data.md",
     embedding: "docs/embedding.md",
+    filling: "docs/filling.md",
     formats: "docs/formats.md",
     getting_started: "docs/getting-started.md",
     images: "docs/images.md",

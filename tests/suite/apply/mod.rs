@@ -5,6 +5,7 @@ mod drift;
 mod index;
 mod neighbours;
 mod recognition;
+mod tables;
 mod text;
 
 use autoenc::data::Examples;

@@ -2,6 +2,7 @@
 
 mod arrays;
 mod damage;
+mod dates;
 pub mod files;
 mod images;
 mod published_images;

@@ -175,9 +175,16 @@ fn dates_are_told_from_categories_and_numbers() {
     let dates =
         ["2024-01-31", "31/01/24", "1.2.2024", "Jan 5, 2024", "2024-01-31T08:30:00Z", "2024-01", "8:30", "2024Q1"];
     for cell in dates {
-        assert_eq!(role_of("y", 30, |_| cell.into()).unwrap(), Role::Date { names_rows: false }, "{cell}");
+        assert_eq!(
+            role_of("y", 30, |_| cell.into()).unwrap(),
+            Role::Date { names_rows: false, is_seen: false },
+            "{cell}"
+        );
     }
-    assert_eq!(role_of("order_date", 30, |_| "20240131".into()).unwrap(), Role::Date { names_rows: false });
+    assert_eq!(
+        role_of("order_date", 30, |_| "20240131".into()).unwrap(),
+        Role::Date { names_rows: false, is_seen: false }
+    );
     for cell in ["May", "Mon", "10-19", "1.2.3", "2024/25"] {
         assert_eq!(role_of("y", 30, |_| cell.into()).unwrap(), Role::Category { categories: 1 }, "{cell}");
     }

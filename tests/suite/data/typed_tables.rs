@@ -21,7 +21,10 @@ const ORDERS: [(&str, &str); 6] = [
 #[test]
 fn each_gives_what_the_csv_gives() {
     let csv = open(fixture("orders.csv"), "");
-    assert_eq!(["day", "sent", "opens"].map(|name| role(&csv, name)), [Role::Date { names_rows: false }; 3]);
+    assert_eq!(
+        ["day", "sent", "opens"].map(|name| role(&csv, name)),
+        [Role::Date { names_rows: false, is_seen: false }; 3]
+    );
     for (name, settings) in ORDERS {
         for data in [open(fixture(name), settings), open_with(fixture(name), settings, &csv).unwrap()] {
             assert_near(&values(&data), &values(&csv), 0.0);
@@ -59,7 +62,7 @@ fn parquet_keeps_its_types_and_its_empty_rows() {
     let data = open(fixture("types.parquet"), "scaling = 'none'");
     let rows = [[1.25, 0.1, 200.0, 1.0], [f32::NAN; 4], [-0.005, f32::NAN, 7.0, 1.0]];
     assert_near(&values(&data), &rows.concat(), 0.0);
-    let date = Role::Date { names_rows: false };
+    let date = Role::Date { names_rows: false, is_seen: false };
     let roles = ["when", "clock", "nothing"].map(|name| role(&data, name));
     assert_eq!(roles, [date, date, Role::LeftOut { reason: Reason::Empty }]);
 }
