@@ -1,11 +1,14 @@
 //! Codes to search, with the model that made them.
 
+use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use super::distance::Space;
+use super::distance::{Space, mean_squared_distance};
+use super::index_words::Document;
+use super::postings::{Postings, are_documents, is_uncoded, terms_of_query};
 use super::sieve::Shelf;
-use super::{Distance, Entries, Entry, Hit};
+use super::{Distance, Entries, Entry, Hit, SearchBy};
 use crate::data::{Dataset, Encoding, Examples, Labels};
 use crate::gpu::Gpu;
 use crate::model::Model;
@@ -13,6 +16,8 @@ use crate::network::{Autoencoder, check_shape};
 use crate::{Error, Result, Shape};
 
 /// The codes of some examples. It holds its model, so queries are never encoded by another.
+///
+/// Of documents it also keeps all the words, and a search then joins their BM25 scores with the codes' nearness.
 ///
 /// A search leaves the model, and the codes if they fit, on its device for the next, until the rows change.
 #[derive(Clone, Debug, PartialEq)]
@@ -25,6 +30,8 @@ pub struct Index {
     pub(super) codes: Vec<u8>,
     /// How many rows each addition had, and what is known of them.
     pub(super) parts: Vec<(usize, Entries)>,
+    /// The words of all rows, if the first were documents.
+    pub(super) words: Option<Postings>,
     pub(super) cache: Cache,
 }
 
@@ -33,11 +40,13 @@ pub struct Index {
 pub(super) struct Cache(Mutex<Option<Arc<Prepared>>>);
 
 /// What all searches of the same rows on one device share.
-struct Prepared {
+pub(super) struct Prepared {
     network: Autoencoder,
-    /// The rows that are not hidden.
-    shown: Vec<usize>,
-    space: Space,
+    /// The rows that are not hidden, and whose codes say something.
+    pub shown: Vec<usize>,
+    pub space: Space,
+    /// The mean squared distance between two codes, where a joint score needs it.
+    pub usual_squared_distance: f64,
     shelf: Shelf,
 }
 
@@ -62,7 +71,8 @@ impl std::fmt::Debug for Cache {
 impl Index {
     /// An index with no rows yet.
     pub fn new(model: Model, distance: Distance) -> Self {
-        Self { model, distance, thresholds: Vec::new(), codes: Vec::new(), parts: Vec::new(), cache: Cache::default() }
+        let (thresholds, codes, parts, words, cache) = Default::default();
+        Self { model, distance, thresholds, codes, parts, words, cache }
     }
 
     /// The model whose encoder makes the codes.
@@ -85,7 +95,8 @@ impl Index {
         self.codes.is_empty()
     }
 
-    /// Appends the codes of `examples`. After an error the index is unchanged.
+    /// Appends the codes of `examples`, and the words of their [`text`](Dataset::text) unless the index has rows and keeps
+    /// no words. After an error the index is unchanged.
     pub fn add(&mut self, gpu: &Gpu, examples: &dyn Dataset, entries: Entries) -> Result<()> {
         entries.check(examples.len())?;
         self.cache = Cache::default();
@@ -98,7 +109,12 @@ impl Index {
             }
             self.thresholds = Space::around(&codes, self.distance)?.centre;
         }
-        self.codes.extend(self.pack(&codes)?);
+        let codes = self.pack(&codes)?;
+        if self.is_empty() {
+            self.words = are_documents(examples).then(Postings::default);
+        }
+        self.words.iter_mut().try_for_each(|words| words.add(examples))?;
+        self.codes.extend(codes);
         self.parts.push((examples.len(), entries));
         Ok(())
     }
@@ -108,20 +124,48 @@ impl Index {
         let (Some((rows, _)), bytes) = (self.parts().nth(part), self.row_bytes()) else { return 0 };
         self.cache = Cache::default();
         self.codes.drain(rows.start * bytes..rows.end * bytes);
+        self.words.iter_mut().for_each(|words| words.remove(rows.clone()));
         self.parts.remove(part).0
     }
 
-    /// For each of `queries`, which are examples, the `count` nearest rows, best first. An earlier row wins a tie.
+    /// For each of `queries`, which are examples, the `count` best rows, best first. An earlier row wins a tie.
     pub fn search(&self, gpu: &Gpu, queries: &dyn Dataset, count: usize) -> Result<Vec<Vec<Hit>>> {
-        let prepared = self.prepare(gpu)?;
-        self.nearest(&prepared, &self.pack(&self.encode(&prepared.network, queries)?)?, count)
+        self.search_by(gpu, queries, SearchBy::default(), count)
+    }
+
+    /// The same, with a choice of what is compared.
+    pub fn search_by(&self, gpu: &Gpu, queries: &dyn Dataset, by: SearchBy, count: usize) -> Result<Vec<Vec<Hit>>> {
+        let codes = || {
+            let prepared = self.prepare(gpu)?;
+            self.pack(&self.encode(&prepared.network, queries)?).map(|codes| (prepared, codes))
+        };
+        let Some(words) = self.words_for(by, are_documents(queries))? else {
+            return codes().and_then(|(prepared, codes)| self.nearest(&prepared, &codes, count));
+        };
+        let document = |row| {
+            let text = queries.text(row).filter(|_| by != SearchBy::Codes).unwrap_or_default();
+            Ok(Document { terms: terms_of_query(text), is_uncoded: is_uncoded(queries, row)? })
+        };
+        self.rank_documents(words, by, (queries.len(), document), codes, count)
     }
 
     /// The `count` rows nearest to the index's own `row`, without that one.
     pub fn search_like(&self, gpu: &Gpu, row: usize, count: usize) -> Result<Vec<Hit>> {
+        self.search_like_by(gpu, row, SearchBy::default(), count)
+    }
+
+    /// The same, with a choice of what is compared.
+    pub fn search_like_by(&self, gpu: &Gpu, row: usize, by: SearchBy, count: usize) -> Result<Vec<Hit>> {
         let code = self.codes.chunks(self.row_bytes()).nth(row);
         let code = code.ok_or_else(|| Error::Data(format!("there is no row {row} among {}", self.len())))?;
-        let hits = self.nearest(&*self.prepare(gpu)?, code, if count == 0 { 0 } else { count.saturating_add(1) })?;
+        let asked = if count == 0 { 0 } else { count.saturating_add(1) };
+        let hits = match self.words_for(by, true)? {
+            None => self.nearest(&*self.prepare(gpu)?, code, asked)?,
+            Some(words) => {
+                let document = |_| Ok(Document { terms: words.terms_of(row), is_uncoded: words.uncoded.contains(&row) });
+                self.rank_documents(words, by, (1, document), || Ok((self.prepare(gpu)?, code.into())), asked)?
+            }
+        };
         Ok(hits.into_iter().flatten().filter(|hit| hit.row != row).take(count).collect())
     }
 
@@ -145,6 +189,10 @@ impl Index {
             (0..rows.len()).map(|row| entries.labels.as_ref().and_then(|labels| labels.name(row)).unwrap_or(""))
         });
         Labels::from_names(&Vec::from_iter(names), &[])
+    }
+
+    pub(super) fn hidden_rows(&self) -> impl Iterator<Item = usize> {
+        self.parts().flat_map(|(rows, entries)| entries.hidden.range(..rows.len()).map(move |own| rows.start + own))
     }
 
     pub(super) fn width(&self) -> usize {
@@ -183,20 +231,23 @@ impl Index {
             return Ok(prepared);
         }
         *cache() = None;
-        let shown =
-            self.parts().flat_map(|(rows, entries)| rows.enumerate().filter(|(own, _)| !entries.hidden.contains(own)));
-        let shown = Vec::from_iter(shown.map(|(_, row)| row));
+        let uncoded = self.words.iter().flat_map(|words| words.uncoded.iter().copied());
+        let left_out = HashSet::<_>::from_iter(self.hidden_rows().chain(uncoded));
+        let shown = Vec::from_iter((0..self.len()).filter(|row| !left_out.contains(row)));
+        let items = Packed { index: self, bytes: &self.codes, rows: Some(&shown) };
         let space = match self.distance {
             Distance::Hamming => Space { distance: self.distance, centre: vec![0.5; self.width()] },
-            distance => Space::around(&Packed { index: self, bytes: &self.codes, rows: Some(&shown) }, distance)?,
+            distance => Space::around(&items, distance)?,
         };
+        let is_needed = self.distance == Distance::Euclidean && self.has_words();
+        let usual_squared_distance = if is_needed { mean_squared_distance(&items)?.max(f64::MIN_POSITIVE) } else { 1.0 };
         let (network, shelf) =
             (Autoencoder::new(gpu, &self.model)?, Shelf::new(gpu, shown.len(), self.distance, self.width()));
-        Ok(cache().insert(Arc::new(Prepared { network, shown, space, shelf })).clone())
+        Ok(cache().insert(Arc::new(Prepared { network, shown, space, usual_squared_distance, shelf })).clone())
     }
 
-    fn nearest(&self, prepared: &Prepared, queries: &[u8], count: usize) -> Result<Vec<Vec<Hit>>> {
-        let Prepared { network, shown, space, shelf } = prepared;
+    pub(super) fn nearest(&self, prepared: &Prepared, queries: &[u8], count: usize) -> Result<Vec<Vec<Hit>>> {
+        let Prepared { network, shown, space, shelf, .. } = prepared;
         let items = Packed { index: self, bytes: &self.codes, rows: Some(shown) };
         let queries = Packed { index: self, bytes: queries, rows: None };
         let mut hits = space.nearest(network.weights().gpu(), &items, &queries, count, Some(shelf))?;
@@ -206,11 +257,11 @@ impl Index {
 }
 
 /// Codes in the form in which an index keeps them. A bit reads as 0 or 1.
-struct Packed<'a> {
-    index: &'a Index,
-    bytes: &'a [u8],
+pub(super) struct Packed<'a> {
+    pub index: &'a Index,
+    pub bytes: &'a [u8],
     /// The rows to give, if not all.
-    rows: Option<&'a [usize]>,
+    pub rows: Option<&'a [usize]>,
 }
 
 impl Dataset for Packed<'_> {

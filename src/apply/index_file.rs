@@ -1,4 +1,4 @@
-//! The index file: the model file, the codes and the catalogue, in one container.
+//! The index file: the model file, the codes, the catalogue and any words, in one container.
 
 use std::collections::BTreeMap;
 #[cfg(feature = "files")]
@@ -6,6 +6,7 @@ use std::path::Path;
 
 #[cfg(feature = "files")]
 use super::index_sources::{located, stored};
+use super::postings::Postings;
 use super::{Distance, Entries, Index};
 use crate::model::Model;
 use crate::model::container::Container;
@@ -36,7 +37,9 @@ impl Index {
             serde_json::to_vec(parts).map_err(|cause| Error::Data(format!("the index cannot be stored: {cause}")))?;
         let metadata = BTreeMap::from([("distance".into(), self.distance.name().into())]);
         let thresholds = Array::new([self.thresholds.len()], self.thresholds.clone())?;
-        let blobs = [("model", &self.model.to_bytes()[..]), ("codes", &self.codes), ("catalogue", &catalogue)];
+        let (model, words) = (self.model.to_bytes(), self.words.as_ref().map(Postings::to_bytes));
+        let mut blobs = vec![("model", &model[..]), ("codes", &self.codes), ("catalogue", &catalogue)];
+        blobs.extend(words.as_deref().map(|words| ("words", words)));
         Ok(Container::write(KIND, metadata, [(&"thresholds".to_owned(), &thresholds)], &blobs))
     }
 
@@ -50,12 +53,13 @@ impl Index {
             serde_json::from_slice(&blob("catalogue")?).map_err(|_| damaged("catalogue"))?;
         parts.iter().try_for_each(|(rows, entries)| entries.check(*rows)).map_err(|_| damaged("catalogue"))?;
         let thresholds = file.tensors.remove("thresholds").ok_or_else(|| damaged("thresholds"))?.into_values();
-        let index = Self {
+        let mut index = Self {
             model,
             distance: file.text("distance")?.parse()?,
             thresholds,
             codes,
             parts,
+            words: None,
             cache: Default::default(),
         };
 
@@ -69,6 +73,8 @@ impl Index {
         if rows.checked_mul(index.row_bytes()) != Some(index.codes.len()) || !(is_sound || rows == 0) {
             return Err(damaged("codes"));
         }
+        let words = file.blobs.get("words").map(|bytes| Postings::from_bytes(bytes, rows).ok_or_else(|| damaged("words")));
+        index.words = words.transpose()?;
         Ok(index)
     }
 

@@ -19,11 +19,15 @@ mod distance;
 mod drift;
 mod episodes;
 mod filling;
+mod hybrid_search;
 mod index;
 mod index_file;
 #[cfg(feature = "files")]
 mod index_sources;
+mod index_words;
 mod neighbours;
+mod postings;
+mod postings_file;
 mod prototypes;
 mod sieve;
 #[cfg(feature = "report")]
@@ -37,6 +41,9 @@ pub use episodes::{Episode, Episodes};
 pub use filling::fill;
 #[cfg(feature = "report")]
 pub(crate) use filling::guesses;
+pub use hybrid_search::SearchBy;
+#[cfg(feature = "report")]
+pub(crate) use hybrid_search::best;
 pub use index::Index;
 pub use neighbours::{Hit, nearest, precision_curve};
 pub use prototypes::Prototypes;

@@ -22,7 +22,7 @@ const FEW_ITEMS: usize = 64;
 pub struct Hit {
     /// The item's row, from 0.
     pub row: usize,
-    /// The cosine or the distance.
+    /// The cosine or the distance. In a search of documents by words, the BM25 score or the joint score.
     pub score: f64,
 }
 

@@ -71,6 +71,11 @@ pub trait Dataset: Send + Sync {
         widen(self, row, draw, out)
     }
 
+    /// The text of example `row`, if the examples are documents. An index keeps its words, to search by them too.
+    fn text(&self, _row: usize) -> Option<&str> {
+        None
+    }
+
     /// Example `row` as numbers, with NaN for a missing one.
     fn values(&self, row: usize) -> Result<Vec<f32>> {
         let mut bytes = vec![0; self.shape().values() * self.encoding().bytes()];

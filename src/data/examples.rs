@@ -174,6 +174,10 @@ impl<D: Deref<Target: Dataset> + Send + Sync> Dataset for Subset<D> {
     fn read_f64(&self, row: usize, draw: u64, out: &mut [f64]) -> Result<()> {
         self.whole.read_f64(self.place(row)?, draw, out)
     }
+
+    fn text(&self, row: usize) -> Option<&str> {
+        self.whole.text(*self.rows.get(row)?)
+    }
 }
 
 /// Another data set over and over, up to a length. Each epoch starts at another row, so that none is favoured.

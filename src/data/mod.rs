@@ -35,7 +35,7 @@ pub use read::{Data, DataSource, ImageFiles, read_codes, read_labels};
 #[cfg(feature = "report")]
 pub(crate) use read::{Fitting, folded_text};
 #[cfg(feature = "files")]
-pub(crate) use read::{ImageFormat, files_read};
+pub(crate) use read::{ImageFormat, document_terms, files_read, query_terms};
 pub use roles::{ColumnRole, Reason, Role};
 pub use scaled::Scaled;
 #[cfg(feature = "files")]

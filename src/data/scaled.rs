@@ -65,6 +65,10 @@ impl<D: Deref<Target: Dataset> + Send + Sync> Dataset for Scaled<D> {
         self.source.is_fixed()
     }
 
+    fn text(&self, row: usize) -> Option<&str> {
+        self.source.text(row)
+    }
+
     fn read(&self, row: usize, draw: u64, out: &mut [u8]) -> Result<()> {
         if self.is_ready {
             return self.source.read(row, draw, out);

@@ -4,7 +4,7 @@ use nalgebra::DMatrix;
 
 use super::RANDOM_PURPOSE;
 use super::pca::{leading_directions, searched_directions};
-use crate::apply::Hit;
+use crate::apply::{Hit, best};
 use crate::data::{Dataset, SparseRows};
 use crate::{Array, Error, Random, Result};
 
@@ -38,11 +38,7 @@ impl Corpus<'_> {
             for (word, weight) in unit(query) {
                 postings[word].iter().for_each(|&(row, value)| hits[row].score += weight * value);
             }
-            let best_first = |a: &Hit, b: &Hit| b.score.total_cmp(&a.score).then(a.row.cmp(&b.row));
-            let mut best =
-                if count < documents { hits.select_nth_unstable_by(count, best_first).0.to_vec() } else { hits };
-            best.sort_by(best_first);
-            best
+            best(hits, count)
         };
         queries.rows().map(search).collect()
     }

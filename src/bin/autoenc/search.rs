@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use autoenc::apply::{Distance, Entry};
+use autoenc::apply::{Distance, Entry, SearchBy};
 use autoenc::run::{DataFiles, Found, Output, Query, Retrieval, SavedIndex, SavedModel};
 use autoenc::{Error, Result};
 use clap::{ArgGroup, Args};
@@ -46,7 +46,8 @@ impl Index {
         let done = model.index(&globals.gpu()?, &files, self.distance, self.add, &out)?;
         let replaced = if done.replaced > 0 { format!(" in place of {}", count(done.replaced)) } else { String::new() };
         let (added, all) = (counted(done.examples, "row"), count(done.rows));
-        console.answer(&done, &format!("Indexed {added}{replaced}. {} now holds {all}.", done.out.display()))
+        let words = if done.words { ", with all their words" } else { "" };
+        console.answer(&done, &format!("Indexed {added}{replaced}. {} now holds {all}{words}.", done.out.display()))
     }
 }
 
@@ -63,6 +64,9 @@ pub struct Search {
     /// Search for the neighbours of the indexed row with this name or number
     #[arg(long, value_name = "NAME")]
     like: Option<String>,
+    /// What to compare in an index of documents: words (by BM25), codes or both
+    #[arg(long, value_name = "WHAT", default_value_t)]
+    by: SearchBy,
     /// The hits for each query
     #[arg(long, short = 'k', value_name = "K", default_value_t = 10)]
     top: usize,
@@ -93,7 +97,7 @@ pub struct Search {
 
 impl Search {
     pub fn run(self, globals: &Globals, console: &Console) -> Result<()> {
-        let index = SavedIndex::load(self.index, console)?.with_overrides(&self.overrides.assignments())?;
+        let index = SavedIndex::load(self.index, console)?.by(self.by).with_overrides(&self.overrides.assignments())?;
         let [table, sheet, plot] =
             [self.out, self.sheet, self.plot].map(|path| path.map(|path| Output { path, force: self.force }));
         if let Some(queries) = self.queries.as_ref().filter(|_| self.evaluate) {
@@ -135,5 +139,6 @@ fn describe_precision(found: &Retrieval) -> String {
     );
     let heading =
         format!("Precision at {} of {} queries, {} distance:", found.top, count(found.queries), found.distance);
-    [vec![heading, columns(&rows)], found.skipped.clone()].concat().join("\n")
+    let verdict = found.beaten_by.iter().map(|name| format!("On these queries the search loses to {name}."));
+    [vec![heading, columns(&rows)], verdict.collect(), found.skipped.clone()].concat().join("\n")
 }

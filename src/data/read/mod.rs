@@ -33,6 +33,7 @@ pub(crate) use table::Cells;
 pub(super) use table::FORMULA_STARTS;
 #[cfg(feature = "report")]
 pub(crate) use text::folded_text;
+pub(crate) use text::{document_terms, query_terms};
 
 use super::{ColumnRole, DataSettings, Dataset, Labels, Scaling, SparseRows, Transform};
 use crate::{Error, Shape};
@@ -55,6 +56,8 @@ struct Request<'a> {
     /// For images that are planned afresh, the transform whose scaling they get.
     scaled_like: Option<&'a Transform>,
     fitter: &'a Fitter<'a>,
+    /// Whether documents will do that have none of the stored vocabulary's words.
+    is_for_search: bool,
 }
 
 impl Request<'_> {

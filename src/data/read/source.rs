@@ -31,6 +31,7 @@ pub struct DataSource<'a> {
     labels: Option<PathBuf>,
     settings: DataSettings,
     progress: Progress<'a>,
+    is_for_search: bool,
 }
 
 /// Opened data.
@@ -88,12 +89,18 @@ impl<'a> DataSource<'a> {
             labels: None,
             settings,
             progress: &|_, _| {},
+            is_for_search: false,
         }
     }
 
     /// Documents that are in no file.
     pub fn texts(texts: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self { typed: Some(texts.into_iter().map(Into::into).collect()), ..Self::new("the typed text") }
+    }
+
+    /// Takes documents even if none has any of the model's words, since an index can match their other words.
+    pub fn for_search(self) -> Self {
+        Self { is_for_search: true, ..self }
     }
 
     /// Separate targets, matched by file name, by id or by row.
@@ -208,8 +215,8 @@ impl<'a> DataSource<'a> {
     }
 
     fn request<'r>(&'r self, fitter: &'r Fitter, shape: Option<Shape>) -> Request<'r> {
-        let (path, settings, progress) = (&self.path, &self.settings, self.progress);
-        Request { path, settings, progress, shape, stored: None, classes: &[], scaled_like: None, fitter }
+        let (path, settings, progress, is_for_search) = (&self.path, &self.settings, self.progress, self.is_for_search);
+        Request { path, settings, progress, shape, stored: None, classes: &[], scaled_like: None, fitter, is_for_search }
     }
 
     /// Targets get the transform `target` as the inputs get theirs, and the shape `output`. `whole` is the preprocessing

@@ -13,6 +13,9 @@ use crate::run::sources::entries_of;
 use crate::run::{DataFiles, Output, SavedModel};
 use crate::{Error, Result};
 
+pub(super) const NO_WORDS: &str =
+    "This index keeps no words, so it is searched by its codes alone. Index its documents anew to search by both.";
+
 /// What [`SavedModel::index`] wrote.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
@@ -28,6 +31,8 @@ pub struct Indexed {
     pub rows: usize,
     /// How it compares codes.
     pub distance: Distance,
+    /// Whether it keeps its documents' words.
+    pub words: bool,
 }
 
 impl SavedModel<'_> {
@@ -45,14 +50,19 @@ impl SavedModel<'_> {
         // Asked twice: so that a refusal costs no reading, and so that Ctrl-C during the reading leaves no lock.
         self.claim_index(files, add, out)?;
         let fitted = self.fitted(files, false)?;
-        let data = fitted.open_whole(files)?;
+        let mut data = fitted.open_to_search(files)?;
         self.check_stop()?;
         let place = self.claim_index(files, add, out)?;
         let add = add && place.real().exists();
         let fresh = || Index::new(fitted.model.clone(), distance.unwrap_or_default());
         let mut index = if add { fitted.earlier_index(distance, place.real())? } else { fresh() };
+        if index.model().architecture().input != fitted.model.architecture().input {
+            // Only codes of one size can be compared, so the new images are fitted to the old, as queries are.
+            data = files.open_to_search(index.model(), &self.settings, self.monitor)?;
+            self.note(&data.notes);
+        }
 
-        let entries = Entries {
+        let mut entries = Entries {
             fingerprint: fingerprint(data.examples.as_ref())?,
             settings: self.settings.clone(),
             source: Some(files.inputs.clone()),
@@ -60,6 +70,12 @@ impl SavedModel<'_> {
         };
         let replaced =
             superseded_parts(&index, &entries, &data)?.into_iter().rev().map(|part| index.remove(part)).sum();
+        if data.examples.text(0).is_some() {
+            match index.is_empty() || index.has_words() {
+                true => entries.hidden.clear(),
+                false => self.note(&[NO_WORDS.into()]),
+            }
+        }
         index.add(gpu, data.examples.as_ref(), entries)?;
         self.check_stop()?;
         place.write(&index.to_bytes_at(place.real())?)?;
@@ -69,6 +85,7 @@ impl SavedModel<'_> {
             replaced,
             rows: index.len(),
             distance: index.distance(),
+            words: index.has_words(),
         })
     }
 
@@ -85,7 +102,10 @@ impl SavedModel<'_> {
         let (index, path) = (Index::load(path)?, path.display());
         // A model's checkpoint lacks its usual errors, and gives the same codes.
         let [theirs, ours] = [index.model(), &self.model].map(|model| model.clone().with_usual_errors(None).to_bytes());
-        if theirs != ours {
+        let is_resized = self.model.architecture().takes_any_size()
+            && index.model().architecture().input != self.model.architecture().input
+            && index.model().weights() == self.model.weights();
+        if theirs != ours && !is_resized {
             return Err(Error::Conflict(format!(
                 "{path} was made with another model, whose codes cannot be compared with this one's; use that model, or \
                  index all the data anew"

@@ -2,6 +2,7 @@
 
 mod indexing;
 mod originals;
+mod reading;
 mod retrieval;
 mod saved_index;
 

@@ -19,7 +19,7 @@ impl Originals {
         for (rows, entries) in saved.index.parts() {
             let source =
                 entries.source.as_ref().ok_or_else(|| Error::Report("the index does not name its data".into()))?;
-            let data = DataFiles::new(source).open_whole(model, &entries.settings, saved.model.monitor);
+            let data = DataFiles::new(source).open_to_search(model, &entries.settings, saved.model.monitor);
             let data =
                 data.map_err(|cause| Error::Report(format!("the indexed data cannot be read again: {cause}")))?;
             if data.examples.len() != rows.len() || fingerprint(data.examples.as_ref())? != entries.fingerprint {

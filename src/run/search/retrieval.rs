@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::SavedIndex;
 use super::originals::Originals;
-use crate::apply::{Distance, Hit, nearest, precision_curve};
+use crate::apply::{Distance, Hit, SearchBy, nearest, precision_curve};
 use crate::data::{Data, Examples, Weighting, fingerprint};
 use crate::gpu::Gpu;
 use crate::report::{Corpus, LinePlot, Pca, Picture};
@@ -23,6 +23,8 @@ pub struct Retrieval {
     pub distance: Distance,
     /// The index first, then the baselines.
     pub methods: Vec<RetrievalPrecision>,
+    /// The name of the best of the others, if that beats the index's own search.
+    pub beaten_by: Option<String>,
     /// A sentence for each baseline that was left out.
     pub skipped: Vec<String>,
 }
@@ -44,6 +46,7 @@ impl SavedIndex<'_> {
     /// not find themselves.
     ///
     /// The baselines search the inputs themselves, and PCA or LSA of them with `components` values, by default the code's.
+    /// Where the index keeps words, BM25 and the codes alone stand beside them.
     pub fn evaluate(
         &self,
         gpu: &Gpu,
@@ -54,7 +57,7 @@ impl SavedIndex<'_> {
     ) -> Result<Retrieval> {
         let plot = plot.map(|out| self.destination(out, queries.paths())).transpose()?;
         plot.iter().try_for_each(Picture::check_name)?;
-        let (data, classes) = (self.model.open_whole(queries)?, self.index.labels());
+        let (data, classes) = (self.model.open_to_search(queries)?, self.index.labels());
         let needs = |what: &str| Error::Data(format!("precision needs labels, and {what} none; give `--labels`"));
         classes.labelled_rows().map_err(|_| needs("the index was made with"))?;
         let labels = data.labels.as_ref().ok_or_else(|| needs("the queries have"))?;
@@ -67,7 +70,6 @@ impl SavedIndex<'_> {
         let count = top.min(self.index.len() - usize::from(first_own.is_some()));
         let asked = if count == 0 { 0 } else { count + 1 };
         let measure = |name: String, mut hits: Vec<Vec<Hit>>| {
-            data.blank_rows().for_each(|row| hits[row].clear());
             for (row, hits) in first_own.into_iter().flat_map(|first| first..).zip(&mut hits) {
                 hits.retain(|hit| hit.row != row);
             }
@@ -75,8 +77,20 @@ impl SavedIndex<'_> {
             self.model.check_stop().map(|()| RetrievalPrecision { name, precision: curve[count - 1], curve })
         };
         let width = self.index.model().architecture().code().values();
-        let mut methods =
-            vec![measure(format!("codes-{width}"), self.index.search(gpu, data.examples.as_ref(), asked)?)?];
+        let are_documents = data.examples.text(0).is_some();
+        let mut ways = vec![self.compared(are_documents)];
+        if are_documents && self.index.has_words() {
+            ways.extend(Vec::from_iter(SearchBy::ALL.iter().copied().filter(|&by| by != ways[0])));
+        }
+        let own_search = |by| {
+            let name = match by {
+                SearchBy::Both => "words and codes".into(),
+                SearchBy::Words => "BM25".into(),
+                SearchBy::Codes => format!("codes-{width}"),
+            };
+            measure(name, self.hits(gpu, &data, by, asked)?)
+        };
+        let mut methods = ways.into_iter().map(own_search).collect::<Result<Vec<_>>>()?;
         let mut skipped = Vec::new();
         let baselines = Originals::open(self).map(|originals| {
             let search =
@@ -85,7 +99,10 @@ impl SavedIndex<'_> {
         });
         for baseline in baselines.unwrap_or_else(|fault| vec![Err(fault)]) {
             match baseline {
-                Ok((name, hits)) => methods.push(measure(name, hits)?),
+                Ok((name, mut hits)) => {
+                    data.blank_rows().for_each(|row| hits[row].clear());
+                    methods.push(measure(name, hits)?);
+                }
                 Err(reason) => skipped.push(format!("A baseline is skipped: {reason}.")),
             }
         }
@@ -96,7 +113,10 @@ impl SavedIndex<'_> {
             let plot = methods.iter().fold(empty, |plot, method| plot.line(&method.name, curve(method)));
             plot.draw()?.stage(&destination)?.commit()?;
         }
-        Ok(Retrieval { queries: labelled.len(), top: count, distance: self.index.distance(), methods, skipped })
+        let better = methods.iter().filter(|method| method.precision > methods[0].precision);
+        let beaten_by = better.max_by(|a, b| a.precision.total_cmp(&b.precision)).map(|method| method.name.clone());
+        let (queries, distance) = (labelled.len(), self.index.distance());
+        Ok(Retrieval { queries, top: count, distance, methods, beaten_by, skipped })
     }
 }
 

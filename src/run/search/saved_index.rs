@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
+use super::indexing::NO_WORDS;
 use super::originals::Originals;
-use crate::apply::{Distance, Entry, Hit, Index};
+use crate::apply::{Distance, Entry, Hit, Index, SearchBy};
 use crate::data::{Data, DataSource, Dataset, Destination, Unit, folded_text};
 use crate::gpu::Gpu;
 use crate::output::NewFile;
@@ -23,6 +24,7 @@ pub struct SavedIndex<'a> {
     pub(super) index: Index,
     /// The index's own model, under the index's path.
     pub(super) model: SavedModel<'a>,
+    by: SearchBy,
 }
 
 /// What is searched for.
@@ -40,11 +42,13 @@ pub enum Query {
 #[derive(Clone, Serialize)]
 #[non_exhaustive]
 pub struct Found {
-    /// What the scores are.
+    /// What was compared.
+    pub by: SearchBy,
+    /// How codes were compared.
     pub distance: Distance,
     /// What is known of each query.
     pub queries: Vec<Entry>,
-    /// Each query's hits, best first. A document with none of the model's words has none.
+    /// Each query's hits, best first. A document with no known word has none.
     pub results: Vec<Vec<Match>>,
     #[serde(skip)]
     asked: Asked,
@@ -75,7 +79,7 @@ impl<'a> SavedIndex<'a> {
     pub fn load(path: impl Into<PathBuf>, monitor: &'a dyn Monitor) -> Result<Self> {
         let path = path.into();
         let index = Index::load(&path)?;
-        Ok(Self { model: SavedModel::new(index.model().clone(), path, monitor), index })
+        Ok(Self { model: SavedModel::new(index.model().clone(), path, monitor), index, by: SearchBy::default() })
     }
 
     /// As [`SavedModel::with_overrides`], for the files of queries.
@@ -83,30 +87,62 @@ impl<'a> SavedIndex<'a> {
         Ok(Self { model: self.model.with_overrides(overrides)?, ..self })
     }
 
-    /// The `count` nearest rows to each query.
+    /// Has searches compare the words alone, or the codes alone.
+    pub fn by(self, by: SearchBy) -> Self {
+        Self { by, ..self }
+    }
+
+    /// What is compared with queries that `are_documents`, or are not.
+    pub(super) fn compared(&self, are_documents: bool) -> SearchBy {
+        if self.by != SearchBy::Both || (are_documents && self.index.has_words()) {
+            return self.by;
+        }
+        if are_documents {
+            self.model.note(&[NO_WORDS.into()]);
+        }
+        SearchBy::Codes
+    }
+
+    /// The `count` best rows for each of `queries`.
+    pub(super) fn hits(&self, gpu: &Gpu, queries: &Data, by: SearchBy, count: usize) -> Result<Vec<Vec<Hit>>> {
+        let mut hits = self.index.search_by(gpu, queries.examples.as_ref(), by, count)?;
+        if by == SearchBy::Codes {
+            queries.blank_rows().for_each(|row| hits[row].clear());
+        }
+        Ok(hits)
+    }
+
+    /// The `count` best rows for each query.
     pub fn search(&self, gpu: &Gpu, query: &Query, count: usize) -> Result<Found> {
         let (model, layers) = (self.index.model(), self.index.model().architecture());
         let of_words = model.preprocessing().input.vocabulary.as_ref().is_some_and(|known| known.unit == Unit::Word);
         let asked = match query {
             Query::Text(word) if of_words => Asked::Row(self.row_named(&folded_text(word.trim()), None)?),
             Query::Like(name) => Asked::Row(self.row_named(name, name.parse().ok())?),
-            Query::Data(path) => Asked::Data(self.model.open_whole(&DataFiles::new(path))?.into()),
-            Query::Text(text) => Asked::Data(
-                DataSource::texts([text]).open_as(model.preprocessing(), layers.input, layers.output())?.into(),
-            ),
+            Query::Data(path) => Asked::Data(self.model.open_to_search(&DataFiles::new(path))?.into()),
+            Query::Text(text) => {
+                let source = DataSource::texts([text]).for_search();
+                Asked::Data(source.open_as(model.preprocessing(), layers.input, layers.output())?.into())
+            }
         };
+        let by = self.compared(match &asked {
+            Asked::Row(_) => self.index.has_words(),
+            Asked::Data(data) => data.examples.text(0).is_some(),
+        });
         let (queries, hits) = match &asked {
-            Asked::Row(row) => (vec![self.index.entry(*row)], vec![self.index.search_like(gpu, *row, count)?]),
+            Asked::Row(row) => (vec![self.index.entry(*row)], vec![self.index.search_like_by(gpu, *row, by, count)?]),
             Asked::Data(data) => {
-                let (entries, mut hits) = (entries_of(data), self.index.search(gpu, data.examples.as_ref(), count)?);
-                data.blank_rows().for_each(|row| hits[row].clear());
+                let (entries, hits) = (entries_of(data), self.hits(gpu, data, by, count)?);
+                if hits.iter().all(Vec::is_empty) && data.blank_rows().count() == hits.len() {
+                    return Err(no_known_word(query, layers.input.values(), by));
+                }
                 ((0..hits.len()).map(|row| entries.entry(row)).collect(), hits)
             }
         };
         let matches =
             |hits: Vec<Hit>| hits.into_iter().map(|hit| Match { hit, entry: self.index.entry(hit.row) }).collect();
         let results = hits.into_iter().map(matches).collect();
-        Ok(Found { distance: self.index.distance(), queries, results, asked, query: query.clone() })
+        Ok(Found { by, distance: self.index.distance(), queries, results, asked, query: query.clone() })
     }
 
     /// Refuses, before the search for `query`, what [`write`](Self::write) would refuse after it.
@@ -195,4 +231,10 @@ impl<'a> SavedIndex<'a> {
         }
         .map_err(Error::Data)
     }
+}
+
+fn no_known_word(query: &Query, vocabulary: usize, by: SearchBy) -> Error {
+    let source = if let Query::Data(path) = query { path.display().to_string() } else { "the typed text".into() };
+    let others = if by == SearchBy::Codes { "" } else { ", and none of the indexed documents'" };
+    Error::Data(format!("{source}: it has none of the model's {vocabulary} words{others}"))
 }

@@ -151,6 +151,7 @@ pub(super) fn read_codes(path: &Path, form: &DataSettings) -> Result<Arc<dyn Dat
         classes: &[],
         scaled_like: None,
         fitter: &Fitter::new(&plan, None),
+        is_for_search: false,
     };
     let mut ignore = Sheet::read(request, None)?.names;
     ignore.truncate(ignore.iter().position(|name| name == "code_0").unwrap_or(0));

@@ -1,7 +1,9 @@
 //! Text as data.
 
 mod corpus;
+mod documents;
 mod records;
+mod terms;
 mod vectors;
 mod words;
 
@@ -9,6 +11,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 pub(super) use corpus::{Corpus, Form};
+pub(crate) use terms::{document_terms, query_terms};
 #[cfg(feature = "report")]
 pub(crate) use words::folded as folded_text;
 
@@ -45,7 +48,7 @@ pub(super) fn read(request: Request, corpus: Corpus) -> Result<Part> {
     };
     let numbered = words::numbered(&texts, &vocabulary);
     let blank = numbered.iter().filter(|words| words.is_empty()).count();
-    if blank == texts.len() {
+    if blank == texts.len() && !request.is_for_search {
         return Err(fault(request.path, format_args!("it has none of the model's {} words", vocabulary.words.len())));
     }
     let (rows, names, labels, snippets, headings) = match vocabulary.unit {
@@ -66,6 +69,10 @@ pub(super) fn read(request: Request, corpus: Corpus) -> Result<Part> {
         ));
     }
     let (rows, origins) = (Arc::new(rows), origins.filter(|_| vocabulary.unit == Unit::Document));
+    let examples: Arc<dyn Dataset> = match vocabulary.unit {
+        Unit::Document => Arc::new(documents::Texts { bags: rows.clone(), texts }),
+        Unit::Word => rows.clone(),
+    };
     let transform = Transform { kind: DataKind::Text, vocabulary: Some(vocabulary), ..Transform::default() };
     Ok(Part {
         names,
@@ -74,8 +81,8 @@ pub(super) fn read(request: Request, corpus: Corpus) -> Result<Part> {
         headings,
         columns,
         origins,
-        sparse: Some(rows.clone()),
-        ..Part::new(rows, transform, notes)
+        sparse: Some(rows),
+        ..Part::new(examples, transform, notes)
     })
 }
 

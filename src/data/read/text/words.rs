@@ -9,7 +9,7 @@ use unicode_segmentation::UnicodeSegmentation;
 
 use crate::data::{DataSettings, StopWords, Unit, Vocabulary};
 
-const ENGLISH: &str = include_str!("../../../../assets/stop-words.txt");
+pub const ENGLISH: &str = include_str!("../../../../assets/stop-words.txt");
 const WORDS: usize = 10_000;
 const WINDOW: usize = 5;
 /// Anything longer is an address or encoded data.
