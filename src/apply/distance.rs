@@ -110,7 +110,8 @@ impl Space {
 pub(super) fn mean_squared_distance(items: &dyn Dataset) -> Result<f64> {
     let (centre, mut sum) = (Space::around(items, Distance::Centred)?.centre, 0.0);
     for row in 0..items.len() {
-        sum += items.values(row)?.into_iter().zip(&centre).map(|(value, mean)| present(value - mean).powi(2)).sum::<f64>();
+        sum +=
+            items.values(row)?.into_iter().zip(&centre).map(|(value, mean)| present(value - mean).powi(2)).sum::<f64>();
     }
     Ok(2.0 * sum / items.len().max(1) as f64)
 }

@@ -162,7 +162,8 @@ impl Index {
         let hits = match self.words_for(by, true)? {
             None => self.nearest(&*self.prepare(gpu)?, code, asked)?,
             Some(words) => {
-                let document = |_| Ok(Document { terms: words.terms_of(row), is_uncoded: words.uncoded.contains(&row) });
+                let document =
+                    |_| Ok(Document { terms: words.terms_of(row), is_uncoded: words.uncoded.contains(&row) });
                 self.rank_documents(words, by, (1, document), || Ok((self.prepare(gpu)?, code.into())), asked)?
             }
         };
@@ -240,7 +241,8 @@ impl Index {
             distance => Space::around(&items, distance)?,
         };
         let is_needed = self.distance == Distance::Euclidean && self.has_words();
-        let usual_squared_distance = if is_needed { mean_squared_distance(&items)?.max(f64::MIN_POSITIVE) } else { 1.0 };
+        let usual_squared_distance =
+            if is_needed { mean_squared_distance(&items)?.max(f64::MIN_POSITIVE) } else { 1.0 };
         let (network, shelf) =
             (Autoencoder::new(gpu, &self.model)?, Shelf::new(gpu, shown.len(), self.distance, self.width()));
         Ok(cache().insert(Arc::new(Prepared { network, shown, space, usual_squared_distance, shelf })).clone())

@@ -73,7 +73,8 @@ impl Index {
         if rows.checked_mul(index.row_bytes()) != Some(index.codes.len()) || !(is_sound || rows == 0) {
             return Err(damaged("codes"));
         }
-        let words = file.blobs.get("words").map(|bytes| Postings::from_bytes(bytes, rows).ok_or_else(|| damaged("words")));
+        let words =
+            file.blobs.get("words").map(|bytes| Postings::from_bytes(bytes, rows).ok_or_else(|| damaged("words")));
         index.words = words.transpose()?;
         Ok(index)
     }

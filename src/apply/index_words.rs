@@ -36,7 +36,11 @@ impl Index {
             Some(_) if !are_documents => "the queries are no text",
             Some(words) => return Ok(Some(words)),
         };
-        if by == SearchBy::Words { Err(Error::Data(format!("a search by words needs words, and {lack}"))) } else { Ok(None) }
+        if by == SearchBy::Words {
+            Err(Error::Data(format!("a search by words needs words, and {lack}")))
+        } else {
+            Ok(None)
+        }
     }
 
     /// The hits of `queries` documents. `document` gives each, and `codes` all their codes, if those are needed.
@@ -80,7 +84,9 @@ impl Index {
             let own = point(codes, query)?;
             let similarity = |row| match is_uncoded || words.uncoded.contains(&row) {
                 true => Ok(0.0),
-                false => Ok(prepared.similarity(prepared.space.score(prepared.space.merit(&own, &point(&self.codes, row)?)))),
+                false => {
+                    Ok(prepared.similarity(prepared.space.score(prepared.space.merit(&own, &point(&self.codes, row)?))))
+                }
             };
             hits.iter_mut().for_each(|hit| hit.score = prepared.similarity(hit.score));
             *hits = join((&scores, most), hits, similarity, count)?;

@@ -239,6 +239,11 @@ impl<'g> Tensor<'g> {
         self.graph.add(Op::Variable(name.into()), &[], self.dims(), self.node().element).assign(self);
     }
 
+    /// Whether both are the same formula.
+    pub(crate) fn is_same(self, other: Self) -> bool {
+        self.id == other.id
+    }
+
     fn node(self) -> Node {
         self.graph.0.borrow().nodes[self.id].clone()
     }

@@ -14,6 +14,7 @@ mod pass;
 mod predictor;
 mod rows;
 mod slicing;
+mod terms;
 mod tiled_inference;
 mod tiles;
 mod units;

@@ -28,6 +28,8 @@ pub struct Pass<'g> {
     /// See [`TrainSettings::first_rules`](crate::recipe::TrainSettings).
     pub(crate) first_rules: bool,
     batch_statistic: Cell<Option<&'static str>>,
+    /// The sums of the terms that were [noted](Self::note).
+    pub(crate) terms: Vec<(String, Tensor<'g>)>,
 }
 
 impl<'g> Pass<'g> {
@@ -52,6 +54,7 @@ impl<'g> Pass<'g> {
             notes_batch_position,
             first_rules,
             batch_statistic,
+            terms: Vec::new(),
         }
     }
 

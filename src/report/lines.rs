@@ -65,6 +65,15 @@ impl LinePlot {
     }
 }
 
+/// At most 300 `points`, each the mean of as many neighbours as that takes. One batch's loss is too noisy to draw.
+pub(crate) fn smoothed(points: &[Point]) -> Vec<Point> {
+    let mean = |run: &[Point]| {
+        let (x, y) = run.iter().fold((0.0, 0.0), |sum, point| (sum.0 + point.0, sum.1 + point.1));
+        (x / run.len() as f64, y / run.len() as f64)
+    };
+    points.chunks(points.len().div_ceil(300).max(1)).map(mean).collect()
+}
+
 /// The loss after each epoch, on `training` rows and on `held_out` ones, which may be empty.
 ///
 /// `measure` names the loss. `baseline` is a name and a level in that same measure, such as PCA's under `mse`.

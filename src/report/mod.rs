@@ -30,6 +30,7 @@ pub use codes::code_map;
 pub(crate) use columns::column_panels;
 pub use filling::{FillCheck, FillError};
 pub use images::{Levels, image_rows};
+pub(crate) use lines::smoothed;
 pub use lines::{LinePlot, loss_curve};
 pub(crate) use neighbours::neighbour_distances;
 pub use pca::{Pca, error_of_mean};

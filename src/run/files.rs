@@ -17,6 +17,9 @@ pub(super) const MODEL: &str = "model.safetensors";
 pub(super) enum Beside {
     Checkpoint,
     Metrics,
+    Steps,
+    /// A folder of event files.
+    TensorBoard,
     Recipe,
     Reconstructions,
     Loss,
@@ -45,10 +48,28 @@ impl Beside {
         Self::DriftTable,
     ];
 
+    /// Those that are drawn during training too.
+    pub const PREVIEWS: [Self; 2] = [Self::Loss, Self::Reconstructions];
+
+    /// The `model`'s name without `.safetensors`, and then this file's suffix.
+    pub fn of(self, model: &Path) -> PathBuf {
+        let is_usual = model.extension().is_some_and(|extension| extension == "safetensors");
+        let stem = if is_usual { model.file_stem() } else { model.file_name() };
+        model.with_file_name(OsString::from_iter([stem.unwrap_or_default(), self.suffix().as_ref()]))
+    }
+
+    /// The model beside which this file would be at `path`.
+    pub fn model_of(self, path: &Path) -> Option<PathBuf> {
+        let stem = path.file_name()?.to_str()?.strip_suffix(self.suffix())?;
+        Some(path.with_file_name(format!("{stem}.safetensors")))
+    }
+
     fn suffix(self) -> &'static str {
         match self {
             Self::Checkpoint => ".checkpoint",
             Self::Metrics => ".metrics.csv",
+            Self::Steps => ".steps.csv",
+            Self::TensorBoard => ".tensorboard",
             Self::Recipe => ".recipe.toml",
             Self::Reconstructions => ".reconstructions.png",
             Self::Loss => ".loss.png",
@@ -82,7 +103,7 @@ pub(super) struct Request<'a> {
 pub(super) struct RunFiles {
     pub model: PathBuf,
     door: Door,
-    /// The checkpoint, and the others that were there at the start. The rest are locked when they are written.
+    /// Those that are written again and again, and the others that were there at the start. The rest are locked when they are written.
     held: Vec<(Beside, Place)>,
     // These two are dropped last, since they remove new folders that have stayed empty.
     pub model_place: Place,
@@ -114,22 +135,28 @@ impl RunFiles {
         let mut files = Self { model, door, held: Vec::new(), model_place, _numbered: numbered };
         for &file in beside {
             let place = files.door.lock(&files.path(file))?;
-            if file == Beside::Checkpoint || place.real().exists() {
+            if file == Beside::Checkpoint || Beside::PREVIEWS.contains(&file) || place.real().exists() {
                 files.held.push((file, place));
             }
         }
         Ok(files)
     }
 
-    /// The model's name without `.safetensors`, and then the file's suffix.
     pub fn path(&self, file: Beside) -> PathBuf {
-        let is_usual = self.model.extension().is_some_and(|extension| extension == "safetensors");
-        let stem = if is_usual { self.model.file_stem() } else { self.model.file_name() };
-        self.model.with_file_name(OsString::from_iter([stem.unwrap_or_default(), file.suffix().as_ref()]))
+        file.of(&self.model)
     }
 
     pub fn place(&self, file: Beside) -> Result<Place> {
-        self.held(&[file]).next().cloned().map_or_else(|| self.door.claim(&self.path(file)), Ok)
+        self.held(&[file]).next().cloned().map_or_else(|| self.claim(&self.path(file)), Ok)
+    }
+
+    pub fn claim(&self, path: &Path) -> Result<Place> {
+        self.door.claim(path)
+    }
+
+    /// Locks a file that is the run's own if it is there.
+    pub fn own(&self, path: &Path) -> Result<Place> {
+        self.door.lock(path).inspect(Place::adopt)
     }
 
     /// Those of `files` that are locked.
@@ -146,6 +173,12 @@ impl RunFiles {
     pub fn check_free(&self) -> Result<()> {
         self.model_place.check()?;
         self.held.iter().filter(|(file, _)| *file != Beside::Recipe).try_for_each(|(_, place)| place.check())
+    }
+
+    /// Removes the previews that were not replaced by one of the `kept` pictures.
+    pub fn clear_previews(&self, kept: &[PathBuf]) -> Result<()> {
+        let stale = Vec::from_iter(Beside::PREVIEWS.into_iter().filter(|&file| !kept.contains(&self.path(file))));
+        self.held(&stale).try_for_each(Place::remove)
     }
 
     /// Removes what would pass for this run's, but is an earlier one's. The model stays until the new one is ready.

@@ -18,6 +18,7 @@ mod images;
 mod importing;
 mod inspection;
 mod monitor;
+mod plotting;
 mod saved;
 mod search;
 mod sources;
@@ -26,6 +27,7 @@ mod training;
 pub use importing::import;
 pub use inspection::{Inspection, LayerSummary};
 pub use monitor::{Event, Monitor};
+pub use plotting::{Plotted, PlottedLine, Plotting};
 pub use saved::{
     Classified, Fault, FewShotReport, Filled, Findings, LikelihoodReport, Output, Recognised, Recognition, SavedModel,
     Scored, Scores, Scoring, Written,

@@ -30,7 +30,10 @@ impl LayerLearner for SparseSettings {
         let (given, mask) = encoder.read(input);
         let code = infer(self, layer, &atoms, input).detach();
         let error = atoms.down(code) - given;
-        let reported = mask.map_or(error, |mask| error * mask).square().sum() + code.abs().sum() * self.l1;
+        let (error, penalty) = (mask.map_or(error, |mask| error * mask).square().sum(), code.abs().sum() * self.l1);
+        pass.note("reconstruction", error);
+        pass.note("l1", penalty);
+        let reported = error + penalty;
         // The prediction's error skips the activation's slope, or a rectifier would fall silent on so many zeros.
         let sums = encoder.up(given);
         let miss = (sums.activate(layer.stage().activation) - code) * 2.0;

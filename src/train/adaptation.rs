@@ -59,11 +59,13 @@ impl Encodes for Adaptation {
         let (source, target) = batches.split_at(batches.len() / 2);
         let (source, source_code) = self.each.cost_and_code(pass, source)?;
         // The later pass leaves its `batch_norm` statistics, and the model is meant for the target.
-        let (target, target_code) = self.each.cost_and_code(pass, target)?;
+        let (target, target_code) = pass.weighing("target_", 1.0, |pass| self.each.cost_and_code(pass, target))?;
         let mut minimised = source.minimised.sum() + target.minimised.sum();
         if self.alignment > 0.0 && source_code.count() > source_code.columns() {
             pass.needs_whole_batch("the alignment");
-            minimised = minimised + gap(source_code, target_code) * (self.alignment * source_code.rows() as f32);
+            let alignment = gap(source_code, target_code) * (self.alignment * source_code.rows() as f32);
+            pass.note("alignment", alignment);
+            minimised = minimised + alignment;
         }
         Ok((Cost { minimised, reported: source.reported }, source_code))
     }

@@ -107,7 +107,9 @@ impl Classification {
             return Ok((encoded.code, encoded.penalty));
         }
         let (target, shape) = (batches[batches.len() - 1], architecture.output());
-        let (cost, code) = self.autoencoder.cost_between(pass, input, target.values(shape), target.mask(shape))?;
+        let (cost, code) = pass.weighing("", self.settings.reconstruction, |pass| {
+            self.autoencoder.cost_between(pass, input, target.values(shape), target.mask(shape))
+        })?;
         Ok((code, Some((cost.minimised * self.settings.reconstruction).sum())))
     }
 }
@@ -131,6 +133,7 @@ impl Encodes for Classification {
             wanted = labels.values(Shape::Features(1)).stretch(classes).greater(-0.5).select(given, guessed);
         }
         let loss = smoothed(wanted, self.settings.label_smoothing) * surprise;
+        pass.note("classification", loss);
         let minimised = further.map_or(loss, |further| loss.sum() + further);
         Ok((Cost { minimised, reported: given * surprise }, code))
     }

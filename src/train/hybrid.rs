@@ -92,6 +92,7 @@ impl Encodes for HybridRbms {
             let wanted = guessed.map_or(given, |guessed| is_labelled.select(given, guessed));
             let wanted = smoothed(wanted, self.settings.label_smoothing) * -discriminative;
             terms.extend(log_chances.iter().map(|&log_chances| (wanted * log_chances).sum()));
+            terms.iter().for_each(|&term| pass.note("classification", term));
         }
         if generative > 0.0 {
             // Without a label, the likelihood's gradient is the mean over the labels that the model expects.

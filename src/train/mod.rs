@@ -30,6 +30,6 @@ pub use regularised::{RegularisedCode, corrupt};
 #[cfg(feature = "report")]
 pub(crate) use rows::Judgement;
 pub(crate) use rows::Rows;
-pub use stepper::{Slice, StepOptions, StepOutcome, Stepper, TrainingState};
+pub use stepper::{MOST_TERMS, Slice, StepOptions, StepOutcome, Stepper, TrainingState};
 pub use tasks::{Sharing, Tasks};
 pub use trainer::{StepReport, Trainer};

@@ -65,6 +65,7 @@ impl Reconstruction {
         let encoded = RegularisedCode::new(&regularisers, &mut forward, pass, input)?;
         let output = forward.decode(pass, encoded.code)?;
         let loss = forward.loss_terms(pass, self.loss, output, target, mask)?;
+        pass.note("reconstruction", loss);
         let minimised = encoded.penalise(loss);
         Ok((Cost { minimised, reported: if pass.first_rules { loss } else { minimised } }, encoded.code))
     }

@@ -39,14 +39,26 @@ pub(super) enum Control {
     /// Adam's `1 - beta^t`, kept as running values since a driver's `pow` is too coarse near 1.
     FirstCorrection,
     SecondCorrection,
+    /// The latest step's, for its report.
+    LearningRate,
+    GradientNorm,
 }
 
 impl Control {
     pub const BUFFER: &str = "control";
-    pub const COUNT: usize = 7;
+    /// The loss's terms follow so many values.
+    pub const COUNT: usize = Self::GradientNorm as usize + 1;
 
     pub fn variable(self, graph: &Graph) -> Tensor<'_> {
-        graph.variable(Region { buffer: Self::BUFFER.to_owned(), offset: self as usize }, [1])
+        Self::at(graph, self as usize)
+    }
+
+    pub fn term(graph: &Graph, number: usize) -> Tensor<'_> {
+        Self::at(graph, Self::COUNT + number)
+    }
+
+    fn at(graph: &Graph, offset: usize) -> Tensor<'_> {
+        graph.variable(Region { buffer: Self::BUFFER.to_owned(), offset }, [1])
     }
 }
 
@@ -91,11 +103,15 @@ pub(super) fn build_update(
         adapt_loss_scale(graph, applies, forward_is_finite * is_running);
     }
     control(Control::Halted).assign(1.0 - is_running * applies.max(is_recoverable));
+    let (norm, rate) =
+        (squared_norm.sqrt() * gradient_factor, learning_rate(settings, options.total_steps, steps.to_float()));
+    control(Control::GradientNorm).assign(norm);
+    control(Control::LearningRate).assign(rate);
     if let Some(limit) = settings.clip_norm {
-        gradient_factor = gradient_factor * (limit / (squared_norm.sqrt() * gradient_factor + 1e-6)).min(1.0);
+        gradient_factor = gradient_factor * (limit / (norm + 1e-6)).min(1.0);
     }
 
-    let update = Update::new(graph, settings, learning_rate(settings, options.total_steps, steps.to_float()), applies);
+    let update = Update::new(graph, settings, rate, applies);
     for (index, bank) in layout.banks.iter().enumerate() {
         if bank.trainable {
             for span in spans(layout, index, objective, settings) {

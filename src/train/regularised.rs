@@ -35,29 +35,36 @@ impl<'g> RegularisedCode<'g> {
         let mut code = forward.encode(pass, input)?;
         let mut penalties = Vec::new();
         if settings.l1 > 0.0 {
-            penalties.push(code.abs() * settings.l1);
+            penalties.push(("l1", code.abs() * settings.l1));
         }
         if let Some(sparsity) = settings.sparsity {
             pass.needs_whole_batch("`sparsity`");
-            penalties.push(rate_divergence(code, sparsity));
+            penalties.push(("sparsity", rate_divergence(code, sparsity)));
         }
         if settings.contractive > 0.0 {
-            penalties.push(contraction(forward, pass, input, code)? * settings.contractive);
+            penalties.push(("contractive", contraction(forward, pass, input, code)? * settings.contractive));
         }
         if settings.decorrelation > 0.0 {
             pass.needs_whole_batch("`decorrelation`");
-            penalties.push(cross_correlations(code).square() * (settings.decorrelation * code.rows() as f32));
+            penalties.push((
+                "decorrelation",
+                cross_correlations(code).square() * (settings.decorrelation * code.rows() as f32),
+            ));
         }
         if settings.variational {
             // The gradient passes the cap, so that the divergence can bring a value back from beyond it.
             let raw = forward.get(pass, Port::LogVariance)?;
             let log_variance = raw.min(MAX_LOG_VARIANCE).detach() + (raw - raw.detach());
             let divergence = code.square() + log_variance.exp() - log_variance - 1.0;
-            penalties.push(divergence * (0.5 * settings.beta.unwrap_or(1.0)));
+            penalties.push(("kl", divergence * (0.5 * settings.beta.unwrap_or(1.0))));
             code = code + (log_variance * 0.5).exp() * pass.normal(code.dims());
         }
         let code = settings.code_noise.map_or(code, |noise| corrupt(noise, pass, code));
-        Ok(Self { code, penalty: penalties.into_iter().map(Tensor::sum).reduce(|sum, next| sum + next) })
+        penalties.iter().for_each(|&(name, penalty)| pass.note(name, penalty));
+        Ok(Self {
+            code,
+            penalty: penalties.into_iter().map(|(_, penalty)| penalty.sum()).reduce(|sum, next| sum + next),
+        })
     }
 
     /// `loss` with the penalties added.

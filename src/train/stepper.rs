@@ -12,6 +12,9 @@ use crate::plan::Plan;
 use crate::recipe::{Optimizer, Precision, TrainSettings};
 use crate::{Error, Result, Weights};
 
+/// The most [terms](Pass::note) of a loss that a step reports. Later ones are left out.
+pub const MOST_TERMS: usize = 16;
+
 /// What a [`Stepper`] needs to know beyond the recipe's settings.
 #[derive(Clone, Copy, Debug)]
 pub struct StepOptions {
@@ -53,17 +56,30 @@ pub struct StepOutcome {
     pub applied: bool,
     /// Whether training has stopped for good, at this step or an earlier one.
     pub halted: bool,
+    /// The rate that the schedule gave it.
+    pub learning_rate: f32,
+    /// The length of its gradient before any clipping, if it was applied.
+    pub gradient_norm: Option<f32>,
+    /// The terms of its loss, in the order of [`Stepper::term_names`]. The rest are 0.
+    pub terms: [f32; MOST_TERMS],
 }
 
 impl StepOutcome {
-    /// An outcome is the first [`VALUES`](Self::VALUES) values of this buffer.
+    /// An outcome is this buffer's values.
     pub(crate) const BUFFER: &str = Control::BUFFER;
-    pub(crate) const VALUES: usize = Control::Halted as usize + 1;
+    pub(crate) const VALUES: usize = Control::COUNT + MOST_TERMS;
 
     pub(crate) fn new(values: &[f32]) -> Self {
-        let [loss, applied, halted] =
-            [Control::Loss, Control::Applied, Control::Halted].map(|field| values[field as usize]);
-        Self { loss, applied: applied != 0.0, halted: halted != 0.0 }
+        let value = |field: Control| values[field as usize];
+        let applied = value(Control::Applied) != 0.0;
+        Self {
+            loss: value(Control::Loss),
+            applied,
+            halted: value(Control::Halted) != 0.0,
+            learning_rate: value(Control::LearningRate),
+            gradient_norm: applied.then(|| value(Control::GradientNorm)),
+            terms: std::array::from_fn(|number| values[Control::COUNT + number]),
+        }
     }
 }
 
@@ -105,6 +121,8 @@ struct Builder {
     first_rules: bool,
     /// A setting that needs whole batches, once a graph has shown one.
     batch_statistic: OnceLock<&'static str>,
+    /// The terms that the first graph noted, which is of a whole batch.
+    term_names: OnceLock<Vec<String>>,
 }
 
 impl Builder {
@@ -129,6 +147,13 @@ impl Builder {
         let mut totals: Vec<_> =
             variables(GRADIENT)?.into_iter().zip(graph.gradients(scaled, &variables("")?)).collect();
         totals.push((Control::Loss.variable(&graph), cost.reported.sum() * share));
+        // A term that is the whole loss would say nothing new.
+        pass.terms.retain(|(_, term)| !term.is_same(cost.minimised.sum()));
+        let names = || pass.terms.iter().take(MOST_TERMS).map(|(name, _)| name.clone()).collect();
+        for (number, name) in self.term_names.get_or_init(names).iter().enumerate() {
+            let term = pass.terms.iter().find(|(own, _)| own == name).map(|&(_, term)| term * share);
+            totals.push((Control::term(&graph, number), term.unwrap_or_else(|| graph.constant(0.0, [1]))));
+        }
         for (total, part) in totals {
             total.assign(if slice.start == 0 { part } else { total + part });
         }
@@ -175,6 +200,7 @@ impl Stepper {
             scales_loss: gpu.target().rounds_to_half(),
             first_rules: settings.first_rules,
             batch_statistic: OnceLock::new(),
+            term_names: OnceLock::new(),
         };
         let batch_rows = settings.batch_size;
         let graph = |rows| builder.graph(Slice { batch_rows, start: 0, rows });
@@ -214,7 +240,7 @@ impl Stepper {
         options: StepOptions,
     ) -> Result<Self> {
         builder.feeds.iter().try_for_each(|(feed, name)| memory.declare(name, feed.bytes(slice_rows) / 4))?;
-        for (name, len) in [(Control::BUFFER, Control::COUNT), (COUNTERS, 2), (Pass::POSITION, 1)] {
+        for (name, len) in [(Control::BUFFER, StepOutcome::VALUES), (COUNTERS, 2), (Pass::POSITION, 1)] {
             memory.declare(name, len)?;
         }
         // An update may touch only parts of the moments, but a state holds them whole.
@@ -250,6 +276,11 @@ impl Stepper {
     /// Whether the device ran out of memory, so that slices are smaller than planned. That changes the last bits.
     pub fn is_short_of_memory(&self) -> bool {
         self.is_short_of_memory
+    }
+
+    /// The names of the loss's [terms](Pass::note). There are none if it has just the one.
+    pub fn term_names(&self) -> &[String] {
+        self.builder.term_names.get().map_or(&[], Vec::as_slice)
     }
 
     /// The most rows in a slice.
@@ -341,6 +372,6 @@ impl Stepper {
         for bank in self.builder.layout.banks.iter().filter(|bank| !bank.trainable) {
             self.memory.copy(&bank.name, &format!("{}{}", bank.name, Pass::PENDING))?;
         }
-        self.memory.write(Control::BUFFER, &[&[0.0; StepOutcome::VALUES][..], &scalars].concat())
+        self.memory.write(Control::BUFFER, &[&[0.0; Control::LossScale as usize][..], &scalars].concat())
     }
 }

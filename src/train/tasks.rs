@@ -156,9 +156,11 @@ struct Joint(Vec<Task>);
 impl Objective for Joint {
     fn cost<'g>(&self, pass: &mut Pass<'g>, mut batches: &[Batch<'g>]) -> Result<Cost<'g>> {
         let mut total = Cost::from(pass.graph().constant(0.0, [1]));
-        for ((lesson, weight), names) in &self.0 {
+        for (number, ((lesson, weight), names)) in (1..).zip(&self.0) {
             let own = batches.split_off(..lesson.data.len()).unwrap_or_default();
-            let cost = pass.renaming(names, |pass| lesson.objective.cost(pass, own))?;
+            let cost = pass.weighing(&format!("task_{number}_"), *weight, |pass| {
+                pass.renaming(names, |pass| lesson.objective.cost(pass, own))
+            })?;
             total.minimised = total.minimised + cost.minimised.sum() * *weight;
             total.reported = total.reported + cost.reported.sum() * *weight;
         }

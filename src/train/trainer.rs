@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use super::resident::Resident;
-use super::{Objective, Rows, Slice, StepOptions, StepOutcome, Stepper, TrainingState, check_pretrained};
+use super::{MOST_TERMS, Objective, Rows, Slice, StepOptions, StepOutcome, Stepper, TrainingState, check_pretrained};
 use crate::data::{Dataset, Labels};
 use crate::gpu::{Gpu, Load, Recorder, StagingRing, block_on};
 use crate::model::Model;
@@ -27,6 +27,12 @@ pub struct StepReport {
     pub loss: f32,
     /// Whether it changed nothing, because an f16 gradient overflowed.
     pub skipped: bool,
+    /// The rate that the schedule gave it.
+    pub learning_rate: f32,
+    /// The length of its gradient before any clipping, unless it was skipped.
+    pub gradient_norm: Option<f32>,
+    /// The terms of its loss, in the order of [`Stepper::term_names`]. The rest are 0.
+    pub terms: [f32; MOST_TERMS],
 }
 
 /// Trains on data sets of any size. The host reads the next batches while the device works on the present ones.
@@ -268,9 +274,9 @@ impl Trainer {
                     continue;
                 }
                 self.step += 1;
-                if observe(StepReport { step: self.step, rows, loss: outcome.loss, skipped: !outcome.applied })
-                    .is_break()
-                {
+                let StepOutcome { loss, applied, learning_rate, gradient_norm, terms, .. } = outcome;
+                let (step, skipped) = (self.step, !applied);
+                if observe(StepReport { step, rows, loss, skipped, learning_rate, gradient_norm, terms }).is_break() {
                     until = 0;
                 }
             }

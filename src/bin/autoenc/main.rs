@@ -13,6 +13,7 @@ mod likelihood;
 mod multitask;
 mod options;
 mod panics;
+mod plot;
 mod process;
 mod recognise;
 mod score;
@@ -46,6 +47,8 @@ struct Arguments {
 enum Command {
     /// Train a model, on your data or on the built-in sample
     Train(Box<train::Train>),
+    /// Draw the losses, or other measures, of several runs on one plot
+    Plot(plot::Plot),
     /// Write the code of each example
     Encode(apply::Encode),
     /// Write the output for each code
@@ -133,6 +136,7 @@ fn main() -> ExitCode {
 fn run(command: Command, globals: &Globals, console: &Console) -> Result<()> {
     match command {
         Command::Train(train) => train.run(globals, console),
+        Command::Plot(plot) => plot.run(console),
         Command::Encode(encode) => encode.run(globals, console),
         Command::Decode(decode) => decode.run(globals, console),
         Command::Reconstruct(apply) => apply.reconstruct(globals, console),

@@ -76,6 +76,9 @@ pub struct RunOptions {
     /// The time between checkpoints; 0 writes one after every step
     #[arg(long, value_name = "SECONDS", default_value = "30", value_parser = seconds)]
     checkpoint_every: Duration,
+    /// The least time between pictures during training
+    #[arg(long, value_name = "SECONDS", default_value = "5", value_parser = seconds)]
+    pictures_every: Duration,
     /// Make no baselines and no pictures
     #[arg(long)]
     no_reports: bool,
@@ -120,6 +123,7 @@ impl RunOptions {
             resume: self.resume,
             force: self.force,
             checkpoint_every: self.checkpoint_every,
+            pictures_every: self.pictures_every,
             reports: !self.no_reports,
             ..job
         };

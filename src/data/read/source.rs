@@ -216,7 +216,17 @@ impl<'a> DataSource<'a> {
 
     fn request<'r>(&'r self, fitter: &'r Fitter, shape: Option<Shape>) -> Request<'r> {
         let (path, settings, progress, is_for_search) = (&self.path, &self.settings, self.progress, self.is_for_search);
-        Request { path, settings, progress, shape, stored: None, classes: &[], scaled_like: None, fitter, is_for_search }
+        Request {
+            path,
+            settings,
+            progress,
+            shape,
+            stored: None,
+            classes: &[],
+            scaled_like: None,
+            fitter,
+            is_for_search,
+        }
     }
 
     /// Targets get the transform `target` as the inputs get theirs, and the shape `output`. `whole` is the preprocessing

@@ -12,7 +12,9 @@ impl DataFiles {
         if stored.input.vocabulary.as_ref().is_none_or(|known| known.unit != Unit::Document) {
             return self.open_whole(model, settings, monitor);
         }
-        self.open(settings, monitor, |source| source.clone().for_search().open_as(stored, layers.input, layers.output()))
+        self.open(settings, monitor, |source| {
+            source.clone().for_search().open_as(stored, layers.input, layers.output())
+        })
     }
 }
 

@@ -6,6 +6,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::history::History;
+use super::steps::Steps;
 use crate::gpu::Gpu;
 use crate::model::Model;
 use crate::model::checkpoint::{BEST, KIND, PROGRESS};
@@ -125,9 +126,9 @@ impl Checkpoint {
     pub fn save(&self, place: &Place) -> Result<()> {
         let (mut metadata, history) = (self.model.metadata(), self.history.to_array()?);
         metadata.insert(PROGRESS.into(), serde_json::json!(self.progress).to_string());
-        let own = self.model.weights();
+        let (own, steps) = (self.model.weights(), self.history.steps.to_tensors()?);
         let mut tensors = vec![(HISTORY.to_owned(), &history)];
-        tensors.extend(own.iter().map(|(name, array)| (name.clone(), array)));
+        tensors.extend(own.iter().chain(&steps).map(|(name, array)| (name.clone(), array)));
         tensors.extend(self.best.iter().map(|(name, array)| (format!("{BEST}{name}"), array)));
         tensors.extend(self.tasks.iter().map(|(name, array)| (format!("{TASKS}{name}"), array)));
         if let Some(TrainingState { weights, moments, steps, skipped_steps, position, scalars }) = &self.trainer {
@@ -151,7 +152,8 @@ impl Checkpoint {
         let counters = file.metadata.get("counters").map(|text| serde_json::from_str::<Counters>(text));
         let counters = counters.transpose().map_err(|_| damaged("counters"))?;
         let history = file.tensors.remove(HISTORY).as_ref().and_then(History::from_array);
-        let history = history.ok_or_else(|| damaged("history"))?;
+        let steps = Steps::take_from(&mut file.tensors).ok_or_else(|| damaged("log of steps"))?;
+        let history = History { steps, ..history.ok_or_else(|| damaged("history"))? };
         let [mut weights, moments, best, tasks] = [PHASE, MOMENTS, BEST, TASKS].map(|prefix| {
             let taken = file.tensors.extract_if(.., |name, _| name.starts_with(prefix));
             taken.map(|(name, array)| (name[prefix.len()..].to_owned(), array)).collect::<Weights>()

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
+use super::steps::Steps;
 use crate::run::files::{Beside, RunFiles};
 use crate::train::Judgement;
 use crate::{Array, Error, Result};
@@ -32,11 +33,20 @@ impl Epoch {
     fn held_out(&self) -> [Option<f32>; 3] {
         [self.held_out_loss, self.held_out_squared_error, self.held_out_accuracy]
     }
+
+    /// Its values, under the names of their columns.
+    pub(super) fn measures(&self) -> impl Iterator<Item = (&'static str, Option<f32>)> {
+        let names = MetricsFile::HEADER.trim_end().split(',').skip(2);
+        names.zip([Some(self.training_loss)].into_iter().chain(self.held_out()))
+    }
 }
 
-/// The epochs of all phases, in order.
+/// The epochs and the steps of all phases, in order.
 #[derive(Clone, Debug, Default)]
-pub(super) struct History(pub Vec<Epoch>);
+pub(super) struct History {
+    pub epochs: Vec<Epoch>,
+    pub steps: Steps,
+}
 
 impl History {
     const COLUMNS: usize = 5;
@@ -52,13 +62,13 @@ impl History {
             held_out_squared_error: measure(|found| found.squared_error),
             held_out_accuracy: measure(|found| found.accuracy),
         };
-        self.0.push(epoch);
+        self.epochs.push(epoch);
         epoch
     }
 
     pub fn of(&self, phase: usize) -> &[Epoch] {
-        let start = |phase| self.0.partition_point(|epoch| epoch.phase < phase);
-        &self.0[start(phase)..start(phase.saturating_add(1))]
+        let start = |phase| self.epochs.partition_point(|epoch| epoch.phase < phase);
+        &self.epochs[start(phase)..start(phase.saturating_add(1))]
     }
 
     /// The number of the first epoch of `phase` with the lowest held-out loss.
@@ -69,17 +79,17 @@ impl History {
 
     /// A tensor keeps every bit, and does not count towards the limit on a file's header.
     pub fn to_array(&self) -> Result<Array> {
-        let rows = self.0.iter().flat_map(|epoch| {
+        let rows = self.epochs.iter().flat_map(|epoch| {
             let [loss, error, accuracy] = epoch.held_out().map(|x| x.unwrap_or(f32::NAN));
             [epoch.phase as f32, epoch.training_loss, loss, error, accuracy]
         });
-        Array::new([self.0.len(), Self::COLUMNS], rows.collect())
+        Array::new([self.epochs.len(), Self::COLUMNS], rows.collect())
     }
 
     pub fn from_array(array: &Array) -> Option<Self> {
         let mut history = Self::default();
         for &[phase, training_loss, held_out @ ..] in array.values().as_chunks::<{ Self::COLUMNS }>().0 {
-            history.0.last().is_none_or(|last| last.phase <= phase as usize).then_some(())?;
+            history.epochs.last().is_none_or(|last| last.phase <= phase as usize).then_some(())?;
             let [loss, squared_error, accuracy] = held_out.map(|value| (!value.is_nan()).then_some(f64::from(value)));
             history.push(phase as usize, training_loss, loss.map(|loss| Judgement { loss, squared_error, accuracy }));
         }
@@ -107,7 +117,7 @@ impl MetricsFile {
     /// Writes the file anew, which drops the epochs that a broken run logged after its last checkpoint.
     pub fn new(files: &RunFiles, phase_names: Vec<String>, history: &History) -> Result<Self> {
         let mut text = String::from(Self::HEADER);
-        text.extend(history.0.iter().map(|epoch| line(&phase_names, epoch)));
+        text.extend(history.epochs.iter().map(|epoch| line(&phase_names, epoch)));
         let file = files.place(Beside::Metrics)?.start_log(text.as_bytes())?;
         Ok(Self { path: files.path(Beside::Metrics), file, phase_names })
     }

@@ -37,7 +37,9 @@ pub struct Training {
     pub force: bool,
     /// The time between checkpoints. Zero writes one after every step.
     pub checkpoint_every: Duration,
-    /// Whether baselines and pictures follow the training.
+    /// The least time between pictures during training. They wait longer if they would take over 2% of the time.
+    pub pictures_every: Duration,
+    /// Whether there are baselines and pictures.
     pub reports: bool,
 }
 
@@ -66,6 +68,7 @@ impl Default for Training {
             resume: false,
             force: false,
             checkpoint_every: Duration::from_secs(30),
+            pictures_every: Duration::from_secs(5),
             reports: true,
         }
     }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use super::Training;
 use super::checkpoint::Checkpoint;
 use super::history::MetricsFile;
+use super::logs::Logs;
 use crate::model::Model;
 use crate::run::DataFiles;
 use crate::run::files::{Beside, MODEL, Request, RunFiles};
@@ -28,7 +29,7 @@ impl OutputLock {
         };
         let out = run.out.as_ref().map(|out| if run.tasks.is_some() { out.join("") } else { out.clone() });
         let inputs = Vec::from_iter(jobs.iter().chain([run]).flat_map(inputs).map(PathBuf::from));
-        let mut beside = [&[Beside::Checkpoint, Beside::Metrics][..], &Beside::REPORTS].concat();
+        let mut beside = [&[Beside::Checkpoint, Beside::Metrics, Beside::Steps][..], &Beside::REPORTS].concat();
         // A recipe that came from a file is not written out, so that file may well be the one beside the model.
         beside.extend(jobs[0].recipe.file().is_none().then_some(Beside::Recipe));
         let Training { resume, force, .. } = *run;
@@ -61,9 +62,14 @@ impl OutputLock {
             files.adopt(&[Beside::Checkpoint]);
             adopt_if_finished(files, &earlier.model);
         }
-        // A run that is killed before its first checkpoint leaves its metrics.
-        if resume && MetricsFile::is_at(&files.path(Beside::Metrics)) {
+        // A run that is killed before its first checkpoint leaves its metrics, and what it wrote beside them.
+        let has_metrics = resume && MetricsFile::is_at(&files.path(Beside::Metrics));
+        if has_metrics {
             files.adopt(&[Beside::Metrics]);
+        }
+        if has_metrics || earlier.is_some() {
+            files.adopt(&[Beside::Steps]);
+            files.adopt(&Beside::PREVIEWS);
         }
         files.model_place.check()?;
         if earlier.is_none() && path.exists() && !force {
@@ -72,7 +78,8 @@ impl OutputLock {
                 path.display()
             )));
         }
-        files.check_free().map(|()| earlier)
+        files.check_free()?;
+        Logs::check_free(files, resume).map(|()| earlier)
     }
 
     /// Writes the recipe out for editing. One that is there already may hold such edits.
@@ -109,6 +116,7 @@ fn inputs(job: &Training) -> impl Iterator<Item = &Path> {
         resume: _,
         force: _,
         checkpoint_every: _,
+        pictures_every: _,
         reports: _,
     } = job;
     let data = data.iter().chain(validation).chain(adaptation.iter().map(|target| &target.data));

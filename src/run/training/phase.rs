@@ -6,6 +6,8 @@ use std::time::{Duration, Instant};
 
 use super::checkpoint::Checkpoint;
 use super::history::MetricsFile;
+use super::logs::Logs;
+use super::previews::{Previews, curve_by_step};
 use super::setup::Setup;
 use crate::gpu::{Gpu, block_on};
 use crate::model::Model;
@@ -31,6 +33,11 @@ pub(super) trait Phase {
 
     /// How the trainer's weights do on the held-out rows, if there are any.
     fn judge(&self, model: &Model, trainer: &Trainer) -> Result<Option<Judgement>>;
+
+    /// Whether it trains one layer, so that the model's outputs mean nothing yet.
+    fn is_pretraining(&self) -> bool {
+        false
+    }
 
     /// What the model takes its tensors from. It must leave as they are those that further steps depend on.
     fn hand_over(&self, trained: Weights) -> Weights {
@@ -79,6 +86,10 @@ impl Phase for OneLayer<'_> {
         Ok(loss.transpose()?.map(|loss| Judgement { loss, squared_error: None, accuracy: None }))
     }
 
+    fn is_pretraining(&self) -> bool {
+        true
+    }
+
     fn hand_over(&self, trained: Weights) -> Weights {
         self.layer.unroll(trained)
     }
@@ -117,6 +128,8 @@ pub(super) struct Runner<'a> {
     /// The step that the file holds of the current phase, if there is a file.
     pub saved_step: Option<u64>,
     pub metrics: MetricsFile,
+    pub logs: Logs,
+    pub previews: Option<Previews<'a>>,
     pub monitor: &'a dyn Monitor,
     /// For the summary.
     pub notes: &'a mut Vec<String>,
@@ -151,6 +164,8 @@ impl Runner<'_> {
         if matches!(result, Err(Error::NonFinite { .. })) && self.saved_step.is_none() {
             result = self.save_trainer(phase, &trainer).or_else(|_| self.save_start()).and(result);
         }
+        // The steps before a failure tell most about it.
+        result = result.and(self.logs.flush());
         if let (Err(_), Some(step)) = (&result, self.saved_step) {
             self.monitor.event(Event::Kept { checkpoint: &self.path, step });
         }
@@ -158,20 +173,35 @@ impl Runner<'_> {
     }
 
     fn train(&mut self, phase: &dyn Phase, trainer: &mut Trainer) -> Result<()> {
-        let mut last_save = Instant::now();
+        let (mut last_save, number) = (Instant::now(), self.state.progress.phase);
+        self.state.history.steps.begin(number, trainer.stepper().term_names());
+        self.logs.begin(&self.state.history, number)?;
         while !self.is_over(phase.settings()) {
             let epoch_end = (self.epochs_done() as u64 + 1) * trainer.steps_per_epoch();
             let until = if self.interval.is_zero() { epoch_end.min(trainer.step() + 1) } else { epoch_end };
             let must_save = || self.monitor.wants_stop() || last_save.elapsed() >= self.interval;
-            let progress = &mut self.state.progress;
+            let must_draw = || self.previews.as_ref().is_some_and(Previews::are_due);
+            let (Checkpoint { progress, history, .. }, mut logged) = (&mut self.state, Ok(()));
             trainer.advance(until, |report| {
                 progress.epoch_loss += f64::from(report.loss) * report.rows as f64;
                 progress.epoch_rows += report.rows;
+                history.steps.push(number, &report);
+                if logged.is_ok() {
+                    logged = self.logs.step(history, number, false);
+                }
                 self.monitor.event(Event::Step(report));
-                if must_save() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+                if must_save() || must_draw() || logged.is_err() {
+                    ControlFlow::Break(())
+                } else {
+                    ControlFlow::Continue(())
+                }
             })?;
+            logged?;
             if trainer.step() >= epoch_end {
                 self.close_epoch(phase, trainer)?;
+            }
+            if !self.is_over(phase.settings()) {
+                self.preview(phase, trainer);
             }
             let stops = self.monitor.wants_stop();
             if (stops || last_save.elapsed() >= self.interval) && !self.is_over(phase.settings()) {
@@ -182,7 +212,16 @@ impl Runner<'_> {
                 }
             }
         }
-        Ok(())
+        self.logs.step(&self.state.history, number, true)
+    }
+
+    fn preview(&mut self, phase: &dyn Phase, trainer: &Trainer) {
+        let Checkpoint { model, progress, history, .. } = &self.state;
+        // One point is no curve.
+        let Some(previews) = self.previews.as_mut().filter(|it| it.are_due() && trainer.step() > 1) else { return };
+        let title = format!("{}: step {} of {}", phase.name(), trainer.step(), trainer.total_steps());
+        let curve = || curve_by_step(&title, history, progress.phase, trainer.steps_per_epoch());
+        previews.draw(curve, model, (!phase.is_pretraining()).then(|| trainer.weights()));
     }
 
     fn epochs_done(&self) -> usize {
@@ -207,6 +246,7 @@ impl Runner<'_> {
             *best = trainer.weights().download()?;
         }
         self.monitor.event(Event::Epoch(epoch));
+        self.logs.epoch(&epoch)?;
         self.metrics.append(&epoch)
     }
 

@@ -6,10 +6,11 @@ use serde::Serialize;
 
 use super::history::History;
 use super::pictures;
+use super::previews::curve_by_step;
 use super::rows::within;
 use super::setup::Setup;
 use super::skipping::attempt;
-use super::{Comparison, Epoch, Quality, pretraining, supervision};
+use super::{Comparison, Quality, pretraining, supervision};
 use crate::gpu::Gpu;
 use crate::model::Model;
 use crate::network::{Accuracy, Autoencoder};
@@ -87,7 +88,7 @@ impl Reports {
             pictures.push(("The curves of pre-training", Beside::Pretraining, pretraining::curves(model, history)));
         }
         if last_phase == 0 || model.recipe().train.epochs > 0 {
-            pictures.push(("The loss curve", Beside::Loss, curve(model, history.of(last_phase), pca)));
+            pictures.push(("The loss curve", Beside::Loss, curve(model, history, last_phase, pca)));
         }
         pictures.push(("The map of codes", Beside::Codes, codes(&network, model, rows)));
         pictures.extend(pictures::of_images(&network, model, rows));
@@ -102,7 +103,7 @@ impl Reports {
     }
 }
 
-fn outputs(network: &Autoencoder, model: &Model, rows: &Rows) -> Result<Picture> {
+pub(super) fn outputs(network: &Autoencoder, model: &Model, rows: &Rows) -> Result<Picture> {
     let (layers, preprocessing) = (model.architecture(), model.preprocessing());
     if model.recipe().train.loss == Loss::CrossEntropy {
         return Err(Error::Report("under `cross_entropy` the outputs are logits".into()));
@@ -134,9 +135,11 @@ fn outputs(network: &Autoencoder, model: &Model, rows: &Rows) -> Result<Picture>
     }
 }
 
-fn curve(model: &Model, epochs: &[Epoch], pca: Option<f64>) -> Result<Picture> {
+fn curve(model: &Model, history: &History, phase: usize, pca: Option<f64>) -> Result<Picture> {
+    let epochs = history.of(phase);
     if epochs.len() < 2 {
-        return Err(Error::Report("it takes two epochs to make one".into()));
+        let steps = history.steps.losses(phase).last().map_or(0, |last| last.0 as u64);
+        return curve_by_step("Loss while training", history, phase, steps);
     }
     let training: Vec<_> = epochs.iter().map(|epoch| epoch.training_loss.into()).collect();
     let held_out: Vec<_> = epochs.iter().filter_map(|epoch| epoch.held_out_loss.map(f64::from)).collect();

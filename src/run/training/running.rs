@@ -5,10 +5,13 @@ use std::time::Instant;
 use super::checkpoint::Checkpoint;
 use super::comparison::Twins;
 use super::history::MetricsFile;
+use super::logs::Logs;
 use super::output_lock::OutputLock;
 use super::phase::{Phase, Runner, phases};
+use super::previews::Previews;
 use super::rows::within;
 use super::setup::Setup;
+use super::skipping::attempt;
 use super::start::Context;
 use super::together::Together;
 use super::{Reports, Summary, Training};
@@ -44,6 +47,7 @@ impl Training {
         let (is_resumed, started) = (earlier.is_some(), Instant::now());
         let mut state = course.starting_state(earlier)?;
         state.note_tuning(gpu);
+        let was_finished = state.progress.phase >= course.phases.len();
         let (state, mut written) = course.train(state, is_resumed)?;
         let (models, seconds) = (course.models(&state)?, started.elapsed().as_secs_f64());
         course.save(&models)?;
@@ -56,6 +60,9 @@ impl Training {
             true => Reports::make(gpu, &model, &setups[0], &history, last_phase, &lock.files),
             false => Reports::default(),
         };
+        if self.reports || !was_finished {
+            attempt(&mut reports.skipped, "Removing the previews", lock.files.clear_previews(&reports.pictures));
+        }
         if self.reports {
             let twins = Twins { gpu, monitor, setups: &setups, best_epoch };
             reports.comparisons = twins.compare(self.tasks.as_ref(), &models, &mut reports.skipped);
@@ -74,7 +81,7 @@ impl Training {
             seconds,
             notes: course.notes,
             reports,
-            epochs: history.0,
+            epochs: history.epochs,
         })
     }
 
@@ -146,15 +153,20 @@ impl Course<'_> {
         let Self { gpu, monitor, lock: OutputLock { jobs, files, .. }, ref phases, ref mut notes, .. } = *self;
         // Made before any file is touched, since it is the last thing that can refuse the recipe or the data.
         let mut first = phases.get(state.progress.phase).map(|phase| phase.trainer(gpu, &state.model)).transpose()?;
-        let mut written = vec![files.path(Beside::Checkpoint), files.path(Beside::Metrics)];
+        let mut written = Vec::from(
+            [Beside::Checkpoint, Beside::Metrics, Beside::Steps, Beside::TensorBoard].map(|it| files.path(it)),
+        );
         if jobs[0].recipe.file().is_none() {
             written.push(self.lock.write_recipe(&self.setups[0].model, is_resumed)?);
         }
         if !is_resumed {
             files.clear()?;
         }
-        let names = phases.iter().map(|phase| phase.name()).collect();
-        let metrics = MetricsFile::new(files, names, &state.history)?;
+        let names = Vec::from_iter(phases.iter().map(|phase| phase.name()));
+        let metrics = MetricsFile::new(files, names.clone(), &state.history)?;
+        let logs = Logs::new(files, names, &state.history, state.progress.phase)?;
+        let shown = self.together.is_none().then(|| &self.setups[0]);
+        let previews = jobs[0].reports.then(|| Previews::new(files, shown, jobs[0].pictures_every));
         let (path, interval, saved_step) =
             (files.path(Beside::Checkpoint), jobs[0].checkpoint_every, is_resumed.then(|| state.step()));
         let mut runner = Runner {
@@ -164,6 +176,8 @@ impl Course<'_> {
             interval,
             saved_step,
             metrics,
+            logs,
+            previews,
             monitor,
             notes,
         };

@@ -7,6 +7,7 @@ mod neighbours;
 mod recognition;
 mod tables;
 mod text;
+mod words;
 
 use autoenc::data::Examples;
 use autoenc::model::Model;

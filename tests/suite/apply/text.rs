@@ -189,11 +189,14 @@ fn documents_are_found_by_topic_and_words_by_their_company() {
 
     folder.succeeds("index m.safetensors new.jsonl --out new.index");
     assert_eq!(numbers(&folder.json("search new.index --text keel --top 99")["results"][0], "row").len(), 30);
+    assert_eq!(numbers(&folder.json("search new.index --text zebra")["results"][0], "row"), [30.0]);
 
     let found = folder.json("search posts.index new.jsonl --evaluate --top 30 --components 3 --plot curve.png");
-    let (names, precisions) = (["codes-4", "TF-IDF", "LSA-3"], numbers(&found["methods"], "precision"));
+    let (names, precisions) =
+        (["words and codes", "BM25", "codes-4", "TF-IDF", "LSA-3"], numbers(&found["methods"], "precision"));
     assert!(names.iter().enumerate().all(|(at, name)| found["methods"][at]["name"] == *name), "{found}");
-    assert!(precisions[0] > 0.99 && (0.5..0.95).contains(&precisions[1]) && precisions[2] > 0.99, "{precisions:?}");
+    assert!([0, 2, 4].iter().all(|&at| precisions[at] > 0.99), "{precisions:?}");
+    assert!([1, 3].iter().all(|&at| (0.5..0.95).contains(&precisions[at])), "{precisions:?}");
     assert!(folder.path("curve.png").exists());
 
     folder.fails(

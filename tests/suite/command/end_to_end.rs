@@ -32,7 +32,16 @@ fn train_makes_a_numbered_folder_with_the_model_and_its_reports() {
     );
     assert_has(&progress, &["epoch 8/8", "held-out", "examples/s"]);
     assert!(!summary.contains("no better") && !progress.contains("error"), "{summary}{progress}");
-    let files = ["checkpoint", "codes.png", "loss.png", "metrics.csv", "reconstructions.png", "safetensors"];
+    let files = [
+        "checkpoint",
+        "codes.png",
+        "loss.png",
+        "metrics.csv",
+        "reconstructions.png",
+        "safetensors",
+        "steps.csv",
+        "tensorboard",
+    ];
     assert_eq!(folder.list("runs/001"), files.map(|name| format!("model.{name}")));
 
     let untrained = folder.succeeds(&format!("{TRAIN} --set epochs=0"));

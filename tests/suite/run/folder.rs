@@ -102,7 +102,9 @@ impl Folder {
     }
 
     pub fn assert_same_run(&self, a: &str, b: &str) {
-        assert_eq!(self.text(&format!("{a}.metrics.csv")), self.text(&format!("{b}.metrics.csv")));
+        for table in ["metrics", "steps"] {
+            assert_eq!(self.text(&format!("{a}.{table}.csv")), self.text(&format!("{b}.{table}.csv")));
+        }
         assert!(self.read(&format!("{a}.safetensors")) == self.read(&format!("{b}.safetensors")), "the models differ");
     }
 

@@ -6,3 +6,4 @@ mod methods;
 mod own_size;
 pub mod training;
 mod transfer;
+mod watching;

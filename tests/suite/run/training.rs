@@ -176,13 +176,12 @@ fn awkward_runs_save_their_model_and_say_why_a_report_is_missing() {
     let report = |out: &str, overrides: &[&str]| {
         let summary = run(&Training { reports: true, ..folder.training(out, &[overrides, &["epochs=1"]].concat()) });
         Model::load(&summary.model).unwrap();
-        assert_has(&summary.reports.skipped.concat(), &["loss curve is skipped: it takes two epochs"]);
         assert!(summary.reports.pictures.iter().all(|picture| image::open(picture).is_ok()));
         summary
     };
     let narrow = report("narrow", &["encoder.1.units=1", "validation_split=0"]);
     let quality = narrow.reports.quality.unwrap();
-    assert_eq!((narrow.training_examples, quality.held_out, narrow.reports.pictures.len()), (ROWS, false, 2));
+    assert_eq!((narrow.training_examples, quality.held_out, narrow.reports.pictures.len()), (ROWS, false, 3));
     assert!(quality.squared_error_of_pca < quality.squared_error_of_mean && quality.squared_error_of_pca > Some(0.0));
 
     assert_has(&report("wide", &["encoder.1.units=8"]).reports.skipped.concat(), &["PCA", "code is not smaller"]);
@@ -190,7 +189,7 @@ fn awkward_runs_save_their_model_and_say_why_a_report_is_missing() {
     folder.write_rows("data.npy", &[0.5; WIDTH]);
     let single = report("single", &[]);
     assert_eq!((single.training_examples, single.held_out_examples), (1, 0));
-    assert_has(&single.reports.skipped.concat(), &["PCA", "rows"]);
+    assert_has(&single.reports.skipped.concat(), &["PCA", "rows", "loss curve is skipped: it takes two steps"]);
 }
 
 #[test]
