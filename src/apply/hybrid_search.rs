@@ -10,8 +10,6 @@ use crate::{Error, Result};
 /// The words' part of a joint score. A short query's best documents get most of that part and a long query's get little
 /// of it, so wording decides for a few typed words, and topic for a whole document.
 const WORDS_SHARE: f64 = 0.9;
-/// In a joint score, a word counts so many times more in a document's opening.
-pub(super) const OPENING_BONUS: f64 = 2.0;
 
 named! {
     /// What a search compares.

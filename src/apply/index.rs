@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use super::distance::{Space, mean_squared_distance};
 use super::index_words::Document;
-use super::postings::{Postings, are_documents, is_uncoded, terms_of_query};
+use super::postings::{Postings, Terms, are_documents, is_uncoded};
 use super::sieve::Shelf;
 use super::{Distance, Entries, Entry, Hit, SearchBy};
 use crate::data::{Dataset, Encoding, Examples, Labels};
@@ -144,7 +144,7 @@ impl Index {
         };
         let document = |row| {
             let text = queries.text(row).filter(|_| by != SearchBy::Codes).unwrap_or_default();
-            Ok(Document { terms: terms_of_query(text), is_uncoded: is_uncoded(queries, row)? })
+            Ok(Document { terms: Terms::of(text), is_uncoded: is_uncoded(queries, row)? })
         };
         self.rank_documents(words, by, (queries.len(), document), codes, count)
     }

@@ -1,8 +1,11 @@
 //! Searches of an index that keeps its documents' words.
 
-use super::hybrid_search::{OPENING_BONUS, best_matches, join};
+use std::sync::Arc;
+
+use super::bm25::Bm25;
+use super::hybrid_search::{best_matches, join};
 use super::index::{Packed, Prepared};
-use super::postings::{Bm25, Postings, Terms};
+use super::postings::{Postings, Terms};
 use super::{Distance, Hit, Index, SearchBy};
 use crate::data::Dataset;
 use crate::{Error, Result, threads};
@@ -49,7 +52,7 @@ impl Index {
         words: &Postings,
         by: SearchBy,
         (queries, document): (usize, impl Fn(usize) -> Result<Document> + Sync),
-        codes: impl FnOnce() -> Result<(std::sync::Arc<Prepared>, Vec<u8>)>,
+        codes: impl FnOnce() -> Result<(Arc<Prepared>, Vec<u8>)>,
         count: usize,
     ) -> Result<Vec<Vec<Hit>>> {
         if count == 0 {
@@ -60,7 +63,7 @@ impl Index {
             Some((prepared, codes)) => self.nearest(prepared, codes, count)?,
             None => vec![Vec::new(); queries],
         };
-        let bm25 = Bm25::new(words, if by == SearchBy::Both { OPENING_BONUS } else { 0.0 });
+        let bm25 = Bm25::new(words, by == SearchBy::Both);
         let hidden = Vec::from_iter(self.hidden_rows());
         threads::try_for_each(hits.iter_mut().enumerate(), |(query, hits)| {
             let Document { terms, is_uncoded } = document(query)?;

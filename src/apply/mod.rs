@@ -14,6 +14,7 @@
 //! These calls take data sets in memory. The module `run` does the same jobs on files.
 
 mod anomaly;
+mod bm25;
 mod catalogue;
 mod distance;
 mod drift;

@@ -1,4 +1,4 @@
-//! An inverted index: the documents that each word is in, and their BM25 scores.
+//! An inverted index: the documents that each word is in.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -8,11 +8,8 @@ use crate::data::Dataset;
 use crate::data::{document_terms, query_terms};
 use crate::{Error, Result};
 
-/// BM25's usual `k1` and `b`: how soon repeats of a word stop counting, and how much a document's length does.
-const SATURATION: f64 = 1.2;
-const LENGTH_WEIGHT: f64 = 0.75;
-/// So many words are a document's opening, where its title and its summary stand.
-const OPENING: usize = 50;
+/// The order of a longer query's words does not count. Matching it would cost much, and topic decides there.
+const LONGEST_PHRASE: usize = 40;
 
 /// All the words of an index's documents.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -27,15 +24,21 @@ pub(super) struct Postings {
 
 /// One word in one document.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[repr(Rust, packed(4))]
 pub(super) struct Posting {
     pub row: u32,
     pub count: u32,
-    /// How many of those are in the opening.
-    pub in_opening: u32,
+    /// A bit for each of the document's first 128 words, from the lowest: whether it is this one.
+    pub places: u128,
 }
 
-/// A query's words, and how often it has each.
-pub(super) type Terms = BTreeMap<String, u32>;
+/// A query's words.
+pub(super) struct Terms {
+    /// How often it has each. Stop words are left out.
+    pub counts: BTreeMap<String, u32>,
+    /// All of them in order, if they are few.
+    pub phrase: Vec<String>,
+}
 
 /// Without the `files` feature there are no rules to split text by.
 #[cfg(not(feature = "files"))]
@@ -57,10 +60,13 @@ pub(super) fn is_uncoded(examples: &dyn Dataset, row: usize) -> Result<bool> {
     examples.read(row, 0, &mut bytes).map(|()| bytes == zeros)
 }
 
-pub(super) fn terms_of_query(text: &str) -> Terms {
-    let mut terms = Terms::new();
-    query_terms(text).into_iter().for_each(|term| *terms.entry(term).or_default() += 1);
-    terms
+impl Terms {
+    pub fn of(text: &str) -> Self {
+        let mut counts = BTreeMap::new();
+        query_terms(text).into_iter().for_each(|term| *counts.entry(term).or_default() += 1);
+        let phrase = (counts.len() <= LONGEST_PHRASE).then(|| document_terms(text));
+        Self { counts, phrase: phrase.filter(|words| words.len() <= LONGEST_PHRASE).unwrap_or_default() }
+    }
 }
 
 impl Postings {
@@ -76,10 +82,10 @@ impl Postings {
             let (terms, row) = (document_terms(examples.text(own).unwrap_or_default()), (first + own) as u32);
             self.lengths.push(terms.len() as u32);
             for (place, term) in terms.into_iter().enumerate() {
-                let (list, in_opening) = (self.lists.entry(term).or_default(), u32::from(place < OPENING));
+                let (list, places) = (self.lists.entry(term).or_default(), 1u128.unbounded_shl(place as u32));
                 match list.last_mut().filter(|last| last.row == row) {
-                    Some(last) => (last.count, last.in_opening) = (last.count + 1, last.in_opening + in_opening),
-                    None => list.push(Posting { row, count: 1, in_opening }),
+                    Some(last) => *last = Posting { row, count: last.count + 1, places: last.places | places },
+                    None => list.push(Posting { row, count: 1, places }),
                 }
             }
         }
@@ -103,42 +109,9 @@ impl Postings {
             let at = list.binary_search_by_key(&row, |posting| posting.row as usize).ok()?;
             Some((term.clone(), list[at].count))
         });
-        let mut terms = Terms::from_iter(own);
-        let telling = terms_of_query(&Vec::from_iter(terms.keys().map(String::as_str)).join(" "));
-        terms.retain(|term, _| telling.contains_key(term));
-        terms
-    }
-}
-
-/// Scores documents by BM25, with the inverse document frequency that is never negative.
-pub(super) struct Bm25<'a> {
-    postings: &'a Postings,
-    /// For each row, the count at which a word gets half of its most.
-    halfway: Vec<f64>,
-    /// How many times more a word counts in the opening. At 0 this is plain BM25.
-    opening_bonus: f64,
-}
-
-impl<'a> Bm25<'a> {
-    pub fn new(postings: &'a Postings, opening_bonus: f64) -> Self {
-        let lengths = postings.lengths.iter().copied().map(f64::from);
-        let mean = lengths.clone().sum::<f64>().max(1.0) / postings.lengths.len() as f64;
-        let halfway = lengths.map(|length| SATURATION * (1.0 - LENGTH_WEIGHT + LENGTH_WEIGHT * length / mean));
-        Self { postings, halfway: halfway.collect(), opening_bonus }
-    }
-
-    /// Each row's score, and the most that any document could get for these `terms`.
-    pub fn scores(&self, terms: &Terms) -> (Vec<f64>, f64) {
-        let (mut scores, mut most) = (vec![0.0; self.halfway.len()], 0.0);
-        for (list, &repeats) in terms.iter().filter_map(|(term, count)| Some((self.postings.lists.get(term)?, count))) {
-            let rarity = ((scores.len() as f64 + 1.0) / (list.len() as f64 + 0.5)).ln();
-            let weight = f64::from(repeats) * rarity * (SATURATION + 1.0);
-            for posting in list {
-                let count = f64::from(posting.count) + self.opening_bonus * f64::from(posting.in_opening);
-                scores[posting.row as usize] += weight * count / (count + self.halfway[posting.row as usize]);
-            }
-            most += weight;
-        }
-        (scores, most)
+        let mut counts = BTreeMap::from_iter(own);
+        let telling = Terms::of(&Vec::from_iter(counts.keys().map(String::as_str)).join(" ")).counts;
+        counts.retain(|term, _| telling.contains_key(term));
+        Terms { counts, phrase: Vec::new() }
     }
 }

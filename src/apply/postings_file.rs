@@ -12,8 +12,12 @@ impl Postings {
             bytes.extend(term.as_bytes());
             put(&mut bytes, list.len() as u32);
             let mut next = 0;
-            for &Posting { row, count, in_opening } in list {
-                [row - next, count, in_opening].into_iter().for_each(|number| put(&mut bytes, number));
+            for &Posting { row, count, mut places } in list {
+                [row - next, count, places.count_ones()].into_iter().for_each(|number| put(&mut bytes, number));
+                while places != 0 {
+                    put(&mut bytes, places.trailing_zeros());
+                    places &= places - 1;
+                }
                 next = row + 1;
             }
         }
@@ -31,10 +35,11 @@ impl Postings {
             let term = str::from_utf8(bytes.split_off(..length)?).ok()?;
             let (mut list, mut next) = (Vec::new(), 0u32);
             for _ in 0..take(bytes)? {
-                let (row, count, in_opening) = (next.checked_add(take(bytes)?)?, take(bytes)?, take(bytes)?);
-                let length = postings.lengths.get_mut(row as usize).filter(|_| count >= in_opening.max(1))?;
+                let (row, count, placed) = (next.checked_add(take(bytes)?)?, take(bytes)?, take(bytes)?);
+                let places = (0..placed).try_fold(0, |places, _| Some(places | 1u128.checked_shl(take(bytes)?)?))?;
+                let length = postings.lengths.get_mut(row as usize).filter(|_| count >= placed.max(1))?;
                 (*length, next) = (length.checked_add(count)?, row.checked_add(1)?);
-                list.push(Posting { row, count, in_opening });
+                list.push(Posting { row, count, places });
             }
             if list.is_empty() || postings.lists.insert(term.into(), list).is_some() {
                 return None;

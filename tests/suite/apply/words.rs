@@ -65,6 +65,16 @@ fn words_alone_score_as_bm25_and_a_joint_score_adds_the_cosine() {
 }
 
 #[test]
+fn words_count_more_side_by_side_and_in_a_document_s_opening() {
+    let filler = "filler ".repeat(60);
+    let texts =
+        [format!("{filler}zebra crossing"), format!("crossing zebra {filler}"), format!("zebra crossing {filler}")];
+    let index = index_of(Distance::Centred, &[&texts]);
+    assert_eq!(rows(&search(&index, "zebra crossing", SearchBy::Words, 3)), [0, 1, 2]);
+    assert_eq!(rows(&search(&index, "zebra crossing", SearchBy::Both, 3)), [2, 1, 0]);
+}
+
+#[test]
 fn the_first_joint_hits_are_those_of_ranking_every_row() {
     let mut texts = posts(200, 1);
     (0..200).step_by(7).for_each(|row| texts[row] += &format!(" ticket {}", row % 3));
@@ -123,8 +133,8 @@ fn an_index_with_words_opens_and_damage_to_them_is_refused() {
         *bytes.iter_mut().nth_back(back).unwrap() = byte;
         Index::from_bytes(&bytes)
     };
-    assert_refused(with(WITH_WORDS, 1, 2), &["damaged", "checksum"]);
-    for (back, byte) in [(0, 0x80), (0, 9), (1, 0), (2, 3), (length - 2, 3)] {
+    assert_refused(with(WITH_WORDS, 2, 2), &["damaged", "checksum"]);
+    for (back, byte) in [(0, 0x80), (1, 9), (2, 0), (3, 3), (length - 2, 3)] {
         assert_refused(with(&unchecked, back, byte), &["damaged", "its words"]);
     }
     let mut random = Random::new(0, 0);

@@ -64,7 +64,7 @@ fn a_noted_term_and_the_gradient_norm_are_those_of_the_whole_batch_however_it_is
     let recipe = "[model]\nencoder = [{ type = 'dense', units = 2 }]\n[train]\nbatch_size = 40\nclip_norm = 1e-3";
     let model = Model::new(Recipe::from_toml(recipe).unwrap(), Shape::Features(WIDTH)).unwrap();
     let values = plane(ROWS, 1.0, 0);
-    for (gpu, is_sliced) in [(gpu(), false), (gpu().with_buffer_limit(512), true)] {
+    for (gpu, is_sliced) in [(gpu(), false), (gpu().with_buffer_limit(128), true)] {
         let data = Arc::new(Examples::from_floats(Shape::Features(WIDTH), values.clone()).unwrap());
         let (weights, objective) = (DeviceWeights::of(&gpu, &model).unwrap(), Noting(model.architecture().clone()));
         let mut trainer =
