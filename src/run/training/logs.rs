@@ -63,7 +63,11 @@ impl Logs {
         let number = earlier.last().map_or(0, |last| last.saturating_add(1)).max(tensorboard::now() as u64);
         let path = event_file(&folder, number);
         let events = Log::start(&files.own(&path)?, path, &bytes)?;
-        earlier.range(..number).try_for_each(|&old| files.own(&event_file(&folder, old))?.remove())?;
+        // It gets stuck if the file that it is reading goes, so that one is only emptied.
+        for (age, &old) in earlier.range(..number).rev().enumerate() {
+            let place = files.own(&event_file(&folder, old))?;
+            if age == 0 { place.write(&[]) } else { place.remove() }?;
+        }
 
         let (table_place, (columns, text)) = (files.place(Beside::Steps)?, table(&phase_names, history, phase));
         let table = Log::start(&table_place, files.path(Beside::Steps), &text)?;
@@ -97,16 +101,11 @@ impl Logs {
             line(&mut self.table.waiting, name, &self.columns, &steps.measures, record);
             step_event(&mut self.events.waiting, name, &steps.measures, record, &Times::default());
         }
-        self.flush_if_due()
-    }
-
-    pub fn epoch(&mut self, epoch: &Epoch) -> Result<()> {
-        epoch_event(&mut self.events.waiting, name(&self.phase_names, epoch.phase), epoch, &Times::default());
-        self.flush_if_due()
-    }
-
-    fn flush_if_due(&mut self) -> Result<()> {
         if self.flushed.elapsed() >= FLUSH_EVERY { self.flush() } else { Ok(()) }
+    }
+
+    pub fn epoch(&mut self, epoch: &Epoch) {
+        epoch_event(&mut self.events.waiting, name(&self.phase_names, epoch.phase), epoch, &Times::default());
     }
 
     pub fn flush(&mut self) -> Result<()> {

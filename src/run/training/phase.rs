@@ -200,6 +200,7 @@ impl Runner<'_> {
             if trainer.step() >= epoch_end {
                 self.close_epoch(phase, trainer)?;
             }
+            self.logs.flush()?;
             if !self.is_over(phase.settings()) {
                 self.preview(phase, trainer);
             }
@@ -246,7 +247,7 @@ impl Runner<'_> {
             *best = trainer.weights().download()?;
         }
         self.monitor.event(Event::Epoch(epoch));
-        self.logs.epoch(&epoch)?;
+        self.logs.epoch(&epoch);
         self.metrics.append(&epoch)
     }
 

@@ -22,10 +22,11 @@ fn column(table: &str, name: &str) -> Vec<f32> {
     table.lines().skip(1).filter_map(|line| line.split(',').nth(at).unwrap().parse().ok()).collect()
 }
 
-/// The content of each record in a run's one event file, without its time.
+/// The content of each record in a run's event files, without its time.
 fn events(folder: &Folder, run: &str) -> Vec<Vec<u8>> {
-    let [name] = &folder.list(&format!("{run}.tensorboard"))[..] else { panic!("not one event file") };
-    let (bytes, mut events) = (folder.read(&format!("{run}.tensorboard/{name}")), Vec::new());
+    let (names, mut events) = (folder.list(&format!("{run}.tensorboard")), Vec::new());
+    assert!(names.len() <= 2, "{names:?}");
+    let bytes = Vec::from_iter(names.iter().flat_map(|name| folder.read(&format!("{run}.tensorboard/{name}"))));
     let mut rest = &bytes[..];
     while let Some((length, _)) = rest.split_first_chunk() {
         let end = 12 + u64::from_le_bytes(*length) as usize;
