@@ -117,6 +117,7 @@ pages! {
     text: "docs/text.md",
     training: "docs/training.md",
     transfer: "docs/transfer.md",
+    watching: "docs/watching.md",
 }
 
 #[test]

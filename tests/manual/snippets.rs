@@ -122,7 +122,9 @@ fn contributing() -> Outcome {
             let dimmed = Forward::new(&self.0).encode(pass, input * 0.5)?;
             let code = forward.encode(pass, input)?;
             let error = (forward.decode(pass, code)? - input).square();
-            Ok(Cost { minimised: error.sum() + (code - dimmed).square().sum(), reported: error })
+            let drift = (code - dimmed).square();
+            pass.note("drift", drift);
+            Ok(Cost { minimised: error.sum() + drift.sum(), reported: error })
         }
     }
 
