@@ -89,7 +89,7 @@ impl Plotting {
                     _ => format!("{name} {measure}"),
                 };
                 // A spike in the gradient is what one looks for, so only losses are smoothed.
-                plot = plot.line(&legend, if measure.starts_with("loss") { smoothed(&points) } else { points.clone() });
+                plot = plot.line(&legend, if measure.starts_with("loss") { smoothed(points) } else { points.clone() });
                 let (reached, last) = points.last().copied().unwrap_or_default();
                 let least = points.iter().map(|point| point.1).fold(last, f64::min);
                 let (run, measure, reached) = (name.clone(), measure.clone(), reached as u64);

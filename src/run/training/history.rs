@@ -109,9 +109,7 @@ impl MetricsFile {
 
     /// Whether the file at `path` is one that a run wrote.
     pub fn is_at(path: &Path) -> bool {
-        const START: &[u8] = b"phase,epoch,training_loss,held_out_loss,";
-        let mut start = [0; START.len()];
-        File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == START
+        starts_with(path, "phase,epoch,training_loss,held_out_loss,")
     }
 
     /// Writes the file anew, which drops the epochs that a broken run logged after its last checkpoint.
@@ -125,6 +123,11 @@ impl MetricsFile {
     pub fn append(&mut self, epoch: &Epoch) -> Result<()> {
         self.file.write_all(line(&self.phase_names, epoch).as_bytes()).map_err(Error::io(&self.path))
     }
+}
+
+pub(super) fn starts_with(path: &Path, text: &str) -> bool {
+    let mut start = vec![0; text.len()];
+    File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == text.as_bytes()
 }
 
 fn line(phase_names: &[String], epoch: &Epoch) -> String {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::Training;
 use super::checkpoint::Checkpoint;
-use super::history::MetricsFile;
+use super::history::{MetricsFile, starts_with};
 use super::logs::Logs;
 use crate::model::Model;
 use crate::run::DataFiles;
@@ -67,8 +67,10 @@ impl OutputLock {
         if has_metrics {
             files.adopt(&[Beside::Metrics]);
         }
-        if has_metrics || earlier.is_some() {
+        if resume && starts_with(&files.path(Beside::Steps), "phase,step,loss,") {
             files.adopt(&[Beside::Steps]);
+        }
+        if has_metrics || earlier.is_some() {
             files.adopt(&Beside::PREVIEWS);
         }
         files.model_place.check()?;

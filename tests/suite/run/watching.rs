@@ -114,6 +114,8 @@ fn an_earlier_run_s_logs_are_replaced_only_under_force() {
     }
     folder.succeeds(&format!("{train}=1 --force"));
     assert_eq!(events(&folder, "a").len(), 2 + 4 + 1);
+    folder.write("a.steps.csv", "somebody's own table");
+    folder.fails(&format!("{train}=1 --resume"), 1, &["a.steps.csv already exists"]);
 }
 
 #[test]
