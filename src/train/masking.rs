@@ -45,6 +45,7 @@ impl Encodes for Masking {
             );
         }
         let loss = (losses * hidden).sum();
+        pass.note("prediction", loss);
         Ok((Cost { minimised: minimised.sum() + loss, reported: reported.sum() + loss }, code))
     }
 }
