@@ -19,6 +19,7 @@ const LEAST_CHANCE: f64 = 1e-9;
 pub struct Anomaly {
     /// Its squared error in the model's units, scaled up for any missing values. A table's category adds twice
     /// the negative log of its chance. Under `cross_entropy`, the score is the loss for each unit of its target.
+    /// Under `score_patch`, it is the mean squared error in an image's worst patch.
     /// An example that overflows the model has the largest finite number.
     ///
     /// With a [predictor](crate::recipe::PredictorSettings), it is instead the largest negative log-likelihood of one
@@ -34,6 +35,9 @@ pub fn anomalies(network: &Autoencoder, inputs: &dyn Dataset, targets: Option<&d
     let (model, wanted) = (network.model(), targets.unwrap_or(inputs));
     let (layers, loss) = (model.architecture(), model.recipe().train.loss);
     layers.require_decoder()?;
+    if let Some(side) = model.recipe().train.score_patch {
+        return super::error_map::worst_patches(network, inputs, targets, side);
+    }
     check_shape("examples", inputs.shape(), layers.input)?;
     check_shape("targets", wanted.shape(), layers.output())?;
     if let Some(predictor) = Predictor::of(model).filter(|_| targets.is_none()) {

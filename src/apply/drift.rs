@@ -104,7 +104,8 @@ impl Stream {
             TrainSettings { batch_size, epochs: 1, shuffle: false, schedule: Schedule::Constant, ..settings.clone() };
         let lesson = Lesson::reconstruction(model, data.clone(), None)?;
         let lesson = Lesson { data: vec![Arc::new(Subset::new(lesson.data[0].clone(), order)?)], ..lesson };
-        let usual = model.usual_errors().map_or_else(Vec::new, |usual| usual.scores().into());
+        let usual =
+            model.usual_errors().filter(|_| scores_rows(model)).map_or_else(Vec::new, |usual| usual.scores().into());
         let (start, trainer) = (Autoencoder::new(gpu, model)?, lesson.trainer(gpu, model.weights(), &once)?);
         Ok(Self { start, trainer, data, windows, level: usual.clone(), latest: usual })
     }
@@ -133,8 +134,14 @@ impl Stream {
     /// The model as it stands. Its usual errors are the latest window's, so a later stream goes on from them.
     pub fn model(&self) -> Result<Model> {
         let model = self.start.model().with_weights(self.trainer.state()?.weights)?;
-        Ok(model.with_usual_errors(UsualErrors::new(self.latest.iter().copied()).ok()))
+        let usual = UsualErrors::new(self.latest.iter().copied()).ok().filter(|_| scores_rows(&model));
+        Ok(model.with_usual_errors(usual))
     }
+}
+
+/// Whether a model's usual errors are those of rows, and not of whole images, which a stream cuts up.
+fn scores_rows(model: &Model) -> bool {
+    model.recipe().train.score_patch.is_none() || !model.preprocessing().input.patches
 }
 
 /// The Mann-Whitney test, which asks nothing of the errors' distribution.

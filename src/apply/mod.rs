@@ -19,8 +19,10 @@ mod catalogue;
 mod distance;
 mod drift;
 mod episodes;
+mod error_map;
 mod filling;
 mod hybrid_search;
+mod image_outputs;
 mod index;
 mod index_file;
 #[cfg(feature = "files")]
@@ -48,3 +50,8 @@ pub(crate) use hybrid_search::best;
 pub use index::Index;
 pub use neighbours::{Hit, nearest, precision_curve};
 pub use prototypes::Prototypes;
+#[cfg(feature = "report")]
+pub(crate) use {
+    error_map::{Compared, ErrorMap, compare_images},
+    image_outputs::{crop, image_outputs, image_shapes},
+};

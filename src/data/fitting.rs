@@ -21,6 +21,8 @@ pub(crate) struct Needs {
     pub keeps_unit_data: bool,
     /// Pixels stay as they are, however dim.
     pub keeps_pixels: bool,
+    /// So do the pixels of patches, and only those.
+    pub keeps_patches: bool,
 }
 
 /// Running statistics. The sums are taken about the first value, so that a large offset costs them no digits.
@@ -187,6 +189,7 @@ impl Transform {
         (self.range, self.whole, self.in_f64) = (all.range(), all.whole, true);
 
         let is_kept = (needs.keeps_pixels && self.pixels) || (needs.keeps_unit_data && all.fills_unit_range());
+        let is_kept = is_kept || (needs.keeps_patches && self.patches);
         let is_image = shape.size().is_some();
         let (scaling, is_shared) = match asked {
             Some(scaling @ (Scaling::Standardize | Scaling::MinMax)) => (scaling, false),

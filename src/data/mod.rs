@@ -30,6 +30,8 @@ pub(crate) use holdout::groups_of;
 pub(crate) use holdout::hold_out;
 pub use labels::Labels;
 pub use preprocessing::{DataKind, Preprocessing, Scale, Transform};
+#[cfg(feature = "report")]
+pub(crate) use read::WholeImages;
 #[cfg(feature = "files")]
 pub use read::{Data, DataSource, ImageFiles, read_codes, read_labels};
 #[cfg(feature = "report")]
@@ -45,5 +47,7 @@ pub use settings::{DataSettings, Fit, Layout, Scaling};
 #[cfg(feature = "files")]
 pub(crate) use sparse::SparseRows;
 pub use vocabulary::{Documents, StopWords, Unit, Vocabulary, Weighting};
+#[cfg(feature = "report")]
+pub(crate) use write::image_name;
 #[cfg(feature = "files")]
 pub use write::{Destination, ImageWriter, RowWriter};

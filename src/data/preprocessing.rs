@@ -141,6 +141,11 @@ impl Transform {
         }
     }
 
+    /// The shape of examples as images, if they are images. A model may take those flattened.
+    pub(crate) fn image_shape(&self, shape: Shape) -> Option<Shape> {
+        shape.size().map(|_| shape).or(self.image)
+    }
+
     /// Whether errors are stated in the data's own units, although the model has others. That is so where nobody
     /// asked for a particular scaling. A table's columns have no common unit.
     pub(crate) fn is_transparent(&self) -> bool {

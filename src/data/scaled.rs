@@ -34,7 +34,6 @@ impl Transform {
     }
 
     /// `data`, whose values are in the model's units already, marked as such.
-    #[cfg(feature = "files")]
     pub(crate) fn marked<D: Deref<Target: Dataset>>(&self, data: D) -> Scaled<D> {
         Scaled { source: data, scales: self.scales.clone(), is_ready: true, in_f64: self.in_f64 }
     }

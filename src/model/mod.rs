@@ -178,8 +178,9 @@ impl Model {
                     self.architecture.input
                 ))
             })?;
-            // An error is a sum over the image.
-            (model.recipe.model.input, model.usual_errors) = (Some(input), None);
+            // An error is a sum over the image, unless it is the worst patch's.
+            model.usual_errors.take_if(|_| self.recipe.train.score_patch.is_none());
+            model.recipe.model.input = Some(input);
             model.recipe.remember(&model.architecture);
         }
         Ok(model)

@@ -10,7 +10,7 @@ impl Recipe {
         let unit_range = self.needs_unit_range() || (!adapts && self.ends_in_sigmoid());
         let is_local = self.layers().all(|(_, layer)| layer.kind != "dense");
         let keeps_pixels = adapts && is_local && self.classifier.is_none() && !self.ends_in_sigmoid();
-        Needs { unit_range, keeps_unit_data: adapts, keeps_pixels }
+        Needs { unit_range, keeps_unit_data: adapts, keeps_pixels, keeps_patches: false }
     }
 
     /// Takes the final sigmoid away if `wanted` lies beyond its reach and nothing depends on it.
@@ -24,7 +24,7 @@ impl Recipe {
     fn needs_unit_range(&self) -> bool {
         let generated = self.classifier.as_ref().and_then(ClassifierSettings::generated_units);
         [generated, self.pretrain.as_ref().and_then(Pretrain::visible)].contains(&Some(Visible::Binary))
-            || (self.train.loss == Loss::Bce && (self.has_decoder() || self.pretrain.is_some()))
+            || (matches!(self.train.loss, Loss::Bce | Loss::Ssim) && (self.has_decoder() || self.pretrain.is_some()))
             || matches!(self.train.regularisers.noise, Some(Noise::SaltPepper { .. }))
     }
 

@@ -119,6 +119,10 @@ impl Recipe {
         let (Ok(output), last) = (graph.port(Port::Output), decisive(graph.decoder())) else { return Ok(()) };
         match self.train.loss {
             Loss::Custom => graph.port(Port::Loss).map(drop),
+            Loss::Ssim if graph.output().size().is_none() => Err(Error::Recipe(format!(
+                "`loss = \"ssim\"` needs an image as the output, but the model gives {}",
+                graph.output()
+            ))),
             Loss::Bce if graph.logits(output).is_none() => {
                 let end = last
                     .map(|it| format!(", but the model ends in {} ({}), which is {}", it.id, it.kind, it.activation));

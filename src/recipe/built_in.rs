@@ -43,6 +43,7 @@ const RECIPES: &[(&str, &str)] = &embed![
     "adaptation",
     "few-shot",
     "photo-denoising",
+    "defects",
     "unet",
     "deep",
     "conv",

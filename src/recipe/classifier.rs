@@ -144,7 +144,10 @@ impl ClassifierSettings {
         let (code, known) = (scope.value(scope.graph().port(Port::Code)?), scope.graph().tensors.len());
         let is_rbm = self.method == ClassifierMethod::Rbm;
         if !is_rbm {
-            scope.mark(Port::Scores, Dense { units: classes, bias: true }.forward(&scope.child("head"), code)?);
+            scope.mark(
+                Port::Scores,
+                Dense { units: classes, bias: true, init: Default::default() }.forward(&scope.child("head"), code)?,
+            );
         }
         let mut graph = scope.graph_mut();
         let rbms = if is_rbm { class_rbm_tensors(&graph, classes) } else { Vec::new() };

@@ -59,7 +59,8 @@ impl Draft {
         match author {
             Author::User => Ok(recipe),
             Author::BuiltIn => recipe.adapted(preprocessing, &wanted, &overrides),
-            Author::Chosen => Recipe::chosen(&inputs, targets.as_ref().map(|it| it as _), preprocessing, &overrides),
+            Author::Chosen => Recipe::chosen(&inputs, targets.as_ref().map(|it| it as _), preprocessing, &overrides)
+                .inspect(|recipe| _ = recipe.share_scales(preprocessing)),
         }
     }
 }
@@ -94,6 +95,7 @@ impl Recipe {
         // Noise and penalties are given for data as it is, so that is left alone where it can be.
         let is_plain = train.regularisers == Default::default() && train.loss != Loss::Bce && self.pretrain.is_none();
         needs.keeps_unit_data &= !(author == Author::Chosen && is_plain);
+        needs.keeps_patches = author == Author::Chosen && self.only_denoises(overrides);
         // Counts must stay counts.
         ((adapts && train.loss != Loss::CrossEntropy).then_some(Scaling::Auto), needs)
     }
@@ -105,7 +107,8 @@ impl Recipe {
         preprocessing: &Preprocessing,
         overrides: &[String],
     ) -> Result<Self> {
-        let mut recipe = Self::for_data(inputs, targets, preprocessing)?;
+        let restoring = Self::for_restoring(inputs, targets, preprocessing, overrides)?;
+        let mut recipe = restoring.map_or_else(|| Self::for_data(inputs, targets, preprocessing), Ok)?;
         recipe.note_scaling(preprocessing);
         recipe.data.dates = preprocessing.input.table.as_ref().is_some_and(Schema::takes_dates).then_some(true);
         recipe.set_all(overrides)?;
@@ -127,6 +130,10 @@ impl Recipe {
         wanted: &dyn Dataset,
         overrides: &[String],
     ) -> Result<Self> {
+        if self.is_residual() {
+            self.fit_residual(wanted.shape(), wanted.len(), 1);
+            self.set_all(overrides)?;
+        }
         if self.note_scaling(preprocessing) {
             self.adapt_output(wanted)?;
             self.set_all(overrides)?;

@@ -27,6 +27,7 @@ mod predictor;
 mod pretrain;
 mod read;
 mod regularisers;
+mod restoring;
 mod settings;
 mod stack_layer;
 mod write;
@@ -48,7 +49,7 @@ pub use pretrain::{LayerPlan, Pretrain};
 #[cfg(feature = "report")]
 pub(crate) use read::read_toml;
 pub use regularisers::{Noise, Regularisers, Sparsity};
-pub use settings::{ClassifierMethod, Loss, Optimizer, Schedule, TrainSettings, Unpooling};
+pub use settings::{Augmentation, ClassifierMethod, Loss, Optimizer, Schedule, TrainSettings, Unpooling};
 pub use stack_layer::StackLayer;
 
 use std::sync::Arc;
@@ -241,7 +242,7 @@ impl Recipe {
         match self.train.loss {
             Loss::Bce => Activation::Sigmoid,
             Loss::CrossEntropy => Activation::Linear,
-            Loss::Mse | Loss::L1 | Loss::Custom => {
+            Loss::Mse | Loss::L1 | Loss::Ssim | Loss::Custom => {
                 self.pretrain.as_ref().and_then(Pretrain::visible).map_or(Activation::Linear, Visible::activation)
             }
         }

@@ -299,7 +299,7 @@ impl AutoencoderSettings {
         let output = match self.loss {
             Loss::Bce => Activation::Sigmoid,
             Loss::CrossEntropy => Activation::Linear,
-            Loss::Mse | Loss::L1 | Loss::Custom => layer.input_activation(),
+            Loss::Mse | Loss::L1 | Loss::Ssim | Loss::Custom => layer.input_activation(),
         };
         layer.autoencoder(output, self.regularisers.variational)
     }

@@ -41,7 +41,7 @@ pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
-/// A way to corrupt values, each on its own.
+/// A way to corrupt values.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case", deny_unknown_fields)]
 #[serde(expecting = "a table such as {{ type = \"mask\", rate = 0.3 }}")]
@@ -60,6 +60,11 @@ pub enum Noise {
     SaltPepper {
         /// The share of values hit.
         rate: f32,
+    },
+    /// Draws a few lighter or darker strokes on an image, from hairlines to spots.
+    Scratches {
+        /// The most that a stroke adds to a pixel or takes from it.
+        contrast: f32,
     },
 }
 
@@ -99,10 +104,11 @@ pub(super) fn first_fault(rules: impl IntoIterator<Item = Rule>) -> Option<(&'st
 }
 
 impl Noise {
-    fn rule(self, [rate_key, std_key]: [&'static str; 2]) -> Rule {
+    fn rule(self, [rate_key, std_key, contrast_key]: [&'static str; 3]) -> Rule {
         match self {
             Self::Mask { rate } | Self::SaltPepper { rate } => (rate_key, rate, Range::Share),
             Self::Gaussian { std } => (std_key, std, Range::NotNegative),
+            Self::Scratches { contrast } => (contrast_key, contrast, Range::NotNegative),
         }
     }
 }
@@ -119,8 +125,8 @@ impl Regularisers {
             ("beta", self.beta.unwrap_or(0.0)),
         ];
         let others = [
-            self.noise.map(|noise| noise.rule(["noise.rate", "noise.std"])),
-            self.code_noise.map(|noise| noise.rule(["code_noise.rate", "code_noise.std"])),
+            self.noise.map(|noise| noise.rule(["noise.rate", "noise.std", "noise.contrast"])),
+            self.code_noise.map(|noise| noise.rule(["code_noise.rate", "code_noise.std", "code_noise.contrast"])),
             self.sparsity.map(|sparsity| ("sparsity.target", sparsity.target, Range::Inside)),
         ];
         let weights = weights.into_iter().map(|(key, value)| (key, value, Range::NotNegative));
@@ -141,6 +147,11 @@ impl Regularisers {
         let (encoder, last) = (architecture.encoder(), &architecture.stages[architecture.encoder().len() - 1]);
         if self.variational {
             architecture.port(Port::LogVariance)?;
+        }
+        for (noise, shape) in [(self.noise, architecture.input), (self.code_noise, architecture.code())] {
+            if matches!(noise, Some(Noise::Scratches { .. })) && shape.size().is_none() {
+                return Err(Error::Recipe(format!("the noise `scratches` is for images, not for values of {shape}")));
+            }
         }
         let decisive = decisive(encoder).unwrap_or(last);
         // The penalty is taken in training, when dropout scales up what it keeps.

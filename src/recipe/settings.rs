@@ -29,6 +29,8 @@ named! {
         L1 = "l1",
         /// Cross-entropy with a softmax over the output's values, for counts.
         CrossEntropy = "cross_entropy",
+        /// One minus the structural similarity of each window of an image, for pixels in [0, 1].
+        Ssim = "ssim",
         /// The loss that the model's graph holds: see [`Recipe::with_loss`](super::Recipe::with_loss).
         Custom = "custom",
     }
@@ -68,6 +70,18 @@ named! {
     }
 }
 
+named! {
+    /// A random change to a training image, which its target gets too.
+    Augmentation {
+        /// Mirrors left and right, half of the time.
+        Flip = "flip",
+        /// Turns by any number of quarter turns, or of half turns if the image is not square.
+        Turn = "turn",
+        /// Puts red, green and blue in any order. Grey images stay as they are.
+        SwapColours = "swap_colours",
+    }
+}
+
 /// How a model is trained.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a table")]
@@ -104,6 +118,11 @@ pub struct TrainSettings {
     pub patience: Option<usize>,
     /// Trains a second network on a table's rows, which scores them and fills their cells.
     pub predictor: Option<super::PredictorSettings>,
+    /// Random changes to each training image, anew in each epoch.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub augment: Vec<Augmentation>,
+    /// Makes an image's anomaly score the mean squared error in its worst square of this side, instead of the sum.
+    pub score_patch: Option<usize>,
     /// Noise and penalties.
     #[serde(flatten, skip_deserializing)]
     pub regularisers: Regularisers,
@@ -133,6 +152,8 @@ impl Default for TrainSettings {
             precision: Precision::F32,
             patience: None,
             predictor: None,
+            augment: Vec::new(),
+            score_patch: None,
             regularisers: Regularisers::default(),
             first_rules: false,
         }
@@ -163,6 +184,9 @@ impl TrainSettings {
         ];
         if let Some((key, _, range, value)) = rules.into_iter().find(|&(_, holds, ..)| !holds) {
             return Some((key, format!("must be {range}, not {value}")));
+        }
+        if self.score_patch == Some(0) {
+            return Some(("train.score_patch", "must be at least 1".into()));
         }
         if self.regularisers.weight_l1 > 0.0 && self.optimizer == Optimizer::Muon {
             return Some(("train.weight_l1", "cannot keep weights at zero under \"muon\"; use \"adam\"".into()));

@@ -13,17 +13,21 @@
 //! # Ok::<(), autoenc::Error>(())
 //! ```
 
+mod fidelity;
 mod files;
 mod images;
 mod importing;
 mod inspection;
+mod judged_images;
 mod monitor;
+mod patch_pca;
 mod plotting;
 mod saved;
 mod search;
 mod sources;
 mod training;
 
+pub use fidelity::{DoingNothing, Fidelity};
 pub use importing::import;
 pub use inspection::{Inspection, LayerSummary};
 pub use monitor::{Event, Monitor};
@@ -34,6 +38,7 @@ pub use saved::{
 };
 pub use search::{Found, Indexed, Match, Query, Retrieval, RetrievalPrecision, SavedIndex};
 pub use sources::{DataFiles, RecipeSource, load_recipe};
+pub use training::Detection;
 pub use training::{
     Adaptation, Comparison, Denoising, Drift, Epoch, Quality, Reports, Streaming, Summary, Task, TaskList, Training,
 };

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::augmentation::augmented;
 use super::hybrid::HybridRbms;
 use super::lesson::{Encodes, check_reconstruction, in_model_units};
 use super::{Cost, Lesson, Objective, Reconstruction, RegularisedCode};
@@ -33,6 +34,7 @@ impl Lesson {
             check_reconstruction(model, inputs.as_ref(), targets.as_deref())?;
         }
         settings.generated_units().map_or(Ok(()), |visible| check_visible(visible, inputs.as_ref()))?;
+        let (inputs, targets) = augmented(model, (inputs, targets))?;
         let labels = labels.matched_to(&model.classes(), inputs.len())?.at_most(settings.max_labels, train.seed);
         let rows = epoch_rows(&labels, settings)?;
         let labelled_share = rows.iter().filter(|&&row| labels.classes[row] >= 0).count() as f32 / rows.len() as f32;

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::augmentation::augmented;
 use super::masking::reconstruction_objective;
 use super::{Cost, Objective, Trainer};
 use crate::data::{Cycled, Dataset, Scaling, Transform, check_unit_range};
@@ -36,6 +37,7 @@ impl Lesson {
         }
         let (inputs, targets) = in_model_units(model, inputs, targets)?;
         check_reconstruction(model, inputs.as_ref(), targets.as_deref())?;
+        let (inputs, targets) = augmented(model, (inputs, targets))?;
         let data = Vec::from_iter(std::iter::once(inputs).chain(targets));
         Feed::of_all(&Vec::from_iter(data.iter().map(Arc::as_ref)))?;
         Ok(Self { objective: reconstruction_objective(model), data, tensors: architecture.tensors() })

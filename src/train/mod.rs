@@ -5,6 +5,7 @@
 //! data, to be adapted to a second domain or joined with other [`Tasks`].
 
 mod adaptation;
+mod augmentation;
 mod classification;
 mod hybrid;
 mod lesson;
@@ -15,6 +16,7 @@ mod optimizer;
 mod regularised;
 mod resident;
 mod rows;
+mod scratches;
 mod stepper;
 mod tasks;
 mod trainer;

@@ -1,5 +1,6 @@
 //! Noise and penalties, as graphs. Each penalty is summed over the rows, as the loss is.
 
+use super::scratches::scratched;
 use crate::Result;
 use crate::graph::Tensor;
 use crate::network::{Forward, Pass};
@@ -79,6 +80,7 @@ pub fn corrupt<'g>(noise: Noise, pass: &mut Pass<'g>, x: Tensor<'g>) -> Tensor<'
         Noise::Mask { rate } if pass.first_rules => pass.uniform(x.dims()).greater(rate).select(x, 0.0),
         Noise::Mask { rate } => pass.dropout(x, rate),
         Noise::Gaussian { std } => x + pass.normal(x.dims()) * std,
+        Noise::Scratches { contrast } => scratched(pass, x, contrast),
         Noise::SaltPepper { rate } => {
             let draw = pass.uniform(x.dims());
             draw.greater(rate).select(x, draw.greater(rate / 2.0))

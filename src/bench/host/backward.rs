@@ -62,7 +62,7 @@ impl Trace<'_> {
             for ((&sum, &output), &target) in sums.iter().zip(outputs).zip(&targets) {
                 let (error, inner) = (output - target, slope(activation, sum));
                 let (term, slope) = match loss {
-                    Loss::Mse | Loss::Custom => (error * error, 2.0 * error * inner),
+                    Loss::Mse | Loss::Ssim | Loss::Custom => (error * error, 2.0 * error * inner),
                     Loss::L1 => (error.abs(), error.signum() * inner),
                     Loss::Bce if activation == Activation::Sigmoid => {
                         (activate(Activation::Softplus, sum) - target * sum, error)

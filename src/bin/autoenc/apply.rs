@@ -4,14 +4,15 @@ use std::path::PathBuf;
 
 use autoenc::gpu::Gpu;
 use autoenc::network::Evaluation;
-use autoenc::run::{DataFiles, Findings, SavedModel, Written};
+use autoenc::run::{DataFiles, Fidelity, Findings, SavedModel, Written};
 use autoenc::{Pair, Result};
 use clap::Args;
+use serde::Serialize;
 
-use crate::classify;
 use crate::console::Console;
 use crate::options::{Globals, Out, Overrides, at_half_precision, parse_size};
 use crate::text::{columns, count, counted, number};
+use crate::{classify, images};
 
 #[derive(Args)]
 struct Arithmetic {
@@ -116,7 +117,9 @@ impl Evaluate {
     pub fn run(self, globals: &Globals, console: &Console) -> Result<()> {
         let model = SavedModel::load(self.model, console)?.with_overrides(&self.overrides.assignments())?;
         let files = DataFiles { inputs: self.data, targets: self.targets, labels: self.labels };
-        let found = model.measure(&globals.gpu()?, &files)?;
+        let gpu = globals.gpu()?;
+        let found = model.measure(&gpu, &files)?;
+        let fidelity = if matches!(found, Findings::Errors(_)) { model.fidelity(&gpu, &files)? } else { None };
         let text = match &found {
             Findings::Errors(errors) => describe(errors),
             Findings::Classes { accuracy, reconstruction } => {
@@ -124,8 +127,17 @@ impl Evaluate {
                 classify::describe(accuracy) + &decoder.unwrap_or_default()
             }
         };
-        console.answer(&found, &text)
+        let text = text + &fidelity.map(|found| format!("\n{}", images::fidelity(&found, ""))).unwrap_or_default();
+        console.answer(&Measured { found, fidelity }, &text)
     }
+}
+
+#[derive(Serialize)]
+struct Measured {
+    #[serde(flatten)]
+    found: Findings,
+    #[serde(flatten)]
+    fidelity: Option<Fidelity>,
 }
 
 fn describe(found: &Evaluation) -> String {

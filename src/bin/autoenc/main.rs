@@ -7,6 +7,7 @@ mod console;
 mod devices;
 mod export;
 mod fill;
+mod images;
 mod import;
 mod inspect;
 mod likelihood;

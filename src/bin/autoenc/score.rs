@@ -44,6 +44,9 @@ pub struct Score {
     /// Draw the worst images and their errors, or a table's columns and the cells at fault, to a .png file
     #[arg(long, value_name = "FILE")]
     sheet: Option<PathBuf>,
+    /// Draw a heat map of each image's errors, at the image's size, to .png files in this folder
+    #[arg(long, value_name = "FOLDER")]
+    maps: Option<PathBuf>,
     /// Replace existing files
     #[arg(long)]
     force: bool,
@@ -64,6 +67,7 @@ impl Score {
             top: self.top,
             out,
             sheet,
+            maps: self.maps.map(|path| Output { path, force: self.force }),
         };
         let found = model.score(&globals.gpu()?, &job)?;
         console.answer(&found, &describe(&found))

@@ -2,6 +2,7 @@
 
 use autoenc::run::{Comparison, Denoising, Quality, Summary};
 
+use crate::images;
 use crate::text::{columns, count, counted, number, percent};
 
 pub fn describe(summary: &Summary) -> String {
@@ -29,6 +30,11 @@ pub fn describe(summary: &Summary) -> String {
     lines.extend(
         reports.filling.iter().map(|check| crate::fill::compare(check, which_rows(summary.held_out_examples > 0))),
     );
+    if let Some(quality) = &reports.quality {
+        let which = if quality.held_out { "held-out " } else { "training " };
+        lines.extend(quality.fidelity.iter().map(|found| images::fidelity(found, which)));
+        lines.extend(quality.detection.iter().map(|found| images::detection(found, which)));
+    }
     lines.extend((!reports.comparisons.is_empty()).then(|| beside_alone(&reports.comparisons)));
     lines.extend(reports.skipped.iter().cloned());
     lines.push(format!("\nSaved {}, and beside it:", summary.model.display()));

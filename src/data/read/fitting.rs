@@ -26,6 +26,8 @@ pub(crate) struct Fitting {
     pub needs: Needs,
     /// Whether a table's dates give numbers, where the settings do not say.
     pub takes_dates: bool,
+    /// Whether large images are cut into patches however many there are, since shrinking would remove what is to be learnt.
+    pub keeps_resolution: bool,
 }
 
 /// What a reader knows of its rows before it scales them.

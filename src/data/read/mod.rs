@@ -26,6 +26,8 @@ pub(crate) use fitting::Fitting;
 use fitting::{Fitter, RowFacts};
 pub(crate) use images::Format as ImageFormat;
 pub use images::ImageFiles;
+#[cfg(feature = "report")]
+pub(crate) use images::WholeImages;
 pub(super) use listing::has_image_extension;
 pub use source::{Data, DataSource};
 #[cfg(feature = "report")]

@@ -139,6 +139,12 @@ impl<'a> Destination<'a> {
         matches!(self.format(), Ok(Format::Image)) && pixels::written_format(&self.path) == Some(ImageFormat::Png)
     }
 
+    /// Whether the path names a folder.
+    #[cfg(feature = "report")]
+    pub(crate) fn takes_a_folder(&self) -> bool {
+        matches!(self.format(), Ok(Format::Folder))
+    }
+
     /// Whether the path names a `.npy` file.
     #[cfg(feature = "report")]
     pub(crate) fn takes_an_array(&self) -> bool {
@@ -195,7 +201,7 @@ impl<'a> Destination<'a> {
 }
 
 /// A row's own name, or else its number with as many digits as the count of `rows` has.
-fn image_name(names: Option<&[String]>, row: usize, rows: usize) -> String {
+pub(crate) fn image_name(names: Option<&[String]>, row: usize, rows: usize) -> String {
     names.and_then(|names| names.get(row).cloned()).unwrap_or_else(|| format!("{row:00$}", rows.to_string().len()))
 }
 

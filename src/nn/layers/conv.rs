@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Keys, biased, none, one, yes};
-use crate::nn::{Border, Extent, Geometry, Initial, Mirrored, Module, Original, PerAxis, Role, Scope, Value, limits};
+use super::{Init, Keys, biased, none, one, yes};
+use crate::nn::{Border, Extent, Geometry, Mirrored, Module, Original, PerAxis, Role, Scope, Value, limits};
 use crate::{Error, Result};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -23,6 +23,8 @@ pub(crate) struct Conv {
     groups: usize,
     #[serde(default = "yes")]
     bias: bool,
+    #[serde(default, skip_serializing_if = "Init::is_default")]
+    init: Init,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -42,6 +44,8 @@ pub(crate) struct Deconv {
     groups: usize,
     #[serde(default = "yes")]
     bias: bool,
+    #[serde(default, skip_serializing_if = "Init::is_default")]
+    init: Init,
 }
 
 /// The pixels before and after the image, or `None` for "same".
@@ -55,6 +59,7 @@ struct Kernel {
     channels: usize,
     groups: usize,
     bias: bool,
+    init: Init,
 }
 
 impl Conv {
@@ -62,19 +67,20 @@ impl Conv {
     #[cfg(feature = "files")]
     pub fn square(channels: usize, kernel: usize, stride: usize, padding: [usize; 2], bias: bool) -> Self {
         let (kernel, stride, padding) = (kernel.into(), stride.into(), Padding(Some(padding.map(PerAxis::from))));
-        Self { channels, kernel, stride, padding, padding_mode: Border::Zeros, dilation: one(), groups: 1, bias }
+        let (padding_mode, init) = (Border::Zeros, Init::Uniform);
+        Self { channels, kernel, stride, padding, padding_mode, dilation: one(), groups: 1, bias, init }
     }
 
     fn kernel(&self) -> Kernel {
         let geometry = self.padding.geometry([self.kernel, self.stride, self.dilation]);
-        Kernel { geometry, channels: self.channels, groups: self.groups, bias: self.bias }
+        Kernel { geometry, channels: self.channels, groups: self.groups, bias: self.bias, init: self.init }
     }
 }
 
 impl Deconv {
     fn kernel(&self) -> Kernel {
         let geometry = self.padding.geometry([self.kernel, self.stride, self.dilation]);
-        Kernel { geometry, channels: self.channels, groups: self.groups, bias: self.bias }
+        Kernel { geometry, channels: self.channels, groups: self.groups, bias: self.bias, init: self.init }
     }
 }
 
@@ -117,7 +123,8 @@ impl Module for Conv {
     }
 
     fn mirror<'n>(&self, scope: &Scope<'n>, y: Value<'n>, original: Original<'n>) -> Result<Mirrored<'n>> {
-        let kernel = Kernel { channels: original.input.size(1), bias: original.bias, ..self.kernel() };
+        let kernel =
+            Kernel { channels: original.input.size(1), bias: original.bias, init: Init::Uniform, ..self.kernel() };
         Ok(("deconv", Role::Weights, kernel.deconv(scope, y, original.weight, original.input.image_size())?))
     }
 }
@@ -138,7 +145,11 @@ impl Module for Deconv {
 
     fn mirror<'n>(&self, scope: &Scope<'n>, y: Value<'n>, original: Original<'n>) -> Result<Mirrored<'n>> {
         let (input, bias) = (original.input, original.bias);
-        let x = Kernel { channels: input.size(1), bias, ..self.kernel() }.conv(scope, y, original.weight)?;
+        let x = Kernel { channels: input.size(1), bias, init: Init::Uniform, ..self.kernel() }.conv(
+            scope,
+            y,
+            original.weight,
+        )?;
         // An output padding of a whole stride makes room for one window more.
         let longer = (2..x.rank()).filter(|&axis| x.size(axis) > input.size(axis));
         Ok(("conv", Role::Weights, longer.fold(x, |x, axis| x.slice(axis, 0, input.extent(axis)))))
@@ -184,7 +195,7 @@ impl Kernel {
 
     fn weight<'n>(&self, scope: &Scope<'n>, x: Value<'n>, channels: [usize; 2], fan_in: f32) -> Value<'n> {
         let dims = [&channels, &self.geometry.kernel[4 - x.rank()..]].concat();
-        scope.parameter("weight", dims, Initial::for_fan_in(fan_in))
+        scope.parameter("weight", dims, self.init.for_fan_in(fan_in))
     }
 }
 

@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Keys, biased, yes};
+use super::{Init, Keys, biased, yes};
 use crate::Result;
-use crate::nn::{Initial, Mirrored, Module, Original, Role, Scope, Value, limits};
+use crate::nn::{Mirrored, Module, Original, Role, Scope, Value, limits};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -12,6 +12,8 @@ pub(crate) struct Dense {
     pub units: usize,
     #[serde(default = "yes")]
     pub bias: bool,
+    #[serde(default, skip_serializing_if = "Init::is_default")]
+    pub init: Init,
 }
 
 impl Keys for Dense {
@@ -23,7 +25,7 @@ impl Keys for Dense {
 impl Module for Dense {
     fn forward<'n>(&self, scope: &Scope<'n>, x: Value<'n>) -> Result<Value<'n>> {
         let features = x.shape().values();
-        let weight = scope.parameter("weight", [self.units, features], Initial::for_fan_in(features as f32));
+        let weight = scope.parameter("weight", [self.units, features], self.init.for_fan_in(features as f32));
         Ok(biased(scope, x.flatten(1).matmul(weight.transpose()), self.bias))
     }
 
@@ -34,7 +36,8 @@ impl Module for Dense {
     fn mirror<'n>(&self, scope: &Scope<'n>, y: Value<'n>, original: Original<'n>) -> Result<Mirrored<'n>> {
         let x = match original.weight {
             Some(weight) => biased(scope, y.matmul(weight), original.bias),
-            None => Self { units: original.input.shape().values(), bias: original.bias }.forward(scope, y)?,
+            None => Self { units: original.input.shape().values(), bias: original.bias, init: Init::Uniform }
+                .forward(scope, y)?,
         };
         Ok(("dense", Role::Weights, x))
     }

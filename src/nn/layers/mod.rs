@@ -8,6 +8,7 @@ mod conv;
 mod dense;
 mod dropout;
 mod group_norm;
+mod init;
 mod join;
 mod layer_norm;
 mod max_pool;
@@ -19,6 +20,7 @@ mod upsample;
 use std::sync::Arc;
 
 pub(crate) use dense::Dense;
+use init::Init;
 use serde::{Deserialize, Serialize};
 #[cfg(feature = "files")]
 pub(crate) use {

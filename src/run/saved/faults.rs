@@ -11,7 +11,7 @@ use crate::report::{Levels, Picture, column_panels, image_rows};
 use crate::run::images::{image_shape, in_own_units, values};
 use crate::{Array, Error, Result, Shape};
 
-const IMAGES_SHOWN: usize = 12;
+pub(super) const IMAGES_SHOWN: usize = 12;
 const ROWS_PLOTTED: usize = 2000;
 
 /// A column, pixel or word that adds much to a row's score.
@@ -114,8 +114,6 @@ impl Faults<'_> {
     }
 
     fn shown(&self, values: &[f32], part: usize) -> Value {
-        // As text first, or 0.1 would come out as 0.10000000149.
-        let number = |value: f32| json!(value.to_string().parse::<f64>().ok());
         let Some((column, span)) = self.output().1.table.as_ref().and_then(|schema| schema.spans().nth(part)) else {
             let channels = self.image().map_or(1, Shape::channels);
             return number(values[part..].iter().step_by(values.len() / channels).sum::<f32>() / channels as f32);
@@ -137,16 +135,21 @@ impl Faults<'_> {
         let wanted = values(&Subset::new(&self.wanted(), rows.into())?)?;
         let inputs = Subset::new(self.data.examples.as_ref(), rows.into())?;
         let outputs = self.network.clone().in_model_units().reconstruct(&inputs)?.into_values();
-        let [wanted, outputs] = [wanted, outputs].map(|values| in_own_units(values, image, self.output().1));
-        let (wanted, outputs) = (wanted?, outputs?);
-        let black = wanted.values().iter().copied().fold(0.0, f32::min);
-        let errors =
-            wanted.values().iter().zip(outputs.values()).map(|(wanted, output)| black + (wanted - output).abs());
-        let errors = Array::new(wanted.dims(), errors.collect())?;
-        image_rows(
-            "The most unusual",
-            &[("image", &wanted), ("output", &outputs), ("error", &errors)],
-            Levels::FirstRow,
-        )
+        sheet_of([wanted, outputs], image, self.output().1)
     }
+}
+
+/// Images over their reconstructions and their errors. Both `sides` are in the model's units.
+pub(super) fn sheet_of(sides: [Vec<f32>; 2], image: Shape, transform: &Transform) -> Result<Picture> {
+    let [wanted, outputs] = sides.map(|values| in_own_units(values, image, transform));
+    let (wanted, outputs) = (wanted?, outputs?);
+    let black = wanted.values().iter().copied().fold(0.0, f32::min);
+    let errors = wanted.values().iter().zip(outputs.values()).map(|(wanted, output)| black + (wanted - output).abs());
+    let errors = Array::new(wanted.dims(), errors.collect())?;
+    image_rows("The most unusual", &[("image", &wanted), ("output", &outputs), ("error", &errors)], Levels::FirstRow)
+}
+
+/// As text first, or 0.1 would come out as 0.10000000149.
+pub(super) fn number(value: f32) -> Value {
+    json!(value.to_string().parse::<f64>().ok())
 }

@@ -1,8 +1,11 @@
 //! A model file, applied to data files.
 
 mod classifying;
+mod defects;
 mod faults;
 mod filling;
+mod heat_maps;
+mod images;
 mod own_size;
 mod recognising;
 mod sampling;

@@ -18,6 +18,9 @@ use crate::{Error, Result};
 
 /// The classes that count as normal unless others are named.
 const NORMAL_NAMES: [&str; 7] = ["0", "normal", "ok", "good", "false", "no", "benign"];
+pub(super) const NO_THRESHOLD: &str =
+    "The model holds no errors of held-out rows; for a threshold, give `--reference`.";
+pub(super) const NO_BASELINE: &str = "`--baseline` needs data with labels, a normal class and no separate targets";
 
 /// What [`SavedModel::score`] is to do.
 #[derive(Clone, Debug)]
@@ -38,18 +41,20 @@ pub struct Scoring {
     pub out: Option<Output>,
     /// A picture of the worst images with their errors, or of a table's columns with the cells at fault.
     pub sheet: Option<Output>,
+    /// A folder for a heat map of each image's errors.
+    pub maps: Option<Output>,
 }
 
 impl Scoring {
     /// The ten worst rows, with one false alarm in a hundred.
     pub fn new(data: DataFiles) -> Self {
         let (reference, normal, baseline, out, sheet) = Default::default();
-        Self { data, reference, false_alarms: 0.01, normal, baseline, top: 10, out, sheet }
+        Self { data, reference, false_alarms: 0.01, normal, baseline, top: 10, out, sheet, maps: None }
     }
 
     /// Every field is named, so that a new one cannot be overlooked.
-    fn inputs(&self) -> impl Iterator<Item = &Path> {
-        let Self { data, reference, baseline, false_alarms: _, normal: _, top: _, out: _, sheet: _ } = self;
+    pub(super) fn inputs(&self) -> impl Iterator<Item = &Path> {
+        let Self { data, reference, baseline, false_alarms: _, normal: _, top: _, out: _, sheet: _, maps: _ } = self;
         data.paths().chain(reference.iter().flat_map(DataFiles::paths)).chain(baseline.as_deref())
     }
 }
@@ -113,7 +118,11 @@ impl SavedModel<'_> {
         let (table, sheet) = (destination(&job.out)?, destination(&job.sheet)?);
         table.iter().filter(|table| !table.takes_an_array()).try_for_each(|table| table.check_table().map(drop))?;
         sheet.iter().try_for_each(Picture::check_name)?;
+        if let Some(side) = self.model.recipe().train.score_patch {
+            return self.score_worst_patches(&Autoencoder::new(gpu, &self.model)?, job, side, [table, sheet]);
+        }
         let (data, network) = (self.open(&job.data)?, Autoencoder::new(gpu, &self.model)?);
+        let maps = self.stage_maps(&network, job)?;
         let normal = self.normal_classes(job, data.labels.as_ref())?;
         let found = anomalies(&network, data.examples.as_ref(), data.targets.as_deref())?;
         let (threshold, false_alarms) = self.threshold(&network, job, &normal)?.unzip();
@@ -136,10 +145,11 @@ impl SavedModel<'_> {
             .transpose()?;
         table.map(|table| Self::write_scores(&table.rows_of(&data), &faults, &ranked, threshold)).transpose()?;
         sheet.map(NewFile::commit).transpose()?;
+        maps.map(|maps| maps.finish()).transpose()?;
         Ok(Scores { scores, threshold, false_alarms, anomalies, auroc, auroc_of_pca, auroc_of_neighbours, worst })
     }
 
-    fn normal_classes(&self, job: &Scoring, labels: Option<&Labels>) -> Result<Vec<String>> {
+    pub(super) fn normal_classes(&self, job: &Scoring, labels: Option<&Labels>) -> Result<Vec<String>> {
         let Some(labels) = labels else {
             let fault = Error::Data("`--normal` names a class, and the data has no labels; give `--labels`".into());
             return if job.normal.is_empty() { Ok(Vec::new()) } else { Err(fault) };
@@ -170,7 +180,7 @@ impl SavedModel<'_> {
         });
         let measured = measured.transpose()?;
         let Some(usual) = measured.as_ref().or(self.model.usual_errors()) else {
-            self.note(&["The model holds no errors of held-out rows; for a threshold, give `--reference`.".into()]);
+            self.note(&[NO_THRESHOLD.into()]);
             return Ok(None);
         };
         Ok(Some(usual.threshold(job.false_alarms)))
@@ -178,9 +188,7 @@ impl SavedModel<'_> {
 
     fn auroc_of_pca(&self, training: &DataFiles, data: &Data, normal: &[String]) -> Result<Option<f64>> {
         if normal.is_empty() || data.targets.is_some() {
-            return Err(Error::Data(
-                "`--baseline` needs data with labels, a normal class and no separate targets".into(),
-            ));
+            return Err(Error::Data(NO_BASELINE.into()));
         }
         let training = self.open(training)?;
         let rows = Subset::new(training.examples.as_ref(), normal_rows(&training, normal)?)?;
@@ -237,7 +245,7 @@ fn normal_rows(data: &Data, normal: &[String]) -> Result<Vec<usize>> {
     }
 }
 
-fn separation(scores: &[f32], labels: Option<&Labels>, normal: &[String]) -> Result<Option<f64>> {
+pub(super) fn separation(scores: &[f32], labels: Option<&Labels>, normal: &[String]) -> Result<Option<f64>> {
     let Some(labels) = labels.filter(|_| !normal.is_empty()) else { return Ok(None) };
     let Ok(usual) = labels.rows_in(normal) else { return Ok(None) };
     let unusual = Vec::from_iter(labels.labelled_rows()?.into_iter().filter(|row| usual.binary_search(row).is_err()));

@@ -1,14 +1,13 @@
 //! The pictures that only some models have: filters, restored images, samples and walks.
 
-use crate::data::Examples;
 use crate::model::Model;
 use crate::network::Autoencoder;
 use crate::recipe::{Loss, Noise};
 use crate::report::{Levels, Picture, filters, image_grid, image_rows};
 use crate::run::files::Beside;
-use crate::run::images::{image_shape, in_own_units, values};
+use crate::run::images::{corrupted, image_shape, in_own_units, values};
 use crate::stack::{BeliefNetwork, Gibbs};
-use crate::train::{Rows, corrupt};
+use crate::train::Rows;
 use crate::{Array, Result, Shape};
 
 const ACROSS: usize = 12;
@@ -61,19 +60,9 @@ impl Painter<'_> {
     }
 
     fn denoising(&self, noise: Noise, rows: &Rows) -> Result<Picture> {
-        let (rows, shape, mut noisy) = (rows.spread(ACROSS)?, self.model.architecture().input, Vec::new());
-        self.network.weights().map_rows(
-            &[rows.inputs.as_ref()],
-            self.model.recipe().train.seed,
-            |pass, batches| Ok(corrupt(noise, pass, batches[0].values(shape))),
-            |rows| {
-                noisy.extend(rows.into_values());
-                Ok(())
-            },
-        )?;
-        let noisy = Examples::from_floats(shape, noisy)?;
-        let restored =
-            self.outputs(self.network.reconstruct(&self.model.preprocessing().input.marked(&noisy))?.into_values())?;
+        let rows = rows.spread(ACROSS)?;
+        let noisy = corrupted(self.network, rows.inputs.as_ref(), noise, self.model.recipe().train.seed)?;
+        let restored = self.outputs(self.network.reconstruct(&noisy)?.into_values())?;
         let noisy = in_own_units(values(&noisy)?, self.input, &self.model.preprocessing().input)?;
         let lines = [("clean", &self.outputs(values(rows.wanted())?)?), ("noisy", &noisy), ("restored", &restored)];
         image_rows("Clean, noisy and restored", &lines, Levels::FirstRow)

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::judging_images::{Detection, fidelity};
 use super::rows::within;
 use super::setup::Setup;
 use super::skipping::attempt;
@@ -9,6 +10,7 @@ use crate::data::{Scaling, is_in_unit_range};
 use crate::network::{Autoencoder, Evaluation, Forward, loss_terms};
 use crate::recipe::{Activation, Loss, Noise};
 use crate::report::{Pca, error_of_mean};
+use crate::run::Fidelity;
 use crate::train::{Rows, corrupt};
 use crate::{Error, Result};
 
@@ -40,6 +42,10 @@ pub struct Quality {
     pub advice: Option<String>,
     /// How much of the recipe's `noise` the model removes.
     pub denoising: Option<Denoising>,
+    /// For pixels, PSNR and SSIM beside doing nothing.
+    pub fidelity: Option<Fidelity>,
+    /// Under the noise `scratches`, how well the model finds those.
+    pub detection: Option<Detection>,
 }
 
 /// The errors before and after a model, on input with the noise that it was trained under.
@@ -93,6 +99,8 @@ impl Quality {
             beats_mean,
             advice: advice.and_then(|advice| attempt(skipped, "The advice", advice)),
             denoising: denoising.and_then(|found| attempt(skipped, "The gain on noisy input", found)),
+            fidelity: attempt(skipped, "The measure of PSNR and SSIM", fidelity(network, setup)).flatten(),
+            detection: attempt(skipped, "The search for scratches", Detection::measure(network, setup)).flatten(),
         })
     }
 }

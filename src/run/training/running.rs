@@ -5,6 +5,7 @@ use std::time::Instant;
 use super::checkpoint::Checkpoint;
 use super::comparison::Twins;
 use super::history::MetricsFile;
+use super::judging_images::usual_worst_patches;
 use super::logs::Logs;
 use super::output_lock::OutputLock;
 use super::phase::{Phase, Runner, phases};
@@ -209,8 +210,12 @@ impl Course<'_> {
 /// `model`, remembering its errors on the held-out rows if it has a decoder and there are any.
 fn with_usual_errors(gpu: &Gpu, model: &Model, setup: &Setup) -> Result<Model> {
     let Some(rows) = setup.held_out.as_ref().filter(|_| model.recipe().has_decoder()) else { return Ok(model.clone()) };
+    let network = Autoencoder::new(gpu, model)?;
+    if let Some(usual) = usual_worst_patches(&network, setup)? {
+        return Ok(model.clone().with_usual_errors(Some(usual)));
+    }
     let rows = rows.spread(within(USUAL, model.architecture().output().values()))?;
-    let usual = usual_errors(&Autoencoder::new(gpu, model)?, rows.inputs.as_ref(), rows.targets.as_deref())?;
+    let usual = usual_errors(&network, rows.inputs.as_ref(), rows.targets.as_deref())?;
     Ok(model.clone().with_usual_errors(Some(usual)))
 }
 

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use super::judging_images::ImageOrigin;
 use super::opening::Opened;
 use super::start::{self, Context};
 use super::{Adaptation, Training, fine_tuning, pretraining, supervision};
+use crate::apply::image_shapes;
 use crate::data::{DataSettings, Examples, Scaling, check_unit_range, fingerprint};
 use crate::model::Model;
 use crate::recipe::Loss;
@@ -17,6 +19,7 @@ pub(super) struct Setup {
     pub model: Model,
     pub training: Rows,
     pub held_out: Option<Rows>,
+    pub images: ImageOrigin,
     /// The domain to adapt to, and the weight of the alignment.
     pub target: Option<(Rows, f32)>,
     /// A hash of each thing that decides the result besides the recipe, under its name in messages.
@@ -87,10 +90,13 @@ impl Setup {
                     .into(),
             ));
         }
+        if settings.score_patch.is_some() && !(model.recipe().has_decoder() && image_shapes(&model)[1].is_some()) {
+            return Err(Error::Recipe("`score_patch` is for a model that gives images".into()));
+        }
         let bypasses = model.architecture().bypasses().into_iter();
         notes.extend(bypasses.map(|bypass| format!("Information passes round the code: {bypass}.")));
         notes.iter().for_each(|note| monitor.event(Event::Note(note)));
-        Ok(Self { model, training, held_out, target, fingerprints, notes })
+        Ok(Self { model, training, held_out, images: ImageOrigin::new(job), target, fingerprints, notes })
     }
 }
 

@@ -91,6 +91,10 @@ pub(super) fn start(job: &Training, context: Context) -> Result<(Model, Opened)>
 pub(in crate::run) fn plan(job: &Training, init: Option<&Model>, context: Context) -> Result<(Recipe, Opened)> {
     // With no recipe of its own, a run goes on with a whole model's.
     let (mut recipe, author) = match (job.recipe.load()?, init, context.earlier) {
+        // Release 0.2 had another model under this name.
+        (Some(given), _, Some(model)) if job.recipe.is_built_in() && given.is_residual() => {
+            (model.recipe().clone(), Author::User)
+        }
         (Some(given), ..) if job.recipe.is_built_in() => (given, Author::BuiltIn),
         (Some(given), ..) => (given, Author::User),
         (None, Some(model), _) | (None, None, Some(model)) => (model.recipe().clone(), Author::User),
@@ -140,6 +144,9 @@ pub(in crate::run) fn plan(job: &Training, init: Option<&Model>, context: Contex
             &job.overrides,
         )?,
     };
+    if author == Author::Chosen && recipe.share_scales(&mut opened.preprocessing) {
+        opened.rows.targets = opened.rows.targets.map(|targets| opened.preprocessing.output().shared(targets));
+    }
     // Tasks that share layers must also share the scales.
     if init.is_some() && job.tasks.is_none() && context.sharer.is_none() && recipe.has_decoder() {
         opened.refit(&recipe, &training)?;

@@ -27,17 +27,32 @@ impl ImageFiles {
         transform: &Transform,
         channels: usize,
     ) -> Result<Self> {
-        if ![0, 1, channels].contains(&transform.scales.len()) {
-            return Err(Error::Data("the model's scaling is for images of one size".into()));
-        }
-        let (style, mut set) =
-            (Style::new(transform, channels)?, ImageSet::new(path, settings, Listing::images(path)?)?);
+        let mut set = Self::listed(path, settings, Listing::images(path)?)?;
+        set.settle()?;
+        Self::of(set, transform, channels)
+    }
+
+    /// The set of a `listing`, ready to be settled.
+    pub(super) fn listed(path: &Path, settings: &DataSettings, listing: Listing) -> Result<ImageSet> {
+        let mut set = ImageSet::new(path, settings, listing)?;
         // The names must be final before the first image is read.
         if settings.skip_unreadable == Some(true) && path.is_dir() {
             set.survey()?;
         }
-        set.settle()?;
+        Ok(set)
+    }
+
+    pub(super) fn of(set: ImageSet, transform: &Transform, channels: usize) -> Result<Self> {
+        if ![0, 1, channels].contains(&transform.scales.len()) {
+            return Err(Error::Data("the model's scaling is for images of one size".into()));
+        }
+        let style = Style::new(transform, channels)?;
         Ok(Self { set, style, stored: transform.clone(), transform: transform.for_pixels() })
+    }
+
+    pub(super) fn shape(&self, index: usize) -> Shape {
+        let [height, width] = self.set.probes[index].size;
+        Shape::image(self.style.channels, height, width)
     }
 
     /// Each image's path below the folder, in sorted order. A file's pages end in `#` and their numbers.
@@ -53,14 +68,22 @@ impl ImageFiles {
     /// Image `index` in the data's own units, shaped `[channels, height, width]`.
     pub fn read(&self, index: usize) -> Result<Array> {
         let mut values = self.in_model_units(index)?;
-        let [height, width] = self.set.probes[index].size;
-        self.stored.undo(Shape::image(self.style.channels, height, width), &mut values);
-        Array::new([self.style.channels, height, width], values)
+        self.stored.undo(self.shape(index), &mut values);
+        Array::new(self.shape(index).dims(), values)
     }
 
     /// The same values as the model sees them.
     pub(crate) fn in_model_units(&self, index: usize) -> Result<Vec<f32>> {
         Ok(self.numbers(index, self.decode(index)?))
+    }
+
+    /// Images of one size, at least one, as examples in the model's units.
+    #[cfg(feature = "report")]
+    pub(super) fn examples(&self, images: &[usize]) -> Result<std::sync::Arc<dyn crate::data::Dataset>> {
+        let mut values = Vec::new();
+        images.iter().try_for_each(|&image| self.in_model_units(image).map(|mut own| values.append(&mut own)))?;
+        let examples = crate::data::Examples::from_floats(self.shape(images[0]), values)?;
+        Ok(std::sync::Arc::new(self.stored.marked(Box::new(examples))))
     }
 
     /// Each image's size, and the format that a folder of outputs gives it.

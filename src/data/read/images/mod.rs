@@ -9,6 +9,8 @@ mod plan;
 mod rgba;
 mod set;
 mod style;
+#[cfg(feature = "report")]
+mod whole;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -20,13 +22,15 @@ use patches::{Patches, Tiling, tiles};
 use plan::Plan;
 use set::ImageSet;
 use style::Planes;
+#[cfg(feature = "report")]
+pub(crate) use whole::WholeImages;
 
 use super::array::{Element, Kind, Rows};
 use super::listing::{Listing, Origins};
 use super::store::Store;
 use super::{Part, Request, fault, limits, scaling};
 use crate::data::{DataSettings, Scale, Scaling};
-use crate::{Result, Shape};
+use crate::{Pair, Result, Shape};
 
 /// The patches that an epoch should have, if the images are large enough to give that many different ones.
 const EPOCH_PATCHES: usize = 4096;
@@ -37,7 +41,7 @@ pub(super) fn read(request: Request) -> Result<Part> {
     // A file that fails only once it is decoded has had a say in the plan, so that is made again without it.
     loop {
         folder.set.settle()?;
-        let plan = Plan::new(request, &folder.set.probes)?;
+        let plan = Plan::new(request, &folder.set.probes, false)?;
         let tiling = folder.tiling(&plan)?;
         if let Some(pixels) = folder.decode(&plan)? {
             return folder.into_part(pixels, plan, tiling, 1);
@@ -69,13 +73,9 @@ fn plan_pair(first: &Folder, second: &Folder) -> Result<(Plan, Plan, usize)> {
     let (inputs, targets) = (first.request, second.request);
     let zoom = (second.set.probes[0].size[0] / first.set.probes[0].size[0]).max(1);
     for ((input, target), image) in first.set.probes.iter().zip(&second.set.probes).zip(0..) {
-        let (found, wanted) = (target.size, input.size.map(|side| side * zoom));
-        if found != wanted {
-            let sizes = format!("{}x{}, but its input calls for {}x{}", found[1], found[0], wanted[1], wanted[0]);
-            return Err(fault(&second.set.file(image).path, format_args!("this target is {sizes}")));
-        }
+        check_target(&second.set, image, target.size, input.size.map(|side| side * zoom))?;
     }
-    let plan = Plan::new(inputs, &first.set.probes)?;
+    let plan = Plan::new(inputs, &first.set.probes, zoom > 1)?;
     let size = plan.size.map(|side| side * zoom);
     let own_channels = plan::own_channels(&second.set.probes);
     let like_inputs = inputs.settings.channels.is_some() || own_channels == plan::own_channels(&first.set.probes);
@@ -84,13 +84,21 @@ fn plan_pair(first: &Folder, second: &Folder) -> Result<(Plan, Plan, usize)> {
     let own = if plan.shape.size().is_some() { own } else { Shape::Features(own.values()) };
     let settings = DataSettings { size: Some(size), patch: None, channels: Some(channels), ..targets.settings.clone() };
     let request = Request { shape: targets.shape.or(Some(own)), settings: &settings, ..targets };
-    let mut target_plan = Plan::new(request, &second.set.probes)?;
+    let mut target_plan = Plan::new(request, &second.set.probes, false)?;
     target_plan.transform.patches = plan.transform.patches;
     if plan.transform.patches && target_plan.size != size {
         let cause = format!("these targets give patches of {own}, but the model's output is {}", target_plan.shape);
         return Err(fault(targets.path, cause));
     }
     Ok((plan, target_plan, zoom))
+}
+
+fn check_target(targets: &ImageSet, image: usize, found: Pair, wanted: Pair) -> Result<()> {
+    if found == wanted {
+        return Ok(());
+    }
+    let sizes = format!("{}x{}, but its input calls for {}x{}", found[1], found[0], wanted[1], wanted[0]);
+    Err(fault(&targets.file(image).path, format_args!("this target is {sizes}")))
 }
 
 /// One side of the data.

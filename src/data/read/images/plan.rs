@@ -26,10 +26,13 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn new(request: Request, probes: &[Probe]) -> Result<Self> {
+    /// `enlarges` tells whether the images have larger targets.
+    pub fn new(request: Request, probes: &[Probe], enlarges: bool) -> Result<Self> {
         let Request { path, settings, stored, .. } = request;
         let asked = settings.patch.or(settings.size).filter(|_| stored.is_none());
-        let unasked = || default_size(probes, settings.fit.is_none());
+        let keeps_resolution = enlarges || request.fitter.plan.keeps_resolution;
+        let unasked =
+            || default_size(probes, settings.fit.is_none() && (keeps_resolution || probes.len() < FEW_IMAGES));
         let (size, patches) = asked.map_or_else(unasked, |size| (size, settings.patch.is_some()));
         let own = Shape::image(settings.channels.unwrap_or_else(|| own_channels(probes)), size[0], size[1]);
         let image = match request.shape {
@@ -58,7 +61,7 @@ impl Plan {
             image: Some(image),
             fit: settings.fit.unwrap_or_default(),
             background: settings.background,
-            patches: settings.patch.is_some() || (patches && request.shape.is_none()),
+            patches: settings.patch.is_some() || (patches && (request.shape.is_none() || keeps_resolution)),
             ..Transform::default()
         });
         let style = Style::new(&transform, image.channels())?;
@@ -112,7 +115,7 @@ fn default_size(probes: &[Probe], may_cut: bool) -> (Pair, bool) {
     let hold_patches = probes.iter().flat_map(|probe| probe.size).all(|side| side >= DEFAULT_SIDE);
     if longer <= SMALL_SIDE {
         (usual, false)
-    } else if may_cut && hold_patches && probes.len() < FEW_IMAGES {
+    } else if may_cut && hold_patches {
         ([DEFAULT_SIDE; 2], true)
     } else {
         // Multiples of 8 halve evenly through a convolutional encoder.
