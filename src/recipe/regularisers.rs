@@ -61,7 +61,7 @@ pub enum Noise {
         /// The share of values hit.
         rate: f32,
     },
-    /// Draws a few lighter or darker strokes on an image, from hairlines to spots.
+    /// Draws a few lighter or darker strokes on an image, most of them thin.
     Scratches {
         /// The most that a stroke adds to a pixel or takes from it.
         contrast: f32,

@@ -13,7 +13,7 @@ use crate::nn::op::Op;
 use crate::nn::{Filter, Placed, lower};
 use crate::recipe::{Loss, Noise};
 use crate::train::Rows;
-use crate::{Error, Result, Shape};
+use crate::{Result, Shape};
 
 /// The squared error that a perfect image counts as, which is 100 dB.
 const LEAST_ERROR: f64 = 1e-10;
@@ -54,7 +54,8 @@ impl Fidelity {
         gives_values && recipe.train.score_patch.is_none() && are_pixels && image_shapes(model)[1].is_some()
     }
 
-    /// Images without targets get the noise that the model was trained under. Missing values give no result.
+    /// Images without targets get the noise that the model was trained under. Values that are missing or not
+    /// finite give no result.
     pub(super) fn measure(network: &Autoencoder, images: &JudgedImages) -> Result<Option<Self>> {
         let (model, mut totals, mut baseline) = (network.model(), [0f64; 4], None);
         let (stored, settings) = (model.preprocessing(), &model.recipe().train);
@@ -75,8 +76,8 @@ impl Fidelity {
             })?;
             let wanted = stored.output().scaled(targets.as_deref().unwrap_or(inputs.as_ref()));
             check_shape("targets", wanted.shape(), shape)?;
-            let mut sides = vec![pixels(values(&wanted)?, shape, stored.output())?];
-            sides.push(pixels(outputs, shape, stored.output())?);
+            let mut sides = vec![pixels(values(&wanted)?, shape, stored.output())];
+            sides.push(pixels(outputs, shape, stored.output()));
             let input = stored.input.image_shape(inputs.shape()).filter(|input| input.channels() == shape.channels());
             if let Some(input) = input.filter(|_| noise.is_some() || targets.is_some()) {
                 let mut given = values(&stored.input.scaled(given))?;
@@ -84,13 +85,14 @@ impl Fidelity {
                 if let Some(Noise::Mask { rate }) = noise {
                     given.iter_mut().for_each(|value| *value *= 1.0 - rate);
                 }
-                sides.push(pixels(given, input, &stored.input)?);
+                sides.push(pixels(given, input, &stored.input));
                 baseline = Some(match noise {
                     Some(_) => "noisy input",
                     None if input.values() < shape.values() => "bicubic enlargement",
                     None => "input",
                 });
             }
+            let Some(sides) = sides.into_iter().collect::<Option<Vec<_>>>() else { return Ok(None) };
             compare(network, &sides, &mut totals)?;
         }
         let [psnr, ssim, psnr_of_baseline, ssim_of_baseline] = totals.map(|total| total / images.chosen.len() as f64);
@@ -99,9 +101,9 @@ impl Fidelity {
     }
 }
 
-fn pixels(mut values: Vec<f32>, shape: Shape, transform: &Transform) -> Result<Examples> {
+fn pixels(mut values: Vec<f32>, shape: Shape, transform: &Transform) -> Option<Examples> {
     transform.undo(shape, &mut values);
-    Examples::from_floats(shape, values).map_err(|_| Error::Report("the images are not finite".into()))
+    Examples::from_floats(shape, values).ok()
 }
 
 /// Adds to `totals` the PSNR and the SSIM of each image of the later `sides`, against the first.

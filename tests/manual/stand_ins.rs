@@ -86,6 +86,7 @@ fn images(folder: &Path, random: &mut Random) {
         ("photos", 4, 10),
         ("noisy", 4, 10),
         ("known", 4, 1),
+        ("small", 4, 10),
         ("holiday", 1, 3),
         ("cifar/train", 4, 10),
         ("cifar/test", 4, 2),
@@ -95,7 +96,14 @@ fn images(folder: &Path, random: &mut Random) {
             let path = folder.join(format!("{name}/kind{class}/{number}.png"));
             fs::create_dir_all(path.parent().unwrap()).unwrap();
             let pixel = |x: u32, y: u32| Rgb([60 * class, (x * y / 4) as u8, random.below(256) as u8]);
-            RgbImage::from_fn(32, 32, pixel).save(path).unwrap();
+            let side = if name == "small" { 16 } else { 32 };
+            RgbImage::from_fn(side, side, pixel).save(path).unwrap();
+        }
+    }
+    for (name, class) in [("gravel/train", 0), ("gravel/test/good", 1), ("gravel/test/scratched", 2)] {
+        fs::create_dir_all(folder.join(name)).unwrap();
+        for file in (0..5).map(|number| format!("{number}.png")) {
+            fs::copy(folder.join(format!("photos/kind{class}/{file}")), folder.join(name).join(file)).unwrap();
         }
     }
     fs::write(folder.join("classes.csv"), "class,red,round\nkind0,0,1\nkind1,1,0\nkind2,2,1\nkind3,3,0\nkind4,4,1\n")

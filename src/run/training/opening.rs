@@ -37,6 +37,14 @@ impl Opened {
         Ok(())
     }
 
+    /// Brings the targets to the inputs' scales, which the preprocessing now gives them in place of their own.
+    pub fn rescale_targets(&mut self) {
+        self.rows.targets = self.rows.targets.take().map(|targets| self.preprocessing.output().shared(targets));
+        self.notes
+            .retain(|note| !["Targets: The model sees", "Targets: Each channel"].iter().any(|it| note.starts_with(it)));
+        self.notes.push("The targets are scaled as the inputs are.".into());
+    }
+
     /// Fits anew those automatic scales, taken from another model, under which `recipe` could not learn its `training`
     /// rows.
     pub fn refit(&mut self, recipe: &Recipe, training: &Rows) -> Result<()> {

@@ -145,7 +145,7 @@ pub(in crate::run) fn plan(job: &Training, init: Option<&Model>, context: Contex
         )?,
     };
     if author == Author::Chosen && recipe.share_scales(&mut opened.preprocessing) {
-        opened.rows.targets = opened.rows.targets.map(|targets| opened.preprocessing.output().shared(targets));
+        opened.rescale_targets();
     }
     // Tasks that share layers must also share the scales.
     if init.is_some() && job.tasks.is_none() && context.sharer.is_none() && recipe.has_decoder() {

@@ -1,9 +1,11 @@
 //! Whole jobs from files to files.
 
 mod defaults;
+mod defects;
 pub mod folder;
 mod methods;
 mod own_size;
+mod photographs;
 pub mod training;
 mod transfer;
 mod watching;

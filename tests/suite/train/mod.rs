@@ -1,5 +1,6 @@
 //! Steps, optimisers and the loop over a data set.
 
+mod augmentation;
 mod classifiers;
 mod feeding;
 mod half_precision;
