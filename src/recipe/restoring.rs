@@ -84,9 +84,10 @@ impl Recipe {
     pub(super) fn fit_residual(&mut self, shape: Shape, rows: usize, zoom: usize) {
         let (Some([height, width]), Decoder::Layers(layers)) = (shape.size(), &mut self.model.decoder) else { return };
         let is_shuffle = |layer: &&mut Layer| layer.kind.starts_with("pixel_");
-        let mut block = 1;
+        // Halving needs even sides, and leaves too little of a small image to learn from.
+        let (halves, mut block) = ([height, width].iter().all(|&side| side % 2 == 0 && side >= SMALL_SIDE), 1);
         for shuffle in self.model.encoder.iter_mut().chain(layers.iter_mut()).filter(is_shuffle) {
-            if zoom == 1 && (height % 2, width % 2) != (0, 0) {
+            if zoom == 1 && !halves {
                 shuffle.keys.insert("scale".into(), 1.into());
             }
             block = shuffle.keys.get("scale").and_then(toml::Value::as_integer).unwrap_or(1).saturating_pow(2);
@@ -97,7 +98,8 @@ impl Recipe {
         let pixels = match self.train.regularisers.noise {
             Some(Noise::Scratches { .. }) => DEFECT_PIXELS,
             _ if zoom > 1 => ENLARGING_PIXELS,
-            _ => DENOISING_PIXELS,
+            _ if halves => DENOISING_PIXELS,
+            _ => DENOISING_PIXELS / 4,
         };
         let in_epoch = rows.saturating_mul(height * width).max(1);
         self.train.epochs = ((pixels + in_epoch / 2) / in_epoch).clamp(1, MOST_EPOCHS);

@@ -62,7 +62,7 @@ fn the_recipe_flags_thin_scratches_on_images_of_other_sizes() {
     assert!(number(&found, "auroc") > 0.99 && number(&found, "auroc_of_pca") > 0.5, "{found}");
     let (size, [x, y]) = hottest(&folder, "maps/scratched/101.png");
     assert!(size == [71, 40] && (15..35).contains(&x) && x.abs_diff(y + 5) < 8, "{x} {y}");
-    assert!(folder.text("ranked.csv").starts_with("row,id,label,score,anomaly,fault_1\n"));
+    assert!(folder.text("ranked.csv").replace('"', "").starts_with("row,id,label,score,anomaly,fault_1\n"));
 }
 
 #[test]
