@@ -25,6 +25,7 @@ class Case:
     shape: tuple[int, ...]
     recipe: str
     decodes: bool = True  # whether the code alone is enough
+    is_discrete: bool = False  # whether the command's codes are indices, where the export's are their values
     categories: int = 0  # how many of the last values are one column of a table
     code: tuple[int, ...] = ()  # the code's shape, if the model takes any size
     other_size: tuple[int, int] = (19, 22)  # which such a model is also tried at
@@ -71,10 +72,13 @@ CASES = {
     "dense, tied": Case((13,), DENSE + 'decoder = "tied"'),
     "dense, standardised": Case((13,), DENSE + '[data]\nscaling = "standardize"'),
     "dense, scaled by its data": Case((13,), DENSE + '[data]\nscaling = "auto"'),
+    "dictionary": Case((13,), '[model]\nencoder = [{ type = "dense", units = 24 }, { type = "top_k", k = 3 }]'),
     "table": Case((5,), DENSE, categories=3),
     "strided, scaled by its data": Case((3, 15, 14), STRIDED + '[data]\nscaling = "auto"'),
     "strided": Case((3, 15, 14), STRIDED + 'output = "sigmoid"'),
     "strided, tied": Case((3, 15, 14), STRIDED + 'decoder = "tied"'),
+    "fsq": Case((3, 15, 14), STRIDED.replace(LAST, LAST + '{ type = "fsq", levels = [4, 3, 5] },'), is_discrete=True),
+    "vq": Case((3, 15, 14), STRIDED.replace(LAST, '{ type = "vq", entries = 9, length = 2 },'), is_discrete=True),
     "variational": Case((3, 15, 14), STRIDED + "[train]\nvariational = true"),
     "classifier": Case((1, 13, 16), POOLED + "[classifier]\nreconstruction = 1.0"),
     "repeated values": Case((1, 13, 16), POOLED, code=(3, 4, 4)),
@@ -135,6 +139,8 @@ def largest_difference(binary: Path, case: Case, folder: Path) -> float:
     parts = [("reconstruct", "data", ""), ("encode", "data", "--part encoder")]
     if case.decodes:
         parts.append(("decode", "encode", "--part decoder"))
+    if case.is_discrete:
+        del parts[1:]
     if "[classifier]" in case.recipe:
         parts.append(("classify", "data", "--part classifier"))
 

@@ -11,6 +11,8 @@ const PILED_SHARE: f64 = 0.2;
 const LEAST_CONTRAST: f64 = 0.1;
 /// Fewer features than this are measurements of their own, however alike their ranges are.
 const MANY_FEATURES: usize = 64;
+/// The standard deviations at which a dictionary's biases learn well at the usual rates.
+const KEPT_SPREAD: std::ops::Range<f64> = 0.01..1000.0;
 
 /// What a recipe needs of [`Scaling::Auto`].
 #[derive(Clone, Copy, Debug, Default)]
@@ -23,6 +25,8 @@ pub(crate) struct Needs {
     pub keeps_pixels: bool,
     /// So do the pixels of patches, and only those.
     pub keeps_patches: bool,
+    /// All features share one scale, and get none unless their spread is far from 1.
+    pub keeps_directions: bool,
 }
 
 /// Running statistics. The sums are taken about the first value, so that a large offset costs them no digits.
@@ -190,11 +194,13 @@ impl Transform {
 
         let is_kept = (needs.keeps_pixels && self.pixels) || (needs.keeps_unit_data && all.fills_unit_range());
         let is_kept = is_kept || (needs.keeps_patches && self.patches);
+        let is_kept =
+            is_kept || (needs.keeps_directions && !needs.unit_range && KEPT_SPREAD.contains(&all.deviation()));
         let is_image = shape.size().is_some();
         let (scaling, is_shared) = match asked {
             Some(scaling @ (Scaling::Standardize | Scaling::MinMax)) => (scaling, false),
             Some(Scaling::Auto) if !is_kept => {
-                let is_shared = self.pixels || share_a_unit(&each, &all, is_image);
+                let is_shared = self.pixels || needs.keeps_directions || share_a_unit(&each, &all, is_image);
                 let is_bounded = needs.unit_range || (is_shared && all.is_bounded());
                 (if is_bounded { Scaling::MinMax } else { Scaling::Standardize }, is_shared)
             }

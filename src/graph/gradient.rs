@@ -13,6 +13,10 @@ impl Graph {
         if self.check().is_err() || targets.iter().chain([&loss]).any(|tensor| !std::ptr::eq(tensor.graph, self)) {
             return vec![self.fail("gradients: a tensor belongs to another graph".to_owned()); targets.len()];
         }
+        if targets.iter().any(|target| target.unarranged().entries().is_some()) {
+            let fault = "gradients: products read past a sparse matrix, so ask for the gradient of its values";
+            return vec![self.fail(fault.to_owned()); targets.len()];
+        }
         // A sum of squares reads past the square, but that may be a target.
         let squares: Vec<_> =
             targets.iter().map(|target| target.unarranged()).filter(|target| target.squared().is_some()).collect();
@@ -149,6 +153,19 @@ fn input_gradient<'g>(result: Tensor<'g>, index: usize, upstream: Tensor<'g>) ->
         Op::Gather | Op::Scatter if index == 1 => return None,
         Op::Gather => upstream.scatter(other(), x.dims()[1]),
         Op::Scatter => upstream.gather(1, other()),
+
+        Op::SparseProduct | Op::SparseTransposedProduct | Op::SampledProduct if index == 1 => return None,
+        op @ (Op::SparseProduct | Op::SparseTransposedProduct | Op::SampledProduct) => {
+            let (positions, other) = (result.input(1), result.input(2 - index));
+            match (op, index) {
+                (Op::SparseProduct, 0) => upstream.sampled_product(positions, other),
+                (Op::SparseProduct, _) => other.sparse_product_transposed(positions, upstream, x.rows()),
+                (Op::SparseTransposedProduct, 0) => other.sampled_product(positions, upstream),
+                (Op::SparseTransposedProduct, _) => other.sparse_product(positions, upstream),
+                (_, 0) => upstream.sparse_product(positions, other),
+                _ => upstream.sparse_product_transposed(positions, other, x.rows()),
+            }
+        }
 
         Op::MatMul([first, second]) => match (index, [first, second][index]) {
             (0, false) => upstream.product(other(), [false, !second]),

@@ -80,7 +80,7 @@ impl<'g> Tensor<'g> {
     }
 
     /// The adjoint of a gather along the middle axis of `[outer, len, inner]`.
-    pub(super) fn scatter(self, indices: Self, len: usize) -> Self {
+    pub(crate) fn scatter(self, indices: Self, len: usize) -> Self {
         let [outer, count, inner] = self.around(1).unwrap_or([1; 3]);
         let (parts, lines) = (count.div_ceil(MOST_SCATTERED), count_of(&[outer, inner]));
         // Each part has sums of its own, so many parts take turns.

@@ -40,7 +40,8 @@ impl<'g> Tensor<'g> {
         };
         match (extents(self, transposed[0]), extents(other, transposed[1])) {
             (Some((batch, [m, k])), Some((other_batch, [other_k, n]))) if k == other_k && batch == other_batch => {
-                self.apply(Op::MatMul(transposed), &[other], [batch, vec![m, n]].concat())
+                let sparse = if batch.is_empty() { self.product_of_entries(other, transposed) } else { None };
+                sparse.unwrap_or_else(|| self.apply(Op::MatMul(transposed), &[other], [batch, vec![m, n]].concat()))
             }
             _ => self.graph.fail(format!("matmul: {self:?} and {other:?}, transposed {transposed:?}, do not agree")),
         }
@@ -97,6 +98,11 @@ impl<'g> Tensor<'g> {
     pub(super) fn reduce(self, reduction: Reduction, [outer, len, inner]: [usize; 3]) -> Self {
         if len == 1 && reduction != Reduction::Max {
             return self.reshape([count_of(&[outer, inner])]);
+        }
+        if let (Reduction::Sum, 1, Some([values, positions])) = (reduction, outer, self.entries())
+            && inner == self.columns()
+        {
+            return values.sparse_column_sums(positions, inner);
         }
         // Squaring while summing saves writing the squares out.
         let (reduction, input) = match (reduction, self.source().squared()) {

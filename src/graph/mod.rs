@@ -24,6 +24,7 @@ mod image;
 mod lookup;
 mod matrix;
 mod op;
+mod sparse;
 mod split;
 
 use std::cell::RefCell;

@@ -96,6 +96,13 @@ pub(crate) enum Op {
     /// The columns of each row's largest values, in order.
     TopK,
 
+    /// Inputs: the values of a sparse matrix, their positions, and a dense matrix.
+    SparseProduct,
+    /// The same with the sparse matrix transposed.
+    SparseTransposedProduct,
+    /// Inputs: a matrix, positions, and a table. The dot product of each row with those rows of the table.
+    SampledProduct,
+
     /// Of two matrices or two batches of them. The flags say which are stored transposed.
     MatMul([bool; 2]),
     /// Inputs: the large image, and weights `[small channels, kh, kw, large channels]`.

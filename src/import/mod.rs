@@ -1,9 +1,10 @@
-//! Models that other programs made: Open Image Denoise's weights, diffusers' autoencoders, ONNX files, and PyTorch's
-//! weights beside a recipe.
+//! Models that other programs made: Open Image Denoise's weights, diffusers' autoencoders, sparsify's dictionaries,
+//! ONNX files, and PyTorch's weights beside a recipe.
 
 mod diffusers;
 mod oidn;
 mod onnx;
+mod sparsify;
 mod torch;
 mod tza;
 
@@ -48,7 +49,7 @@ struct Imported {
 }
 
 impl Model {
-    /// Reads a `.tza` file of Open Image Denoise, a diffusers folder or an `.onnx` file.
+    /// Reads a `.tza` file of Open Image Denoise, a folder of diffusers or sparsify, or an `.onnx` file.
     pub fn import(source: impl AsRef<Path>) -> Result<Self> {
         Self::import_with(source, &ImportOptions::default())
     }
@@ -78,6 +79,7 @@ fn import(path: &Path, options: &ImportOptions) -> Result<(Model, Vec<PathBuf>)>
         return Err(Error::Model(fault.into()));
     }
     let imported = match (is_folder, is_tza, is_onnx) {
+        (true, ..) if sparsify::is_in(path) => return sparsify::import(path),
         (true, ..) => diffusers::import(path)?,
         (_, true, _) => oidn::import(path, options.denoiser)?,
         (.., true) => onnx::import(path, options.input)?,

@@ -6,6 +6,7 @@ pub(crate) mod container;
 mod file;
 #[cfg(feature = "files")]
 pub(crate) mod onnx;
+pub(crate) mod sparsify;
 mod start;
 mod usual_errors;
 mod wgsl;
@@ -48,7 +49,8 @@ impl Model {
         memory::check(&format!("a model of {parameters} parameters"), bytes)?;
         let mut random = Random::new(model.recipe.train.seed, INITIAL_WEIGHTS);
         let tensors = model.recipe.starting_tensors(&model.architecture)?;
-        let weights = tensors.iter().map(|tensor| (tensor.name.clone(), tensor.draw(&mut random))).collect();
+        let mut weights = tensors.iter().map(|tensor| (tensor.name.clone(), tensor.draw(&mut random))).collect();
+        model.architecture.dictionary().inspect(|dictionary| dictionary.start(&mut weights));
         Ok(Self { weights: Arc::new(weights), ..model })
     }
 

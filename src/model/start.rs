@@ -27,7 +27,8 @@ impl Model {
             return Ok(self.clone());
         };
         let last = layers.decoder().iter().rfind(|stage| !["reshape", "upsample"].contains(&stage.kind.as_str()));
-        let Some(last) = last.filter(|last| last.has_bias()) else { return Ok(self.clone()) };
+        let bias = layers.dictionary().map(|it| it.pre_bias).or_else(|| last?.tensor("bias"));
+        let Some((last, bias)) = last.zip(bias) else { return Ok(self.clone()) };
 
         let means = means(&self.preprocessing.output().scaled(wanted), last.output.channels())?;
         let is_category = layers.columns.iter().flat_map(|column| vec![column.is_some(); column.unwrap_or(1)]);
@@ -41,7 +42,7 @@ impl Model {
             }
         });
         let mut weights = self.weights().clone();
-        let bias = weights.get_mut(&format!("{}.bias", last.id)).into_iter().flat_map(|bias| bias.values_mut());
+        let bias = weights.get_mut(bias).into_iter().flat_map(|bias| bias.values_mut());
         bias.zip(biases).for_each(|(value, bias)| *value = bias as f32);
         // A wide layer and its tied transpose multiply their input by the ratio of their widths, which swamps the mean.
         let is_tied = layers.decoder().iter().any(|stage| stage.has_weights() && stage.tensor("weight").is_none());

@@ -131,7 +131,7 @@ impl Autoencoder {
     }
 
     /// Hands `sink` outputs in the data's own units.
-    fn unscaling(&self, mut sink: impl FnMut(Array) -> Result<()>) -> impl FnMut(Array) -> Result<()> {
+    pub(super) fn unscaling(&self, mut sink: impl FnMut(Array) -> Result<()>) -> impl FnMut(Array) -> Result<()> {
         move |mut rows| {
             if !self.gives_model_units {
                 let width = rows.dims()[1..].iter().product();

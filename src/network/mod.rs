@@ -3,6 +3,7 @@
 mod autoencoder;
 pub(crate) mod class_rbm;
 mod classifier;
+mod discrete;
 mod evaluation;
 mod feed;
 mod forward;

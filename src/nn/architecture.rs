@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::codes::PRE_BIAS;
 use super::growth::Growth;
 use super::op::{Arithmetic, Function, Id, Node, Op};
 use super::scope::Tracer;
@@ -27,6 +28,9 @@ pub struct Architecture {
     pub columns: Vec<Option<usize>>,
     /// What makes it a classifier.
     pub head: Option<Head>,
+    /// For a discrete code, how many values each of its [indices](Port::Indices) can take.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) codebook_size: Option<usize>,
     #[doc(hidden)]
     pub nodes: Vec<Node>,
     pub(crate) tensors: Vec<TensorSpec>,
@@ -60,6 +64,8 @@ pub enum Port {
     Input,
     /// A few numbers about the whole of each image, such as its exposure. Given those, the rest may work in tiles.
     Statistics,
+    /// The whole numbers that stand for a discrete code.
+    Indices,
     /// The encoder's result.
     Code,
     /// The logarithm of the variance of each value of a variational code.
@@ -132,8 +138,21 @@ impl Architecture {
     }
 
     pub(super) fn empty(input: Shape) -> Self {
-        let (stages, columns, head, nodes, tensors, ports, shapes, growth) = Default::default();
-        Self { input, stages, columns, head, nodes, tensors, ports, any_size: false, padded: None, shapes, growth }
+        let (stages, columns, head, nodes, tensors, ports, shapes, growth, codebook_size) = Default::default();
+        Self {
+            input,
+            stages,
+            columns,
+            head,
+            nodes,
+            tensors,
+            ports,
+            any_size: false,
+            padded: None,
+            shapes,
+            growth,
+            codebook_size,
+        }
     }
 
     pub(super) fn push(&mut self, node: Node) -> Result<Id> {
@@ -187,7 +206,7 @@ impl Architecture {
         let node @ Node(op, inputs) = &self.nodes[if is_biased { self.nodes[result].1[0] } else { result }];
         let (from, to) = (self.shapes.shape(input), self.shapes.shape(output));
         let product = match *op {
-            Op::MatMul if stage.kind == "dense" => Some(Product::Dense),
+            Op::MatMul if stage.kind == "dense" && stage.tensor(PRE_BIAS).is_none() => Some(Product::Dense),
             Op::Conv(_) if inputs[0] == input && self.shapes.dims(inputs[1], 1)[1] == from.channels() => {
                 self.shapes.window(node).map(Product::Conv)
             }
@@ -289,6 +308,7 @@ impl Architecture {
                 Port::Scores if self.head.is_some() => "this needs a softmax classifier".into(),
                 Port::Scores => NO_CLASSIFIER.into(),
                 Port::Loss | Port::Target => "`loss = \"custom\"` needs a model with a loss of its own".into(),
+                Port::Indices => "this model's code is not discrete; it would end in an `fsq` or `vq` layer".into(),
                 Port::LogVariance => "this model is not variational".into(),
                 _ => format!("the model has no {port:?}"),
             })

@@ -14,6 +14,8 @@ pub const WINDOW: usize = 16_384;
 pub const RECIPE_BYTES: usize = 1 << 20;
 /// Classes that a classifier tells apart.
 pub const CLASSES: usize = 4096;
+/// Values of one index of a discrete code. Floats hold these exactly, with bits to spare for a division.
+pub const CODEBOOK_ENTRIES: usize = 1 << 19;
 /// Gibbs steps, or iterations of the search for sparse codes, within one training step.
 pub const INNER_STEPS: usize = 200;
 /// Operations in a model's graph.

@@ -112,7 +112,21 @@ pub(crate) fn lower<'g>(
             need(inputs[1].order.len() == rank)?;
             x.with(x.tensor.gather(x.position(axis), inputs[1].arranged(&x.order)))
         }
-        Op::TopK(count) => Placed::plain(x.in_order().top_k(count)),
+        Op::TopK(count) => {
+            let order = Vec::from_iter(x.order.iter().copied().filter(|&axis| axis != rank - 1).chain([rank - 1]));
+            Placed { tensor: x.arranged(&order).top_k(count), order }
+        }
+        Op::Scatter(columns) => {
+            need(rank == 2 && inputs[1].dims() == dims && columns <= LONGEST_TABLE)?;
+            let [values, positions] = [x, &inputs[1]].map(|side| side.in_order().reshape([dims[0], dims[1], 1]));
+            Placed::plain(values.scatter(positions, columns).reshape([dims[0], columns]))
+        }
+        Op::Lookup => {
+            let (table, count) = (inputs[1].in_order(), x.tensor.count());
+            let rows = graph.constant(1.0, [count, 1]).sparse_product(x.tensor.reshape([count, 1]), table);
+            let tensor = rows.reshape([x.tensor.dims(), vec![table.columns()]].concat());
+            Placed { tensor, order: [&x.order[..], &[rank]].concat() }
+        }
 
         Op::Conv(_) | Op::Deconv { .. } | Op::MaxPool(_) | Op::AvgPool(_) | Op::Unpool(_) => {
             need(inputs.iter().all(|input| input.order.len() == 4))?;

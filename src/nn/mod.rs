@@ -24,6 +24,7 @@
 //! ```
 
 mod architecture;
+pub(crate) mod codes;
 mod extent;
 mod geometry;
 mod growth;

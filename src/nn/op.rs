@@ -68,6 +68,10 @@ pub enum Op {
     },
     /// The indices of the largest values along the last axis.
     TopK(usize),
+    /// Inputs: `[rows, k]` values, and the column of each in a result of so many columns. The rest is zero.
+    Scatter(usize),
+    /// Inputs: indices, and a matrix. The row that each index names, along a new last axis.
+    Lookup,
 
     /// Inputs: an image, and weights `[output channels, input channels / groups, height, width]`.
     Conv(Geometry),
@@ -187,7 +191,7 @@ impl Op {
         match self {
             Self::Input | Self::Parameter { .. } | Self::Constant { .. } => 0,
             Self::Binary(_) | Self::MatMul | Self::Concat { .. } | Self::Gather { .. } | Self::WhileTraining => 2,
-            Self::Conv(_) | Self::Deconv { .. } | Self::Unpool(_) => 2,
+            Self::Conv(_) | Self::Deconv { .. } | Self::Unpool(_) | Self::Scatter(_) | Self::Lookup => 2,
             Self::Select | Self::BatchNorm { .. } => 3,
             _ => 1,
         }

@@ -114,7 +114,7 @@ impl Architecture {
             | Op::MatMul
             | Op::Permute(_)
             | Op::Expand(_) => Some((start, end)),
-            Op::BatchNorm { .. } | Op::TopK(_) => Some((start, end)),
+            Op::BatchNorm { .. } | Op::TopK(_) | Op::Lookup => Some((start, end)),
             Op::WhileTraining => Some(spans[0]),
             _ => op.axis().filter(|&moved| moved != own_axis).map(|_| (start, end)),
         }

@@ -89,6 +89,11 @@ impl<'n> Scope<'n> {
         self.declare(TensorSpec { initial, ..TensorSpec::zeros(self.full_name(name), dims.into()) })
     }
 
+    /// A tensor that training keeps up to date by a rule of its own, not by the optimiser.
+    pub(crate) fn statistic(&self, name: &str, dims: impl Into<Vec<usize>>, initial: Initial) -> Value<'n> {
+        self.declare(TensorSpec { trainable: false, initial, ..TensorSpec::zeros(self.full_name(name), dims.into()) })
+    }
+
     /// A table that is stored with the graph, and never changes.
     pub fn constant(&self, array: Array) -> Value<'n> {
         self.tracer.add(Op::Constant { dims: array.dims().into(), values: array.into_values() }, &[])
@@ -149,7 +154,7 @@ impl<'n> Scope<'n> {
         }
         let mut graph = self.graph_mut();
         let is_kept = |port: Port| port != Port::Scores && (wanted || port < Port::Output);
-        graph.ports = stored.ports.clone();
+        (graph.ports, graph.codebook_size) = (stored.ports.clone(), stored.codebook_size);
         graph.ports.retain(|&port, _| is_kept(port));
         let last = graph.ports.values().copied().max().unwrap_or(0);
         stored.nodes[1..=last].iter().try_for_each(|node| graph.push(node.clone()).map(drop))?;

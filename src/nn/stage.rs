@@ -47,6 +47,8 @@ pub enum Role {
     Resamples,
     /// It acts in training only, and has no mirror image.
     Dropout,
+    /// It makes a code sparse or discrete, and has no mirror image.
+    Bottleneck,
     /// Anything else.
     #[default]
     Other,

@@ -28,6 +28,9 @@ pub struct MaxNorm {
     pub axis: usize,
     /// The greatest length.
     pub length: f32,
+    /// Whether shorter ones are stretched to it too.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_exact: bool,
 }
 
 /// A tensor's values before training.

@@ -11,6 +11,9 @@ use crate::graph::{Node, Op};
 const TILE: usize = 1024;
 /// A row that takes no more than this is not worth a workgroup and its barriers.
 const MOST_COMPARISONS: usize = 1024;
+/// `top_running.wgsl` has code for each rank. In a rising row, its two loops turn for each value and twice for each load.
+const MOST_RUNNING_RANKS: usize = 128;
+const MOST_RUNNING_TURNS: usize = 60_000;
 
 impl Lowering<'_> {
     /// A resampling or a gather, along the middle of three axes.
@@ -38,6 +41,18 @@ impl Lowering<'_> {
 
     pub fn top_k(&mut self, node: &Node, source: &Place, epilogue: Epilogue) -> Result<()> {
         let (k, len) = (last(&node.dims), last(&self.graph.nodes[node.inputs[0]].dims));
+        let run = width_for(&[len]);
+        if self.target.is_software && k <= MOST_RUNNING_RANKS && len + 2 * len / run <= MOST_RUNNING_TURNS {
+            let mut kernel = Kernel::new("top_running", 1, self.target);
+            kernel.option("k", k).option("run", run).input("source", source, run).divisor("source_columns", len);
+            return self.each_value(
+                kernel,
+                &format!("top_running {len} to {k},"),
+                &[node.len() / k],
+                Some(k),
+                epilogue,
+            );
+        }
         if k * k * len <= MOST_COMPARISONS {
             let mut kernel = Kernel::new("top_few", 1, self.target);
             kernel.input("source", source, 1).divisor("columns", k).divisor("source_columns", len);

@@ -20,9 +20,10 @@ use crate::{Error, Result};
 /// The dispatches, and the size in words of each temporary buffer that they bind.
 pub(super) fn lower(graph: &Contents, fusion: &Fusion, target: &Target) -> Result<(Vec<Dispatch>, Vec<usize>)> {
     fusion.live_nodes().try_for_each(|id| check_fits(graph.nodes[id].len(), target))?;
-    let (places, opening, dispatches, summed, copies) = Default::default();
+    let (places, opening, dispatches, summed, copies, sorted) = Default::default();
     let temporaries = vec![0, 0];
-    let mut lowering = Lowering { graph, fusion, target, places, opening, dispatches, temporaries, summed, copies };
+    let mut lowering =
+        Lowering { graph, fusion, target, places, opening, dispatches, temporaries, summed, copies, sorted };
     lowering.give_places()?;
     let places = lowering.places.clone();
     for index in 0..fusion.groups.len() {
@@ -46,6 +47,8 @@ pub(super) struct Lowering<'a> {
     /// For a bias gradient: what its weight gradient has summed already.
     summed: HashMap<NodeId, Summed>,
     pub copies: Copies,
+    /// For the positions of a sparse matrix and its number of columns: its entries, sorted by column.
+    pub sorted: HashMap<(NodeId, usize), Place>,
 }
 
 impl Lowering<'_> {
@@ -131,6 +134,8 @@ impl Lowering<'_> {
             Op::Gather => self.along_axis("take", node, &inputs, epilogue),
             Op::Scatter => self.scatter(node, &inputs, epilogue),
             Op::TopK => self.top_k(node, &inputs[0], epilogue),
+            Op::SparseProduct | Op::SparseTransposedProduct => self.sparse_product(node, &inputs, epilogue),
+            Op::SampledProduct => self.sampled_product(node, &inputs, epilogue),
             Op::Grouped(role, window, groups) => self.grouped(node, (role, window, groups), &inputs, epilogue),
             Op::SegmentReduce(_) | Op::SegmentSpread => {
                 let mut kernel = Kernel::new("segments", 1, self.target);

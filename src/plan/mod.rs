@@ -21,6 +21,7 @@ mod reduce;
 mod routes;
 mod scratch;
 mod shader;
+mod sparse;
 mod spread;
 mod stencil;
 mod target;

@@ -10,7 +10,13 @@ impl Recipe {
         let unit_range = self.needs_unit_range() || (!adapts && self.ends_in_sigmoid());
         let is_local = self.layers().all(|(_, layer)| layer.kind != "dense");
         let keeps_pixels = adapts && is_local && self.classifier.is_none() && !self.ends_in_sigmoid();
-        Needs { unit_range, keeps_unit_data: adapts, keeps_pixels, keeps_patches: false }
+        Needs {
+            unit_range,
+            keeps_unit_data: adapts,
+            keeps_pixels,
+            keeps_patches: false,
+            keeps_directions: self.is_dictionary(),
+        }
     }
 
     /// Takes the final sigmoid away if `wanted` lies beyond its reach and nothing depends on it.

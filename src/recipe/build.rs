@@ -67,6 +67,7 @@ impl Recipe {
             bound_decoder(&mut graph);
         }
         self.add_predictor(&mut graph)?;
+        graph.check_quantisers()?;
         regularisers.check_encoder(&graph)?;
         self.classifier.iter().try_for_each(|classifier| classifier.check_encoder(&graph))?;
         if self.classifier.as_ref().is_some_and(|classifier| classifier.hybrid().is_some()) {
@@ -100,6 +101,9 @@ impl Recipe {
 
     fn trace_layers<'n>(&self, scope: &Scope<'n>, x: Value<'n>) -> Result<()> {
         let (model, ids) = (&self.model, |part: &'static str| move |at| format!("{part}.{at}"));
+        if self.is_dictionary() {
+            return self.trace_dictionary(scope, x);
+        }
         let code = trace_list(scope, &model.encoder, ids("encoder"), x)?;
         scope.mark(Port::Code, code);
         if self.has_decoder() {
@@ -199,7 +203,7 @@ fn bound_decoder(graph: &mut Architecture) {
         for tensor in graph.tensors.iter_mut().filter(|tensor| stage.tensor("weight") == Some(&tensor.name)) {
             if let (Initial::Uniform(bound), 2 | 4) = (tensor.initial, tensor.dims.len()) {
                 let length = bound * ((tensor.values() / tensor.dims[axis]) as f32 / 3.0).sqrt();
-                tensor.max_norm = Some(MaxNorm { axis, length: length.max(1.0) });
+                tensor.max_norm = Some(MaxNorm { axis, length: length.max(1.0), is_exact: false });
             }
         }
     }

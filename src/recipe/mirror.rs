@@ -54,7 +54,7 @@ impl Mirror<'_> {
             match (stage.role, steps.last_mut()) {
                 (Role::Weights, _) => steps.push((at, previous.map_or(self.output, |previous| previous.activation))),
                 (Role::Dropout, Some((_, after @ Activation::Linear))) => *after = own,
-                (Role::Dropout, _) => {}
+                (Role::Dropout | Role::Bottleneck, _) => {}
                 (Role::Normalises, _) if !is_hidden => {}
                 _ => steps.push((at, own)),
             }

@@ -15,6 +15,7 @@ mod adapting;
 mod build;
 mod built_in;
 mod classifier;
+mod dictionary;
 mod draft;
 mod edit;
 mod fields;

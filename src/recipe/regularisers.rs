@@ -35,6 +35,13 @@ pub struct Regularisers {
     pub variational: bool,
     /// Times a variational code's KL divergence from the standard normal distribution; 1 by default.
     pub beta: Option<f32>,
+    /// Times the squared error with which a dictionary's dead units give what the living ones leave unexplained.
+    #[serde(skip_serializing_if = "is_default")]
+    pub revival: f32,
+    /// After how many steps without firing a unit counts as dead; 50 by default.
+    pub dead_after: Option<u32>,
+    /// Times the squared distance from the input of a `vq` layer to its entry; 0.25 by default.
+    pub commitment: Option<f32>,
 }
 
 pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -123,6 +130,8 @@ impl Regularisers {
             ("contractive", self.contractive),
             ("decorrelation", self.decorrelation),
             ("beta", self.beta.unwrap_or(0.0)),
+            ("revival", self.revival),
+            ("commitment", self.commitment.unwrap_or(0.0)),
         ];
         let others = [
             self.noise.map(|noise| noise.rule(["noise.rate", "noise.std", "noise.contrast"])),
@@ -130,6 +139,9 @@ impl Regularisers {
             self.sparsity.map(|sparsity| ("sparsity.target", sparsity.target, Range::Inside)),
         ];
         let weights = weights.into_iter().map(|(key, value)| (key, value, Range::NotNegative));
+        if self.dead_after == Some(0) {
+            return Some(("dead_after", "must be at least 1, not 0".into()));
+        }
         first_fault(weights.chain(others.into_iter().flatten())).or_else(|| {
             (self.beta.is_some() && !self.variational)
                 .then(|| ("beta", "would have no effect without `variational = true`".into()))
@@ -152,6 +164,16 @@ impl Regularisers {
             if matches!(noise, Some(Noise::Scratches { .. })) && shape.size().is_none() {
                 return Err(Error::Recipe(format!("the noise `scratches` is for images, not for values of {shape}")));
             }
+        }
+        if (self.revival > 0.0 || self.dead_after.is_some()) && architecture.dictionary().is_none() {
+            return Err(Error::Recipe(
+                "`revival` and `dead_after` need a dictionary: one `dense` layer without an activation, a `top_k` \
+                 layer and `decoder = \"mirror\"`; for another model, set `revival = 0`"
+                    .into(),
+            ));
+        }
+        if self.commitment.is_some() && architecture.vector_quantiser().is_none() {
+            return Err(Error::Recipe("`commitment` needs an encoder that ends in a `vq` layer".into()));
         }
         let decisive = decisive(encoder).unwrap_or(last);
         // The penalty is taken in training, when dropout scales up what it keeps.

@@ -23,6 +23,7 @@ mod neighbours;
 mod pca;
 mod picture;
 mod reconstructions;
+mod rounded_pca;
 mod sheets;
 mod sparse;
 
@@ -36,6 +37,7 @@ pub(crate) use neighbours::neighbour_distances;
 pub use pca::{Pca, error_of_mean};
 pub use picture::Picture;
 pub use reconstructions::reconstructions;
+pub(crate) use rounded_pca::RoundedPca;
 pub use sheets::{filters, image_grid};
 pub(crate) use sparse::Corpus;
 

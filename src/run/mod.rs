@@ -13,6 +13,7 @@
 //! # Ok::<(), autoenc::Error>(())
 //! ```
 
+mod code_quality;
 mod fidelity;
 mod files;
 mod images;
@@ -27,6 +28,7 @@ mod search;
 mod sources;
 mod training;
 
+pub use code_quality::{CodeQuality, CodeUsage};
 pub use fidelity::{DoingNothing, Fidelity};
 pub use importing::import;
 pub use inspection::{Inspection, LayerSummary};

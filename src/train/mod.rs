@@ -7,6 +7,7 @@
 mod adaptation;
 mod augmentation;
 mod classification;
+mod codebook;
 mod hybrid;
 mod lesson;
 mod masking;
@@ -15,6 +16,7 @@ mod objective;
 mod optimizer;
 mod regularised;
 mod resident;
+mod revival;
 mod rows;
 mod scratches;
 mod stepper;

@@ -1,7 +1,7 @@
 //! What training minimises.
 
-use super::RegularisedCode;
 use super::lesson::Encodes;
+use super::{RegularisedCode, revival};
 use crate::Result;
 use crate::data::Dataset;
 use crate::graph::Tensor;
@@ -67,7 +67,9 @@ impl Reconstruction {
         let loss = forward.loss_terms(pass, self.loss, output, target, mask)?;
         pass.note("reconstruction", loss);
         let minimised = encoded.penalise(loss);
-        Ok((Cost { minimised, reported: if pass.first_rules { loss } else { minimised } }, encoded.code))
+        let reported = if pass.first_rules { loss } else { minimised };
+        let auxiliary = revival::loss(&regularisers, &mut forward, pass, [output, target], mask)?;
+        Ok((Cost { minimised: auxiliary.map_or(minimised, |term| minimised.sum() + term), reported }, encoded.code))
     }
 }
 

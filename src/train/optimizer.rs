@@ -259,12 +259,12 @@ impl<'a, 'g> Update<'a, 'g> {
 
 /// `moved` with each unit's weights shortened to the cap. Those that were longer `before`, as a trained model's may be,
 /// keep that length at most.
-fn capped<'g>(moved: Tensor<'g>, before: Tensor<'g>, MaxNorm { axis, length }: MaxNorm) -> Tensor<'g> {
+fn capped<'g>(moved: Tensor<'g>, before: Tensor<'g>, MaxNorm { axis, length, is_exact }: MaxNorm) -> Tensor<'g> {
     let lengths = |weights: Tensor<'g>| match axis {
         1 => weights.square().sum_over_rows().sqrt(),
         _ => weights.square().sum_each_row().sqrt(),
     };
     let most = lengths(before).max(length);
-    let factors = most / lengths(moved).max(most);
+    let factors = if is_exact { length / lengths(moved).max(EPSILON) } else { most / lengths(moved).max(most) };
     moved * if axis == 1 { factors } else { factors.stretch(moved.count() / moved.rows()).reshape(moved.dims()) }
 }

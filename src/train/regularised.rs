@@ -1,5 +1,6 @@
 //! Noise and penalties, as graphs. Each penalty is summed over the rows, as the loss is.
 
+use super::codebook;
 use super::scratches::scratched;
 use crate::Result;
 use crate::graph::Tensor;
@@ -34,7 +35,7 @@ impl<'g> RegularisedCode<'g> {
         settings.check_encoder(forward.architecture())?;
         let input = settings.noise.map_or(input, |noise| corrupt(noise, pass, input));
         let mut code = forward.encode(pass, input)?;
-        let mut penalties = Vec::new();
+        let mut penalties = Vec::from_iter(codebook::train(settings, forward, pass)?);
         if settings.l1 > 0.0 {
             penalties.push(("l1", code.abs() * settings.l1));
         }

@@ -85,8 +85,9 @@ impl Rows {
             .evaluate_async(self.inputs.as_ref(), self.targets.as_deref())
             .await?;
         let mut loss = clean.loss;
-        let is_plain = Regularisers { weight_l1: 0.0, ..settings.regularisers } == Regularisers::default();
-        if !is_plain || settings.predictor.is_some() {
+        let is_plain =
+            Regularisers { weight_l1: 0.0, revival: 0.0, ..settings.regularisers } == Regularisers::default();
+        if !is_plain || settings.predictor.is_some() || layers.vector_quantiser().is_some() {
             let (inputs, targets) = in_model_units(model, self.inputs.clone(), self.targets.clone())?;
             let data = Vec::from_iter([inputs.as_ref()].into_iter().chain(targets.as_deref()));
             loss = mean_cost(weights, reconstruction_objective(model).as_ref(), &data, settings).await?;

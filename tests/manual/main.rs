@@ -100,6 +100,8 @@ pages! {
     contributing: "docs/contributing.md",
     data: "docs/data.md",
     defects: "docs/defects.md",
+    dictionaries: "docs/dictionaries.md",
+    discrete_codes: "docs/discrete-codes.md",
     embedding: "docs/embedding.md",
     filling: "docs/filling.md",
     formats: "docs/formats.md",

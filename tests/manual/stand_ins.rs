@@ -62,7 +62,7 @@ fn arrays(folder: &Path, file: &dyn Fn(&str, &[u8])) {
     };
     let labels = |classes: u8| idx(&[ROWS as u32], &Vec::from_iter((0..classes).cycle().take(ROWS)));
     let bytes = Vec::from_iter(values.iter().map(|value| (value * 255.0) as u8));
-    for name in ["images", "test", "new", "other"] {
+    for name in ["embeddings", "images", "test", "new", "other"] {
         let destination = Destination::new(folder.join(format!("{name}.npy"))).overwrite(true);
         let mut writer = destination.examples(ROWS, images.shape(), &Transform::default()).unwrap();
         writer.write(&values).and_then(|()| writer.finish()).unwrap();

@@ -3,6 +3,7 @@
 mod allocation;
 mod apply;
 mod bench;
+mod codes;
 mod command;
 mod data;
 mod device;

@@ -122,6 +122,7 @@ impl Evaluate {
         let fidelity = if matches!(found, Findings::Errors(_)) { model.fidelity(&gpu, &files)? } else { None };
         let text = match &found {
             Findings::Errors(errors) => describe(errors),
+            Findings::Codes { errors, code } => describe(errors) + "\n" + &crate::codes::describe(code, "examples"),
             Findings::Classes { accuracy, reconstruction } => {
                 let decoder = reconstruction.map(|errors| format!("\n\nThe decoder:\n{}", describe(&errors)));
                 classify::describe(accuracy) + &decoder.unwrap_or_default()

@@ -13,7 +13,7 @@ use crate::console::Console;
 
 #[derive(Args)]
 pub struct Import {
-    /// A .tza file of Open Image Denoise, a diffusers folder, an .onnx file, or PyTorch's weights
+    /// A .tza file of Open Image Denoise, a folder of diffusers or sparsify, an .onnx file, or PyTorch's weights
     source: PathBuf,
     /// The model file
     #[arg(long, short, value_name = "FILE")]

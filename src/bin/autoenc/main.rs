@@ -3,6 +3,7 @@
 mod apply;
 mod bench;
 mod classify;
+mod codes;
 mod console;
 mod devices;
 mod export;

@@ -35,6 +35,9 @@ pub fn describe(summary: &Summary) -> String {
         lines.extend(quality.fidelity.iter().map(|found| images::fidelity(found, which)));
         lines.extend(quality.detection.iter().map(|found| images::detection(found, which)));
     }
+    lines.extend(
+        reports.code.as_ref().map(|code| crate::codes::describe(code, which_rows(summary.held_out_examples > 0))),
+    );
     lines.extend((!reports.comparisons.is_empty()).then(|| beside_alone(&reports.comparisons)));
     lines.extend(reports.skipped.iter().cloned());
     lines.push(format!("\nSaved {}, and beside it:", summary.model.display()));

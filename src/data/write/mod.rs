@@ -29,6 +29,7 @@ pub struct Destination<'a> {
     inputs: Vec<PathBuf>,
     overwrite: bool,
     takes_model_units: bool,
+    takes_integers: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -42,7 +43,14 @@ enum Format {
 impl<'a> Destination<'a> {
     /// A file or folder to write.
     pub fn new(path: impl Into<PathBuf>) -> Self {
-        Self { path: path.into(), data: None, inputs: Vec::new(), overwrite: false, takes_model_units: false }
+        Self {
+            path: path.into(),
+            data: None,
+            inputs: Vec::new(),
+            overwrite: false,
+            takes_model_units: false,
+            takes_integers: false,
+        }
     }
 
     /// The data that the rows come from. Its names and labels are carried through, and its files are protected.
@@ -92,6 +100,11 @@ impl<'a> Destination<'a> {
         self.start(rows, shape, &Transform::default(), "code")
     }
 
+    /// The same for the whole numbers of discrete codes.
+    pub fn indices(&self, rows: usize, shape: Shape) -> Result<RowWriter<'a>> {
+        Self { takes_integers: true, ..self.clone() }.shaped_codes(rows, shape)
+    }
+
     /// Starts `rows` model outputs of `shape`, in the data's own units. `transform` gives their columns or their levels.
     pub fn examples(&self, rows: usize, shape: Shape, transform: &Transform) -> Result<RowWriter<'a>> {
         transform.validate(shape)?;
@@ -129,7 +142,7 @@ impl<'a> Destination<'a> {
             Format::Table { delimiter } => {
                 Sink::Table(Box::new(TableFile::new(self, delimiter, shape, transform, prefix)?))
             }
-            Format::Npy => Sink::Npy(NpyFile::new(&self.path, self.begin()?, rows, shape, &self.to_undo(transform))?),
+            Format::Npy => Sink::Npy(NpyFile::new(self, rows, shape, &self.to_undo(transform))?),
         };
         Ok(RowWriter { sink, width: shape.values(), rows, written: 0 })
     }

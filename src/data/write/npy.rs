@@ -1,8 +1,9 @@
 //! `.npy` files.
 
 use std::io::{BufWriter, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
+use super::Destination;
 use crate::data::Transform;
 use crate::output::NewFile;
 use crate::{Error, Result, Shape};
@@ -12,17 +13,22 @@ pub struct NpyFile {
     path: PathBuf,
     shape: Shape,
     transform: Transform,
+    takes_integers: bool,
 }
 
 impl NpyFile {
-    pub fn new(path: &Path, file: NewFile, rows: usize, shape: Shape, transform: &Transform) -> Result<Self> {
-        let header = header("f4", &[vec![rows], shape.dims()].concat());
-        let mut file = BufWriter::with_capacity(1 << 18, file);
+    pub fn new(to: &Destination, rows: usize, shape: Shape, transform: &Transform) -> Result<Self> {
+        let header = header(if to.takes_integers { "i4" } else { "f4" }, &[vec![rows], shape.dims()].concat());
+        let (mut file, path) = (BufWriter::with_capacity(1 << 18, to.begin()?), &to.path);
         file.write_all(&header).map_err(Error::io(path))?;
-        Ok(Self { file, path: path.into(), shape, transform: transform.clone() })
+        Ok(Self { file, path: path.into(), shape, transform: transform.clone(), takes_integers: to.takes_integers })
     }
 
     pub fn write(&mut self, row: &[f32]) -> Result<()> {
+        if self.takes_integers {
+            let whole = Vec::from_iter(row.iter().map(|&value| value as i32));
+            return self.file.write_all(bytemuck::cast_slice(&whole)).map_err(Error::io(&self.path));
+        }
         let mut row = row.to_vec();
         self.transform.undo(self.shape, &mut row);
         self.file.write_all(bytemuck::cast_slice(&row)).map_err(Error::io(&self.path))

@@ -30,6 +30,10 @@ impl Space {
             Op::Permute(permutation) => Self::new(&permutation.result(), &[]),
             Op::Reduce(_) => Self::new(&[input()[0], input()[2]], &[input()[1]]),
             Op::Resample | Op::Gather | Op::Scatter => Self::new(&node.dims, &[input()[1]]),
+            Op::SparseTransposedProduct => Self::new(&node.dims, input()),
+            Op::SparseProduct | Op::SampledProduct => {
+                Self::new(&node.dims, &[input()[1], old.nodes[node.inputs[2]].dims[0]])
+            }
             Op::MatMul([transposed, _]) => {
                 Self::new(&node.dims, &[input()[input().len() - 1 - usize::from(*transposed)]])
             }
@@ -141,6 +145,29 @@ impl<'g> Step<'g> {
             Op::TopK => Self::new(vec![columns(0, &(0..source_columns()))], move |x| {
                 x[0].top_k(last.end).slice(last_axis, last.start as isize, last.len())
             }),
+            // Positions outside a block of the table stand for no entry there.
+            Op::SparseProduct => {
+                let [rows, columns, entries, table] = ranges(block);
+                let needs = [(0, [&rows, &entries]), (1, [&rows, &entries]), (2, [&table, &columns])];
+                let needs = needs.map(|(index, ranges)| input(index, &ranges));
+                Self::new(needs.into(), move |x| x[0].sparse_product(counted_from(x[1], &table), x[2]))
+            }
+            Op::SparseTransposedProduct => {
+                let [table, columns, rows, entries] = ranges(block);
+                let sorted = 2 * rows.len() * entries.len() + table.len() + 1;
+                let needs = [(0, [&rows, &entries]), (1, [&rows, &entries]), (2, [&rows, &columns])];
+                let needs = needs.map(|(index, ranges)| input(index, &ranges));
+                let make = move |x: &[Tensor<'g>]| {
+                    x[0].sparse_product_transposed(counted_from(x[1], &table), x[2], table.len())
+                };
+                Self::new(needs.into(), make).making(&[sorted])
+            }
+            Op::SampledProduct => {
+                let [rows, entries, depth, table] = ranges(block);
+                let needs = [(0, [&rows, &depth]), (1, [&rows, &entries]), (2, [&table, &depth])];
+                let needs = needs.map(|(index, ranges)| input(index, &ranges));
+                Self::new(needs.into(), move |x| x[0].sampled_product(counted_from(x[1], &table), x[2]))
+            }
             Op::MatMul(transposed) => {
                 let (batch, sides) = at.split_at(at.len() - 3);
                 let factor = |index: usize, mut own: [&Range<usize>; 2]| {
@@ -168,6 +195,10 @@ pub(super) fn combine<'g>(op: &Op, first: Tensor<'g>, second: Tensor<'g>) -> Ten
 fn localised<'g>(positions: Tensor<'g>, range: &Range<usize>, len: usize) -> (Tensor<'g>, Tensor<'g>) {
     let local = positions.max(0.0).min((len - 1) as f32).floor() - range.start as f32;
     (local, is_between(local, -1.0, range.len() as f32))
+}
+
+fn counted_from<'g>(positions: Tensor<'g>, range: &Range<usize>) -> Tensor<'g> {
+    if range.start == 0 { positions } else { positions - range.start as f32 }
 }
 
 fn segments<'g>(old: &'g Contents, node: &'g Node, rows: &Range<usize>, wanted: &Range<usize>) -> Step<'g> {

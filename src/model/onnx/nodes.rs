@@ -85,6 +85,11 @@ impl Exporter<'_> {
             Op::TopK(count) => {
                 onnx.cast(&onnx.second_output(&onnx.call("TopK", &[x, &onnx.ints(&[*count as i64])])), FLOAT)
             }
+            Op::Scatter(columns) => {
+                let zeros = onnx.call("ConstantOfShape", &[&self.extents(&[side(0, 0), (*columns).into()])]);
+                onnx.node("ScatterElements", &[&zeros, &onnx.cast(inputs[1], INT64), x], along(1))
+            }
+            Op::Lookup => self.gather(inputs[1], 0, &onnx.cast(x, INT64)),
 
             Op::Conv(geometry) => {
                 let [channels, in_group] = [0, 1].map(|input| self.graph.shapes.dims(ids[input], 1)[1]);

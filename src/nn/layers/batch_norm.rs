@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{Keys, biased, check_epsilon, epsilon, gain};
 use crate::Result;
 use crate::nn::op::Op;
-use crate::nn::{Initial, Mirrored, Module, Original, Role, Scope, TensorSpec, Value};
+use crate::nn::{Initial, Mirrored, Module, Original, Role, Scope, Value};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -33,10 +33,8 @@ impl Keys for BatchNorm {
 impl Module for BatchNorm {
     fn forward<'n>(&self, scope: &Scope<'n>, x: Value<'n>) -> Result<Value<'n>> {
         let gain = gain(scope, x);
-        let running = [("running_mean", 0.0), ("running_var", 1.0)].map(|(name, start)| {
-            let spec = TensorSpec::zeros(scope.full_name(name), vec![x.size(1)]);
-            scope.declare(TensorSpec { trainable: false, initial: Initial::Constant(start), ..spec })
-        });
+        let running = [("running_mean", 0.0), ("running_var", 1.0)]
+            .map(|(name, start)| scope.statistic(name, [x.size(1)], Initial::Constant(start)));
         Ok(biased(scope, self.normalise(x, running, scope.full_name("weight")) * gain.per_channel(x), true))
     }
 

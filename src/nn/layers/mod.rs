@@ -7,6 +7,7 @@ mod clamp;
 mod conv;
 mod dense;
 mod dropout;
+mod fsq;
 mod group_norm;
 mod init;
 mod join;
@@ -14,8 +15,11 @@ mod layer_norm;
 mod max_pool;
 mod pad;
 mod pixel_shuffle;
+mod quantising;
 mod reshape;
+mod top_k;
 mod upsample;
+mod vq;
 
 use std::sync::Arc;
 
@@ -81,6 +85,9 @@ built_in! {
     LayerNorm(layer_norm::LayerNorm),
     Attention(attention::Attention),
     Dropout(dropout::Dropout),
+    TopK(top_k::TopK),
+    Fsq(fsq::Fsq),
+    Vq(vq::Vq),
 }
 
 /// The keys of a built-in layer.

@@ -9,8 +9,8 @@ use super::{Output, SavedModel, Written};
 use crate::data::Data;
 use crate::gpu::Gpu;
 use crate::network::{Accuracy, Autoencoder, Classifier, Evaluation};
-use crate::run::DataFiles;
 use crate::run::sources::NO_LABELS;
+use crate::run::{CodeQuality, DataFiles};
 use crate::{Error, Result};
 
 /// The class of one row.
@@ -34,6 +34,15 @@ pub struct Classified {
 pub enum Findings {
     /// The errors of an autoencoder, or of a classifier's decoder on data without labels.
     Errors(Evaluation),
+    /// Those of an autoencoder whose code is sparse or discrete.
+    Codes {
+        /// Its errors.
+        #[serde(flatten)]
+        errors: Evaluation,
+        /// Its figures. The mean and the baseline are fitted to this very data.
+        #[serde(flatten)]
+        code: CodeQuality,
+    },
     /// A classifier's, on data with labels.
     Classes {
         /// How often it is right, and what it confuses.
@@ -90,6 +99,9 @@ impl SavedModel<'_> {
     /// A classifier's accuracy, or as [`evaluate`](Self::evaluate) the errors of any other model.
     pub fn measure(&self, gpu: &Gpu, files: &DataFiles) -> Result<Findings> {
         if self.model.architecture().head.is_none() && files.labels.is_none() {
+            if CodeQuality::suits(self.model.architecture()) {
+                return self.measure_code(gpu, files);
+            }
             return self.evaluate(gpu, files).map(Findings::Errors);
         }
         let classifier = Classifier::new(gpu, &self.model)?;

@@ -1,6 +1,7 @@
 //! A model file, applied to data files.
 
 mod classifying;
+mod codes;
 mod defects;
 mod faults;
 mod filling;
@@ -26,11 +27,11 @@ use crate::data::{Data, DataKind, DataSettings, DataSource, Destination, Example
 use crate::gpu::Gpu;
 use crate::model::Model;
 use crate::network::{Autoencoder, Evaluation};
-use crate::nn::Entry;
+use crate::nn::{Entry, Port};
 use crate::recipe::Recipe;
 use crate::run::sources::{FORM_KEYS, settled_differences};
 use crate::run::{DataFiles, Event, Monitor};
-use crate::{Array, Error, Pair, Result};
+use crate::{Array, Error, Pair, Result, Shape};
 
 /// A model file, and the jobs that it does on other files. A job that fails writes nothing.
 pub struct SavedModel<'a> {
@@ -99,7 +100,8 @@ impl<'a> SavedModel<'a> {
         })
     }
 
-    /// Writes the code of each example. A model that takes any size gives one for a whole image.
+    /// Writes the code of each example. A model that takes any size gives one for a whole image. A discrete code is
+    /// written as whole numbers.
     pub fn encode(&self, gpu: &Gpu, data: &Path, out: &Output) -> Result<Written> {
         let (destination, files) = (self.destination(out, [data])?, DataFiles::new(data));
         let fitted = self.fitted(&files, true)?;
@@ -112,12 +114,18 @@ impl<'a> SavedModel<'a> {
             return Err(Error::Data(format!("{}: {cause}", data.display())));
         }
         let (data, network) = (fitted.open(&files)?, Autoencoder::new(gpu, &self.model)?);
-        let (rows, (_, code)) = (data.examples.len(), network.encoder_for(data.examples.shape())?);
+        let (rows, (layers, code)) = (data.examples.len(), network.encoder_for(data.examples.shape())?);
         let own = self.model.architecture().code();
         if code.size().is_some() && code != own && code.values() == own.values() && !destination.takes_an_array() {
             return Err(Error::Data(format!(
                 "in a table, these codes of {code} would pass for the model's own of {own}; write an .npy file"
             )));
+        }
+        if layers.codebook_size().is_some() {
+            let indices = layers.shape_at(Port::Indices);
+            let shape = if code.size().is_some() { indices } else { Shape::Features(indices.values()) };
+            let writer = destination.rows_of(&data).indices(rows, shape)?;
+            return self.stream(writer, rows, out, |sink| network.encode_indices_into(data.examples.as_ref(), sink));
         }
         let writer = destination.rows_of(&data).shaped_codes(rows, code)?;
         self.stream(writer, rows, out, |sink| network.encode_into(data.examples.as_ref(), sink))
@@ -139,8 +147,10 @@ impl<'a> SavedModel<'a> {
         let (own, source) = (model.architecture(), DataSource::new(codes).settings(&self.code_settings));
         own.require_decodable()?;
         let (destination, network) = (self.destination(out, [codes])?, Autoencoder::new(gpu, &model)?.in_model_units());
-        let (channels, ordered) =
-            (own.code().channels(), DataSettings { layout: Some(Layout::Nchw), ..self.code_settings.clone() });
+        let (channels, ordered) = (
+            own.shape_at(Port::Indices).channels(),
+            DataSettings { layout: Some(Layout::Nchw), ..self.code_settings.clone() },
+        );
         let size =
             if own.takes_any_size() { source.clone().settings(&ordered).array_size(channels, None)? } else { None };
         let code = size.map_or(own.code(), |size| own.code().with_size(size));
@@ -149,11 +159,15 @@ impl<'a> SavedModel<'a> {
             let (asked, needed, held) = (own.input, own.code(), layers.input);
             return Err(Error::Data(format!("the codes are {code}, which hold {held}; {asked} needs {needed}")));
         }
+        let (is_discrete, code) = (own.codebook_size().is_some(), layers.shape_at(Port::Indices));
         let values = source.codes(code.values())?;
         let (rows, fitted) = (values.dims()[0], model.fitted_to(layers.input)?);
         let examples = Examples::from_floats(code, values.into_values())?;
         let writer = destination.examples(rows, layers.output(), fitted.preprocessing().output())?;
-        self.stream(writer, rows, out, |sink| network.decode_into(&examples, sink))
+        self.stream(writer, rows, out, |sink| match is_discrete {
+            true => network.decode_indices_into(&examples, sink),
+            false => network.decode_into(&examples, sink),
+        })
     }
 
     /// Writes the output for each example, in the data's own units.

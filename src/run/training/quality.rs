@@ -10,12 +10,13 @@ use crate::data::{Scaling, is_in_unit_range};
 use crate::network::{Autoencoder, Evaluation, Forward, loss_terms};
 use crate::recipe::{Activation, Loss, Noise};
 use crate::report::{Pca, error_of_mean};
+use crate::run::CodeQuality;
 use crate::run::Fidelity;
 use crate::train::{Rows, corrupt};
 use crate::{Error, Result};
 
 /// The most rows and values that the model and its baselines are compared on.
-const JUDGED: (usize, usize) = (10_000, 1 << 26);
+pub(super) const JUDGED: (usize, usize) = (10_000, 1 << 26);
 /// The most rows and values that are looked at to explain a failure.
 const EXAMINED: (usize, usize) = (256, 1 << 22);
 /// Values whose variance lies outside this range are hard to learn at the usual rates.
@@ -77,14 +78,16 @@ impl Quality {
             _ => Ok(()),
         };
         let mean = comparable().and_then(|()| error_of_mean(setup.training.wanted(), rows.wanted(), settings.seed));
-        let pca = comparable().and_then(|()| match rows.targets {
-            Some(_) => Err(Error::Report("PCA gives its input back, but this model has separate targets".into())),
-            None => {
-                Pca::fit(setup.training.wanted(), layers.code().values(), settings.seed)?.squared_error(rows.wanted())
-            }
-        });
-        let (mean, pca) =
-            (attempt(skipped, "The comparison with the mean", mean), attempt(skipped, "The comparison with PCA", pca));
+        let pca = || {
+            comparable().and_then(|()| match rows.targets {
+                Some(_) => Err(Error::Report("PCA gives its input back, but this model has separate targets".into())),
+                None => Pca::fit(setup.training.wanted(), layers.code().values(), settings.seed)?
+                    .squared_error(rows.wanted()),
+            })
+        };
+        let mean = attempt(skipped, "The comparison with the mean", mean);
+        // A sparse or discrete code has a baseline of its own size.
+        let pca = if CodeQuality::suits(layers) { None } else { attempt(skipped, "The comparison with PCA", pca()) };
         let unit = model.preprocessing().output().error_unit().unwrap_or(1.0);
         let noise = settings.regularisers.noise.filter(|_| rows.targets.is_none() && comparable().is_ok());
         let denoising = noise.map(|noise| Denoising::measure(network, &rows, noise, unit));

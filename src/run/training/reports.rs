@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::history::History;
 use super::pictures;
 use super::previews::curve_by_step;
+use super::quality::JUDGED;
 use super::rows::within;
 use super::setup::Setup;
 use super::skipping::attempt;
@@ -16,6 +17,7 @@ use crate::model::Model;
 use crate::network::{Accuracy, Autoencoder};
 use crate::recipe::Loss;
 use crate::report::{FillCheck, Levels, Picture, code_map, column_panels, image_rows, loss_curve, reconstructions};
+use crate::run::CodeQuality;
 use crate::run::files::{Beside, RunFiles};
 use crate::run::images::{image_shape, in_own_units, values};
 use crate::train::Rows;
@@ -35,6 +37,9 @@ pub struct Reports {
     /// How well a table's predictor fills hidden cells of the same rows.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub filling: Option<FillCheck>,
+    /// The figures of a sparse or a discrete code, on the same rows.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub code: Option<CodeQuality>,
     /// A classifier's accuracy on the held-out rows, or on training rows if none are held out.
     pub classification: Option<Accuracy>,
     /// After adaptation or several tasks, how each model does beside one that was trained alone.
@@ -72,6 +77,11 @@ impl Reports {
             let donors = setup.held_out.as_ref().map(|_| setup.training.inputs.as_ref());
             let check = FillCheck::measure(&network, rows.inputs.as_ref(), donors);
             reports.filling = attempt(&mut reports.skipped, "The trial of filling", check);
+        }
+        if CodeQuality::suits(model.architecture()) {
+            let judged = rows.spread(within(JUDGED, model.architecture().input.values()));
+            let code = judged.and_then(|it| CodeQuality::measure(&network, &setup.training, &it, &mut reports.skipped));
+            reports.code = attempt(&mut reports.skipped, "The use of the code", code);
         }
         if model.architecture().head.is_some() {
             let accuracy = supervision::accuracy(model, network.weights(), rows);
@@ -150,6 +160,7 @@ fn curve(model: &Model, history: &History, phase: usize, pca: Option<f64>) -> Re
             loss_curve("loss", &training, &held_out, None)
         }
         _ if model.recipe().predictor().is_some() => loss_curve("loss", &training, &held_out, None),
+        _ if model.architecture().vector_quantiser().is_some() => loss_curve("loss", &training, &held_out, None),
         Loss::Mse => loss_curve("squared error", &training, &held_out, pca.map(|level| (pca_name.as_str(), level))),
         loss => loss_curve(loss.name(), &training, &held_out, None),
     }

@@ -40,6 +40,6 @@ impl Rows {
 }
 
 /// How many rows of `width` values stay within a limit on rows and one on values.
-pub(super) fn within((rows, values): (usize, usize), width: usize) -> usize {
+pub(in crate::run) fn within((rows, values): (usize, usize), width: usize) -> usize {
     rows.min(values / width)
 }

@@ -103,7 +103,11 @@ impl Setup {
 /// Whether a model's output starts at the mean: where its weights are new, and the run chose how to scale its data.
 fn is_centred(job: &Training, model: &Model) -> bool {
     let is_new = job.init.is_none() && job.recipe.model().is_none() && model.recipe().pretrain.is_none();
-    is_new && (model.recipe().data.scaling == Some(Scaling::Auto) || !model.architecture().columns.is_empty())
+    let is_dictionary = model.architecture().dictionary().is_some();
+    is_new
+        && (model.recipe().data.scaling == Some(Scaling::Auto)
+            || !model.architecture().columns.is_empty()
+            || is_dictionary)
 }
 
 fn validation(job: &Training, model: &Model, reading: &DataSettings, monitor: &dyn Monitor) -> Result<Option<Rows>> {

@@ -3,6 +3,6 @@
 use crate::Result;
 
 /// The report, or else a sentence in `skipped` on why there is none.
-pub(super) fn attempt<T>(skipped: &mut Vec<String>, what: &str, result: Result<T>) -> Option<T> {
+pub(in crate::run) fn attempt<T>(skipped: &mut Vec<String>, what: &str, result: Result<T>) -> Option<T> {
     result.map_err(|reason| skipped.push(format!("{what} is skipped: {reason}."))).ok()
 }

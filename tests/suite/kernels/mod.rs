@@ -10,5 +10,6 @@ mod known;
 mod pieces;
 pub mod products;
 pub mod resampling;
+pub mod sparse;
 pub mod stencils;
 pub mod values;

@@ -10,7 +10,7 @@ use naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};
 
 use crate::kernels::case::Case;
 use crate::kernels::products::{Extents, FORMS, product_of, tiles};
-use crate::kernels::{axes, batches, resampling, stencils, values};
+use crate::kernels::{axes, batches, resampling, sparse, stencils, values};
 
 /// Every adapter that has the type can also unpack it from words.
 const F16: Capabilities = Capabilities::SHADER_FLOAT16.union(Capabilities::SHADER_FLOAT16_IN_FLOAT32);
@@ -99,6 +99,7 @@ fn ranking_shaders(target: Target) -> HashSet<Shader> {
     let graph = Graph::new();
     let mut case = Case::new(&graph, 0);
     axes::gathers_and_ranks(&mut case, Extents::Odd);
+    Extents::BOTH.into_iter().for_each(|extents| sparse::small_products(&mut case, extents));
     case.plan(&target).dispatches.into_iter().map(|dispatch| dispatch.shader).collect()
 }
 

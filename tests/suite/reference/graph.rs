@@ -109,6 +109,7 @@ fn apply(op: &Op, inputs: &[&Values], extent: &dyn Fn(&Extent) -> usize) -> Valu
         }
         Op::Gather { axis } => x.gather(*axis, other),
         Op::TopK(count) => x.top_k(*count),
+        Op::Scatter(columns) => x.scatter(1, other, *columns),
         Op::Conv(geometry) => image(&|x, weight| {
             x.conv(&weight.ungrouped(x.columns() / weight.columns()), &window(geometry, size(inputs[0])))
         }),

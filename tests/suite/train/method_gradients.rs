@@ -79,8 +79,8 @@ pub fn tensors(model: &Model) -> Tensors {
 pub fn assert_follows(model: &Model, found: &(f32, Weights), cost: impl Fn(&Tensors) -> f64, tolerance: f64) {
     let tensors = tensors(model);
     assert_close("the cost", &[found.0], &[cost(&tensors)], tolerance);
-    for (name, at) in &tensors {
-        let wanted = slopes(at, |moved| {
+    for name in model.architecture().tensors().iter().filter(|tensor| tensor.trainable).map(|tensor| &tensor.name) {
+        let wanted = slopes(&tensors[name], |moved| {
             let mut tensors = tensors.clone();
             tensors.insert(name.clone(), moved.clone());
             cost(&tensors)

@@ -6,7 +6,7 @@ mod feeding;
 mod half_precision;
 mod loop_over_rows;
 mod method_effects;
-mod method_gradients;
+pub mod method_gradients;
 mod optimizers;
 mod randomness;
 mod repeatability;

@@ -1,0 +1,5 @@
+//! Sparse and discrete codes.
+
+mod dictionaries;
+mod discrete;
+mod sparsify;
