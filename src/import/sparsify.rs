@@ -53,7 +53,7 @@ pub(super) fn import(folder: &Path) -> Result<(Model, Vec<PathBuf>)> {
     recipe.model.encoder = vec![Layer::dense(units), Layer::new("top_k").with("k", PerAxis::from(config.k))];
     let layers = recipe.architecture(Shape::Features(features))?;
     let own = layers.dictionary().ok_or_else(|| Error::Recipe("the `top-k` recipe is no dictionary".into()))?;
-    let mut weights = Weights::from([(own.idle_steps.into(), Array::from_fn([units], || 0.0))]);
+    let mut weights = Weights::from([(own.idle_rows.into(), Array::from_fn([units], || 0.0))]);
     let names = [Some(own.weight), own.bias, own.directions, Some(own.pre_bias)].into_iter().flatten();
     for (name, theirs) in names.zip(TENSORS) {
         let array = found.remove(theirs).ok_or_else(|| Error::Model(format!("{WEIGHTS_FILE} has no `{theirs}`")))?;

@@ -6,8 +6,8 @@ use crate::{Array, Error, Result, Weights};
 
 /// The vector that a dictionary subtracts from its input, and adds to its output.
 pub(crate) const PRE_BIAS: &str = "pre_bias";
-/// For each of a dictionary's units, the steps since it last fired.
-pub(crate) const IDLE_STEPS: &str = "idle_steps";
+/// For each of a dictionary's units, the rows of the batches since it last fired.
+pub(crate) const IDLE_ROWS: &str = "idle_rows";
 /// The entries of a `vq` layer, and how often each is chosen of late, where 1 is a fair share.
 pub(crate) const CODEBOOK: &str = "codebook";
 pub(crate) const USAGE: &str = "usage";
@@ -34,7 +34,7 @@ pub(crate) struct Dictionary<'a> {
     pub weight: &'a str,
     pub bias: Option<&'a str>,
     pub pre_bias: &'a str,
-    pub idle_steps: &'a str,
+    pub idle_rows: &'a str,
     /// The decoder's `[units, features]`, which a classifier may lack.
     pub directions: Option<&'a str>,
 }
@@ -63,7 +63,7 @@ impl Architecture {
             weight: dense.tensor("weight")?,
             bias: dense.tensor("bias"),
             pre_bias: dense.tensor(PRE_BIAS)?,
-            idle_steps: dense.tensor(IDLE_STEPS)?,
+            idle_rows: dense.tensor(IDLE_ROWS)?,
             directions: self.decoder().first().and_then(|stage| stage.tensor("weight")),
         })
     }

@@ -3,7 +3,7 @@
 use super::build::trace_list;
 use super::{Activation, Decoder, Recipe};
 use crate::Result;
-use crate::nn::codes::{IDLE_STEPS, PRE_BIAS};
+use crate::nn::codes::{IDLE_ROWS, PRE_BIAS};
 use crate::nn::{Initial, MaxNorm, Port, Role, Scope, TensorSpec, Value};
 
 impl Recipe {
@@ -26,7 +26,7 @@ impl Recipe {
             let first = own.graph().tensors.len();
             let scores = module.forward(own, x.flatten(1) - pre_bias())?;
             own.graph_mut().tensors[first..].rotate_left(1);
-            own.statistic(IDLE_STEPS, [scores.size(1)], Initial::Constant(0.0));
+            own.statistic(IDLE_ROWS, [scores.size(1)], Initial::Constant(0.0));
             Ok(("dense", Role::Weights, scores))
         });
         let scores = scores.map_err(|error| dense.blame("encoder.0", error))?;

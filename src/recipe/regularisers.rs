@@ -38,7 +38,7 @@ pub struct Regularisers {
     /// Times the squared error with which a dictionary's dead units give what the living ones leave unexplained.
     #[serde(skip_serializing_if = "is_default")]
     pub revival: f32,
-    /// After how many steps without firing a unit counts as dead; 50 by default.
+    /// After how many examples without firing a unit counts as dead; by default 300 times the units over `k`.
     pub dead_after: Option<u32>,
     /// Times the squared distance from the input of a `vq` layer to its entry; 0.25 by default.
     pub commitment: Option<f32>,

@@ -5,15 +5,15 @@ use crate::graph::Tensor;
 use crate::network::{Forward, Pass};
 use crate::recipe::Regularisers;
 
-/// The steps without firing after which a unit is dead, unless the recipe says otherwise.
-const DEAD_AFTER: u32 = 50;
+/// Unless the recipe says otherwise, a unit is dead after so many rows that an average one would have fired this often.
+const MISSED_TURNS: f32 = 300.0;
 /// The most dead units that learn from one row. Each costs as much as a living one.
 const MOST_REVIVED: usize = 8;
 /// They are chosen among one in so many units, or among at least this many.
 const CANDIDATE_SHARE: usize = 32;
 const LEAST_CANDIDATES: usize = 32;
 
-/// Counts the steps since each unit fired, and gives the weighted error with which each row's strongest dead units
+/// Counts the rows since each unit fired, and gives the weighted error with which each row's strongest dead units
 /// give what `output` lacks of `target`. `forward` has made that output.
 pub(super) fn loss<'g>(
     settings: &Regularisers,
@@ -28,12 +28,15 @@ pub(super) fn loss<'g>(
     let (code, graph, rows) = (dictionary.code, pass.graph(), output.rows());
 
     let (values, positions) = (forward.node(pass, code.values)?, forward.node(pass, code.positions)?);
-    let (has_fired, idle) = (values.sparse_column_sums(positions, code.units), pass.statistic(dictionary.idle_steps)?);
-    idle.assign(has_fired.select(0.0, idle + f32::from(pass.starts_batch)));
+    let (has_fired, idle) = (values.sparse_column_sums(positions, code.units), pass.statistic(dictionary.idle_rows)?);
+    // A count of zero in a later slice means that the unit has fired in this batch.
+    let counted = if pass.starts_batch { idle + rows as f32 } else { idle.select(idle + rows as f32, 0.0) };
+    idle.assign(has_fired.select(0.0, counted));
 
     // The counts from before the step, so that all slices of a batch agree.
-    let idle = pass.weight(dictionary.idle_steps)?.reshape([1, code.units]);
-    let positions = strongest_dead(forward.node(pass, code.scores)?, idle, settings.dead_after.unwrap_or(DEAD_AFTER));
+    let idle = pass.weight(dictionary.idle_rows)?.reshape([1, code.units]);
+    let dead_after = settings.dead_after.map_or(MISSED_TURNS * code.units as f32 / code.k as f32, |rows| rows as f32);
+    let positions = strongest_dead(forward.node(pass, code.scores)?, idle, dead_after);
 
     // Taking these values from the scores would make the encoder's gradient dense.
     let centred = forward.node(pass, 0)?.channels_first().flatten() - pass.weight(dictionary.pre_bias)?;
@@ -49,9 +52,9 @@ pub(super) fn loss<'g>(
 
 /// For each row, the dead units with the highest `scores`. Where too few are above zero there is no entry, so that a
 /// healthy dictionary pays little.
-fn strongest_dead<'g>(scores: Tensor<'g>, idle: Tensor<'g>, dead_after: u32) -> Tensor<'g> {
+fn strongest_dead<'g>(scores: Tensor<'g>, idle: Tensor<'g>, dead_after: f32) -> Tensor<'g> {
     let (rows, units) = (scores.rows(), scores.columns());
-    let is_dead = idle.greater(dead_after as f32 - 0.5);
+    let is_dead = idle.greater(dead_after - 0.5);
     // Ranking all units again would cost as much as the code did. If more are dead than this, they take turns by lot.
     let count = (units / CANDIDATE_SHARE).max(LEAST_CANDIDATES).min(units);
     let lots = scores.graph().indices([1, units], units).hash(idle.to_word()).uniform(1).reshape([1, units]);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use autoenc::gpu::Gpu;
 use autoenc::train::{Reconstruction, Slice, Trainer};
-use autoenc::{Array, Examples, Model, Random, Shape};
+use autoenc::{Array, Autoencoder, Examples, Model, Random, Shape};
 
 use crate::device::gpu;
 use crate::gradients::models::check;
@@ -16,7 +16,7 @@ use crate::train::method_gradients::{
 };
 use crate::train::{model, steps};
 
-pub const ENCODER: &str = "model.encoder = [{ type = 'dense', units = 24 }, { type = 'top_k', k = 3 }]\n";
+const ENCODER: &str = "model.encoder = [{ type = 'dense', units = 24 }, { type = 'top_k', k = 3 }]\n";
 const FEATURES: usize = 16;
 const DIRECTIONS: usize = 32;
 
@@ -70,7 +70,7 @@ fn only_one_product_of_a_step_is_dense() {
 fn dead_units_learn_what_the_living_leave_unexplained() {
     let is_dead = |unit: usize| unit.is_multiple_of(4);
     let model = scrambled(&format!("model.input = [5]\n{ENCODER}train.revival = 0.5"));
-    let model = changed(&model, "encoder.0.idle_steps", |unit, _| if is_dead(unit) { 50.0 } else { 49.0 });
+    let model = changed(&model, "encoder.0.idle_rows", |unit, _| if is_dead(unit) { 2400.0 } else { 2399.0 });
     let (batch, objective) = (batch(&model), Reconstruction::new(model.architecture(), &model.recipe().train));
     let (x, start) = (Values::from(&batch), crate::train::method_gradients::tensors(&model));
 
@@ -89,13 +89,13 @@ fn dead_units_learn_what_the_living_leave_unexplained() {
 
 #[test]
 fn a_restored_or_sliced_run_knows_which_units_are_dead() {
-    let settings = "train = { revival = 0.5, dead_after = 2, batch_size = 8, learning_rate = 0.01 }";
+    let settings = "train = { revival = 0.5, dead_after = 16, batch_size = 8, learning_rate = 0.01 }";
     let model = model(&format!("model.input = [4]\n{ENCODER}{settings}"));
     let [mut whole, mut resumed] = [0; 2].map(|_| trainer(&gpu(), &model));
     steps(&mut whole, 4);
     let state = whole.state().unwrap();
-    let idle = state.weights["encoder.0.idle_steps"].values();
-    assert!(idle.contains(&0.0) && idle.contains(&4.0), "{idle:?}");
+    let idle = state.weights["encoder.0.idle_rows"].values();
+    assert!(idle.contains(&0.0) && idle.contains(&32.0), "{idle:?}");
     resumed.restore(&state).unwrap();
     assert_eq!(steps(&mut resumed, 9), steps(&mut whole, 9));
     assert_eq!(resumed.state().unwrap(), whole.state().unwrap());
@@ -105,6 +105,25 @@ fn a_restored_or_sliced_run_knows_which_units_are_dead() {
     steps(&mut sliced, 4);
     let found = sliced.state().unwrap().weights;
     state.weights.iter().for_each(|(name, array)| assert_close(found[name].values(), array.values(), 1e-4));
+}
+
+#[test]
+fn revival_brings_dead_units_back() {
+    let data = Arc::new(planted(1000).0);
+    let [without, with] = [0, 1].map(|weight| {
+        let settings = format!("revival = {weight}, batch_size = 100, epochs = 30, learning_rate = 0.02");
+        let model = model(&format!("model.input = [{FEATURES}]\n{ENCODER}train = {{ {settings}, dead_after = 500 }}"));
+        let model = model.starting_at_mean(data.as_ref()).unwrap();
+        // Half of the units are too weak ever to be chosen.
+        let model =
+            changed(&model, "encoder.0.weight", |at, value| value * if at < 12 * FEATURES { 1e-3 } else { 1.0 });
+        let model = changed(&model, "encoder.0.bias", |unit, _| if unit < 12 { 0.0 } else { 0.3 });
+        let weights = Trainer::new(&gpu(), &model, data.clone(), None).unwrap().finish().unwrap();
+        let network = Autoencoder::new(&gpu(), &model.with_weights(weights).unwrap()).unwrap();
+        let codes = network.encode(data.as_ref()).unwrap();
+        (0..24).filter(|&unit| codes.rows().all(|code| code[unit] == 0.0)).count()
+    });
+    assert!(without >= 6 && with <= 2, "{without} are dead without it, and {with} with it");
 }
 
 #[test]
