@@ -73,6 +73,10 @@ impl Stream {
         window: usize,
         settings: &TrainSettings,
     ) -> Result<Self> {
+        if model.preprocessing().input.series.is_some() {
+            let mend = "score the new rows to see their drift, and train from this model to learn them";
+            return Err(Error::Model(format!("a model of a time series does not follow a stream; {mend}")));
+        }
         if window.min(data.len()) < LEAST_WINDOW {
             return Err(Error::Data(format!("a window and a stream need at least {LEAST_WINDOW} rows")));
         }
@@ -145,7 +149,7 @@ fn scores_rows(model: &Model) -> bool {
 }
 
 /// The Mann-Whitney test, which asks nothing of the errors' distribution.
-fn shift(before: &[f32], now: &[f32]) -> Option<Shift> {
+pub(super) fn shift(before: &[f32], now: &[f32]) -> Option<Shift> {
     let (effect, [m, n]) = (auroc(before, now)? - 0.5, [before.len() as f64, now.len() as f64]);
     let standard_error = ((m + n + 1.0) / (12.0 * m * n)).sqrt();
     (effect.abs() > LEAST_EFFECT.max(SURE * standard_error)).then_some(if effect > 0.0 {

@@ -32,6 +32,8 @@ mod neighbours;
 mod postings;
 mod postings_file;
 mod prototypes;
+#[cfg(feature = "report")]
+pub(crate) mod series;
 mod sieve;
 #[cfg(feature = "report")]
 mod zero_shot;
@@ -50,6 +52,7 @@ pub(crate) use hybrid_search::best;
 pub use index::Index;
 pub use neighbours::{Hit, nearest, precision_curve};
 pub use prototypes::Prototypes;
+pub use series::Symptom;
 #[cfg(feature = "report")]
 pub(crate) use {
     error_map::{Compared, ErrorMap, compare_images},

@@ -60,6 +60,12 @@ pub trait Dataset: Send + Sync {
         false
     }
 
+    /// Its examples as windows over a time series, if that is what they are. Training then holds out the latest.
+    #[cfg(feature = "files")]
+    fn windows(&self) -> Option<super::Windows> {
+        None
+    }
+
     /// Writes example `row` to `out` in channel, height, width order. `out` has exactly its size, at any alignment.
     ///
     /// A data set that varies its examples, such as random patches, must depend on `row` and `draw` alone. Training

@@ -167,6 +167,11 @@ impl<D: Deref<Target: Dataset> + Send + Sync> Dataset for Subset<D> {
         self.whole.is_fixed()
     }
 
+    #[cfg(feature = "files")]
+    fn windows(&self) -> Option<super::Windows> {
+        self.whole.windows().map(|windows| windows.pick(&self.rows))
+    }
+
     fn read(&self, row: usize, draw: u64, out: &mut [u8]) -> Result<()> {
         self.whole.read(self.place(row)?, draw, out)
     }

@@ -12,6 +12,7 @@ mod read;
 mod roles;
 mod scaled;
 mod schema;
+pub(crate) mod series;
 mod settings;
 #[cfg(feature = "files")]
 mod sparse;
@@ -43,6 +44,9 @@ pub use scaled::Scaled;
 #[cfg(feature = "files")]
 pub(crate) use schema::likeliest;
 pub use schema::{Column, DecimalMark, FromDates, LeftOut, Schema};
+pub use series::SeriesForm;
+#[cfg(feature = "files")]
+pub use series::Windows;
 pub use settings::{DataSettings, Fit, Layout, Scaling};
 #[cfg(feature = "files")]
 pub(crate) use sparse::SparseRows;

@@ -65,6 +65,9 @@ pub struct Transform {
     pub takes_non_finite: bool,
     /// The columns of a table.
     pub table: Option<Schema>,
+    /// The windows of a time series, and its columns.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub series: Option<super::SeriesForm>,
     /// The words of a corpus.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub vocabulary: Option<Vocabulary>,
@@ -149,7 +152,7 @@ impl Transform {
     /// Whether errors are stated in the data's own units, although the model has others. That is so where nobody
     /// asked for a particular scaling. A table's columns have no common unit.
     pub(crate) fn is_transparent(&self) -> bool {
-        self.scaling == Some(Scaling::Auto) && self.table.is_none()
+        self.scaling == Some(Scaling::Auto) && self.table.is_none() && self.series.is_none()
     }
 
     /// What takes a squared error from the model's units to those in which it is stated, if one factor does.
@@ -193,6 +196,7 @@ impl Transform {
 
     /// Checks that this can describe examples of `shape`.
     pub fn validate(&self, shape: Shape) -> Result<()> {
+        self.validate_series(shape)?;
         let damaged = |fault: String| Err(Error::Model(format!("the stored preprocessing is damaged: {fault}")));
         if ![0, 1, shape.channels(), shape.values()].contains(&self.scales.len()) {
             return damaged(format!("it has {} scales for the shape {shape}", self.scales.len()));

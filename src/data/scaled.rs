@@ -68,6 +68,11 @@ impl<D: Deref<Target: Dataset> + Send + Sync> Dataset for Scaled<D> {
         self.source.text(row)
     }
 
+    #[cfg(feature = "files")]
+    fn windows(&self) -> Option<super::Windows> {
+        self.source.windows().filter(|_| self.is_ready)
+    }
+
     fn read(&self, row: usize, draw: u64, out: &mut [u8]) -> Result<()> {
         if self.is_ready {
             return self.source.read(row, draw, out);

@@ -33,6 +33,11 @@ pub struct DataSettings {
     /// The `[red, green, blue]` behind transparent pixels and around padded images; white by default.
     pub background: Option<[u8; 3]>,
 
+    /// Reads a table or an array as a time series, in windows of this many rows.
+    pub series: Option<usize>,
+    /// The column that holds a series' time; `""` for none.
+    pub time: Option<String>,
+
     /// The column that names each row; `""` for none.
     pub id: Option<String>,
     /// The column that holds each row's class; `""` for none.
@@ -175,6 +180,8 @@ impl DataSettings {
                 self.white.is_some_and(|white| !(white as f32).is_normal() || white < 0.0),
                 "`data.white` must be above 0",
             ),
+            (!matches!(self.series, None | Some(4..=65_536)), "`data.series` must be from 4 to 65,536 rows"),
+            (self.time.is_some() && self.series.is_none(), "`data.time` would have no effect without `data.series`"),
             (self.words == Some(0), "`data.words` must be at least 1"),
             (!matches!(self.window, None | Some(1..=1000)), "`data.window` must be from 1 to 1,000"),
             (self.window.is_some() && !of_words, "`data.window` would have no effect without `unit = \"word\"`"),

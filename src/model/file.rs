@@ -44,7 +44,7 @@ impl Model {
         let usual = self.usual_errors.iter().map(|usual| ("usual_errors".into(), serde_json::json!(usual).to_string()));
         let graph = serde_json::to_string(&self.architecture).unwrap_or_default();
         let own = [("recipe", self.recipe.to_full_toml()), ("preprocessing", preprocessing), (GRAPH, graph)];
-        usual.chain(own.map(|(key, text)| (key.into(), text))).collect()
+        usual.chain(self.sensor_metadata()).chain(own.map(|(key, text)| (key.into(), text))).collect()
     }
 
     /// The model in a container that holds its [`metadata`](Self::metadata) and no tensors but its weights.
@@ -73,6 +73,7 @@ impl Model {
         let usual_errors = usual_errors.transpose().map_err(|error| unreadable("list of usual errors", &error))?;
         let mut model =
             Self { weights: container.tensors.into(), usual_errors, ..model }.with_preprocessing(preprocessing)?;
+        model.read_sensors(&container.metadata).map_err(|error| unreadable("list of usual sensors", &error))?;
         model.architecture.columns = columns.unwrap_or(model.architecture.columns);
         Ok(model)
     }

@@ -9,10 +9,13 @@ pub(crate) mod onnx;
 pub(crate) mod sparsify;
 mod start;
 mod usual_errors;
+mod usual_sensors;
 mod wgsl;
 
 pub use file::weights_from_bytes;
 pub use usual_errors::UsualErrors;
+#[cfg(feature = "report")]
+pub(crate) use usual_sensors::{UsualFlats, UsualSensor};
 
 use std::sync::Arc;
 
@@ -31,6 +34,8 @@ pub struct Model {
     architecture: Architecture,
     weights: Arc<Weights>,
     preprocessing: Preprocessing,
+    /// For a series, what its usual errors are measured by. It counts only beside those.
+    usual_sensors: Vec<usual_sensors::UsualSensor>,
     usual_errors: Option<UsualErrors>,
 }
 
@@ -70,6 +75,7 @@ impl Model {
             architecture,
             weights: Arc::default(),
             preprocessing: Preprocessing::default(),
+            usual_sensors: Vec::new(),
             usual_errors: None,
         })
     }

@@ -24,6 +24,9 @@ impl Recipe {
         if let Some(vocabulary) = preprocessing.input.vocabulary.as_ref().filter(|_| targets.is_none()) {
             return Self::for_text(vocabulary.unit, input, data.len());
         }
+        if preprocessing.input.series.is_some() {
+            return Self::for_series(input, data.len());
+        }
         // A table's later rows may well lie outside the range of the first ones.
         let is_bounded =
             preprocessing.output().table.is_none() && is_in_unit_range(&preprocessing.output().scaled(wanted))?;
@@ -62,7 +65,7 @@ impl Recipe {
         Ok(recipe)
     }
 
-    fn schedule_for(&mut self, input: Shape, rows: usize) -> Result<()> {
+    pub(super) fn schedule_for(&mut self, input: Shape, rows: usize) -> Result<()> {
         // A multiplication and an addition, forward and for each of two gradients.
         let predicting =
             self.predictor().iter().flat_map(|it| it.tensors(input.values())).map(|it| it.values()).sum::<usize>();

@@ -20,6 +20,7 @@ mod draft;
 mod edit;
 mod fields;
 mod for_data;
+mod for_series;
 mod hybrid;
 mod layer;
 mod learners;

@@ -6,7 +6,7 @@ use plotters::coord::combinators::{IntoLogRange, LogCoord};
 use plotters::coord::ranged1d::{KeyPointHint, NoDefaultFormatting, Ranged, ValueFormatter};
 use plotters::coord::types::RangedCoordf64;
 
-use super::finite_range;
+use super::{calendar, finite_range};
 
 const MOST_TICKS: usize = 9;
 /// The room left at each end, as a share of the values' spread.
@@ -26,6 +26,8 @@ enum Spacing {
     /// Even, with ticks at whole numbers only.
     Whole,
     Logarithmic,
+    /// Even, in seconds since 1970.
+    Dates,
 }
 
 impl Axis {
@@ -65,6 +67,13 @@ impl Axis {
         Self { most_ticks, ..self }
     }
 
+    /// An axis of seconds since 1970, with ticks at round times.
+    pub(super) fn dates(values: impl IntoIterator<Item = f64>) -> Self {
+        let (low, high) = finite_range(values).unwrap_or_default();
+        let padding = ((high - low) * PADDING / 4.0).max(1e-3);
+        Self { low: low - padding, high: high + padding, spacing: Spacing::Dates, most_ticks: MOST_TICKS }
+    }
+
     pub(super) fn is_logarithmic(&self) -> bool {
         self.spacing == Spacing::Logarithmic
     }
@@ -74,10 +83,14 @@ impl Axis {
     }
 
     fn ticks(&self) -> Vec<f64> {
+        if self.spacing == Spacing::Dates {
+            return calendar::ticks(self.range());
+        }
         if self.is_logarithmic() {
             // plotters marks powers of ten, of which a loss curve often passes only one.
-            let digits: &[f64] = if self.high / self.low > 1000.0 { &[1.0] } else { &[1.0, 2.0, 5.0] };
-            let powers = LogCoord::from((self.low / 10.0..self.high).log_scale()).key_points(MOST_TICKS);
+            let is_crowded = self.high / self.low > 10f64.powf(self.most_ticks as f64 / 3.0);
+            let digits: &[f64] = if is_crowded { &[1.0] } else { &[1.0, 2.0, 5.0] };
+            let powers = LogCoord::from((self.low / 10.0..self.high).log_scale()).key_points(self.most_ticks);
             let ticks = powers.into_iter().flat_map(|power| digits.iter().map(move |digit| digit * power));
             return ticks.filter(|tick| self.range().contains(tick)).collect();
         }
@@ -116,8 +129,8 @@ impl Ranged for Axis {
 }
 
 impl ValueFormatter<f64> for Axis {
-    fn format(value: &f64) -> String {
-        tick_label(*value)
+    fn format_ext(&self, value: &f64) -> String {
+        if self.spacing == Spacing::Dates { calendar::label(*value, self.range()) } else { tick_label(*value) }
     }
 }
 

@@ -13,6 +13,7 @@
 //! ```
 
 mod axis;
+mod calendar;
 mod chart;
 mod codes;
 mod columns;
@@ -24,6 +25,7 @@ mod pca;
 mod picture;
 mod reconstructions;
 mod rounded_pca;
+mod series;
 mod sheets;
 mod sparse;
 
@@ -38,6 +40,7 @@ pub use pca::{Pca, error_of_mean};
 pub use picture::Picture;
 pub use reconstructions::reconstructions;
 pub(crate) use rounded_pca::RoundedPca;
+pub(crate) use series::{Panel, SeriesPlot};
 pub use sheets::{filters, image_grid};
 pub(crate) use sparse::Corpus;
 

@@ -72,18 +72,25 @@ impl Pca {
 
     /// The error of reconstructing each row of `data`.
     pub(crate) fn squared_errors(&self, data: &dyn Dataset) -> Result<Vec<f64>> {
+        let mut errors = Vec::new();
+        self.for_each_residual(data, |residuals, example| {
+            let present = residuals.iter().zip(example).filter(|(_, value)| value.is_finite());
+            errors.push(present.map(|(&residual, _)| f64::from(residual).powi(2)).sum::<f64>());
+        })?;
+        Ok(errors)
+    }
+
+    /// Hands `visit` the residuals of each row of `data`, and the row.
+    pub(crate) fn for_each_residual(&self, data: &dyn Dataset, mut visit: impl FnMut(&[f32], &[f32])) -> Result<()> {
         check_held_out(data, self.mean.len())?;
-        let (decoder, mut errors) = (self.directions.transpose(), Vec::new());
+        let (decoder, width) = (self.directions.transpose(), self.mean.len());
         self.for_each_chunk(data.len(), &|row| data.values(row), |examples| {
             let mut centred = examples.clone();
             centre(&mut centred, &self.mean);
             let residuals = &decoder * (&self.directions * &centred) - centred;
-            errors.extend(residuals.column_iter().zip(examples.column_iter()).map(|(residuals, example)| {
-                let present = residuals.iter().zip(example.iter()).filter(|(_, value)| value.is_finite());
-                present.map(|(&residual, _)| f64::from(residual).powi(2)).sum::<f64>()
-            }));
-        })?;
-        Ok(errors)
+            let pairs = residuals.as_slice().chunks_exact(width).zip(examples.as_slice().chunks_exact(width));
+            pairs.for_each(|(residuals, example)| visit(residuals, example));
+        })
     }
 
     /// The code of each row of `data`, as `[rows, components]`.

@@ -83,8 +83,8 @@ impl Inspection {
         let mut recipe = model.as_ref().map_or_else(|| load_recipe(name), |model| Ok(model.recipe().clone()))?;
         recipe.set_all(overrides)?;
         let layers = recipe.architecture(recipe.model.input.unwrap_or(SAMPLE_SHAPE))?;
-        let schema = model.as_ref().and_then(|model| model.preprocessing().input.table.as_ref());
-        let columns = schema.map_or_else(Vec::new, Schema::roles);
+        let schema = model.as_ref().and_then(|model| model.preprocessing().input.of_rows().table);
+        let columns = schema.as_ref().map_or_else(Vec::new, Schema::roles);
         let found = Self { input_is_assumed: recipe.model.input.is_none(), columns, ..Self::new(&recipe, &layers) };
         let Some((model, data)) = model.zip(data) else { return Ok(found) };
         let files = DataFiles::new(data);

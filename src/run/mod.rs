@@ -25,6 +25,7 @@ mod patch_pca;
 mod plotting;
 mod saved;
 mod search;
+mod series;
 mod sources;
 mod training;
 
@@ -39,6 +40,7 @@ pub use saved::{
     Scored, Scores, Scoring, Written,
 };
 pub use search::{Found, Indexed, Match, Query, Retrieval, RetrievalPrecision, SavedIndex};
+pub use series::{AlarmEpisode, SeriesFindings, Stretch};
 pub use sources::{DataFiles, RecipeSource, load_recipe};
 pub use training::Detection;
 pub use training::{

@@ -150,7 +150,7 @@ pub(super) fn whole_images(stored: &Transform, settings: &DataSettings) -> Trans
 }
 
 /// The `[data]` keys that describe a file and not the model's view of it, so that they may change after training.
-pub(super) const FORM_KEYS: [&str; 14] = [
+pub(super) const FORM_KEYS: [&str; 15] = [
     "white",
     "layout",
     "array",
@@ -162,6 +162,7 @@ pub(super) const FORM_KEYS: [&str; 14] = [
     "decimal",
     "id",
     "label",
+    "time",
     "text",
     "documents",
     "skip_unreadable",

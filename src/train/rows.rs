@@ -56,7 +56,12 @@ impl Rows {
         keeps_classes: bool,
     ) -> Result<(Self, Option<Self>)> {
         let labels = self.labels.as_ref().filter(|_| keeps_classes);
-        match hold_out(self.len(), groups, labels, settings.validation_split, settings.seed) {
+        let at_random = || hold_out(self.len(), groups, labels, settings.validation_split, settings.seed);
+        #[cfg(feature = "files")]
+        let sides = self.inputs.windows().map_or_else(at_random, |windows| windows.split(settings.validation_split));
+        #[cfg(not(feature = "files"))]
+        let sides = at_random();
+        match sides {
             (_, held_out) if held_out.is_empty() => Ok((self.clone(), None)),
             (training, held_out) => Ok((self.pick(training)?, Some(self.pick(held_out)?))),
         }

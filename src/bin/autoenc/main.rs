@@ -6,6 +6,7 @@ mod classify;
 mod codes;
 mod console;
 mod devices;
+mod episodes;
 mod export;
 mod fill;
 mod images;

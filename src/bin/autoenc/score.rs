@@ -41,8 +41,8 @@ pub struct Score {
     /// Write all rows to a .csv or .tsv file from the worst, or their scores to a .npy file
     #[arg(long, short, value_name = "FILE")]
     out: Option<PathBuf>,
-    /// Draw the worst images and their errors, or a table's columns and the cells at fault, to a .png file
-    #[arg(long, value_name = "FILE")]
+    /// Draw the worst images, a table's cells at fault, or a time series and its alarms, to a .png file
+    #[arg(long, visible_alias = "plot", value_name = "FILE")]
     sheet: Option<PathBuf>,
     /// Draw a heat map of each image's errors, at the image's size, to .png files in this folder
     #[arg(long, value_name = "FOLDER")]
@@ -70,7 +70,8 @@ impl Score {
             maps: self.maps.map(|path| Output { path, force: self.force }),
         };
         let found = model.score(&globals.gpu()?, &job)?;
-        console.answer(&found, &describe(&found))
+        let episodes = found.series.as_ref().map(|series| crate::episodes::describe(&found, series, job.top));
+        console.answer(&found, &episodes.unwrap_or_else(|| describe(&found)))
     }
 }
 

@@ -59,6 +59,16 @@ impl<'a> Fitter<'a> {
         Self { plan, labels, inputs: OnceLock::new() }
     }
 
+    /// One for a file of `len` rows, whose training `rows` are settled.
+    pub fn of_rows(plan: &'a Fitting, rows: Vec<usize>, len: usize) -> Self {
+        Self { plan, labels: None, inputs: Chosen { rows, len, names: None }.into() }
+    }
+
+    /// The file that replaces the data's own labels.
+    pub fn labels_file(&self) -> Option<&Path> {
+        self.labels
+    }
+
     /// The rows that will be trained on. The first call is for the inputs.
     pub fn training_rows(&self, facts: RowFacts) -> Result<Vec<usize>> {
         let Fitting { only, validation_split, seed, keeps_classes, .. } = self.plan;

@@ -63,6 +63,7 @@ fn keys_of_kinds(settings: &DataSettings) -> Vec<(&'static str, bool, Kinds)> {
         ("patch", settings.patch.is_some(), images),
         ("patches_per_image", settings.patches_per_image.is_some(), images),
         ("background", settings.background.is_some(), images),
+        ("time", is_named(&settings.time), (&[Table], "tables")),
         ("id", is_named(&settings.id), columns),
         ("label", is_named(&settings.label), columns),
         ("ignore", !settings.ignore.is_empty(), columns),

@@ -11,6 +11,7 @@ mod limits;
 mod listing;
 mod pairs;
 mod scaling;
+mod series;
 mod source;
 mod store;
 mod table;
@@ -66,6 +67,14 @@ impl Request<'_> {
     /// The scaling that is to be worked out, if any is named.
     fn scaling(&self) -> Option<Scaling> {
         self.settings.scaling.or(self.fitter.plan.scaling)
+    }
+
+    /// The same for columns that each have a unit of their own.
+    fn scaling_of_columns(&self) -> Scaling {
+        match self.scaling() {
+            Some(Scaling::Auto) if self.fitter.plan.needs.unit_range => Scaling::MinMax,
+            asked => asked.unwrap_or(Scaling::Standardize),
+        }
     }
 }
 

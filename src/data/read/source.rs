@@ -239,7 +239,12 @@ impl<'a> DataSource<'a> {
         whole: Option<&Preprocessing>,
     ) -> Result<Data> {
         self.settings.validate()?;
+        let window = super::series::window(request);
         let (mut inputs, targets) = match (&self.typed, &self.targets) {
+            (None, None) if let Some(window) = window => (super::series::read(request, window)?, None),
+            _ if window.is_some() => {
+                return Err(fault(request.path, "a series is one table or array, without targets"));
+            }
             (Some(_), Some(path)) => return Err(fault(path, "typed text takes no targets")),
             (Some(texts), None) => (text::read(request, Corpus { texts: texts.clone(), ..Corpus::default() })?, None),
             (None, None) => (read_one(request)?, None),
@@ -253,7 +258,7 @@ impl<'a> DataSource<'a> {
                 read_pair(sides[0], sides[1]).map(|(inputs, targets)| (inputs, Some(targets)))?
             }
         };
-        if let Some(path) = &self.labels {
+        if let Some(path) = self.labels.as_ref().filter(|_| window.is_none()) {
             inputs.labels = Some(labels_from(path, inputs.facts())?);
             inputs.notes.retain(|note| !note.starts_with(array::LABELS_FOUND));
         }

@@ -11,6 +11,7 @@ mod own_size;
 mod recognising;
 mod sampling;
 mod scoring;
+mod series;
 mod stacks;
 
 use std::path::{Path, PathBuf};
@@ -113,7 +114,7 @@ impl<'a> SavedModel<'a> {
                 "the images differ in size, so no array can hold their codes; encode those of one size together";
             return Err(Error::Data(format!("{}: {cause}", data.display())));
         }
-        let (data, network) = (fitted.open(&files)?, Autoencoder::new(gpu, &self.model)?);
+        let (data, network) = (fitted.open(&files)?.by_row(), Autoencoder::new(gpu, &self.model)?);
         let (rows, (layers, code)) = (data.examples.len(), network.encoder_for(data.examples.shape())?);
         let own = self.model.architecture().code();
         if code.size().is_some() && code != own && code.values() == own.values() && !destination.takes_an_array() {
@@ -188,6 +189,9 @@ impl<'a> SavedModel<'a> {
         }
         let fitted = self.fitted(&DataFiles::new(data), false)?;
         let (data, output) = (fitted.open(&DataFiles::new(data))?, fitted.model.architecture().output());
+        if let Some(windows) = data.examples.windows() {
+            return self.reconstruct_series(gpu, (&data, &windows), destination, out);
+        }
         let rows = data.examples.len();
         let writer = destination.rows_of(&data).examples(rows, output, fitted.model.preprocessing().output())?;
         self.stream(writer, rows, out, |sink| network.reconstruct_into(data.examples.as_ref(), sink))

@@ -39,7 +39,7 @@ pub struct Scoring {
     pub top: usize,
     /// A table of all rows from the worst, or an array of their scores in the data's order.
     pub out: Option<Output>,
-    /// A picture of the worst images with their errors, or of a table's columns with the cells at fault.
+    /// A picture of the worst images, of a table's cells at fault, or of a time series and its alarms.
     pub sheet: Option<Output>,
     /// A folder for a heat map of each image's errors.
     pub maps: Option<Output>,
@@ -79,6 +79,9 @@ pub struct Scores {
     pub auroc_of_neighbours: Option<f64>,
     /// The worst rows, worst first.
     pub worst: Vec<Scored>,
+    /// For a time series, its episodes and its drift.
+    #[serde(flatten)]
+    pub series: Option<crate::run::SeriesFindings>,
 }
 
 /// One of the worst rows.
@@ -123,6 +126,9 @@ impl SavedModel<'_> {
         }
         let (data, network) = (self.open(&job.data)?, Autoencoder::new(gpu, &self.model)?);
         let maps = self.stage_maps(&network, job)?;
+        if let Some(windows) = data.examples.windows() {
+            return self.score_series(&network, job, &windows, [table, sheet]);
+        }
         let normal = self.normal_classes(job, data.labels.as_ref())?;
         let found = anomalies(&network, data.examples.as_ref(), data.targets.as_deref())?;
         let (threshold, false_alarms) = self.threshold(&network, job, &normal)?.unzip();
@@ -146,7 +152,17 @@ impl SavedModel<'_> {
         table.map(|table| Self::write_scores(&table.rows_of(&data), &faults, &ranked, threshold)).transpose()?;
         sheet.map(NewFile::commit).transpose()?;
         maps.map(|maps| maps.finish()).transpose()?;
-        Ok(Scores { scores, threshold, false_alarms, anomalies, auroc, auroc_of_pca, auroc_of_neighbours, worst })
+        Ok(Scores {
+            scores,
+            threshold,
+            false_alarms,
+            anomalies,
+            auroc,
+            auroc_of_pca,
+            auroc_of_neighbours,
+            worst,
+            series: None,
+        })
     }
 
     pub(super) fn normal_classes(&self, job: &Scoring, labels: Option<&Labels>) -> Result<Vec<String>> {

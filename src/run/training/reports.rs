@@ -71,7 +71,11 @@ impl Reports {
         if model.recipe().has_decoder() && model.preprocessing().output().vocabulary.is_none() {
             let quality = Quality::measure(&network, setup, rows, &mut reports.skipped);
             reports.quality = attempt(&mut reports.skipped, "The error", quality);
-            pictures.push(("The picture of reconstructions", Beside::Reconstructions, outputs(&network, model, rows)));
+            let picture = match setup.training.inputs.windows() {
+                Some(training) => crate::run::series::plot_of_run(&network, &training, &files.model),
+                None => outputs(&network, model, rows),
+            };
+            pictures.push(("The picture of reconstructions", Beside::Reconstructions, picture));
         }
         if model.recipe().predictor().is_some() {
             let donors = setup.held_out.as_ref().map(|_| setup.training.inputs.as_ref());

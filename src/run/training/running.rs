@@ -209,6 +209,10 @@ impl Course<'_> {
 
 /// `model`, remembering its errors on the held-out rows if it has a decoder and there are any.
 fn with_usual_errors(gpu: &Gpu, model: &Model, setup: &Setup) -> Result<Model> {
+    if let Some(training) = setup.training.inputs.windows().filter(|_| model.recipe().has_decoder()) {
+        let held_out = setup.held_out.as_ref().and_then(|rows| rows.inputs.windows());
+        return crate::run::series::with_usual(gpu, model, &training, held_out.as_ref());
+    }
     let Some(rows) = setup.held_out.as_ref().filter(|_| model.recipe().has_decoder()) else { return Ok(model.clone()) };
     let network = Autoencoder::new(gpu, model)?;
     if let Some(usual) = usual_worst_patches(&network, setup)? {

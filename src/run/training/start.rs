@@ -165,6 +165,7 @@ fn precedent<'a>(job: &Training, recipe: &Recipe, init: Option<&'a Model>, conte
             Precedent::Whole(context.earlier.unwrap_or(model))
         }
         (.., Some(earlier)) => Precedent::Scales(earlier),
+        (_, Some(of), _) if stored(of).series.is_some() => Precedent::Inputs { of, targets: true },
         (_, Some(of), _) if stored(of).table.is_some() || stored(of).vocabulary.is_some() => {
             Precedent::Inputs { of, targets: true }
         }

@@ -5,6 +5,7 @@ mod element;
 mod header;
 mod load;
 mod rows;
+pub(super) mod series;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;

@@ -38,10 +38,7 @@ pub fn encode(
     let numbers = if is_output { Numbers::Floats } else { Numbers::Untyped };
     let white = f64::from(request.stored.map_or(Ok(1.0), |_| levels::divisor(request, numbers, survey))?);
     notes.extend((white != 1.0).then(|| format!("Values are divided by {white}.")));
-    let scaling = match request.scaling() {
-        Some(Scaling::Auto) if request.fitter.plan.needs.unit_range => Scaling::MinMax,
-        asked => asked.unwrap_or(Scaling::Standardize),
-    };
+    let scaling = request.scaling_of_columns();
 
     let (mut values, mut scales, mut all) =
         (vec![f32::NAN; rows * width], vec![Scale::IDENTITY; width], Moments::EMPTY);

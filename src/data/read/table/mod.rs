@@ -2,6 +2,7 @@
 
 #[cfg(feature = "report")]
 mod cells;
+mod clock;
 mod columns;
 mod content;
 mod dates;
@@ -15,6 +16,7 @@ mod names;
 mod number;
 #[cfg(feature = "parquet")]
 mod parquet;
+pub(super) mod series;
 mod sheet;
 mod spelling;
 mod summary;

@@ -1,0 +1,116 @@
+//! Learning what is usual from a series that may hold faults itself.
+
+use super::signs::Signs;
+use super::{Assessment, PLAIN_FAULT, Sensor, expected, flats, quantile};
+use crate::Result;
+use crate::data::Windows;
+use crate::model::{Model, UsualErrors, UsualSensor};
+use crate::network::Autoencoder;
+
+/// A size is usual if it comes back in most of so many parts of the training time.
+const PARTS: usize = 12;
+/// No usual error is smaller than this many standard deviations, or for a category this much of a sure answer.
+const LEAST_ERROR: f32 = 0.02;
+const LEAST_CATEGORY_ERROR: f32 = 0.3;
+/// No usual level reaches less far than this many standard deviations.
+const LEAST_REACH: f32 = 0.6;
+/// The most by which held-out errors may raise the usual ones. Any more would be a fault in the held-out part.
+const MOST_OVERFITTING: f32 = 2.0;
+
+/// What a model must know of normal rows to score others.
+pub(crate) struct Usual {
+    pub sensors: Vec<UsualSensor>,
+    pub scores: UsualErrors,
+}
+
+impl Usual {
+    /// What `model` remembers, if it was measured.
+    pub fn of(model: &Model) -> Option<Self> {
+        let sensors = Some(model.usual_sensors().to_vec()).filter(|sensors| !sensors.is_empty())?;
+        Some(Self { sensors, scores: model.usual_errors()?.clone() })
+    }
+
+    /// Measures the windows that the model was trained on, and any that it has not seen.
+    pub fn measure(network: &Autoencoder, training: &Windows, held_out: Option<&Windows>) -> Result<Self> {
+        let all = Sensor::all(network.model());
+        let of_training = expected(network, training, &all, &[])?;
+        let of_held_out = held_out.map(|windows| expected(network, windows, &all, &[])).transpose()?;
+        let sensors = Vec::from_iter(all.iter().map(|sensor| {
+            let later = held_out.zip(of_held_out.as_ref()).map(|(windows, expected)| sensor.signs(windows, expected));
+            of_sensor(&sensor.signs(training, &of_training), later.as_ref())
+        }));
+        let mut parts = Vec::new();
+        for windows in [training].into_iter().chain(held_out) {
+            let scores = Assessment::new(network, windows, &sensors)?.scores();
+            parts.extend(UsualErrors::new(quiet_scores(&scores, windows.timeline().window)).ok());
+        }
+        // Neighbouring rows are alike, so a short held-out part can be calm by chance. The stricter part counts.
+        let stricter = parts.into_iter().max_by(|a, b| a.threshold(0.01).0.total_cmp(&b.threshold(0.01).0));
+        Ok(Self { sensors, scores: stricter.map_or_else(|| UsualErrors::new([PLAIN_FAULT]), Ok)? })
+    }
+}
+
+/// The `scores` of the places that are not within half a `window` of a plain fault.
+fn quiet_scores(scores: &[f32], window: usize) -> Vec<f32> {
+    let (mut quiet, mut done) = (scores.to_vec(), 0);
+    for place in (0..scores.len()).filter(|&place| scores[place] > PLAIN_FAULT) {
+        let end = scores.len().min(place + window / 2 + 1);
+        quiet[place.saturating_sub(window / 2).max(done)..end].fill(f32::NAN);
+        done = end;
+    }
+    quiet.retain(|score| !score.is_nan());
+    quiet
+}
+
+fn of_sensor(training: &Signs, held_out: Option<&Signs>) -> UsualSensor {
+    let median = |values: &[f32]| quantile(values.iter().copied(), 0.5);
+    let ratio = held_out.and_then(|held_out| Some(median(&held_out.errors)? / median(&training.errors)?));
+    let overfitting = ratio.filter(|ratio| ratio.is_finite()).map_or(1.0, |ratio| ratio.clamp(1.0, MOST_OVERFITTING));
+    let (window, unit) = (training.timeline.window, deviation(&training.values));
+    let least = if training.is_category { LEAST_CATEGORY_ERROR } else { LEAST_ERROR * unit };
+    let [error, lasting_error] = [&training.errors, &training.lasting_errors()]
+        .map(|errors| (overfitting * seldom_passed(errors, window)).clamp(least, f32::MAX));
+    if training.is_category {
+        return UsualSensor { error, lasting_error, ..UsualSensor::default() };
+    }
+    let level = median(&training.values).filter(|_| !has_trend(&training.values, window)).map(|centre| {
+        let offsets = training.offsets(centre);
+        // A level wanders slowly, so one part sees little of its range.
+        let wandering = quantile(offsets.iter().copied(), 0.85).unwrap_or(0.0) * 1.4;
+        [centre, seldom_passed(&offsets, window).max(wandering).max(LEAST_REACH * unit)]
+    });
+    UsualSensor {
+        error,
+        lasting_error,
+        level,
+        flats: flats::usual(&training.values, &training.timeline.segments, unit),
+    }
+}
+
+/// The standard deviation, as far as a few wild values allow it to be told. That of a constant is 1.
+fn deviation(values: &[f32]) -> f32 {
+    let width =
+        |tail: f32| Some(quantile(values.iter().copied(), 1.0 - tail)? - quantile(values.iter().copied(), tail)?);
+    let widths = [(0.02, 4.0), (0.0, 6.0)].into_iter().filter_map(|(tail, deviations)| Some(width(tail)? / deviations));
+    widths.into_iter().find(|deviation| deviation.is_normal()).unwrap_or(1.0)
+}
+
+/// The `share` quantile of each part of the time.
+fn by_part(values: &[f32], window: usize, share: f32) -> Vec<f32> {
+    let known = Vec::from_iter(values.iter().copied().filter(|value| !value.is_nan()));
+    let parts = (known.len() / window).clamp(1, PARTS);
+    let part = |number: usize| &known[number * known.len() / parts..(number + 1) * known.len() / parts];
+    (0..parts).filter_map(|number| quantile(part(number).iter().copied(), share)).collect()
+}
+
+/// The 99th percentile of a typical part. Faults in fewer than half of the parts do not move it.
+fn seldom_passed(values: &[f32], window: usize) -> f32 {
+    quantile(by_part(values, window, 0.99), 0.5).unwrap_or(0.0)
+}
+
+/// Whether nearly every part lies above the one before, or below. Later values will then leave any range.
+fn has_trend(values: &[f32], window: usize) -> bool {
+    let medians = by_part(values, window, 0.5);
+    let steps = |moves: fn(&f32, &f32) -> bool| medians.windows(2).filter(|pair| moves(&pair[0], &pair[1])).count();
+    medians.len() > PARTS / 2 && steps(f32::lt).max(steps(f32::gt)) + 2 >= medians.len()
+}
