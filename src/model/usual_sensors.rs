@@ -20,11 +20,13 @@ pub(crate) struct UsualSensor {
     pub lasting_error: f32,
     /// The middle of its values, and how far from that the mean of a window lies. A trend or a category has neither.
     pub level: Option<[f32; 2]>,
+    /// The least and the greatest value that the model is shown at first.
+    pub range: Option<[f32; 2]>,
     /// How long it stays within bands of several widths.
     pub flats: Vec<UsualFlats>,
 }
 
-/// How many rows a sensor stays within a band.
+/// The most rows for which a sensor may stay within a band.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct UsualFlats {

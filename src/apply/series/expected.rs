@@ -11,7 +11,7 @@ const MOST_OVERLAP: usize = 64;
 /// How often a series goes through the model, if it has missing or odd values.
 const PASSES: usize = 4;
 /// The model is shown no value beyond this, so that a wild one cannot overflow it.
-const WIDEST: f32 = 1e3;
+const WIDEST: f32 = 1e6;
 
 /// The mean, at each place, of the windows that cover it.
 pub(crate) struct Overlap<'a> {
@@ -46,8 +46,9 @@ impl<'a> Overlap<'a> {
 
 /// The value that the model expects at each place that `windows` cover, and NaN elsewhere.
 ///
-/// A spike would spoil every window that holds it, and so raise alarms round it and in other sensors. So each further
-/// pass shows the model its own last answer where a value is missing, and cuts back errors far above the `usual`.
+/// A spike would spoil every window that holds it, and so raise alarms round it and in other sensors. So the first
+/// pass sees values cut to their `usual` range. Each further one sees large errors cut back, and the last answer where
+/// a value is missing.
 pub(crate) fn expected(
     network: &Autoencoder,
     windows: &Windows,
@@ -56,10 +57,13 @@ pub(crate) fn expected(
 ) -> Result<Vec<f32>> {
     let (network, places) = (network.clone().in_model_units(), windows.timeline().len());
     let mut limits = vec![f32::INFINITY; windows.shape().channels()];
-    for (sensor, usual) in sensors.iter().zip(usual).filter(|(sensor, _)| !sensor.is_category) {
+    let mut plausible = windows.values.to_vec();
+    for (sensor, usual) in sensors.iter().zip(usual).filter(|(sensor, _)| !sensor.is_category()) {
         limits[sensor.channels.start] = PLAIN_FAULT * usual.error;
+        let ([low, high], own) = (usual.range.unwrap_or([f32::MIN, f32::MAX]), sensor.channels.start * places);
+        plausible[own..own + places].iter_mut().for_each(|value| *value = value.clamp(low.min(high), high));
     }
-    let (mut shown, mut expected) = (filled(windows), Vec::new());
+    let (mut shown, mut expected) = (filled(&windows.with_values(plausible)), Vec::new());
     for pass in 1..=PASSES {
         let mut overlap = Overlap::new(&shown, limits.len());
         network.reconstruct_into(&shown, |outputs| {

@@ -13,8 +13,8 @@ const ROWS_PER_FAULT: usize = 10_000;
 /// So many long runs at one level make it a resting level, of which a sensor has only a few.
 const RESTING: usize = 3;
 const MOST_RESTS: usize = 4;
-/// A run is a plain fault at twice the usual length, and so many rows more.
-const SLACK: f32 = 6.0;
+/// Every limit is so many rows longer, since short runs come about by chance.
+const SLACK: usize = 8;
 
 /// Neighbouring values that lie within one band.
 struct Run {
@@ -45,47 +45,51 @@ fn runs(values: &[f32], segments: &[Range<usize>], band: f32) -> Vec<Run> {
     runs
 }
 
-/// How long a sensor whose standard deviation is `unit` stays still in training.
+/// How long a sensor whose standard deviation is `unit` may stay still, from its `values` in training.
 pub fn usual(values: &[f32], segments: &[Range<usize>], unit: f32) -> Vec<UsualFlats> {
-    let of_band = |band: f32| {
-        let mut runs = runs(values, segments, band);
-        runs.sort_by_key(|run| std::cmp::Reverse(run.rows));
-        let total: usize = runs.iter().map(|run| run.rows).sum();
-        let mut usual = UsualFlats { band, rows: runs.first().map_or(0, |run| run.rows), rests: Vec::new() };
-        let mut others = 0;
-        for run in &runs {
-            if rest(&usual, run.level).is_some() {
-                continue;
-            }
-            let long = runs.iter().take_while(|other| 2 * other.rows >= run.rows);
-            let mut alike = long.filter(|other| (other.level - run.level).abs() <= band / 2.0);
-            if 3 * run.rows > total {
-                // A sensor that hardly ever moves may stay so for good.
-                usual.rests.push((run.level, u32::MAX as usize));
-            } else if usual.rests.len() < MOST_RESTS && alike.nth(RESTING - 1).is_some() {
-                usual.rests.push((run.level, run.rows));
-            } else if others + 1 < RECURRING + total / ROWS_PER_FAULT {
-                others += 1;
-            } else {
-                return UsualFlats { rows: run.rows, ..usual };
-            }
+    BANDS.iter().map(|band| of_band(runs(values, segments, band * unit), band * unit)).collect()
+}
+
+fn of_band(mut runs: Vec<Run>, band: f32) -> UsualFlats {
+    runs.sort_by_key(|run| std::cmp::Reverse(run.rows));
+    let total: usize = runs.iter().map(|run| run.rows).sum();
+    let recurring = RECURRING + total / ROWS_PER_FAULT;
+    let (mut usual, mut others) = (UsualFlats { band, ..UsualFlats::default() }, Vec::new());
+    for run in &runs {
+        if others.len() == 3 * recurring {
+            break;
         }
-        usual
+        let long = runs.iter().take_while(|other| 2 * other.rows >= run.rows);
+        let mut alike = long.filter(|other| (other.level - run.level).abs() <= band / 2.0);
+        let may_rest = usual.rests.len() < MOST_RESTS && others.len() < recurring;
+        match rest(&usual, run.level) {
+            Some(_) => {}
+            // A sensor that hardly ever moves may stay so for good.
+            None if 3 * run.rows > total => usual.rests.push((run.level, u32::MAX as usize)),
+            None if may_rest && alike.nth(RESTING - 1).is_some() => usual.rests.push((run.level, 2 * run.rows + SLACK)),
+            None => others.push(run.rows),
+        }
+    }
+    // Runs of a steady rhythm are all alike. Those that end by chance differ widely, and get more room.
+    usual.rows = match others.get(recurring - 1).zip(others.last()) {
+        Some((long, shorter)) => 3 * long / 2 + 4 * (long - shorter) + SLACK,
+        None => 2 * runs.first().map_or(0, |run| run.rows) + SLACK,
     };
-    BANDS.iter().map(|band| of_band(band * unit)).collect()
+    usual
 }
 
 fn rest(usual: &UsualFlats, level: f32) -> Option<usize> {
     usual.rests.iter().find(|(own, _)| (own - level).abs() <= usual.band / 2.0).map(|&(_, rows)| rows)
 }
 
-/// Each place's score. It is small for runs of a usual length, and grows slowly beyond a plain fault.
+/// Each place's score. A run beyond its limit is a plain fault. Shorter ones stay under 1, or they would raise the
+/// threshold for all other faults.
 pub fn scores(values: &[f32], segments: &[Range<usize>], usual: &[UsualFlats]) -> Vec<f32> {
     let mut scores = vec![0f32; values.len()];
     for usual in usual {
         for run in runs(values, segments, usual.band) {
-            let ratio = run.rows as f32 / (2.0 * rest(usual, run.level).unwrap_or(0).max(usual.rows) as f32 + SLACK);
-            let score = PLAIN_FAULT * if ratio < 1.0 { ratio.powi(3) } else { 1.0 + ratio.ln() };
+            let ratio = run.rows as f32 / rest(usual, run.level).unwrap_or(0).max(usual.rows).max(1) as f32;
+            let score = if ratio > 1.0 { PLAIN_FAULT * (1.0 + ratio.ln()) } else { ratio.powi(3) };
             scores[run.places].iter_mut().for_each(|own| *own = own.max(score));
         }
     }

@@ -89,10 +89,3 @@ impl Assessment {
         self.blames.iter().map(|worst| worst[0].map_or(f32::NAN, |blame| blame.score)).collect()
     }
 }
-
-/// The value that a `share` of those which are not NaN lie below.
-fn quantile(values: impl IntoIterator<Item = f32>, share: f32) -> Option<f32> {
-    let mut known = Vec::from_iter(values.into_iter().filter(|value| !value.is_nan()));
-    let rank = (known.len().checked_sub(1)? as f64 * f64::from(share)) as usize;
-    Some(*known.select_nth_unstable_by(rank, f32::total_cmp).1)
-}

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use super::{PLAIN_FAULT, Symptom, flats};
+use crate::data::Windows;
 use crate::data::series::Timeline;
-use crate::data::{Dataset, Windows};
 use crate::model::{Model, UsualSensor};
 
 /// Running sums take no value beyond this, so that a wild one does not round away those after it.
@@ -15,7 +15,8 @@ pub(crate) struct Sensor {
     pub name: String,
     /// One for a number, and one for each category.
     pub channels: Range<usize>,
-    pub is_category: bool,
+    /// None for a number.
+    pub categories: Vec<String>,
 }
 
 /// What a sensor does at each place. All are NaN where it has no value, or no window reaches.
@@ -31,18 +32,22 @@ impl Sensor {
     /// Those of a model of a series.
     pub fn all(model: &Model) -> Vec<Self> {
         let Some(schema) = model.preprocessing().input.series.as_ref().and_then(|series| series.table.as_ref()) else {
-            let numbered = |at| Self { name: format!("value_{at}"), channels: at..at + 1, is_category: false };
+            let numbered = |at| Self { name: format!("value_{at}"), channels: at..at + 1, categories: Vec::new() };
             return (0..model.architecture().input.channels()).map(numbered).collect();
         };
         let spans = schema.spans();
         spans
-            .map(|(it, channels)| Self { name: it.name.clone(), channels, is_category: !it.categories.is_empty() })
+            .map(|(it, channels)| Self { name: it.name.clone(), channels, categories: it.categories.clone() })
             .collect()
+    }
+
+    pub fn is_category(&self) -> bool {
+        !self.categories.is_empty()
     }
 
     pub(super) fn signs<'a>(&self, windows: &'a Windows, expected: &[f32]) -> Signs<'a> {
         let (timeline, places) = (windows.timeline(), windows.timeline().len());
-        debug_assert_eq!(expected.len(), places * windows.shape().channels());
+
         let (mut values, mut squares) = (vec![0.0; places], vec![0.0; places]);
         for at in self.channels.start * places..self.channels.end * places {
             let value = if expected[at].is_nan() { f32::NAN } else { windows.values[at] };
@@ -50,7 +55,7 @@ impl Sensor {
             squares[at % places] += (f64::from(value) - f64::from(expected[at])).powi(2);
         }
         let errors = squares.into_iter().map(|square| square.sqrt() as f32).collect();
-        Signs { timeline, values, errors, is_category: self.is_category }
+        Signs { timeline, values, errors, is_category: self.is_category() }
     }
 }
 

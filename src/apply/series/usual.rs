@@ -1,9 +1,10 @@
 //! Learning what is usual from a series that may hold faults itself.
 
 use super::signs::Signs;
-use super::{Assessment, PLAIN_FAULT, Sensor, expected, flats, quantile};
+use super::{Assessment, PLAIN_FAULT, Sensor, expected, flats};
 use crate::Result;
 use crate::data::Windows;
+use crate::data::series::quantile;
 use crate::model::{Model, UsualErrors, UsualSensor};
 use crate::network::Autoencoder;
 
@@ -14,6 +15,8 @@ const LEAST_ERROR: f32 = 0.02;
 const LEAST_CATEGORY_ERROR: f32 = 0.3;
 /// No usual level reaches less far than this many standard deviations.
 const LEAST_REACH: f32 = 0.6;
+/// A sensor's range reaches so many standard deviations beyond that of a typical part.
+const RANGE_MARGIN: f32 = 3.0;
 /// The most by which held-out errors may raise the usual ones. Any more would be a fault in the held-out part.
 const MOST_OVERFITTING: f32 = 2.0;
 
@@ -73,7 +76,10 @@ fn of_sensor(training: &Signs, held_out: Option<&Signs>) -> UsualSensor {
     if training.is_category {
         return UsualSensor { error, lasting_error, ..UsualSensor::default() };
     }
-    let level = median(&training.values).filter(|_| !has_trend(&training.values, window)).map(|centre| {
+    let is_steady = !has_trend(&training.values, window);
+    let end = |share: f32, margin: f32| Some(median(&by_part(&training.values, window, share))? + margin * unit);
+    let range = end(0.0, -RANGE_MARGIN).zip(end(1.0, RANGE_MARGIN)).filter(|_| is_steady).map(<[f32; 2]>::from);
+    let level = median(&training.values).filter(|_| is_steady).map(|centre| {
         let offsets = training.offsets(centre);
         // A level wanders slowly, so one part sees little of its range.
         let wandering = quantile(offsets.iter().copied(), 0.85).unwrap_or(0.0) * 1.4;
@@ -83,6 +89,7 @@ fn of_sensor(training: &Signs, held_out: Option<&Signs>) -> UsualSensor {
         error,
         lasting_error,
         level,
+        range,
         flats: flats::usual(&training.values, &training.timeline.segments, unit),
     }
 }

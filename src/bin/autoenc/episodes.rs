@@ -1,8 +1,16 @@
-//! What `score` found in a time series, as text.
+//! What `train` and `score` found in a time series, as text.
 
-use autoenc::run::{AlarmEpisode, Scores, SeriesFindings, Stretch};
+use autoenc::run::{AlarmEpisode, Quality, Scores, SeriesFindings, Stretch};
 
 use crate::text::{columns, count, counted, number, percent, printable};
+
+/// Whether a model of a series beats its baseline.
+pub fn verdict(quality: &Quality) -> Option<String> {
+    let verb = if quality.model.squared_error < quality.squared_error_of_pca? { "beats" } else { "loses to" };
+    Some(format!(
+        "In squared error the model {verb} windowed PCA. With labels, `score` compares how well they find faults."
+    ))
+}
 
 /// The `top` episodes with the highest peaks, the drift, and the AUROC beside that of PCA.
 pub fn describe(found: &Scores, series: &SeriesFindings, top: usize) -> String {

@@ -39,6 +39,7 @@ pub fn describe(summary: &Summary) -> String {
         reports.code.as_ref().map(|code| crate::codes::describe(code, which_rows(summary.held_out_examples > 0))),
     );
     lines.extend((!reports.comparisons.is_empty()).then(|| beside_alone(&reports.comparisons)));
+    lines.extend(reports.window.and(reports.quality.as_ref()).and_then(crate::episodes::verdict));
     lines.extend(reports.skipped.iter().cloned());
     lines.push(format!("\nSaved {}, and beside it:", summary.model.display()));
     lines.extend(reports.pictures.iter().chain(&summary.files).map(|path| format!("  {}", path.display())));

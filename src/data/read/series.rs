@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::bytes::Format;
 use super::fitting::labels_from;
 use super::{Part, Request, RowFacts, array, fault, limits, table};
-use crate::data::series::{Series, Timeline, Times};
-use crate::data::{Dataset, Labels, SeriesForm, Transform, Windows};
+use crate::data::series::{Series, Timeline, Times, drop_wild};
+use crate::data::{Dataset, SeriesForm, Transform, Windows};
 use crate::{Result, Shape};
 
 /// A file's single rows, scaled, and where they lie in time.
@@ -19,10 +19,14 @@ pub struct Timed {
 }
 
 /// The rows in a window, if the data is to be read as a series.
-pub fn window(request: Request) -> Option<usize> {
-    match request.stored {
-        Some(stored) => stored.series.as_ref().map(|series| series.window),
-        None => request.settings.series,
+pub fn window(request: Request) -> Result<Option<usize>> {
+    let asked = request.settings.series;
+    match request.stored.map(|stored| stored.series.as_ref()) {
+        Some(None) if asked.is_some() => {
+            Err(fault(request.path, "`data.series` is set, but the model is of no series"))
+        }
+        Some(form) => Ok(form.map(|form| form.window)),
+        None => Ok(asked),
     }
 }
 
@@ -52,7 +56,13 @@ pub fn read(request: Request, window: usize) -> Result<Part> {
     }
     limits::check(path, "values", limits::product(&[timeline.len(), channels]), limits::LOADED_VALUES)?;
     if let Some(labels) = request.fitter.labels_file() {
-        rows.labels = Some(labels_from(labels, RowFacts { len: rows.examples.len(), ..RowFacts::default() })?);
+        let facts = RowFacts { len: rows.examples.len(), ..RowFacts::default() };
+        // An array of several series may have one label for each.
+        let length = facts.len / timeline.recordings.len();
+        let groups = Vec::from_iter((0..facts.len).map(|row| row / length));
+        let is_array = rows.transform.table.is_none() && length < facts.len;
+        let of_each = is_array.then(|| labels_from(labels, RowFacts { groups: Some(&groups), ..facts }).ok()).flatten();
+        rows.labels = Some(of_each.map_or_else(|| labels_from(labels, facts), Ok)?);
     }
 
     // Rows of a class that is not trained on count as missing.
@@ -65,20 +75,33 @@ pub fn read(request: Request, window: usize) -> Result<Part> {
         let slots = values[place..].iter_mut().step_by(held.len());
         slots.zip(rows.examples.values(row)?).for_each(|(slot, value)| *slot = value);
     }
+    let wild =
+        if request.stored.is_none() { without_wild(request, &mut values, &mut rows.transform, &timeline) } else { 0 };
     let last_row = |start: usize| Some((start, held[start..start + window].iter().rev().find_map(|row| *row)?));
     let (starts, last_rows): (Vec<_>, Vec<_>) = timeline.starts().into_iter().filter_map(last_row).unzip();
 
     let mut notes = rows.notes;
     notes.extend(describe(request, &timeline, starts.len()));
+    notes.extend((wild > 0).then(|| format!("Values far beyond all others, which are not trained on: {wild}.")));
     let form = SeriesForm { window, table: rows.transform.table.take(), time: column, step: timeline.step };
     let transform = Transform { series: Some(form), softmax: false, ..rows.transform };
     // A window goes by its last row.
     let names = rows.names.as_ref().map(|names| last_rows.iter().map(|&row| names[row].clone()).collect());
-    let labels = rows.labels.as_ref().map(|labels| Labels::of_rows(labels, &last_rows));
+    let labels = rows.labels.as_ref().map(|labels| labels.of_rows(&last_rows));
     let series = Series { timeline, times, names: rows.names, labels: rows.labels };
     let scales = &request.stored.unwrap_or(&transform).scales;
     let examples: Arc<dyn Dataset> = Arc::new(Windows::new(series.into(), starts.into(), values.into(), scales));
     Ok(Part { examples, transform, names, labels, notes, ..rows })
+}
+
+/// Drops the wild values of each number column, and counts them.
+fn without_wild(request: Request, values: &mut [f32], transform: &mut Transform, timeline: &Timeline) -> usize {
+    let (is_held, scaling) = (timeline.held_out(request.fitter.plan.validation_split), request.scaling_of_columns());
+    let columns = transform.table.iter().flat_map(|schema| &schema.columns);
+    let is_number = columns.flat_map(|column| vec![column.categories.is_empty(); column.features()]);
+    let channels = values.chunks_exact_mut(timeline.len()).zip(&mut transform.scales);
+    let numbers = channels.zip(is_number.chain(std::iter::repeat(true))).filter(|(_, is_number)| *is_number);
+    numbers.map(|((values, scale), _)| drop_wild(values, scale, scaling, &is_held)).sum()
 }
 
 fn describe(request: Request, timeline: &Timeline, windows: usize) -> Vec<String> {

@@ -239,7 +239,7 @@ impl<'a> DataSource<'a> {
         whole: Option<&Preprocessing>,
     ) -> Result<Data> {
         self.settings.validate()?;
-        let window = super::series::window(request);
+        let window = super::series::window(request)?;
         let (mut inputs, targets) = match (&self.typed, &self.targets) {
             (None, None) if let Some(window) = window => (super::series::read(request, window)?, None),
             _ if window.is_some() => {

@@ -57,12 +57,6 @@ impl Windows {
         Self::new(self.series.clone(), self.starts.clone(), values.into(), &self.scales)
     }
 
-    /// The row at `place` of `values`, which are laid out as its own.
-    #[cfg(feature = "report")]
-    pub(crate) fn row_of(&self, values: &[f32], place: usize) -> Vec<f32> {
-        values[place..].iter().step_by(self.timeline().len()).copied().collect()
-    }
-
     /// The windows before and after the cut that holds out a `share` of the time. Those across it are in neither.
     pub(crate) fn split(&self, share: f64) -> (Vec<usize>, Vec<usize>) {
         let (is_held, last) = (self.timeline().held_out(share), self.timeline().window - 1);

@@ -114,7 +114,14 @@ impl Faults<'_> {
     }
 
     fn shown(&self, values: &[f32], part: usize) -> Value {
-        shown(self.output().1, self.image().map_or(1, Shape::channels), values, part)
+        let Some((column, span)) = self.output().1.table.as_ref().and_then(|schema| schema.spans().nth(part)) else {
+            let channels = self.image().map_or(1, Shape::channels);
+            return number(values[part..].iter().step_by(values.len() / channels).sum::<f32>() / channels as f32);
+        };
+        match column.categories.iter().zip(&values[span.clone()]).max_by(|a, b| a.1.total_cmp(b.1)) {
+            Some((category, &mark)) => json!(if mark == 0.0 { "(a new category)" } else { category }),
+            None => number(values[span.start]),
+        }
     }
 
     /// The first of `ranked` over their reconstructions and their errors, or for a table its [panels](Self::panels).
@@ -145,15 +152,4 @@ pub(super) fn sheet_of(sides: [Vec<f32>; 2], image: Shape, transform: &Transform
 /// As text first, or 0.1 would come out as 0.10000000149.
 pub(super) fn number(value: f32) -> Value {
     json!(value.to_string().parse::<f64>().ok())
-}
-
-/// The number or category at a `part` of one example's `values`. A pixel gives the mean of its `channels`.
-pub(super) fn shown(transform: &Transform, channels: usize, values: &[f32], part: usize) -> Value {
-    let Some((column, span)) = transform.table.as_ref().and_then(|schema| schema.spans().nth(part)) else {
-        return number(values[part..].iter().step_by(values.len() / channels).sum::<f32>() / channels as f32);
-    };
-    match column.categories.iter().zip(&values[span.clone()]).max_by(|a, b| a.1.total_cmp(b.1)) {
-        Some((category, &mark)) => json!(if mark == 0.0 { "(a new category)" } else { category }),
-        None => number(values[span.start]),
-    }
 }

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use super::faults::shown;
+use serde_json::json;
+
 use super::scoring::separation;
 use super::{Fault, Output, SavedModel, Scored, Scores, Scoring, Written};
 use crate::apply::Entry;
 use crate::apply::series::{Blame, Sensor, Usual, expected};
-use crate::data::{Data, Dataset, Destination, Windows};
+use crate::data::{Data, DataKind, Dataset, Destination, Transform, Windows};
 use crate::gpu::Gpu;
 use crate::network::Autoencoder;
 use crate::output::NewFile;
@@ -129,11 +130,21 @@ impl SavedModel<'_> {
     ) -> Result<Written> {
         let (network, sensors) = (Autoencoder::new(gpu, &self.model)?, Sensor::all(&self.model));
         let expected = expected(&network, windows, &sensors, self.model.usual_sensors())?;
-        let (rows, places, channels) = (data.clone().by_row(), &windows.timeline().places, windows.shape().channels());
-        let transform = self.model.preprocessing().input.of_rows();
-        let writer = destination.rows_of(&rows).examples(places.len(), Shape::Features(channels), &transform)?;
-        let values = places.iter().flat_map(|&place| windows.row_of(&expected, place)).collect();
-        self.stream(writer, places.len(), out, |sink| sink(Array::new([places.len(), channels], values)?))
+        let (line, channels, transform) =
+            (windows.timeline(), windows.shape().channels(), self.model.preprocessing().input.of_rows());
+        let values =
+            Vec::from_iter(line.places.iter().flat_map(|&place| expected[place..].iter().step_by(line.len()).copied()));
+        let (by_row, count) = (data.clone().by_row(), line.recordings.len());
+        let (rows, writer) = if data.kind == DataKind::Array && count > 1 && destination.takes_an_array() {
+            // It keeps its axes: series, time and sensors.
+            let shape = Shape::Sequence { channels: line.places.len() / count, length: channels };
+            let transform = Transform { scales: transform.scales.repeat(shape.channels()), ..Transform::default() };
+            (count, destination.examples(count, shape, &transform)?)
+        } else {
+            let rows = line.places.len();
+            (rows, destination.rows_of(&by_row).examples(rows, Shape::Features(channels), &transform)?)
+        };
+        self.stream(writer, rows, out, |sink| sink(Array::new([rows, values.len() / rows], values)?))
     }
 }
 
@@ -159,12 +170,14 @@ fn faults(judged: &Judged, place: usize) -> Vec<Fault> {
     let blames = judged.assessment.blames[place].into_iter().flatten().enumerate();
     let blames = Vec::from_iter(blames.filter(|(rank, it)| *rank == 0 || it.score > judged.threshold).map(|it| it.1));
     let total: f64 = blames.iter().map(|blame| f64::from(blame.score)).sum();
-    let both = [&judged.windows.values[..], &judged.assessment.expected].map(|all| judged.in_own_units(all, place));
-    let transform = judged.transform.of_rows();
     let fault = |blame: &Blame| {
-        let [value, expected] = both.each_ref().map(|row| shown(&transform, 1, row, blame.sensor as usize));
-        let (part, share) = (judged.sensors[blame.sensor as usize].name.clone(), f64::from(blame.score) / total);
-        Fault { part, share: share as f32, value, expected }
+        let sensor = &judged.sensors[blame.sensor as usize];
+        let shown = |values: &[f32]| match judged.reading(values, sensor, place) {
+            number if !sensor.is_category() => json!(format!("{number:.6e}").parse::<f64>().ok()),
+            number => json!((number as usize).checked_sub(1).map_or("(a new category)", |at| &sensor.categories[at])),
+        };
+        let [value, expected] = [&judged.windows.values[..], &judged.assessment.expected].map(shown);
+        Fault { part: sensor.name.clone(), share: (f64::from(blame.score) / total) as f32, value, expected }
     };
     blames.iter().map(fault).collect()
 }

@@ -8,7 +8,7 @@ use serde::Serialize;
 use crate::Result;
 use crate::apply::Symptom;
 use crate::apply::series::{Assessment, Blame, Sensor, Usual, drifts, episodes};
-use crate::data::{Transform, Windows};
+use crate::data::{Scale, Transform, Windows};
 use crate::network::Autoencoder;
 
 /// When a series was unusual.
@@ -119,10 +119,16 @@ impl<'a> Judged<'a> {
         Some(Stretch { first_row, last_row, start, end })
     }
 
-    /// The row at `place` of `values`, which are laid out as the series' own, in the data's units.
-    pub fn in_own_units(&self, values: &[f32], place: usize) -> Vec<f32> {
-        let mut row = self.windows.row_of(values, place);
-        self.transform.undo(crate::Shape::Features(row.len()), &mut row);
-        row
+    /// What `sensor` has at `place` of `values`, which are laid out as the series' own: a number in the data's units, or
+    /// the likeliest category's number. That counts from 1, and is 0 for a new one.
+    pub fn reading(&self, values: &[f32], sensor: &Sensor, place: usize) -> f64 {
+        let value = |channel: usize| f64::from(values[channel * self.scores.len() + place]);
+        let first = sensor.channels.start;
+        if !sensor.is_category() || value(first).is_nan() {
+            let Scale { offset, spread } = self.transform.scales.get(first).copied().unwrap_or(Scale::IDENTITY);
+            return value(first) * spread + offset;
+        }
+        let likeliest = sensor.channels.clone().map(value).zip(1..).max_by(|a, b| a.0.total_cmp(&b.0));
+        likeliest.filter(|&(mark, _)| mark != 0.0).map_or(0.0, |(_, number)| f64::from(number))
     }
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::Judged;
 use crate::Result;
-use crate::data::Scale;
+
 use crate::report::{Panel, Picture, SeriesPlot};
 
 const MOST_SENSORS: usize = 6;
@@ -38,19 +38,10 @@ impl Judged<'_> {
         let shown = self.most_at_fault();
         let sensors = shown.iter().map(|&number| {
             let sensor = &self.sensors[number];
-            let Scale { offset, spread } =
-                self.transform.scales.get(sensor.channels.start).copied().unwrap_or(Scale::IDENTITY);
-            let height = |values: &[f32], place: usize| {
-                let mut own = sensor.channels.clone().map(|channel| f64::from(values[channel * line.len() + place]));
-                match sensor.is_category {
-                    true => own.zip(1..).map(|(mark, number)| mark * f64::from(number)).sum(),
-                    false => own.next().map_or(f64::NAN, |value| value * spread + offset),
-                }
-            };
             let name =
-                format!("{}{}", sensor.name, if sensor.is_category { " (categories, numbered from 1)" } else { "" });
-            let [value, expected] =
-                [&self.windows.values[..], &self.assessment.expected].map(|all| move |place| height(all, place));
+                format!("{}{}", sensor.name, if sensor.is_category() { " (categories, numbered from 1)" } else { "" });
+            let [value, expected] = [&self.windows.values[..], &self.assessment.expected]
+                .map(|all| move |place| self.reading(all, sensor, place));
             panel(name, &value, &expected, Some(number))
         });
         let score = |place: usize| f64::from(self.scores[place].clamp(LOWEST_SCORE, f32::MAX));

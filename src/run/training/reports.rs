@@ -45,6 +45,9 @@ pub struct Reports {
     /// After adaptation or several tasks, how each model does beside one that was trained alone.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub comparisons: Vec<Comparison>,
+    /// For a time series, the rows in a window.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub window: Option<usize>,
     /// The PNG files.
     #[serde(serialize_with = "crate::run::all_lossy")]
     pub pictures: Vec<PathBuf>,
@@ -62,6 +65,7 @@ impl Reports {
         files: &RunFiles,
     ) -> Self {
         let mut reports = Self::default();
+        reports.window = model.recipe().data.series;
         let rows = setup.held_out.as_ref().unwrap_or(&setup.training);
         let Some(network) = attempt(&mut reports.skipped, "Every report", Autoencoder::new(gpu, model)) else {
             return reports;

@@ -6,6 +6,7 @@ pub mod folder;
 mod methods;
 mod own_size;
 mod photographs;
+mod series;
 pub mod training;
 mod transfer;
 mod watching;
