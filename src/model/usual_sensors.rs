@@ -22,6 +22,8 @@ pub(crate) struct UsualSensor {
     pub level: Option<[f32; 2]>,
     /// The least and the greatest value that the model is shown at first.
     pub range: Option<[f32; 2]>,
+    /// If it rose or fell throughout training, its lowest and highest level there.
+    pub trend: Option<[f32; 2]>,
     /// How long it stays within bands of several widths.
     pub flats: Vec<UsualFlats>,
 }

@@ -2,6 +2,7 @@
 
 use super::{PLAIN_FAULT, Sensor};
 use crate::Result;
+use crate::data::series::quantile;
 use crate::data::{Dataset, Windows};
 use crate::model::UsualSensor;
 use crate::network::Autoencoder;
@@ -10,6 +11,8 @@ use crate::network::Autoencoder;
 const MOST_OVERLAP: usize = 64;
 /// How often a series goes through the model, if it has missing or odd values.
 const PASSES: usize = 4;
+/// A trend's level is the median of so many windows.
+const TREND_WINDOWS: usize = 2;
 /// The model is shown no value beyond this, so that a wild one cannot overflow it.
 const WIDEST: f32 = 1e6;
 
@@ -57,7 +60,9 @@ pub(crate) fn expected(
 ) -> Result<Vec<f32>> {
     let (network, places) = (network.clone().in_model_units(), windows.timeline().len());
     let mut limits = vec![f32::INFINITY; windows.shape().channels()];
-    let mut plausible = windows.values.to_vec();
+    let beyond = beyond_training(windows, sensors, usual);
+    let values = Vec::from_iter(windows.values.iter().zip(&beyond).map(|(value, beyond)| value - beyond));
+    let mut plausible = values.clone();
     for (sensor, usual) in sensors.iter().zip(usual).filter(|(sensor, _)| !sensor.is_category()) {
         limits[sensor.channels.start] = PLAIN_FAULT * usual.error;
         let ([low, high], own) = (usual.range.unwrap_or([f32::MIN, f32::MAX]), sensor.channels.start * places);
@@ -71,7 +76,7 @@ pub(crate) fn expected(
             Ok(())
         })?;
         expected = overlap.means();
-        let mended = windows.values.iter().zip(&expected).enumerate().map(|(at, (&value, &expected))| {
+        let mended = values.iter().zip(&expected).enumerate().map(|(at, (&value, &expected))| {
             match (value - expected, limits[at / places]) {
                 _ if !expected.is_finite() => shown.values[at],
                 (error, _) if error.is_nan() => expected,
@@ -85,7 +90,26 @@ pub(crate) fn expected(
         }
         shown = shown.with_values(mended);
     }
-    Ok(expected)
+    Ok(expected.iter().zip(beyond).map(|(expected, beyond)| expected + beyond).collect())
+}
+
+/// How far each sensor with a trend has gone beyond the levels that the model knows. The model is not shown that part.
+fn beyond_training(windows: &Windows, sensors: &[Sensor], usual: &[UsualSensor]) -> Vec<f32> {
+    let (line, mut beyond) = (windows.timeline(), vec![0.0; windows.values.len()]);
+    for (sensor, [low, high]) in sensors.iter().zip(usual).filter_map(|(sensor, usual)| Some((sensor, usual.trend?))) {
+        for segment in &line.segments {
+            let first = sensor.channels.start * line.len() + segment.start;
+            let (values, levels) = (&windows.values[first..][..segment.len()], &mut beyond[first..][..segment.len()]);
+            let block = TREND_WINDOWS * line.window;
+            for (values, levels) in values.chunks(block).zip(levels.chunks_mut(block)) {
+                levels.fill(f32::NAN);
+                levels[levels.len() / 2] = quantile(values.iter().copied(), 0.5).unwrap_or(f32::NAN);
+            }
+            interpolate(levels);
+            levels.iter_mut().for_each(|level| *level -= level.max(low).min(high));
+        }
+    }
+    beyond
 }
 
 /// Enough of `windows` to cover all their places, with a straight line through each run of missing values.

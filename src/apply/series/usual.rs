@@ -37,7 +37,8 @@ impl Usual {
     pub fn measure(network: &Autoencoder, training: &Windows, held_out: Option<&Windows>) -> Result<Self> {
         let all = Sensor::all(network.model());
         let of_training = expected(network, training, &all, &[])?;
-        let of_held_out = held_out.map(|windows| expected(network, windows, &all, &[])).transpose()?;
+        let first = Vec::from_iter(all.iter().map(|sensor| of_sensor(&sensor.signs(training, &of_training), None)));
+        let of_held_out = held_out.map(|windows| expected(network, windows, &all, &first)).transpose()?;
         let sensors = Vec::from_iter(all.iter().map(|sensor| {
             let later = held_out.zip(of_held_out.as_ref()).map(|(windows, expected)| sensor.signs(windows, expected));
             of_sensor(&sensor.signs(training, &of_training), later.as_ref())
@@ -76,10 +77,13 @@ fn of_sensor(training: &Signs, held_out: Option<&Signs>) -> UsualSensor {
     if training.is_category {
         return UsualSensor { error, lasting_error, ..UsualSensor::default() };
     }
-    let is_steady = !has_trend(&training.values, window);
+    let trend = trend(&training.values, window);
     let end = |share: f32, margin: f32| Some(median(&by_part(&training.values, window, share))? + margin * unit);
-    let range = end(0.0, -RANGE_MARGIN).zip(end(1.0, RANGE_MARGIN)).filter(|_| is_steady).map(<[f32; 2]>::from);
-    let level = median(&training.values).filter(|_| is_steady).map(|centre| {
+    let range = match trend {
+        Some([low, high]) => Some([low - RANGE_MARGIN * unit, high + RANGE_MARGIN * unit]),
+        None => end(0.0, -RANGE_MARGIN).zip(end(1.0, RANGE_MARGIN)).map(<[f32; 2]>::from),
+    };
+    let level = median(&training.values).filter(|_| trend.is_none()).map(|centre| {
         let offsets = training.offsets(centre);
         // A level wanders slowly, so one part sees little of its range.
         let wandering = quantile(offsets.iter().copied(), 0.85).unwrap_or(0.0) * 1.4;
@@ -90,6 +94,7 @@ fn of_sensor(training: &Signs, held_out: Option<&Signs>) -> UsualSensor {
         lasting_error,
         level,
         range,
+        trend,
         flats: flats::usual(&training.values, &training.timeline.segments, unit),
     }
 }
@@ -115,9 +120,12 @@ fn seldom_passed(values: &[f32], window: usize) -> f32 {
     quantile(by_part(values, window, 0.99), 0.5).unwrap_or(0.0)
 }
 
-/// Whether nearly every part lies above the one before, or below. Later values will then leave any range.
-fn has_trend(values: &[f32], window: usize) -> bool {
-    let medians = by_part(values, window, 0.5);
-    let steps = |moves: fn(&f32, &f32) -> bool| medians.windows(2).filter(|pair| moves(&pair[0], &pair[1])).count();
-    medians.len() > PARTS / 2 && steps(f32::lt).max(steps(f32::gt)) + 2 >= medians.len()
+/// The lowest and the highest part's level, if nearly every part lies above those before it, or below. Later values will
+/// then leave that range.
+fn trend(values: &[f32], window: usize) -> Option<[f32; 2]> {
+    let levels = by_part(values, window, 0.5);
+    let pairs = || (0..levels.len()).flat_map(|later| (0..later).map(move |earlier| (earlier, later)));
+    let moves = [f32::lt, f32::gt].map(|moves| pairs().filter(|&(a, b)| moves(&levels[a], &levels[b])).count());
+    let is_trend = levels.len() > PARTS / 2 && 10 * moves[0].max(moves[1]) >= 9 * pairs().count();
+    is_trend.then(|| [f32::min, f32::max].map(|end| levels.iter().copied().fold(levels[0], end)))
 }

@@ -109,6 +109,18 @@ fn each_kind_of_fault_is_found_and_blamed_in_the_series_that_was_trained_on() {
 }
 
 #[test]
+fn a_trend_that_goes_on_is_no_alarm_and_hides_no_fault() {
+    let mut rows = readings(ROWS, 1);
+    rows.iter_mut().zip(0..).for_each(|(row, at)| row[0] += at as f32 / 100.0);
+    rows[2000][0] += 4.0;
+    let folder = trained(&lines(&rows[..1200]), "--set epochs=30");
+    folder.write("all.csv", table("", &lines(&rows)));
+    let alarms = alarms(&folder.json("score m.safetensors all.csv"));
+    let later = alarms[1200..].iter().filter(|&&alarm| alarm).count();
+    assert!(alarms[2000] && later < 1200 / 20, "{later}");
+}
+
+#[test]
 fn the_latest_rows_are_held_out_and_do_not_touch_the_model() {
     let mut rows = readings(1000, 1);
     let model = |rows: &[[f32; 3]]| {
