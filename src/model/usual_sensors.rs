@@ -18,7 +18,7 @@ pub(crate) struct UsualSensor {
     pub error: f32,
     /// The mean error of half a window.
     pub lasting_error: f32,
-    /// The middle of its values, and how far from that the mean of a window lies. A trend or a category has neither.
+    /// The usual mean of a window, and how far from that such means lie. A trend or a category has neither.
     pub level: Option<[f32; 2]>,
     /// The least and the greatest value that the model is shown at first.
     pub range: Option<[f32; 2]>,

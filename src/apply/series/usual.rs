@@ -3,6 +3,7 @@
 use super::signs::Signs;
 use super::{Assessment, PLAIN_FAULT, Sensor, expected, flats};
 use crate::Result;
+use crate::apply::auroc;
 use crate::data::Windows;
 use crate::data::series::quantile;
 use crate::model::{Model, UsualErrors, UsualSensor};
@@ -17,8 +18,10 @@ const LEAST_CATEGORY_ERROR: f32 = 0.3;
 const LEAST_REACH: f32 = 0.6;
 /// A sensor's range reaches so many standard deviations beyond that of a typical part.
 const RANGE_MARGIN: f32 = 3.0;
-/// The most by which held-out errors may raise the usual ones. Any more would be a fault in the held-out part.
-const MOST_OVERFITTING: f32 = 2.0;
+/// The most by which parts that differ widely raise a usual size.
+const MOST_BURSTINESS: f32 = 2.0;
+/// Held-out rows have drifted if one scores above a training row with more than this chance.
+const DRIFTED: f64 = 0.85;
 
 /// What a model must know of normal rows to score others.
 pub(crate) struct Usual {
@@ -37,20 +40,20 @@ impl Usual {
     pub fn measure(network: &Autoencoder, training: &Windows, held_out: Option<&Windows>) -> Result<Self> {
         let all = Sensor::all(network.model());
         let of_training = expected(network, training, &all, &[])?;
-        let first = Vec::from_iter(all.iter().map(|sensor| of_sensor(&sensor.signs(training, &of_training), None)));
-        let of_held_out = held_out.map(|windows| expected(network, windows, &all, &first)).transpose()?;
-        let sensors = Vec::from_iter(all.iter().map(|sensor| {
-            let later = held_out.zip(of_held_out.as_ref()).map(|(windows, expected)| sensor.signs(windows, expected));
-            of_sensor(&sensor.signs(training, &of_training), later.as_ref())
-        }));
-        let mut parts = Vec::new();
-        for windows in [training].into_iter().chain(held_out) {
+        let sensors = Vec::from_iter(all.iter().map(|sensor| of_sensor(&sensor.signs(training, &of_training))));
+        let quiet = |windows: &Windows| {
             let scores = Assessment::new(network, windows, &sensors)?.scores();
-            parts.extend(UsualErrors::new(quiet_scores(&scores, windows.timeline().window)).ok());
-        }
-        // Neighbouring rows are alike, so a short held-out part can be calm by chance. The stricter part counts.
-        let stricter = parts.into_iter().max_by(|a, b| a.threshold(0.01).0.total_cmp(&b.threshold(0.01).0));
-        Ok(Self { sensors, scores: stricter.map_or_else(|| UsualErrors::new([PLAIN_FAULT]), Ok)? })
+            Result::Ok(UsualErrors::new(quiet_scores(&scores, windows.timeline().window)).ok())
+        };
+        let seen = quiet(training)?.map_or_else(|| UsualErrors::new([PLAIN_FAULT]), Ok)?;
+        // Neighbouring rows are alike, so a short held-out part can be calm by chance. It can also have drifted, and
+        // would then hide that drift.
+        let counts = |unseen: &UsualErrors| {
+            let has_drifted = auroc(seen.scores(), unseen.scores()).is_some_and(|chance| chance > DRIFTED);
+            unseen.threshold(0.01).0 > seen.threshold(0.01).0 && !has_drifted
+        };
+        let unseen = held_out.map(quiet).transpose()?.flatten().filter(counts);
+        Ok(Self { sensors, scores: unseen.unwrap_or(seen) })
     }
 }
 
@@ -66,14 +69,12 @@ fn quiet_scores(scores: &[f32], window: usize) -> Vec<f32> {
     quiet
 }
 
-fn of_sensor(training: &Signs, held_out: Option<&Signs>) -> UsualSensor {
+fn of_sensor(training: &Signs) -> UsualSensor {
     let median = |values: &[f32]| quantile(values.iter().copied(), 0.5);
-    let ratio = held_out.and_then(|held_out| Some(median(&held_out.errors)? / median(&training.errors)?));
-    let overfitting = ratio.filter(|ratio| ratio.is_finite()).map_or(1.0, |ratio| ratio.clamp(1.0, MOST_OVERFITTING));
     let (window, unit) = (training.timeline.window, deviation(&training.values));
     let least = if training.is_category { LEAST_CATEGORY_ERROR } else { LEAST_ERROR * unit };
     let [error, lasting_error] = [&training.errors, &training.lasting_errors()]
-        .map(|errors| (overfitting * seldom_passed(errors, window)).clamp(least, f32::MAX));
+        .map(|errors| seldom_passed(errors, window).clamp(least, f32::MAX));
     if training.is_category {
         return UsualSensor { error, lasting_error, ..UsualSensor::default() };
     }
@@ -83,7 +84,9 @@ fn of_sensor(training: &Signs, held_out: Option<&Signs>) -> UsualSensor {
         Some([low, high]) => Some([low - RANGE_MARGIN * unit, high + RANGE_MARGIN * unit]),
         None => end(0.0, -RANGE_MARGIN).zip(end(1.0, RANGE_MARGIN)).map(<[f32; 2]>::from),
     };
-    let level = median(&training.values).filter(|_| trend.is_none()).map(|centre| {
+    let known = Vec::from_iter(training.values.iter().copied().filter(|value| !value.is_nan()));
+    let means = known.chunks(window).map(|values| values.iter().sum::<f32>() / values.len() as f32);
+    let level = quantile(means, 0.5).filter(|_| trend.is_none()).map(|centre| {
         let offsets = training.offsets(centre);
         // A level wanders slowly, so one part sees little of its range.
         let wandering = quantile(offsets.iter().copied(), 0.85).unwrap_or(0.0) * 1.4;
@@ -117,7 +120,10 @@ fn by_part(values: &[f32], window: usize, share: f32) -> Vec<f32> {
 
 /// The 99th percentile of a typical part. Faults in fewer than half of the parts do not move it.
 fn seldom_passed(values: &[f32], window: usize) -> f32 {
-    quantile(by_part(values, window, 0.99), 0.5).unwrap_or(0.0)
+    let parts = by_part(values, window, 0.99);
+    let [calm, typical] = [0.2, 0.5].map(|share| quantile(parts.iter().copied(), share).unwrap_or(0.0));
+    // A sensor that comes in bursts, as rain does, has wild parts too. Its calm ones show that, and hold no faults.
+    typical * (typical / calm.max(f32::MIN_POSITIVE)).min(MOST_BURSTINESS)
 }
 
 /// The lowest and the highest part's level, if nearly every part lies above those before it, or below. Later values will

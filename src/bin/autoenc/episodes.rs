@@ -36,9 +36,12 @@ pub fn describe(found: &Scores, series: &SeriesFindings, top: usize) -> String {
         series
             .drift
             .iter()
+            .take(top)
             .map(ends)
             .map(|[from, to]| format!("Drift: scores are higher than usual from {from} to {to}.")),
     );
+    let more = series.drift.len().saturating_sub(top);
+    lines.extend((more > 0).then(|| format!("Further stretches of drift: {}.", count(more))));
     lines.extend(found.auroc.map(|auroc| match found.auroc_of_pca {
         Some(pca) if pca > auroc => format!("AUROC {auroc:.4}. The model loses to windowed PCA, which has {pca:.4}."),
         Some(pca) => format!("AUROC {auroc:.4}. Windowed PCA has {pca:.4}."),
