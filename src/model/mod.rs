@@ -87,7 +87,7 @@ impl Model {
         // A recipe may take over a table's model and leave its predictor behind.
         let is_left =
             |name: &str| name.starts_with(PREDICTOR) && self.architecture.tensors.iter().all(|it| it.name != name);
-        weights.retain(|name, _| !is_batch_counter(name) && !(self.recipe.predictor().is_none() && is_left(name)));
+        weights.retain(|name, _| !is_batch_counter(name) && (self.recipe.predictor().is_some() || !is_left(name)));
         let named = self.recipe.names().flat_map(|(name, id)| {
             let parts = self
                 .architecture
@@ -153,7 +153,9 @@ impl Model {
     /// The same model, remembering its errors on held-out rows. They are forgotten when its weights change.
     #[must_use]
     pub fn with_usual_errors(self, usual_errors: Option<UsualErrors>) -> Self {
-        Self { usual_errors, ..self }
+        // A series' scores mean nothing without its sensors' usual sizes, so the two are forgotten together.
+        let usual_sensors = if usual_errors.is_some() { self.usual_sensors } else { Default::default() };
+        Self { usual_errors, usual_sensors, ..self }
     }
 
     /// Its errors on held-out rows, by which anomalies and drift are judged.

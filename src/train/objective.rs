@@ -69,6 +69,7 @@ impl Reconstruction {
         let minimised = encoded.penalise(loss);
         let reported = if pass.first_rules { loss } else { minimised };
         let auxiliary = revival::loss(&regularisers, &mut forward, pass, [output, target], mask)?;
+        auxiliary.into_iter().for_each(|term| pass.note("revival", term));
         Ok((Cost { minimised: auxiliary.map_or(minimised, |term| minimised.sum() + term), reported }, encoded.code))
     }
 }

@@ -35,7 +35,7 @@ impl<'g> RegularisedCode<'g> {
         settings.check_encoder(forward.architecture())?;
         let input = settings.noise.map_or(input, |noise| corrupt(noise, pass, input));
         let mut code = forward.encode(pass, input)?;
-        let mut penalties = Vec::from_iter(codebook::train(settings, forward, pass)?);
+        let mut penalties = Vec::from_iter(codebook::train(settings, forward, pass)?.map(|term| ("commitment", term)));
         if settings.l1 > 0.0 {
             penalties.push(("l1", code.abs() * settings.l1));
         }

@@ -80,7 +80,17 @@ impl SavedModel<'_> {
         maps.map(HeatMaps::finish).transpose()?;
         worst.truncate(job.top);
         let anomalies = threshold.map(|threshold| scores.iter().filter(|&&score| score > threshold).count());
-        Ok(Scores { scores, threshold, false_alarms, anomalies, auroc, auroc_of_pca, auroc_of_neighbours: None, worst })
+        Ok(Scores {
+            scores,
+            threshold,
+            false_alarms,
+            anomalies,
+            auroc,
+            auroc_of_pca,
+            auroc_of_neighbours: None,
+            worst,
+            series: None,
+        })
     }
 
     fn finding(&self, Compared { shape, output, wanted, map }: &Compared) -> Finding {

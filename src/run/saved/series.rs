@@ -76,7 +76,17 @@ impl SavedModel<'_> {
         let anomalies = Some(scores.iter().filter(|&&score| score > judged.threshold).count());
         let (threshold, false_alarms, series) =
             (Some(judged.threshold), Some(judged.false_alarms), Some(judged.findings()));
-        Ok(Scores { scores, threshold, false_alarms, anomalies, auroc, auroc_of_pca, worst, series })
+        Ok(Scores {
+            scores,
+            threshold,
+            false_alarms,
+            anomalies,
+            auroc,
+            auroc_of_pca,
+            auroc_of_neighbours: None,
+            worst,
+            series,
+        })
     }
 
     /// What is usual: as in the reference, or else in training. A checkpoint knows neither, and goes by `scored`.

@@ -6,6 +6,7 @@ use super::Training;
 use super::checkpoint::Checkpoint;
 use super::history::{MetricsFile, starts_with};
 use super::logs::Logs;
+use super::previews::is_preview;
 use crate::model::Model;
 use crate::run::DataFiles;
 use crate::run::files::{Beside, MODEL, Request, RunFiles};
@@ -63,16 +64,13 @@ impl OutputLock {
             adopt_if_finished(files, &earlier.model);
         }
         // A run that is killed before its first checkpoint leaves its metrics, and what it wrote beside them.
-        let has_metrics = resume && MetricsFile::is_at(&files.path(Beside::Metrics));
-        if has_metrics {
+        if resume && MetricsFile::is_at(&files.path(Beside::Metrics)) {
             files.adopt(&[Beside::Metrics]);
         }
         if resume && starts_with(&files.path(Beside::Steps), "phase,step,loss,") {
             files.adopt(&[Beside::Steps]);
         }
-        if has_metrics || earlier.is_some() {
-            files.adopt(&Beside::PREVIEWS);
-        }
+        files.adopt(&Vec::from_iter(Beside::PREVIEWS.into_iter().filter(|&it| resume && is_preview(&files.path(it)))));
         files.model_place.check()?;
         if earlier.is_none() && path.exists() && !force {
             return Err(Error::Conflict(format!(

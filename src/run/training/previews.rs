@@ -1,5 +1,8 @@
 //! The pictures that are drawn again and again while a run trains.
 
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use super::history::History;
@@ -13,6 +16,9 @@ use crate::{Error, Result};
 
 /// After drawing, a run trains at least so many times as long before it draws again.
 const PAUSE: u32 = 50;
+/// A PNG text chunk, after the header, by which a resumed run tells its previews from a user's pictures.
+const MARK: &[u8] = b"tEXtComment\0autoenc preview";
+const HEADER_BYTES: usize = 33;
 
 pub(super) struct Previews<'a> {
     files: &'a RunFiles,
@@ -37,7 +43,7 @@ impl<'a> Previews<'a> {
     /// What cannot be drawn is passed over: the reports at the run's end tell why.
     pub fn draw(&mut self, curve: impl FnOnce() -> Result<Picture>, model: &Model, weights: Option<&DeviceWeights>) {
         let started = Instant::now();
-        let write = |file, picture: Result<Picture>| self.files.place(file)?.write(&picture?.png()?);
+        let write = |file, picture: Result<Picture>| self.files.place(file)?.write(&marked(&picture?.png()?));
         let _ = write(Beside::Loss, curve());
         let shows_outputs = model.recipe().has_decoder() && model.preprocessing().output().vocabulary.is_none();
         if let Some((setup, weights)) = self.setup.zip(weights).filter(|_| shows_outputs) {
@@ -47,6 +53,16 @@ impl<'a> Previews<'a> {
         }
         (self.drawn, self.wait) = (Instant::now(), self.interval.max(started.elapsed() * PAUSE));
     }
+}
+
+fn marked(png: &[u8]) -> Vec<u8> {
+    let [length, checksum] = [MARK.len() as u32 - 4, crc32fast::hash(MARK)].map(u32::to_be_bytes);
+    [&png[..HEADER_BYTES], &length, MARK, &checksum, &png[HEADER_BYTES..]].concat()
+}
+
+pub(super) fn is_preview(path: &Path) -> bool {
+    let mut start = [0; HEADER_BYTES + 4 + MARK.len()];
+    File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start.ends_with(MARK)
 }
 
 /// The loss of `phase` by step, with the held-out loss at the end of each epoch of so many `steps`.

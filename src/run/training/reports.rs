@@ -64,8 +64,7 @@ impl Reports {
         last_phase: usize,
         files: &RunFiles,
     ) -> Self {
-        let mut reports = Self::default();
-        reports.window = model.recipe().data.series;
+        let mut reports = Self { window: model.recipe().data.series, ..Self::default() };
         let rows = setup.held_out.as_ref().unwrap_or(&setup.training);
         let Some(network) = attempt(&mut reports.skipped, "Every report", Autoencoder::new(gpu, model)) else {
             return reports;

@@ -34,7 +34,7 @@ pub fn batch_loss(architecture: &Architecture, loss: Loss, weights: &BTreeMap<St
         Loss::Mse => (output - target).powi(2),
         Loss::L1 => (output - target).abs(),
         Loss::Bce => -target * output.ln() - (1.0 - target) * (1.0 - output).ln(),
-        Loss::Custom => panic!("the reference has no loss of a model's own"),
+        Loss::Custom | Loss::Ssim => panic!("the reference has only losses that go value by value"),
         Loss::CrossEntropy => -target * output,
     });
     terms.total() / batch.dims[0] as f64

@@ -138,7 +138,13 @@ fn pictures_appear_during_training_and_change_neither_its_bits_nor_its_resuming(
     let watched =
         Training { reports: true, pictures_every: often, checkpoint_every: often, ..folder.training("b", &[]) };
     assert!(matches!(watched.run(&gpu(), &Viewer(&folder, false.into())), Err(autoenc::Error::Interrupted)));
-    Training { resume: true, ..folder.training("b", &[]) }.run(&gpu(), &()).unwrap();
+    let (resumed, own) = (Training { resume: true, ..folder.training("b", &[]) }, folder.path("b.loss.png"));
+    let preview = std::fs::read(&own).unwrap();
+    image::open(&own).unwrap().save(&own).unwrap();
+    let refusal = Training { reports: true, ..resumed.clone() }.run(&gpu(), &()).unwrap_err();
+    assert_has(&refusal.to_string(), &["b.loss.png already exists"]);
+    std::fs::write(&own, preview).unwrap();
+    resumed.run(&gpu(), &()).unwrap();
     folder.assert_same_run("a", "b");
     assert!(!folder.path("b.loss.png").exists(), "a preview must not pass for the finished model's picture");
 }

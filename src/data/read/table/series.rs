@@ -45,7 +45,10 @@ pub fn read(request: Request, window: usize, time: Option<&str>) -> Result<Timed
         let before = describe(&rows.columns);
         let left_out = rows.transform.table.iter_mut().flat_map(|schema| &mut schema.left_out);
         left_out.filter(|column| column.name == *name).for_each(|column| column.reason = Reason::Date);
-        rows.columns.iter_mut().filter(|it| it.name == *name).for_each(|it| it.role = Role::Date { names_rows: true });
+        rows.columns
+            .iter_mut()
+            .filter(|it| it.name == *name)
+            .for_each(|it| it.role = Role::Date { names_rows: true, is_seen: false });
         rows.columns.iter_mut().filter(|it| it.role == Role::RowName).for_each(|it| {
             it.role = Role::LeftOut { reason: Reason::Unused };
         });
