@@ -7,7 +7,7 @@ use crate::{Result, Shape};
 /// The input pixels that a run goes through, which keeps it to minutes on two cores.
 const DENOISING_PIXELS: usize = 100_000_000;
 const ENLARGING_PIXELS: usize = 19_000_000;
-const DEFECT_PIXELS: usize = 20_000_000;
+const DEFECT_PIXELS: usize = 80_000_000;
 const MOST_EPOCHS: usize = 500;
 /// Images up to this size are not taken for photographs.
 const SMALL_SIDE: usize = 64;

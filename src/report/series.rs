@@ -48,8 +48,9 @@ impl SeriesPlot {
         let x = if self.unit.is_some() { Axis::counting(times) } else { Axis::dates(times) };
         let heights = |panel: &Panel| Vec::from_iter(panel.values.iter().map(|point| point.1));
         let mut panels = Vec::from_iter(self.sensors.iter().map(|panel| (panel, Axis::linear(heights(panel)))));
-        panels.push((&self.score, Axis::logarithmic_if_wide(heights(&self.score).into_iter().chain([self.threshold]))));
         panels.iter_mut().for_each(|(_, y)| *y = y.clone().with_ticks(4));
+        let scores = heights(&self.score).into_iter().chain([self.threshold]);
+        panels.push((&self.score, Axis::logarithmic_if_wide(scores).with_ticks(6)));
         let tick_width = |y: &Axis| y.tick_labels().iter().map(|it| text_width(it, TEXT_SIZE)).fold(32, u32::max);
         let widest = panels.iter().map(|(_, y)| tick_width(y)).max().unwrap_or(0);
         let (measured, alarm) = (colour(0), colour(3));

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::PLAIN_FAULT;
 use crate::model::UsualFlats;
 
-/// The widths of the bands, in standard deviations: from a frozen value to a dead sensor that still has its noise.
+/// The widths of the bands, in units of the sensor's movement: from a frozen value to a dead sensor that still has its noise.
 const BANDS: [f32; 4] = [1e-5, 0.03, 0.25, 1.0];
 /// So many long runs in training make their length usual, and one more for each [`ROWS_PER_FAULT`]. Fewer may be faults.
 const RECURRING: usize = 4;
@@ -45,7 +45,7 @@ fn runs(values: &[f32], segments: &[Range<usize>], band: f32) -> Vec<Run> {
     runs
 }
 
-/// How long a sensor whose standard deviation is `unit` may stay still, from its `values` in training.
+/// How long a sensor that usually moves by `unit` may stay still, from its `values` in training.
 pub fn usual(values: &[f32], segments: &[Range<usize>], unit: f32) -> Vec<UsualFlats> {
     BANDS.iter().map(|band| of_band(runs(values, segments, band * unit), band * unit)).collect()
 }

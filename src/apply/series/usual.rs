@@ -92,14 +92,17 @@ fn of_sensor(training: &Signs) -> UsualSensor {
         let wandering = quantile(offsets.iter().copied(), 0.85).unwrap_or(0.0) * 1.4;
         [centre, seldom_passed(&offsets, window).max(wandering).max(LEAST_REACH * unit)]
     });
-    UsualSensor {
-        error,
-        lasting_error,
-        level,
-        range,
-        trend,
-        flats: flats::usual(&training.values, &training.timeline.segments, unit),
-    }
+    // Seasons widen the standard deviation so much that a calm month would lie within one.
+    let movement = swing(&known, window).map_or(unit, |swing| swing.min(unit));
+    let flats = flats::usual(&training.values, &training.timeline.segments, movement);
+    UsualSensor { error, lasting_error, level, range, trend, flats }
+}
+
+/// Half the range of a lively window, if the sensor has such.
+fn swing(values: &[f32], window: usize) -> Option<f32> {
+    let end = |values: &[f32], further: fn(f32, f32) -> f32| values.iter().copied().fold(values[0], further);
+    let swings = values.chunks(window).map(|values| (end(values, f32::max) - end(values, f32::min)) / 2.0);
+    quantile(swings, 0.75).filter(|swing| swing.is_normal())
 }
 
 /// The standard deviation, as far as a few wild values allow it to be told. That of a constant is 1.

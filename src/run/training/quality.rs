@@ -86,8 +86,9 @@ impl Quality {
             })
         };
         let mean = attempt(skipped, "The comparison with the mean", mean);
-        // A sparse or discrete code has a baseline of its own size.
-        let pca = if CodeQuality::suits(layers) { None } else { attempt(skipped, "The comparison with PCA", pca()) };
+        // These have baselines of their own.
+        let needs_no_pca = CodeQuality::suits(layers) || model.recipe().is_residual();
+        let pca = if needs_no_pca { None } else { attempt(skipped, "The comparison with PCA", pca()) };
         let unit = model.preprocessing().output().error_unit().unwrap_or(1.0);
         let noise = settings.regularisers.noise.filter(|_| rows.targets.is_none() && comparable().is_ok());
         let denoising = noise.map(|noise| Denoising::measure(network, &rows, noise, unit));

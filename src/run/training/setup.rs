@@ -93,7 +93,8 @@ impl Setup {
         if settings.score_patch.is_some() && !(model.recipe().has_decoder() && image_shapes(&model)[1].is_some()) {
             return Err(Error::Recipe("`score_patch` is for a model that gives images".into()));
         }
-        let bypasses = model.architecture().bypasses().into_iter();
+        // A residual model is meant to pass its input on.
+        let bypasses = model.architecture().bypasses().into_iter().filter(|_| !model.recipe().is_residual());
         notes.extend(bypasses.map(|bypass| format!("Information passes round the code: {bypass}.")));
         notes.iter().for_each(|note| monitor.event(Event::Note(note)));
         Ok(Self { model, training, held_out, images: ImageOrigin::new(job), target, fingerprints, notes })

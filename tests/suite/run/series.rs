@@ -121,6 +121,18 @@ fn a_trend_that_goes_on_is_no_alarm_and_hides_no_fault() {
 }
 
 #[test]
+fn a_calm_season_is_no_flat_line() {
+    let mut rows = readings(ROWS, 1);
+    // One long summer, and otherwise quick changes that are far larger than a day's.
+    let season = |at: usize| if (900..1500).contains(&at) { 0.0 } else { 25.0 * (at as f32 * TAU / 300.0).sin() };
+    rows.iter_mut().enumerate().for_each(|(at, row)| row[0] += season(at));
+    rows[1100..1150].iter_mut().for_each(|row| row[0] = 20.0);
+    let alarms = alarms(&trained(&lines(&rows), "").json("score m.safetensors s.csv"));
+    let count = |rows: Range<usize>| alarms[rows].iter().filter(|&&alarm| alarm).count();
+    assert!(count(1100..1150) == 50 && count(900..1500) < 90, "{} of the summer's rows", count(900..1500));
+}
+
+#[test]
 fn the_latest_rows_are_held_out_and_do_not_touch_the_model() {
     let mut rows = readings(1000, 1);
     let model = |rows: &[[f32; 3]]| {
