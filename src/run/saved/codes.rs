@@ -17,6 +17,7 @@ impl SavedModel<'_> {
             (Rows::from(self.fitted(files, false)?.open(files)?), Autoencoder::new(gpu, &self.model)?);
         let (errors, mut skipped) = (network.evaluate(rows.inputs.as_ref(), rows.targets.as_deref())?, Vec::new());
         let code = CodeQuality::measure(&network, &rows, &rows, &mut skipped)?;
+        skipped.extend(code.beats_pca.map(|_| "PCA is fitted to these very examples, which flatters it.".into()));
         self.note(&skipped);
         Ok(Findings::Codes { errors, code })
     }
