@@ -115,6 +115,7 @@ pages! {
     recipes: "docs/recipes.md",
     results: "docs/results.md",
     search: "docs/search.md",
+    series: "docs/series.md",
     shaders: "docs/shaders.md",
     stacks: "docs/stacks.md",
     tables: "docs/tables.md",

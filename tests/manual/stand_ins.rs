@@ -48,6 +48,8 @@ pub fn write(folder: &Path) {
         };
         file(name, format!("id,units,price,total,label\n{}", String::from_iter((0..ROWS).map(line))).as_bytes());
     }
+    let reading = |row: usize| format!("{row},{},{}\n", (row as f32 / 7.6).sin(), random.uniform());
+    file("power.csv", format!("time,demand,temperature\n{}", String::from_iter((0..400).map(reading))).as_bytes());
     let recipe = Recipe::new([Layer::dense(128).activation(Activation::Relu), Layer::dense(32)]);
     file("recipe.toml", recipe.to_toml().as_bytes());
     Model::new(recipe, Shape::Features(784)).unwrap().save(folder.join("model.safetensors")).unwrap();
