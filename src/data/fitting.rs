@@ -1,10 +1,12 @@
 //! Working out scales from the training rows.
 
 use super::{Dataset, Scale, Scaling, Transform};
-use crate::Result;
+use crate::{Result, Shape};
 
 /// Values that differ by no more than this many roundings are one value.
 const ROUNDINGS: f64 = 4.0;
+/// Images up to this size are not taken for photographs.
+const SMALL_SIDE: usize = 64;
 /// Data is bounded, as ink on paper is, if this share of its values lies at the very ends of its range, and its
 /// standard deviation is at least this share of the range.
 const PILED_SHARE: f64 = 0.2;
@@ -23,8 +25,8 @@ pub(crate) struct Needs {
     pub keeps_unit_data: bool,
     /// Pixels stay as they are, however dim.
     pub keeps_pixels: bool,
-    /// So do the pixels of patches, and only those.
-    pub keeps_patches: bool,
+    /// So do the pixels of photographs, and only those.
+    pub keeps_photographs: bool,
     /// All features share one scale, and get none unless their spread is far from 1.
     pub keeps_directions: bool,
 }
@@ -137,7 +139,19 @@ impl Moments {
     }
 }
 
+impl Scale {
+    /// Whether values so far apart in the model's units are those of a column that was fitted as constant.
+    pub(crate) fn is_rounding(self, gap: f64) -> bool {
+        self.spread == 1.0 && gap <= ROUNDINGS * f64::from(f32::EPSILON) * self.offset.abs()
+    }
+}
+
 impl Transform {
+    /// Whether examples of this `shape` are large images, or patches of such.
+    pub(crate) fn holds_photographs(&self, shape: Shape) -> bool {
+        self.patches || shape.size().is_some_and(|[height, width]| height.min(width) > SMALL_SIDE)
+    }
+
     /// The way to scale data like `training`, which is in its own units, for a model that is trained in memory.
     pub fn fit(training: &dyn Dataset, scaling: Scaling) -> Result<Self> {
         let mut transform = Self { image: training.shape().size().map(|_| training.shape()), ..Self::default() };
@@ -193,7 +207,7 @@ impl Transform {
         (self.range, self.whole, self.in_f64) = (all.range(), all.whole, true);
 
         let is_kept = (needs.keeps_pixels && self.pixels) || (needs.keeps_unit_data && all.fills_unit_range());
-        let is_kept = is_kept || (needs.keeps_patches && self.patches);
+        let is_kept = is_kept || (needs.keeps_photographs && self.holds_photographs(shape));
         let is_kept =
             is_kept || (needs.keeps_directions && !needs.unit_range && KEPT_SPREAD.contains(&all.deviation()));
         let is_image = shape.size().is_some();

@@ -51,7 +51,7 @@ pub use settings::{DataSettings, Fit, Layout, Scaling};
 #[cfg(feature = "files")]
 pub(crate) use sparse::SparseRows;
 pub use vocabulary::{Documents, StopWords, Unit, Vocabulary, Weighting};
-#[cfg(feature = "report")]
-pub(crate) use write::image_name;
 #[cfg(feature = "files")]
 pub use write::{Destination, ImageWriter, RowWriter};
+#[cfg(feature = "report")]
+pub(crate) use write::{image_name, number as cell_text};

@@ -1,7 +1,7 @@
 //! What an untrained model takes from its data: the mean for its output, and its predictor's scales.
 
 use super::Model;
-use crate::data::Dataset;
+use crate::data::{Dataset, Scale};
 use crate::nn::{Product, decisive};
 use crate::recipe::{Activation, Loss, Statistic};
 use crate::{Array, Result, Weights};
@@ -60,7 +60,10 @@ impl Model {
             return Ok(self.clone());
         }
         let rows = sample(&self.preprocessing.input.scaled(inputs)).collect::<Result<Vec<_>>>()?;
-        let fit = |at: usize| asinh_scale(rows.iter().map(|row| row[at]).filter(|value| !value.is_nan()).collect());
+        let fit = |at: usize| {
+            let scale = self.preprocessing.input.scales.get(at).copied().unwrap_or(Scale::IDENTITY);
+            asinh_scale(rows.iter().map(|row| row[at]).filter(|value| !value.is_nan()).collect(), scale)
+        };
         let (fitted, mut weights) = (Vec::from_iter((0..inputs.shape().values()).map(fit)), Weights::new());
         for (at, statistic) in FITTED.into_iter().enumerate() {
             weights.insert(statistic.name(), Array::new([fitted.len()], fitted.iter().map(|it| it[at]).collect())?);
@@ -70,14 +73,14 @@ impl Model {
 }
 
 /// The [`FITTED`] statistics of a column. Its unit is the mean distance from its median.
-fn asinh_scale(mut values: Vec<f32>) -> [f32; 4] {
+fn asinh_scale(mut values: Vec<f32>, scale: Scale) -> [f32; 4] {
     values.sort_by(f32::total_cmp);
     let median = values.get(values.len() / 2).copied().unwrap_or(0.0);
     let gaps = Vec::from_iter(values.iter().map(|&value| (f64::from(value) - f64::from(median)).abs()));
     let unit = gaps.iter().sum::<f64>() / gaps.len() as f64;
     let mut fitted = FITTED.map(Statistic::start);
     fitted[0] = median;
-    if (unit as f32).is_normal() {
+    if (unit as f32).is_normal() && !scale.is_rounding(unit) {
         let tamed = || gaps.iter().map(|gap| (gap / unit).asinh());
         let spread = (tamed().map(|gap| gap * gap).sum::<f64>() / gaps.len() as f64).sqrt();
         let step = tamed().filter(|&gap| gap > 0.0).map(|gap| gap / spread).fold(LONGEST_STEP, f64::min);

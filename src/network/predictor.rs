@@ -77,14 +77,25 @@ impl Predictor {
         [values, present]: [Tensor<'g>; 2],
         shown: Tensor<'g>,
     ) -> Result<Guess<'g>> {
-        let (graph, width, statistic) = (pass.graph(), self.width(), |it: Statistic| pass.weight(&it.name()));
-        let (median, unit, spread) =
-            (statistic(Statistic::Median)?, statistic(Statistic::Unit)?, statistic(Statistic::Spread)?);
-        let is_category = self.marks(graph, |_, is_category| is_category).broadcast(values.dims());
-        let tamed = is_category.select(values, asinh((values - median) / unit) / spread);
+        let tamed = self.tamed(pass, values)?;
+        let outputs = self.outputs(pass, tamed, shown)?;
+        self.judge(pass, [tamed, present], outputs)
+    }
 
+    fn is_category<'g>(&self, values: Tensor<'g>) -> Tensor<'g> {
+        self.marks(values.graph(), |_, is_category| is_category).broadcast(values.dims())
+    }
+
+    /// `values` with their numbers as the network sees them.
+    fn tamed<'g>(&self, pass: &Pass<'g>, values: Tensor<'g>) -> Result<Tensor<'g>> {
+        let [median, unit, spread] = asinh_scales(pass)?;
+        Ok(self.is_category(values).select(values, asinh((values - median) / unit) / spread))
+    }
+
+    /// For each value a centre or a logit, and after all those the logarithm of each scale.
+    fn outputs<'g>(&self, pass: &mut Pass<'g>, tamed: Tensor<'g>, shown: Tensor<'g>) -> Result<Tensor<'g>> {
         let shown = self.spread(shown);
-        let flags = (1.0 - shown) * self.marks(graph, |at, _| at == 0);
+        let flags = (1.0 - shown) * self.marks(pass.graph(), |at, _| at == 0);
         let mut x = (within(tamed, WILDEST_INPUT) * shown).concat(flags);
         for at in 0..=self.settings.units.len() {
             let [weight, bias] = PredictorSettings::layer(at);
@@ -94,6 +105,12 @@ impl Predictor {
                 x = if pass.is_training() { pass.dropout(x, self.settings.dropout) } else { x };
             }
         }
+        Ok(x)
+    }
+
+    /// What the [outputs](Self::outputs) `x` say of the `tamed` values.
+    fn judge<'g>(&self, pass: &Pass<'g>, [tamed, present]: [Tensor<'g>; 2], x: Tensor<'g>) -> Result<Guess<'g>> {
+        let ([median, unit, spread], width, is_category) = (asinh_scales(pass)?, self.width(), self.is_category(tamed));
         let (centre, log_scale) = (x.slice_columns(0, width), x.slice_columns(width as isize, width));
         let scale = log_scale.min(MOST_LOG_SCALE).exp() + pass.weight(&Statistic::LeastScale.name())?;
         let log_chances = centre.segment_log_softmax(&Vec::from_iter(self.columns.iter().map(|(span, _)| span.len())));
@@ -108,20 +125,19 @@ impl Predictor {
 
     /// Hides each column in turn. Its losses are less those that are usual for the column.
     fn cross_check<'g>(&self, pass: &mut Pass<'g>, batch: Batch<'g>) -> Result<Guess<'g>> {
-        let (cells, count) = (self.cells(batch), self.columns.len());
-        let (rows, rounds) = (cells[0].rows(), count.min(MOST_ROUNDS));
+        let ([values, present], count) = (self.cells(batch), self.columns.len());
+        let (tamed, rows, rounds) = (self.tamed(pass, values)?, values.rows(), count.min(MOST_ROUNDS));
         let turns = (0..rounds).flat_map(|round| (0..count).map(move |column| f32::from(column % rounds == round)));
         let hidden = pass.graph().constants(turns).reshape([rounds, count]);
-        let by_round = |x: Tensor<'g>| x.reshape([rows, rounds, x.columns()]);
-        let repeated = cells.map(|x| x.reshape([rows, 1, x.columns()]).broadcast([rows, rounds, x.columns()]));
+        let repeated = |x: Tensor<'g>| x.reshape([rows, 1, x.columns()]).broadcast([rows, rounds, x.columns()]);
         let flat = |x: Tensor<'g>| x.reshape([rows * rounds, x.columns()]);
-        let guess = self.guess(pass, repeated.map(flat), flat(repeated[1] * (1.0 - hidden)))?;
-        let picked = |x: Tensor<'g>, hidden| (by_round(x) * hidden).sum_over(&[1]).reshape([rows, x.columns()]);
+        let outputs = self.outputs(pass, flat(repeated(tamed)), flat(repeated(present) * (1.0 - hidden)))?;
+        // Each column keeps the outputs of its own round, so the softmax and the losses run once for a row.
+        let (hidden, width) = (self.spread(hidden), outputs.columns());
+        let picked = (outputs.reshape([rows, rounds, width]) * hidden.concat(hidden)).sum_over(&[1]);
+        let guess = self.judge(pass, [tamed, present], picked.reshape([rows, width]))?;
         let usual = self.firsts(pass.weight(&Statistic::UsualLoss.name())?);
-        Ok(Guess {
-            losses: (picked(guess.losses, hidden) - usual) * cells[1],
-            expected: picked(guess.expected, self.spread(hidden)),
-        })
+        Ok(Guess { losses: (guess.losses - usual) * present, ..guess })
     }
 
     /// Hands `sink`, for each row of `data`, each column's excess loss and each value as the other columns predict it.
@@ -173,6 +189,11 @@ impl Predictor {
             |rows| rows.rows().try_for_each(&mut sink),
         )
     }
+}
+
+fn asinh_scales<'g>(pass: &Pass<'g>) -> Result<[Tensor<'g>; 3]> {
+    let statistic = |it: Statistic| pass.weight(&it.name());
+    Ok([statistic(Statistic::Median)?, statistic(Statistic::Unit)?, statistic(Statistic::Spread)?])
 }
 
 fn within(x: Tensor<'_>, bound: f32) -> Tensor<'_> {

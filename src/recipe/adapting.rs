@@ -14,7 +14,7 @@ impl Recipe {
             unit_range,
             keeps_unit_data: adapts,
             keeps_pixels,
-            keeps_patches: false,
+            keeps_photographs: false,
             keeps_directions: self.is_dictionary(),
         }
     }

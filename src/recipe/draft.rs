@@ -95,7 +95,7 @@ impl Recipe {
         // Noise and penalties are given for data as it is, so that is left alone where it can be.
         let is_plain = train.regularisers == Default::default() && train.loss != Loss::Bce && self.pretrain.is_none();
         needs.keeps_unit_data &= !(author == Author::Chosen && is_plain);
-        needs.keeps_patches = author == Author::Chosen && self.only_denoises(overrides);
+        needs.keeps_photographs = author == Author::Chosen && self.only_denoises(overrides);
         // Counts must stay counts.
         ((adapts && train.loss != Loss::CrossEntropy).then_some(Scaling::Auto), needs)
     }

@@ -9,8 +9,7 @@ const DENOISING_PIXELS: usize = 100_000_000;
 const ENLARGING_PIXELS: usize = 19_000_000;
 const DEFECT_PIXELS: usize = 80_000_000;
 const MOST_EPOCHS: usize = 500;
-/// Images up to this size are not taken for photographs.
-const SMALL_SIDE: usize = 64;
+const LEAST_HALVED_SIDE: usize = 64;
 const LARGEST_ZOOM: usize = 8;
 /// The most rows and values that tell whether targets are like their inputs.
 const COMPARED: (usize, usize) = (64, 1 << 22);
@@ -44,8 +43,8 @@ impl Recipe {
         overrides: &[String],
     ) -> Result<Option<Self>> {
         let (asked, input, wanted) = (Self::stand_in(overrides)?, inputs.shape(), targets.unwrap_or(inputs));
-        let (Some(size), Some(zoom)) = (input.size(), zoom(input, wanted.shape())) else { return Ok(None) };
-        let is_photograph = preprocessing.input.patches || size[0].min(size[1]) > SMALL_SIDE;
+        let Some(zoom) = zoom(input, wanted.shape()) else { return Ok(None) };
+        let is_photograph = preprocessing.input.holds_photographs(input);
         let suits = match targets {
             None => is_photograph && asked.only_denoises(overrides),
             Some(_) => {
@@ -85,7 +84,7 @@ impl Recipe {
         let (Some([height, width]), Decoder::Layers(layers)) = (shape.size(), &mut self.model.decoder) else { return };
         let is_shuffle = |layer: &&mut Layer| layer.kind.starts_with("pixel_");
         // Halving needs even sides, and leaves too little of a small image to learn from.
-        let (halves, mut block) = ([height, width].iter().all(|&side| side % 2 == 0 && side >= SMALL_SIDE), 1);
+        let (halves, mut block) = ([height, width].iter().all(|&side| side % 2 == 0 && side >= LEAST_HALVED_SIDE), 1);
         for shuffle in self.model.encoder.iter_mut().chain(layers.iter_mut()).filter(is_shuffle) {
             if zoom == 1 && !halves {
                 shuffle.keys.insert("scale".into(), 1.into());

@@ -18,7 +18,7 @@ pub struct Export {
     /// The file to write, or for sparsify the folder
     #[arg(long, short, value_name = "FILE")]
     out: PathBuf,
-    /// What to write [default: wgsl for a .wgsl file, sparsify for a folder, else onnx]
+    /// What to write [default: wgsl for a .wgsl file, sparsify for a name that ends in /, else onnx]
     #[arg(long)]
     format: Option<Format>,
     /// The part of the model [default: whole; in WGSL always the decoder]
@@ -80,7 +80,7 @@ impl Export {
 
     fn format(&self) -> Format {
         let is_wgsl = self.out.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("wgsl"));
-        let is_folder = self.out.is_dir() || self.out.to_string_lossy().ends_with(std::path::is_separator);
+        let is_folder = self.out.to_string_lossy().ends_with(std::path::is_separator);
         let for_file = if is_wgsl { Format::Wgsl } else { Format::Onnx };
         self.format.unwrap_or(if is_folder { Format::Sparsify } else { for_file })
     }

@@ -12,7 +12,8 @@ pub use images::ImageWriter;
 use npy::NpyFile;
 use table::TableFile;
 #[cfg(feature = "report")]
-pub(super) use table::{inert, number};
+pub(super) use table::inert;
+pub(crate) use table::number;
 
 use super::{Data, ImageFormat, Transform, files_read};
 use crate::output::{Door, NewFile, Place, names_folder};

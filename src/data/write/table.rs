@@ -162,7 +162,7 @@ impl Destination<'_> {
 }
 
 /// The value in the data's unit, with as many decimals as a 32-bit result holds at that scale.
-pub(in crate::data) fn number(value: f32, scale: Scale, is_scaled: bool) -> String {
+pub(crate) fn number(value: f32, scale: Scale, is_scaled: bool) -> String {
     if scale == Scale::IDENTITY {
         return value.to_string();
     }

@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::apply::Anomaly;
-use crate::data::{Data, Dataset, Subset, Transform};
+use crate::data::{Data, Dataset, Scale, Subset, Transform, cell_text};
 use crate::network::{Autoencoder, Predictor};
 use crate::recipe::Loss;
 use crate::report::{Levels, Picture, column_panels, image_rows};
@@ -120,7 +120,10 @@ impl Faults<'_> {
         };
         match column.categories.iter().zip(&values[span.clone()]).max_by(|a, b| a.1.total_cmp(b.1)) {
             Some((category, &mark)) => json!(if mark == 0.0 { "(a new category)" } else { category }),
-            None => number(values[span.start]),
+            None => {
+                let scale = self.output().1.scales.get(span.start).copied().unwrap_or(Scale::IDENTITY);
+                json!(cell_text(values[span.start], scale, false).parse::<f64>().ok())
+            }
         }
     }
 

@@ -19,7 +19,7 @@ pub(super) fn fitting(job: &Training, recipe: &Recipe, author: Author) -> Fittin
             && job.data.as_ref().is_some_and(|files| files.targets.is_none())
             && recipe.model.input.is_none()
             && recipe.data.series.is_none(),
-        keeps_resolution: recipe.is_residual() || needs.keeps_patches,
+        keeps_resolution: recipe.is_residual() || needs.keeps_photographs,
     }
 }
 

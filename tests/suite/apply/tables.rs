@@ -134,6 +134,18 @@ fn holes_are_filled_and_known_cells_keep_their_text() {
 }
 
 #[test]
+fn a_column_of_percentages_is_filled_with_percentages() {
+    let folder = Folder::new();
+    let share = |row: usize| if row == 4 { String::new() } else { format!("{}%", 10 * (row % 9)) };
+    let lines = (0..200).map(|row| format!("{},{}\n", row % 9, share(row)));
+    folder.write("t.csv", format!("sold,share\n{}", String::from_iter(lines)));
+    folder.succeeds("train --data t.csv --set epochs=30 --no-reports --out m.safetensors");
+    folder.succeeds("fill m.safetensors t.csv --out filled.csv");
+    let filled = &cells(&folder.text("filled.csv"), ',')[4][1];
+    assert!(filled.strip_suffix('%').is_some_and(|number| number.parse::<u8>().unwrap().abs_diff(40) < 10), "{filled}");
+}
+
+#[test]
 fn a_table_s_run_is_repeated_by_its_recipe_and_its_model_serves_other_jobs() {
     let folder = Folder::new();
     let labelled =

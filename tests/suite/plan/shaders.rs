@@ -94,7 +94,7 @@ fn other_shaders(target: Target) -> HashSet<Shader> {
     shaders
 }
 
-/// Those that take workgroup memory on a software driver too.
+/// On a software driver too, long rankings take workgroup memory.
 fn ranking_shaders(target: Target) -> HashSet<Shader> {
     let graph = Graph::new();
     let mut case = Case::new(&graph, 0);
@@ -166,6 +166,7 @@ fn a_software_drivers_shaders_need_only_subgroups_and_64_bit_integers() {
     assert!((msl::supported_capabilities() & hlsl::supported_capabilities()).contains(needs));
     check_all(&product_shaders(software()), needs, 0);
     check_all(&other_shaders(software()), needs, 0);
+    check_all(&ranking_shaders(software()), needs, 16 << 10);
 }
 
 #[test]
@@ -198,8 +199,8 @@ fn the_checked_variants_reach_every_template() {
     let shaders = [Target::default(), software(), with_matrix_units(16, 32)].into_iter().flat_map(product_shaders);
     let probe = Plan::subgroup_size(&Target::default()).unwrap().dispatches.remove(0).shader;
     check(&probe, Capabilities::SUBGROUP, 0).unwrap();
-    let shaders =
-        shaders.chain(other_shaders(Target::default())).chain(ranking_shaders(Target::default())).chain([probe]);
+    let rankings = [Target::default(), software()].into_iter().flat_map(ranking_shaders);
+    let shaders = shaders.chain(other_shaders(Target::default())).chain(rankings).chain([probe]);
     let sources = Vec::from_iter(shaders.map(|shader| shader.wgsl().unwrap()));
     let lines: HashSet<_> = sources.iter().flat_map(|source| source.lines()).collect();
 

@@ -71,6 +71,14 @@ fn noise_on_photographs_gives_the_denoiser_without_a_recipe() {
     assert_eq!((&found["images"], &found["baseline"]), (&1.into(), &"noisy input".into()));
     assert!((number(found, "psnr_of_baseline") - 20.0).abs() < 0.2 && number(found, "psnr") > 25.0, "{found}");
 
+    // The noise is in units of white, also on dim images that are too small for patches.
+    for seed in 0..3 {
+        let dim = GrayImage::from_fn(80, 80, |x, y| Luma([100 + ((x + y + seed) % 9) as u8]));
+        save(&folder, &format!("dim/{seed}.png"), &dim);
+    }
+    let summary = folder.json(&format!("train {} --set epochs=0", line.replace("clean", "dim")));
+    assert!((number(&summary["quality"]["fidelity"], "psnr_of_baseline") - 20.0).abs() < 0.3, "{summary}");
+
     // A penalty asks for a code.
     folder.succeeds(&format!("train {line} --set epochs=0 --set l1=0.1 --no-reports"));
     assert!(!is_residual(&folder));

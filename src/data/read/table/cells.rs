@@ -24,8 +24,10 @@ struct Style {
     /// Where the column lies among the model's values.
     span: Range<usize>,
     categories: Vec<String>,
+    /// From the model's units to those that are written.
     scale: Scale,
     mark: char,
+    is_percent: bool,
     decimals: Option<usize>,
     least: f64,
 }
@@ -40,16 +42,19 @@ impl Cells {
             let mark = column.categories.is_empty().then(|| marks.next()).flatten();
             let mut known = mark.map_or(Ok(Vec::new()), |mark| values::numbers(request, &sheet, at, mark))?;
             known.retain(|number| !number.is_nan());
-            let is_telling = known.len() >= TELLING_CELLS;
+            let is_percent = !known.is_empty() && sheet.filled(at).all(|(_, cell)| cell.ends_with('%'));
+            let scale = transform.scales.get(span.start).copied().unwrap_or(Scale::IDENTITY);
+            let (is_telling, factor) = (known.len() >= TELLING_CELLS, if is_percent { 100.0 } else { 1.0 });
             let has = |decimals: &i32| {
                 let is_whole = |shifted: f64| (shifted - shifted.round()).abs() <= 1e-12 * shifted.abs();
-                is_telling && known.iter().all(|number| is_whole(number * 10f64.powi(*decimals)))
+                is_telling && known.iter().all(|number| is_whole(number * factor * 10f64.powi(*decimals)))
             };
             styles[at] = Some(Style {
-                scale: transform.scales.get(span.start).copied().unwrap_or(Scale::IDENTITY),
+                scale: Scale { offset: scale.offset * factor, spread: scale.spread * factor },
                 span,
                 categories: column.categories.clone(),
                 mark: mark.unwrap_or('.'),
+                is_percent,
                 decimals: (0..=MOST_DECIMALS).find(has).map(|decimals| decimals as usize),
                 least: if is_telling && known.iter().all(|&number| number >= 0.0) { 0.0 } else { f64::MIN },
             });
@@ -102,6 +107,7 @@ impl Style {
             None => number(guess[0], self.scale, true),
         };
         let is_zero = text.parse() == Ok(0.0);
-        text.trim_start_matches(|sign| is_zero && sign == '-').replace('.', &self.mark.to_string())
+        let text = text.trim_start_matches(|sign| is_zero && sign == '-').replace('.', &self.mark.to_string());
+        if self.is_percent { text + "%" } else { text }
     }
 }
