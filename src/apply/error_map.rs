@@ -34,6 +34,7 @@ impl ErrorMap {
     }
 
     /// The error of the patch that is centred on a pixel, or near an edge of the nearest one.
+    #[cfg(feature = "report")]
     pub fn at(&self, pixel: Pair) -> f32 {
         let [top, left] =
             [0, 1].map(|axis| pixel[axis].saturating_sub(self.patch[axis] / 2).min(self.size[axis] - self.patch[axis]));
@@ -85,6 +86,7 @@ fn window_sums(values: &[f32], width: usize, count: usize) -> Vec<f32> {
 
 /// An image's output and target in the model's units, with the errors between them.
 pub(crate) struct Compared<'a> {
+    #[cfg_attr(not(feature = "report"), expect(dead_code))]
     pub shape: Shape,
     pub output: &'a [f32],
     pub wanted: &'a [f32],

@@ -52,6 +52,7 @@ pub(crate) use hybrid_search::best;
 pub use index::Index;
 pub use neighbours::{Hit, nearest, precision_curve};
 pub use prototypes::Prototypes;
+#[cfg(feature = "report")]
 pub use series::Symptom;
 #[cfg(feature = "report")]
 pub(crate) use {

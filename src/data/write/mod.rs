@@ -13,6 +13,7 @@ use npy::NpyFile;
 use table::TableFile;
 #[cfg(feature = "report")]
 pub(super) use table::inert;
+#[cfg(feature = "report")]
 pub(crate) use table::number;
 
 use super::{Data, ImageFormat, Transform, files_read};
