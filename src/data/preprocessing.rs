@@ -144,6 +144,11 @@ impl Transform {
         }
     }
 
+    /// One of its scales, or the identity if it has none.
+    pub(crate) fn scale(&self, at: usize) -> Scale {
+        self.scales.get(at).copied().unwrap_or(Scale::IDENTITY)
+    }
+
     /// The shape of examples as images, if they are images. A model may take those flattened.
     pub(crate) fn image_shape(&self, shape: Shape) -> Option<Shape> {
         shape.size().map(|_| shape).or(self.image)

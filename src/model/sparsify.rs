@@ -37,8 +37,7 @@ impl Model {
         let folded = |name: &str, fold: fn(Scale, f64) -> f64| {
             let mut array = self.weights[name].clone();
             for (at, value) in array.values_mut().iter_mut().enumerate() {
-                *value =
-                    fold(scales.get(at % features / run).copied().unwrap_or(Scale::IDENTITY), (*value).into()) as f32;
+                *value = fold(scaling.input.scale(at % features / run), (*value).into()) as f32;
             }
             array
         };

@@ -61,7 +61,7 @@ impl Model {
         }
         let rows = sample(&self.preprocessing.input.scaled(inputs)).collect::<Result<Vec<_>>>()?;
         let fit = |at: usize| {
-            let scale = self.preprocessing.input.scales.get(at).copied().unwrap_or(Scale::IDENTITY);
+            let scale = self.preprocessing.input.scale(at);
             asinh_scale(rows.iter().map(|row| row[at]).filter(|value| !value.is_nan()).collect(), scale)
         };
         let (fitted, mut weights) = (Vec::from_iter((0..inputs.shape().values()).map(fit)), Weights::new());

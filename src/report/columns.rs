@@ -6,7 +6,7 @@ use super::Picture;
 use super::axis::Axis;
 use super::chart::{GREY, axes, colour, dashes, dots, frame};
 use super::picture::{TEXT_SIZE, px, shortened, write};
-use crate::data::{Scale, Transform, likeliest};
+use crate::data::{Transform, likeliest};
 use crate::{Array, Error, Result};
 
 const PANELS: usize = 12;
@@ -44,7 +44,7 @@ pub(crate) fn column_panels(
     Picture::draw(PANEL[0] * across as u32 + 120, PANEL[1] * down as u32 + 60, |area| {
         let panels = frame(area, &title, &legend)?.split_evenly((down, across));
         for (panel, (at, (column, span))) in panels.iter().zip(&numbers[..shown]) {
-            let scale = transform.scales.get(span.start).copied().unwrap_or(Scale::IDENTITY);
+            let scale = transform.scale(span.start);
             let own = |values: &[f32]| scale.undo(values[span.start].into());
             let shade = |row| if marked.contains(&(row, *at)) { colour(3) } else { colour(0) };
             let mut points = Vec::from_iter(rows().enumerate().map(|(row, (a, b))| ((own(a), own(b)), shade(row))));

@@ -6,11 +6,6 @@ use crate::recipe::Noise;
 use crate::train::corrupt;
 use crate::{Array, Result, Shape};
 
-/// The shape of examples as images, if they are images. A model may take those flattened.
-pub(super) fn image_shape(shape: Shape, transform: &Transform) -> Option<Shape> {
-    transform.image_shape(shape)
-}
-
 /// A model's `values` as images in the data's own units.
 pub(super) fn in_own_units(mut values: Vec<f32>, image: Shape, transform: &Transform) -> Result<Array> {
     transform.undo(image, &mut values);

@@ -32,7 +32,7 @@ impl<'a> TableFile<'a> {
             _ => (0..shape.values()).map(numbered).collect(),
         };
         let run = shape.values() / transform.scales.len().max(1);
-        let scale = |index| transform.scales.get(index / run).copied().unwrap_or(Scale::IDENTITY);
+        let scale = |index| transform.scale(index / run);
         let (names, labels) = data.map_or((None, None), |data| (data.names.as_deref(), data.labels.as_ref()));
         let heading = |index: usize| data.and_then(|data| data.headings[index].as_deref());
         let carried = [names.map(|_| heading(0).unwrap_or("id")), labels.map(|_| heading(1).unwrap_or("label"))];

@@ -1,7 +1,7 @@
 //! Scoring whole images of any sizes by their worst patch.
 
 use super::heat_maps::HeatMaps;
-use super::scoring::{NO_BASELINE, NO_THRESHOLD, separation};
+use super::scoring::{NO_BASELINE, NO_THRESHOLD, separation, worst_first, write_array};
 use super::{Fault, SavedModel, Scored, Scores, Scoring};
 use crate::apply::{Compared, Entries, Entry, compare_images, crop, image_shapes};
 use crate::data::Destination;
@@ -44,7 +44,8 @@ impl SavedModel<'_> {
         });
         let usual = measured.transpose()?.or_else(|| self.model.usual_errors().cloned());
         self.note(&Vec::from_iter(usual.is_none().then(|| NO_THRESHOLD.into())));
-        let (threshold, false_alarms) = usual.map(|usual| usual.threshold(job.false_alarms)).unzip();
+        let limit = usual.map(|usual| usual.threshold(job.false_alarms));
+        let threshold = limit.map(|(threshold, _)| threshold);
         if job.baseline.is_some() && (normal.is_empty() || job.data.targets.is_some()) {
             return Err(Error::Data(NO_BASELINE.into()));
         }
@@ -63,8 +64,7 @@ impl SavedModel<'_> {
             pca.iter().try_for_each(|pca| pca.scores(rows.inputs.as_ref()).map(|scores| of_pca.extend(scores)))?;
         }
         let scores = Vec::from_iter(found.iter().map(|finding| finding.score));
-        let mut ranked = Vec::from_iter(0..total);
-        ranked.sort_by(|&a, &b| scores[b].total_cmp(&scores[a]));
+        let ranked = worst_first(&scores);
         let entries = Entries { names, labels: images.labels().cloned(), ..Entries::default() };
         let scored = |&row: &usize| {
             let faults = Vec::from_iter(found[row].fault.iter().map(|(_, fault)| fault.clone()));
@@ -79,18 +79,7 @@ impl SavedModel<'_> {
         sheet.map(NewFile::commit).transpose()?;
         maps.map(HeatMaps::finish).transpose()?;
         worst.truncate(job.top);
-        let anomalies = threshold.map(|threshold| scores.iter().filter(|&&score| score > threshold).count());
-        Ok(Scores {
-            scores,
-            threshold,
-            false_alarms,
-            anomalies,
-            auroc,
-            auroc_of_pca,
-            auroc_of_neighbours: None,
-            worst,
-            series: None,
-        })
+        Ok(Scores { auroc, auroc_of_pca, ..Scores::new(scores, limit, worst) })
     }
 
     fn finding(&self, Compared { shape, output, wanted, map }: &Compared) -> Finding {
@@ -138,8 +127,7 @@ impl SavedModel<'_> {
 
 fn write_scores(table: &Destination, scores: &[f32], ranked: &[Scored], threshold: Option<f32>) -> Result<()> {
     if table.takes_an_array() {
-        let mut writer = table.codes(scores.len(), 1)?;
-        return writer.write(scores).and_then(|()| writer.finish());
+        return write_array(table, scores);
     }
     let line = |Scored { row, score, entry: Entry { name, label, .. }, faults }: &Scored| {
         let (verdict, fault) =

@@ -4,11 +4,11 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::apply::Anomaly;
-use crate::data::{Data, Dataset, Scale, Subset, Transform, cell_text};
+use crate::data::{Data, Dataset, Subset, Transform, cell_text};
 use crate::network::{Autoencoder, Predictor};
 use crate::recipe::Loss;
 use crate::report::{Levels, Picture, column_panels, image_rows};
-use crate::run::images::{image_shape, in_own_units, values};
+use crate::run::images::{in_own_units, values};
 use crate::{Array, Error, Result, Shape};
 
 pub(super) const IMAGES_SHOWN: usize = 12;
@@ -40,7 +40,7 @@ impl Faults<'_> {
     }
 
     fn image(&self) -> Option<Shape> {
-        image_shape(self.output().0, self.output().1)
+        self.output().1.image_shape(self.output().0)
     }
 
     fn gives_values(&self) -> bool {
@@ -121,7 +121,7 @@ impl Faults<'_> {
         match column.categories.iter().zip(&values[span.clone()]).max_by(|a, b| a.1.total_cmp(b.1)) {
             Some((category, &mark)) => json!(if mark == 0.0 { "(a new category)" } else { category }),
             None => {
-                let scale = self.output().1.scales.get(span.start).copied().unwrap_or(Scale::IDENTITY);
+                let scale = self.output().1.scale(span.start);
                 json!(cell_text(values[span.start], scale, false).parse::<f64>().ok())
             }
         }

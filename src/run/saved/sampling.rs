@@ -4,7 +4,7 @@ use super::{Output, SavedModel, Written};
 use crate::gpu::Gpu;
 use crate::network::Autoencoder;
 use crate::report::{Levels, image_grid};
-use crate::run::images::{image_shape, in_own_units};
+use crate::run::images::in_own_units;
 use crate::stack::{BeliefNetwork, Gibbs};
 use crate::{Array, Error, Result};
 
@@ -29,7 +29,7 @@ impl SavedModel<'_> {
         }
         let draw = self.sampler(gpu, gibbs_steps)?;
         let destination = self.destination(out, [])?;
-        let Some(image) = image_shape(shape, transform).filter(|_| count > 1 && destination.takes_one_image()) else {
+        let Some(image) = transform.image_shape(shape).filter(|_| count > 1 && destination.takes_one_image()) else {
             return self
                 .stream(destination.examples(count, shape, transform)?, count, out, |sink| draw(count, seed, sink));
         };

@@ -84,6 +84,16 @@ pub struct Scores {
     pub series: Option<crate::run::SeriesFindings>,
 }
 
+impl Scores {
+    /// With no AUROC yet. `limit` is the threshold and its share of false alarms.
+    pub(super) fn new(scores: Vec<f32>, limit: Option<(f32, f64)>, worst: Vec<Scored>) -> Self {
+        let (threshold, false_alarms) = limit.unzip();
+        let anomalies = threshold.map(|threshold| scores.iter().filter(|&&score| score > threshold).count());
+        let (auroc, auroc_of_pca, auroc_of_neighbours, series) = Default::default();
+        Self { scores, threshold, false_alarms, anomalies, auroc, auroc_of_pca, auroc_of_neighbours, worst, series }
+    }
+}
+
 /// One of the worst rows.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
@@ -131,10 +141,9 @@ impl SavedModel<'_> {
         }
         let normal = self.normal_classes(job, data.labels.as_ref())?;
         let found = anomalies(&network, data.examples.as_ref(), data.targets.as_deref())?;
-        let (threshold, false_alarms) = self.threshold(&network, job, &normal)?.unzip();
+        let limit = self.threshold(&network, job, &normal)?;
         let scores = Vec::from_iter(found.iter().map(|anomaly| anomaly.score));
-        let mut ranked = Vec::from_iter(0..scores.len());
-        ranked.sort_by(|&a, &b| scores[b].total_cmp(&scores[a]));
+        let ranked = worst_first(&scores);
 
         let (worst, entries) = (&ranked[..job.top.min(ranked.len())], entries_of(&data));
         let faults = Faults { network: &network, data: &data, found: &found };
@@ -145,24 +154,13 @@ impl SavedModel<'_> {
         let auroc_of_pca = baseline.transpose()?.flatten();
         let auroc_of_neighbours =
             auroc.map(|_| self.auroc_of_neighbours(gpu, job, &data, &normal)).transpose()?.flatten();
-        let anomalies = threshold.map(|threshold| scores.iter().filter(|&&score| score > threshold).count());
-        let sheet = sheet
-            .map(|sheet| faults.sheet(&ranked, anomalies.unwrap_or(job.top.min(ranked.len())))?.stage(&sheet))
-            .transpose()?;
-        table.map(|table| Self::write_scores(&table.rows_of(&data), &faults, &ranked, threshold)).transpose()?;
+        let all = Scores { auroc, auroc_of_pca, auroc_of_neighbours, ..Scores::new(scores, limit, worst) };
+        let flagged = all.anomalies.unwrap_or(all.worst.len());
+        let sheet = sheet.map(|sheet| faults.sheet(&ranked, flagged)?.stage(&sheet)).transpose()?;
+        table.map(|table| Self::write_scores(&table.rows_of(&data), &faults, &ranked, &all)).transpose()?;
         sheet.map(NewFile::commit).transpose()?;
         maps.map(|maps| maps.finish()).transpose()?;
-        Ok(Scores {
-            scores,
-            threshold,
-            false_alarms,
-            anomalies,
-            auroc,
-            auroc_of_pca,
-            auroc_of_neighbours,
-            worst,
-            series: None,
-        })
+        Ok(all)
     }
 
     pub(super) fn normal_classes(&self, job: &Scoring, labels: Option<&Labels>) -> Result<Vec<String>> {
@@ -233,17 +231,15 @@ impl SavedModel<'_> {
         separation(&distances, data.labels.as_ref(), normal)
     }
 
-    fn write_scores(table: &Destination, faults: &Faults, ranked: &[usize], threshold: Option<f32>) -> Result<()> {
+    fn write_scores(table: &Destination, faults: &Faults, ranked: &[usize], all: &Scores) -> Result<()> {
         if table.takes_an_array() {
-            let mut writer = table.codes(ranked.len(), 1)?;
-            writer.write(&Vec::from_iter(faults.found.iter().map(|anomaly| anomaly.score)))?;
-            return writer.finish();
+            return write_array(table, &all.scores);
         }
         let entries = entries_of(faults.data);
         let line = |&row: &usize| {
             let (Entry { name, label, snippet }, Anomaly { score, faults: parts }) =
                 (entries.entry(row), &faults.found[row]);
-            let verdict = threshold.map(|threshold| (*score > threshold).to_string());
+            let verdict = all.threshold.map(|threshold| (*score > threshold).to_string());
             let [first, second, third] = [0, 1, 2].map(|rank| parts.get(rank).map(|&(part, _)| faults.name(part)));
             [Some(row.to_string()), name, label, Some(score.to_string()), verdict, first, second, third, snippet]
                 .map(Option::unwrap_or_default)
@@ -251,6 +247,18 @@ impl SavedModel<'_> {
         let header = ["row", "id", "label", "score", "anomaly", "fault_1", "fault_2", "fault_3", "snippet"];
         table.records(header, &Vec::from_iter(ranked.iter().map(line)))
     }
+}
+
+/// The rows' numbers by falling score.
+pub(super) fn worst_first(scores: &[f32]) -> Vec<usize> {
+    let mut ranked = Vec::from_iter(0..scores.len());
+    ranked.sort_by(|&a, &b| scores[b].total_cmp(&scores[a]));
+    ranked
+}
+
+pub(super) fn write_array(out: &Destination, scores: &[f32]) -> Result<()> {
+    let mut writer = out.codes(scores.len(), 1)?;
+    writer.write(scores).and_then(|()| writer.finish())
 }
 
 /// All rows, unless labels tell which are normal.

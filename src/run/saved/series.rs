@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::scoring::separation;
+use super::scoring::{separation, worst_first, write_array};
 use super::{Fault, Output, SavedModel, Scored, Scores, Scoring, Written};
 use crate::apply::Entry;
 use crate::apply::series::{Blame, Sensor, Usual, expected};
@@ -29,8 +29,7 @@ impl SavedModel<'_> {
         let normal = self.normal_classes(job, series.labels.as_ref())?;
         let judged = Judged::new(network, windows, &self.usual(network, job, windows)?, job.false_alarms)?;
         let scores = by_row(windows, &judged.scores);
-        let mut ranked = Vec::from_iter(0..scores.len());
-        ranked.sort_by(|&a, &b| scores[b].total_cmp(&scores[a]));
+        let ranked = worst_first(&scores);
         let entry = |row: usize| Entry {
             name: series.names.as_ref().map(|names| names[row].clone()),
             label: series.labels.as_ref().and_then(|labels| labels.name(row)).map(String::from),
@@ -61,10 +60,7 @@ impl SavedModel<'_> {
                 .map(Option::unwrap_or_default)
         };
         match table {
-            Some(table) if table.takes_an_array() => {
-                let mut writer = table.codes(scores.len(), 1)?;
-                writer.write(&scores).and_then(|()| writer.finish())?;
-            }
+            Some(table) if table.takes_an_array() => write_array(&table, &scores)?,
             Some(table) => {
                 let name = if series.times.is_some() { "time" } else { "id" };
                 let header = ["row", name, "label", "score", "anomaly", "episode", "fault_1", "fault_2", "fault_3"];
@@ -73,20 +69,8 @@ impl SavedModel<'_> {
             None => {}
         }
         plot.map(NewFile::commit).transpose()?;
-        let anomalies = Some(scores.iter().filter(|&&score| score > judged.threshold).count());
-        let (threshold, false_alarms, series) =
-            (Some(judged.threshold), Some(judged.false_alarms), Some(judged.findings()));
-        Ok(Scores {
-            scores,
-            threshold,
-            false_alarms,
-            anomalies,
-            auroc,
-            auroc_of_pca,
-            auroc_of_neighbours: None,
-            worst,
-            series,
-        })
+        let (limit, series) = (Some((judged.threshold, judged.false_alarms)), Some(judged.findings()));
+        Ok(Scores { auroc, auroc_of_pca, series, ..Scores::new(scores, limit, worst) })
     }
 
     /// What is usual: as in the reference, or else in training. A checkpoint knows neither, and goes by `scored`.

@@ -11,7 +11,7 @@ use crate::data::{Data, DataSource, Dataset, Destination, Unit, folded_text};
 use crate::gpu::Gpu;
 use crate::output::NewFile;
 use crate::report::{Levels, Picture, image_rows};
-use crate::run::images::{image_shape, in_own_units};
+use crate::run::images::in_own_units;
 use crate::run::sources::entries_of;
 use crate::run::{DataFiles, Monitor, Output, SavedModel};
 use crate::{Error, Result};
@@ -202,7 +202,7 @@ impl<'a> SavedIndex<'a> {
 
     fn contact_sheet(&self, found: &Found) -> Result<Picture> {
         let transform = &self.index.model().preprocessing().input;
-        let image = image_shape(self.index.model().architecture().input, transform);
+        let image = transform.image_shape(self.index.model().architecture().input);
         let image = image.ok_or_else(|| Error::Report("a contact sheet needs images, and these are none".into()))?;
         let originals = Originals::open(self)?;
         let mut lines = Vec::new();

@@ -125,7 +125,7 @@ impl<'a> Judged<'a> {
         let value = |channel: usize| f64::from(values[channel * self.scores.len() + place]);
         let first = sensor.channels.start;
         if !sensor.is_category() || value(first).is_nan() {
-            let Scale { offset, spread } = self.transform.scales.get(first).copied().unwrap_or(Scale::IDENTITY);
+            let Scale { offset, spread } = self.transform.scale(first);
             return value(first) * spread + offset;
         }
         let likeliest = sensor.channels.clone().map(value).zip(1..).max_by(|a, b| a.0.total_cmp(&b.0));

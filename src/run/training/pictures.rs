@@ -5,7 +5,7 @@ use crate::network::Autoencoder;
 use crate::recipe::{Loss, Noise};
 use crate::report::{Levels, Picture, filters, image_grid, image_rows};
 use crate::run::files::Beside;
-use crate::run::images::{corrupted, image_shape, in_own_units, values};
+use crate::run::images::{corrupted, in_own_units, values};
 use crate::stack::{BeliefNetwork, Gibbs};
 use crate::train::Rows;
 use crate::{Array, Result, Shape};
@@ -23,10 +23,10 @@ pub(super) fn of_images(
     rows: &Rows,
 ) -> Vec<(&'static str, Beside, Result<Picture>)> {
     let (layers, settings, preprocessing) = (model.architecture(), &model.recipe().train, model.preprocessing());
-    let Some(input) = image_shape(layers.input, &preprocessing.input) else { return Vec::new() };
+    let Some(input) = preprocessing.input.image_shape(layers.input) else { return Vec::new() };
     let mut pictures = vec![("The picture of filters", Beside::Filters, filters(model))];
     let gives_images = model.recipe().has_decoder() && settings.loss != Loss::CrossEntropy;
-    let Some(output) = image_shape(layers.output(), preprocessing.output()).filter(|_| gives_images) else {
+    let Some(output) = preprocessing.output().image_shape(layers.output()).filter(|_| gives_images) else {
         return pictures;
     };
     let painter = Painter { network, model, input, output };

@@ -19,7 +19,7 @@ use crate::recipe::Loss;
 use crate::report::{FillCheck, Levels, Picture, code_map, column_panels, image_rows, loss_curve, reconstructions};
 use crate::run::CodeQuality;
 use crate::run::files::{Beside, RunFiles};
-use crate::run::images::{image_shape, in_own_units, values};
+use crate::run::images::{in_own_units, values};
 use crate::train::Rows;
 use crate::{Array, Error, Result};
 
@@ -125,7 +125,7 @@ pub(super) fn outputs(network: &Autoencoder, model: &Model, rows: &Rows) -> Resu
     if model.recipe().train.loss == Loss::CrossEntropy {
         return Err(Error::Report("under `cross_entropy` the outputs are logits".into()));
     }
-    let Some(image) = image_shape(layers.output(), preprocessing.output()) else {
+    let Some(image) = preprocessing.output().image_shape(layers.output()) else {
         let rows = rows.spread(within(VECTORS_SHOWN, layers.output().values()))?;
         let wanted = Array::new([rows.len(), layers.output().values()], values(rows.wanted())?)?;
         let output = network.reconstruct(rows.inputs.as_ref())?;
@@ -142,7 +142,7 @@ pub(super) fn outputs(network: &Autoencoder, model: &Model, rows: &Rows) -> Resu
     let rows = rows.spread(IMAGES_SHOWN)?;
     let wanted = in_own_units(values(rows.wanted())?, image, preprocessing.output())?;
     let output = in_own_units(network.reconstruct(rows.inputs.as_ref())?.into_values(), image, preprocessing.output())?;
-    match image_shape(layers.input, &preprocessing.input).filter(|_| rows.targets.is_some()) {
+    match preprocessing.input.image_shape(layers.input).filter(|_| rows.targets.is_some()) {
         Some(input) => {
             let input = in_own_units(values(rows.inputs.as_ref())?, input, &preprocessing.input)?;
             let lines = [("target", &wanted), ("output", &output), ("input", &input)];

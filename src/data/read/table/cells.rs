@@ -43,7 +43,7 @@ impl Cells {
             let mut known = mark.map_or(Ok(Vec::new()), |mark| values::numbers(request, &sheet, at, mark))?;
             known.retain(|number| !number.is_nan());
             let is_percent = !known.is_empty() && sheet.filled(at).all(|(_, cell)| cell.ends_with('%'));
-            let scale = transform.scales.get(span.start).copied().unwrap_or(Scale::IDENTITY);
+            let scale = transform.scale(span.start);
             let (is_telling, factor) = (known.len() >= TELLING_CELLS, if is_percent { 100.0 } else { 1.0 });
             let has = |decimals: &i32| {
                 let is_whole = |shifted: f64| (shifted - shifted.round()).abs() <= 1e-12 * shifted.abs();

@@ -88,6 +88,6 @@ pub fn encode(
 
 /// A model that learnt from an array may have one scale a channel, or none.
 fn stored_scale(stored: &Transform, feature: usize, width: usize, white: f64) -> Scale {
-    let scale = stored.scales.get(feature * stored.scales.len() / width).copied().unwrap_or(Scale::IDENTITY);
+    let scale = stored.scale(feature * stored.scales.len() / width);
     Scale { offset: scale.offset * white, spread: scale.spread * white }
 }
