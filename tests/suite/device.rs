@@ -46,3 +46,8 @@ impl Host {
         Gpu::from_host(&self.device, &self.queue, None).unwrap()
     }
 }
+
+/// The seed of the tests of what a method achieves. `EFFECT_SEED` gives another, to show that they do not pass by luck.
+pub fn effect_seed() -> u64 {
+    std::env::var("EFFECT_SEED").map_or(0, |seed| seed.parse().unwrap())
+}

@@ -9,7 +9,7 @@ use autoenc::stack::{Annealing, BeliefNetwork, SparseCoder, pretrain};
 use autoenc::train::Trainer;
 use autoenc::{Array, Shape, sample};
 
-use crate::device::gpu;
+use crate::device::{effect_seed, gpu};
 use crate::train::model;
 
 /// The images are halved along each side, to save time.
@@ -34,8 +34,9 @@ static BELIEF_NETWORK: LazyLock<Model> = LazyLock::new(|| stacked("rbm"));
 /// After any pre-training that `tables` ask for. They start in the middle of `[train]`.
 fn prepared(layers: &[&str], tables: &str) -> Model {
     let recipe = format!(
-        "[model]\ninput = [{PIXELS}]\nencoder = [{}]\n[train]\nbatch_size = 100\nschedule = 'cosine'\n{tables}",
-        layers.join(", ")
+        "[model]\ninput = [{PIXELS}]\nencoder = [{}]\n[train]\nseed = {}\nbatch_size = 100\nschedule = 'cosine'\n{tables}",
+        layers.join(", "),
+        effect_seed()
     );
     pretrain(&gpu(), &model(&recipe), &TRAINING.0).unwrap()
 }
@@ -86,7 +87,7 @@ fn a_logistic_autoencoder_does_better_from_unrolled_rbms_than_from_longer_traini
 fn an_rbm_finds_held_out_images_likelier_than_independent_pixels_do() {
     let model = prepared(&[SIGMOID], &format!("loss = 'bce'\nepochs = 0{}persistent = true", by("rbm", 6)));
     let (network, annealing) =
-        (BeliefNetwork::new(&gpu(), &model).unwrap(), Annealing { chains: 20, steps: 200, seed: 0 });
+        (BeliefNetwork::new(&gpu(), &model).unwrap(), Annealing { chains: 20, steps: 200, seed: effect_seed() });
     let found = network.log_likelihood(HELD_OUT.0.as_ref(), annealing, &mut |_, _| Ok(())).unwrap();
     let mut means = [0f32; PIXELS];
     for row in 0..HELD_OUT.0.len() {
@@ -116,7 +117,7 @@ fn sparse_coding_explains_images_with_few_of_its_atoms() {
 }
 
 #[test]
-fn with_few_labels_hybrids_predict_better_than_either_pure_form() {
+fn with_few_labels_hybrids_have_a_lower_cross_entropy_than_either_pure_form() {
     let outcome = |layers: &[&str], epochs: usize, table: &str| {
         let head = "[classifier]\nmethod = 'rbm'\nclasses = 10\nmax_labels = 100\nlabelled_share = 0.2";
         let found = trained(&prepared(layers, &format!("learning_rate = 0.03\nepochs = {epochs}\n{head}\n{table}")));

@@ -10,7 +10,7 @@ use autoenc::train::Trainer;
 use autoenc::{Array, Random, Shape, sample};
 
 use super::assert_close;
-use crate::device::gpu;
+use crate::device::{effect_seed, gpu};
 use crate::reference::Values;
 
 const SIDE: usize = 14;
@@ -45,6 +45,7 @@ fn network(activation: &str, overrides: &[&str]) -> Autoencoder {
          [train]\nlearning_rate = 0.01\nschedule = 'cosine'\nbatch_size = 64\nvalidation_split = 0"
     ))
     .unwrap();
+    recipe.train.seed = effect_seed();
     recipe.set_all(overrides).unwrap();
     let model = Model::new(recipe, TRAINING.images.shape()).unwrap();
     let mut trainer = Trainer::new(&gpu(), &model, TRAINING.images.clone(), None).unwrap();
