@@ -84,6 +84,9 @@ pub mod apply;
 mod array;
 #[cfg(not(target_family = "wasm"))]
 pub mod bench;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
 pub mod data;
 pub mod embed;
 mod error;

@@ -37,6 +37,12 @@ pub(crate) fn check(what: &str, bytes: u64) -> Result<()> {
     )))
 }
 
+/// Room for `rows` results of `width` values. Fresh memory is slow to touch, so that is left to the threads that fill it.
+pub(crate) fn zeroed_rows(rows: usize, width: usize) -> Result<Vec<f32>> {
+    let refusal = |()| Error::Limit(format!("{rows} rows of {width} values do not fit in memory"));
+    bytemuck::try_zeroed_vec(rows.saturating_mul(width)).map_err(refusal)
+}
+
 /// The memory and swap of the machine, or of the container. A reservation knows neither.
 #[cfg(feature = "report")]
 fn installed() -> Option<u64> {

@@ -227,8 +227,7 @@ impl Index {
 
     fn prepare(&self, gpu: &Gpu) -> Result<Arc<Prepared>> {
         let cache = || self.cache.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let suits = |known: &Gpu| known.shares_memory_with(gpu) && known.target() == gpu.target();
-        if let Some(prepared) = cache().clone().filter(|prepared| suits(prepared.network.weights().gpu())) {
+        if let Some(prepared) = cache().clone().filter(|prepared| prepared.network.weights().gpu().is_same_as(gpu)) {
             return Ok(prepared);
         }
         *cache() = None;

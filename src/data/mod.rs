@@ -33,10 +33,10 @@ pub use labels::Labels;
 pub use preprocessing::{DataKind, Preprocessing, Scale, Transform};
 #[cfg(feature = "report")]
 pub(crate) use read::WholeImages;
-#[cfg(feature = "files")]
-pub use read::{Data, DataSource, ImageFiles, read_codes, read_labels};
 #[cfg(feature = "report")]
-pub(crate) use read::{Fitting, folded_text};
+pub(crate) use read::{Cells, Fitting, folded_text};
+#[cfg(feature = "files")]
+pub use read::{Data, DataSource, ImageFiles, InMemory, Table, read_codes, read_labels};
 #[cfg(feature = "files")]
 pub(crate) use read::{ImageFormat, document_terms, files_read, query_terms};
 pub use roles::{ColumnRole, Reason, Role};

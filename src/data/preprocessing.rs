@@ -114,12 +114,12 @@ impl Preprocessing {
 impl Transform {
     /// Turns whole examples of `shape` from the data's units, with pixels in [0, 1], into the model's.
     pub fn apply(&self, shape: Shape, values: &mut [f32]) {
-        self.map(shape, values, Scale::apply);
+        Scale::map_all(&self.scales, shape.values(), values, Scale::apply);
     }
 
     /// The inverse of [`apply`](Self::apply).
     pub fn undo(&self, shape: Shape, values: &mut [f32]) {
-        self.map(shape, values, Scale::undo);
+        Scale::map_all(&self.scales, shape.values(), values, Scale::undo);
     }
 
     /// The same way to the model's numbers, but from an image's pixels in [0, 1] instead of the data's own units.
@@ -142,6 +142,17 @@ impl Transform {
             Some(schema) => schema.spans().map(|(column, span)| (span, !column.categories.is_empty())).collect(),
             None => (0..width).map(|at| (at..at + 1, false)).collect(),
         }
+    }
+
+    /// The name of each value, if they are a table's or words. A category's is `column=category`.
+    pub fn value_names(&self) -> Option<Vec<String>> {
+        let names = |column: &super::Column| match &column.categories[..] {
+            [] => vec![column.name.clone()],
+            categories => categories.iter().map(|category| format!("{}={category}", column.name)).collect(),
+        };
+        let table = self.table.as_ref().or_else(|| self.series.as_ref()?.table.as_ref());
+        let of_table = table.map(|schema| schema.columns.iter().flat_map(names).collect());
+        of_table.or_else(|| Some(self.vocabulary.as_ref()?.words.clone()))
     }
 
     /// One of its scales, or the identity if it has none.
@@ -193,12 +204,6 @@ impl Transform {
         usual.map(|(_, white)| [0.0, white]).or((least < most).then_some([least, most]))
     }
 
-    fn map(&self, shape: Shape, values: &mut [f32], map: impl Fn(Scale, f64) -> f64) {
-        for (values, scale) in Scale::runs(&self.scales, shape.values(), values) {
-            values.iter_mut().for_each(|value| *value = map(scale, f64::from(*value)) as f32);
-        }
-    }
-
     /// Checks that this can describe examples of `shape`.
     pub fn validate(&self, shape: Shape) -> Result<()> {
         self.validate_series(shape)?;
@@ -242,6 +247,13 @@ impl Scale {
         values: &'a mut [T],
     ) -> impl Iterator<Item = (&'a mut [T], Self)> {
         values.chunks_mut((width / scales.len().max(1)).max(1)).zip(scales.iter().copied().cycle())
+    }
+
+    /// Takes each value of whole examples of `width` values through `map`, with its own of `scales`.
+    pub(super) fn map_all(scales: &[Self], width: usize, values: &mut [f32], map: impl Fn(Self, f64) -> f64) {
+        for (values, scale) in Self::runs(scales, width, values) {
+            values.iter_mut().for_each(|value| *value = map(scale, f64::from(*value)) as f32);
+        }
     }
 
     pub(super) fn apply(self, value: f64) -> f64 {

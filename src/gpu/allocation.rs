@@ -74,6 +74,16 @@ impl Gpu {
         Arc::ptr_eq(&self.ledger, &other.ledger)
     }
 
+    /// Whether what was made for `other` will do for this one.
+    pub(crate) fn is_same_as(&self, other: &Self) -> bool {
+        self.shares_memory_with(other) && (Arc::ptr_eq(&self.target, &other.target) || self.target == other.target)
+    }
+
+    /// Whether it was given a [limit](Self::with_memory_limit).
+    pub(crate) fn has_memory_limit(&self) -> bool {
+        self.ledger.limit.is_some()
+    }
+
     /// One that the host writes starts out mapped, so that an upload need not wait.
     pub(crate) fn buffer(&self, label: &str, bytes: usize, usage: BufferUsages) -> Result<Allocation> {
         // Kernels read whole vectors.

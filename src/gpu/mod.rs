@@ -84,6 +84,7 @@ pub struct Gpu {
     is_hosts: bool,
     ledger: Arc<allocation::Ledger>,
     pipeline_cache: Option<wgpu::PipelineCache>,
+    wants_stop: Option<fn() -> bool>,
 }
 
 struct Shared {
@@ -162,8 +163,8 @@ impl Gpu {
             #[cfg(target_family = "wasm")]
             destroys_buffers: false.into(),
         };
-        let (is_forced, is_hosts, ledger, pipeline_cache) = Default::default();
-        Ok(Self { shared: Arc::new(shared), target, is_forced, is_hosts, ledger, pipeline_cache })
+        let (is_forced, is_hosts, ledger, pipeline_cache, wants_stop) = Default::default();
+        Ok(Self { shared: Arc::new(shared), target, is_forced, is_hosts, ledger, pipeline_cache, wants_stop })
     }
 
     /// The wgpu device.
@@ -189,6 +190,12 @@ impl Gpu {
     /// The same device, compiling through a host's `cache`. A host that saves the cache starts sooner the next time.
     pub fn with_pipeline_cache(&self, cache: &wgpu::PipelineCache) -> Self {
         Self { pipeline_cache: Some(cache.clone()), ..self.clone() }
+    }
+
+    /// The same device, asking `wants_stop` before each submission. Once that is true, the work in hand ends with
+    /// [`Error::Interrupted`].
+    pub fn interruptible(&self, wants_stop: fn() -> bool) -> Self {
+        Self { wants_stop: Some(wants_stop), ..self.clone() }
     }
 
     /// The same device, using `tilings` for the products that they name.
@@ -234,6 +241,9 @@ impl Gpu {
     }
 
     fn submit(&self, record: impl FnOnce(&mut CommandEncoder) -> Result<()>) -> Result<wgpu::SubmissionIndex> {
+        if self.wants_stop.is_some_and(|wants_stop| wants_stop()) {
+            return Err(Error::Interrupted);
+        }
         self.guarded("running commands", || {
             let mut encoder = self.device().create_command_encoder(&Default::default());
             record(&mut encoder).map(|()| self.queue().submit([encoder.finish()]))

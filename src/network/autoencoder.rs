@@ -1,10 +1,14 @@
 //! A model on a device, applied to data sets.
 
+use std::sync::Arc;
+
 use super::joined::Joined;
+use super::kept::{Call, Job, Kept};
 use super::rows::RowMapper;
-use super::{DeviceWeights, Feed, Forward, TiledInference, check_shape};
+use super::{Batch, DeviceWeights, Feed, Forward, Pass, TiledInference, check_shape};
 use crate::data::Dataset;
 use crate::gpu::{Gpu, block_on};
+use crate::graph::Tensor;
 use crate::model::Model;
 use crate::nn::{Architecture, Entry, Port};
 use crate::{Array, Error, Result, Shape};
@@ -14,10 +18,13 @@ use crate::{Array, Error, Result, Shape};
 /// Examples and outputs are in the data's own units, with pixels in [0, 1] and a table's categories as one value each.
 ///
 /// A model that [takes any size](Architecture::takes_any_size) does so in every call. The `bind_` methods are for [`embed`](crate::embed).
+///
+/// It keeps the programs and buffers of its latest calls, up to 256 MiB, so a call of an earlier one's size starts at once.
 #[derive(Clone, Debug)]
 pub struct Autoencoder {
-    pub(super) model: Model,
+    pub(super) model: Arc<Model>,
     weights: DeviceWeights,
+    pub(super) kept: Kept,
     /// Whether outputs and errors stay in the model's units.
     pub(super) gives_model_units: bool,
 }
@@ -30,7 +37,14 @@ impl Autoencoder {
 
     /// `model`'s layers with weights that are on the device already, such as a trainer's live ones.
     pub fn with_weights(model: &Model, weights: &DeviceWeights) -> Self {
-        Self { model: model.clone(), weights: weights.clone(), gives_model_units: false }
+        Self { model: model.clone().into(), weights: weights.clone(), kept: Kept::default(), gives_model_units: false }
+    }
+
+    /// The same weights under `model`, which may be its own at another size.
+    #[cfg(feature = "report")]
+    pub(crate) fn for_model(&self, model: &Arc<Model>) -> Self {
+        let kept = if Arc::ptr_eq(&self.model, model) { self.kept.clone() } else { Kept::default() };
+        Self { model: model.clone(), kept, ..self.clone() }
     }
 
     /// The same, giving outputs and errors in the model's units. Turning those back in `f64` loses no digits.
@@ -97,37 +111,58 @@ impl Autoencoder {
     }
 
     async fn stream(&self, entry: Entry, data: &dyn Dataset, sink: impl FnMut(Array) -> Result<()>) -> Result<()> {
-        let scaled = || self.model.preprocessing().input.scaled(data);
+        let (scaled, job) = (&self.model.preprocessing().input.scaled(data), Job::Entry(entry));
         match entry {
             Entry::Encode => {
-                let (layers, shape) = self.encoder_for(data.shape())?;
-                self.mapper(&layers, entry, &scaled(), shape.size().is_none())?.run(&[&scaled()], false, sink).await
+                let make = || {
+                    let (layers, shape) = self.encoder_for(data.shape())?;
+                    self.entry_mapper(&layers, entry, scaled, shape.size().is_none())
+                };
+                self.run_job(job, scaled, make, sink).await
             }
             Entry::Decode => {
-                let mapper = self.mapper(&self.decoder_for(data.shape())?, entry, data, false)?;
-                mapper.run(&[data], false, self.unscaling(sink)).await
+                let make = || self.entry_mapper(&self.decoder_for(data.shape())?, entry, data, false);
+                self.run_job(job, data, make, self.unscaling(sink)).await
             }
             Entry::Reconstruct => {
-                let (data, sink) = (&scaled(), self.unscaling(sink));
+                let sink = self.unscaling(sink);
+                if let Some(mapper) = self.kept.take(Call::new(job, scaled)) {
+                    return self.run_job(job, scaled, || Ok(mapper), sink).await;
+                }
                 let layers = &self.model.architecture().fitted_to(data.shape())?;
                 let tiled = layers.takes_any_size().then(|| TiledInference::new(layers, &self.weights)).transpose()?;
                 if let Some(tiled) = tiled.as_ref().filter(|tiled| !tiled.is_needless()) {
-                    return tiled.reconstruct(data, sink).await;
+                    return tiled.reconstruct(scaled, sink).await;
                 }
-                match (self.mapper(layers, entry, data, false), tiled) {
-                    (Err(Error::OutOfMemory(_)), Some(tiled)) => tiled.reconstruct(data, sink).await,
-                    (mapper, _) => mapper?.run(&[data], false, sink).await,
+                match (self.entry_mapper(layers, entry, scaled, false), tiled) {
+                    (Err(Error::OutOfMemory(_)), Some(tiled)) => tiled.reconstruct(scaled, sink).await,
+                    (mapper, _) => self.run_job(job, scaled, || mapper, sink).await,
                 }
             }
             _ => Err(Error::Model("an `Autoencoder` encodes, decodes and reconstructs; use a `Classifier`".into())),
         }
     }
 
-    fn mapper(&self, layers: &Architecture, entry: Entry, data: &dyn Dataset, is_flat: bool) -> Result<RowMapper> {
-        RowMapper::new(&self.weights, &Feed::of_all(&[data])?, data.len(), 0, |pass, batches| {
-            let result = Forward::new(layers).run(pass, entry, batches[0].values(layers.ends(entry)[0]))?;
+    fn entry_mapper(
+        &self,
+        layers: &Architecture,
+        entry: Entry,
+        data: &dyn Dataset,
+        is_flat: bool,
+    ) -> Result<RowMapper> {
+        self.mapper(data, |pass, batch| {
+            let result = Forward::new(layers).run(pass, entry, batch.values(layers.ends(entry)[0]))?;
             Ok(if is_flat { result.channels_first().flatten() } else { result })
         })
+    }
+
+    /// What takes `data` through the graph that `build` makes.
+    pub(super) fn mapper(
+        &self,
+        data: &dyn Dataset,
+        build: impl for<'g> Fn(&mut Pass<'g>, Batch<'g>) -> Result<Tensor<'g>>,
+    ) -> Result<RowMapper> {
+        RowMapper::new(&self.weights, &Feed::of_all(&[data])?, data.len(), 0, |pass, batches| build(pass, batches[0]))
     }
 
     /// Hands `sink` outputs in the data's own units.
@@ -147,6 +182,15 @@ impl Autoencoder {
         let is_sized = layers.input != own.input || (own.takes_any_size() && self.model.is_imported());
         let code = if is_sized { layers.code() } else { Shape::Features(layers.code().values()) };
         Ok((layers, code))
+    }
+
+    /// That shape alone, which at the model's own size needs no graph.
+    #[cfg(feature = "report")]
+    pub(crate) fn code_of(&self, shape: Shape) -> Result<Shape> {
+        match self.model.architecture() {
+            own if shape == own.input && !self.model.is_imported() => Ok(Shape::Features(own.code().values())),
+            _ => Ok(self.encoder_for(shape)?.1),
+        }
     }
 
     /// The graph that decodes codes of this shape.

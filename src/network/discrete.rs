@@ -1,8 +1,10 @@
 //! A discrete code as whole numbers.
 
 use super::joined::Joined;
+use super::kept::Job;
 use super::{Autoencoder, Forward, check_shape};
 use crate::data::Dataset;
+use crate::gpu::block_on;
 use crate::nn::{Architecture, Port};
 use crate::{Array, Error, Result};
 
@@ -27,22 +29,21 @@ impl Autoencoder {
         let (layers, code) = self.encoder_for(data.shape())?;
         layers.port(Port::Indices)?;
         let mut first_row = 0;
-        self.weights().map_rows(
-            &[&self.model.preprocessing().input.scaled(data)],
-            0,
-            |pass, batches| {
-                let input = batches[0].values(layers.input);
+        let data = &self.model.preprocessing().input.scaled(data);
+        let make = || {
+            self.mapper(data, |pass, batch| {
+                let input = batch.values(layers.input);
                 let indices = Forward::new(&layers).set(Port::Input, input)?.get(pass, Port::Indices)?;
                 Ok(if code.size().is_none() { indices.channels_first().flatten() } else { indices })
-            },
-            |rows| {
-                if let Some(row) = rows.rows().position(|row| row.iter().any(|index| index.is_nan())) {
-                    return Err(Error::Data(format!("row {} has no code, as its values overflow", first_row + row)));
-                }
-                first_row += rows.dims()[0];
-                sink(rows)
-            },
-        )
+            })
+        };
+        block_on(self.run_job(Job::EncodeIndices, data, make, |rows| {
+            if let Some(row) = rows.rows().position(|row| row.iter().any(|index| index.is_nan())) {
+                return Err(Error::Data(format!("row {} has no code, as its values overflow", first_row + row)));
+            }
+            first_row += rows.dims()[0];
+            sink(rows)
+        }))
     }
 
     /// As [`decode_indices`](Self::decode_indices), handing `sink` some rows at a time.
@@ -54,12 +55,12 @@ impl Autoencoder {
         let shape = layers.shape_at(Port::Indices);
         check_shape("indices", indices.shape(), shape)?;
         check_indices(&layers, indices)?;
-        self.weights().map_rows(
-            &[indices],
-            0,
-            |pass, batches| Forward::new(&layers).set(Port::Indices, batches[0].values(shape))?.get(pass, Port::Output),
-            self.unscaling(sink),
-        )
+        let make = || {
+            self.mapper(indices, |pass, batch| {
+                Forward::new(&layers).set(Port::Indices, batch.values(shape))?.get(pass, Port::Output)
+            })
+        };
+        block_on(self.run_job(Job::DecodeIndices, indices, make, self.unscaling(sink)))
     }
 }
 

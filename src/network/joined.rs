@@ -1,6 +1,6 @@
 //! Joins results that come some rows at a time.
 
-use crate::{Array, Error, Result, threads};
+use crate::{Array, Error, Result, memory, threads};
 
 /// The first rows of `count`.
 pub(super) struct Joined {
@@ -21,9 +21,7 @@ impl Joined {
             self.values = rows.into_values();
             return Ok(());
         } else if done == 0 {
-            // Fresh memory is slow to touch, so the threads of each copy share that work.
-            let refusal = |()| Error::Limit(format!("{count} rows of {row_values} values do not fit in memory"));
-            self.values = bytemuck::try_zeroed_vec(count.saturating_mul(row_values)).map_err(refusal)?;
+            self.values = memory::zeroed_rows(count, row_values)?;
         }
         let own = self.values.get_mut(done * row_values..self.dims[0] * row_values);
         let own = own.ok_or_else(|| Error::Data(format!("there are more than {count} results")))?;

@@ -10,6 +10,7 @@ mod forward;
 mod gather;
 mod generation;
 mod joined;
+mod kept;
 mod loss;
 mod pass;
 mod predictor;

@@ -4,8 +4,10 @@
 
 use std::ops::Range;
 
+use super::kept::Job;
 use super::{Autoencoder, Batch, Pass, check_shape};
 use crate::data::Dataset;
+use crate::gpu::block_on;
 use crate::graph::{Activation, Graph, Tensor};
 use crate::model::Model;
 use crate::recipe::{PredictorSettings, Statistic};
@@ -148,7 +150,7 @@ impl Predictor {
         mut sink: impl FnMut(&[f32], &[f32]) -> Result<()>,
     ) -> Result<()> {
         self.map_rows(
-            network,
+            (network, Job::CheckColumns),
             data,
             |pass, batch| self.cross_check(pass, batch).map(|guess| guess.losses.concat(guess.expected)),
             |row| sink(&row[..self.columns.len()], &row[self.columns.len()..]),
@@ -163,7 +165,7 @@ impl Predictor {
         sink: impl FnMut(&[f32]) -> Result<()>,
     ) -> Result<()> {
         self.map_rows(
-            network,
+            (network, Job::CompleteColumns),
             data,
             |pass, batch| {
                 let cells = self.cells(batch);
@@ -175,19 +177,15 @@ impl Predictor {
 
     fn map_rows(
         &self,
-        network: &Autoencoder,
+        (network, job): (&Autoencoder, Job),
         data: &dyn Dataset,
         build: impl for<'g> Fn(&mut Pass<'g>, Batch<'g>) -> Result<Tensor<'g>>,
         mut sink: impl FnMut(&[f32]) -> Result<()>,
     ) -> Result<()> {
         check_shape("examples", data.shape(), Shape::Features(self.width()))?;
         let data = network.model().preprocessing().input.scaled(data);
-        network.weights().map_rows(
-            &[&data],
-            0,
-            |pass, batches| build(pass, batches[0]),
-            |rows| rows.rows().try_for_each(&mut sink),
-        )
+        let make = || network.mapper(&data, build);
+        block_on(network.run_job(job, &data, make, |rows| rows.rows().try_for_each(&mut sink)))
     }
 }
 

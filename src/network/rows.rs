@@ -59,6 +59,9 @@ pub(super) struct RowMapper {
     short: Option<Program>,
     slices_per_submission: usize,
     ring: StagingRing,
+    upload: Vec<u8>,
+    /// The size of the buffers that are its own. One that works in a trainer's has none to tell.
+    pub own_bytes: Option<u64>,
 }
 
 impl RowMapper {
@@ -116,18 +119,22 @@ impl RowMapper {
                 Ok((count, StagingRing::with_slots(gpu, slices.div_ceil(count).min(2), count * bytes, count * values)?))
             })?;
             let (feeds, row_dims) = (feeds.clone(), row_dims.clone());
-            Ok(Self { memory, feeds, row_dims, rows, full, short, slices_per_submission, ring })
+            let staged = 2 * slices_per_submission * (bytes + 4 * values);
+            let own_bytes = borrowed.is_none().then(|| memory.bytes() - weights.memory.bytes() + staged as u64);
+            let upload = Vec::new();
+            Ok(Self { memory, feeds, row_dims, rows, full, short, slices_per_submission, ring, upload, own_bytes })
         })
     }
 
     /// Takes `data` through, which must be what it was made for. See [`gather`] for `in_order`.
     pub async fn run(
-        self,
+        &mut self,
         data: &[&dyn Dataset],
         in_order: bool,
         mut sink: impl FnMut(Array) -> Result<()>,
     ) -> Result<()> {
-        let Self { memory, feeds, row_dims, rows, full, short, slices_per_submission: together, mut ring } = self;
+        let (rows, together) = (self.rows, self.slices_per_submission);
+        let Self { memory, feeds, row_dims, full, short, ring, upload, .. } = self;
         let (total, row_values) = (data[0].len(), row_dims.iter().product::<usize>());
         let mut deliver = |values: Vec<f32>| match values.len() / row_values {
             0 => Ok(()),
@@ -138,23 +145,22 @@ impl RowMapper {
                 sink(Array::new([&[count], &row_dims[..]].concat(), values)?)
             }
         };
-        let mut upload = Vec::new();
         for first in (0..total).step_by(together * rows) {
             let slices = (first..total).step_by(rows).take(together).map(|start| start..total.min(start + rows));
             let wanted = slices.clone().flat_map(|slice| {
                 let feeds = feeds.iter().zip(data);
                 feeds.map(move |(&(feed, _), &data)| Wanted { feed, data, rows: slice.clone().collect(), draw: 0 })
             });
-            gather(&Vec::from_iter(wanted), in_order, &mut upload)?;
-            let sent = ring.send_async(&upload, |load| {
+            gather(&Vec::from_iter(wanted), in_order, upload)?;
+            let sent = ring.send_async(upload, |load| {
                 for count in slices.map(|slice| slice.len()) {
-                    feeds.iter().try_for_each(|(feed, name)| load.take(&memory, name, feed.bytes(count)))?;
+                    feeds.iter().try_for_each(|(feed, name)| load.take(memory, name, feed.bytes(count)))?;
                     short
                         .as_ref()
                         .filter(|_| count < rows)
-                        .unwrap_or(&full)
+                        .unwrap_or(full)
                         .record_in_parts(&mut Recorder::new(load.encoder));
-                    load.give(&memory, RESULT, count * row_values)?;
+                    load.give(memory, RESULT, count * row_values)?;
                 }
                 Ok(())
             });

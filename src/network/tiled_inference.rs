@@ -142,18 +142,19 @@ impl<'a> TiledInference<'a> {
             let most = tiles.layers.input.values() / 2;
             cut_tiles(self.weights, &self.fitted, &|_, ends| ends[0].values() <= most).ok()
         };
-        let (Tiles { layers, tiles }, mapper) = self.weights.gpu().shrinking(self.tiles.clone(), smaller, |cut| {
-            let (layers, own) = (&cut.layers, Feed { shape: cut.layers.input, ..feed });
-            let feeds = Vec::from_iter([own].into_iter().chain(statistics.iter().map(|rows| Feed::of(rows))));
-            let mapper = RowMapper::new(self.weights, &feeds, images * cut.tiles.len(), 0, |pass, batches| {
-                let mut forward = Forward::new(layers);
-                for (port, batch) in [Port::Input, Port::Statistics].into_iter().zip(batches) {
-                    forward.set(port, batch.values(layers.shape_at(port)))?;
-                }
-                forward.get(pass, Port::Output)
-            });
-            Ok((cut.clone(), mapper?))
-        })?;
+        let (Tiles { layers, tiles }, mut mapper) =
+            self.weights.gpu().shrinking(self.tiles.clone(), smaller, |cut| {
+                let (layers, own) = (&cut.layers, Feed { shape: cut.layers.input, ..feed });
+                let feeds = Vec::from_iter([own].into_iter().chain(statistics.iter().map(|rows| Feed::of(rows))));
+                let mapper = RowMapper::new(self.weights, &feeds, images * cut.tiles.len(), 0, |pass, batches| {
+                    let mut forward = Forward::new(layers);
+                    for (port, batch) in [Port::Input, Port::Statistics].into_iter().zip(batches) {
+                        forward.set(port, batch.values(layers.shape_at(port)))?;
+                    }
+                    forward.get(pass, Port::Output)
+                });
+                Ok((cut.clone(), mapper?))
+            })?;
         let pieces = Pieces { feed: Feed { shape: layers.input, ..feed }, images, tiles: &tiles, read };
         let owners = Vec::from_iter((0..pieces.len()).map(|piece| piece / tiles.len()));
         let statistics = statistics.as_ref().map(|rows| Subset::new(rows, owners)).transpose()?;

@@ -28,7 +28,7 @@ impl fmt::Display for Difference {
 }
 
 impl Recipe {
-    /// Overrides one key, as in `train.epochs=3`, `loss=bce` or `model.encoder.0.channels=8`.
+    /// Overrides one key, as in `train.epochs=3`, `loss=bce` or `model.encoder.0.channels=8`. Position -1 is a list's last.
     ///
     /// The table's name may be left out, text needs no quotes, and `none` puts a key back to its default unless
     /// it is one of the key's values. After an error the recipe is unchanged.
@@ -189,7 +189,8 @@ fn put<'a>(parent: &mut Value<'a>, path: &[&'a str], value: Option<Value<'a>>) -
         }
         DeValue::Array(items) => {
             let count = items.len();
-            let item = key.parse().ok().and_then(|index: usize| items.get_mut(index));
+            let place = |index: isize| if index < 0 { count } else { 0 }.checked_add_signed(index);
+            let item = key.parse().ok().and_then(place).and_then(|index| items.get_mut(index));
             put(
                 item.ok_or_else(|| format!("`{key}` is no position in a list of {count}, counted from 0"))?,
                 rest,

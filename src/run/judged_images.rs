@@ -2,7 +2,7 @@
 
 use crate::Result;
 use crate::apply::{anomalies, image_shapes};
-use crate::data::{DataKind, DataSettings, DataSource, Labels, WholeImages};
+use crate::data::{DataKind, DataSettings, Labels, WholeImages};
 use crate::model::{Model, UsualErrors};
 use crate::network::Autoencoder;
 use crate::run::DataFiles;
@@ -34,8 +34,11 @@ impl JudgedImages {
         let (stored, [Some(input), Some(output)]) = (model.preprocessing(), image_shapes(model)) else {
             return Ok(None);
         };
-        if !stored.input.patches || DataSource::new(&files.inputs).kind()? != DataKind::Images {
+        if !stored.input.patches || files.source().kind()? != DataKind::Images {
             return Ok(None);
+        }
+        if files.targets_in_memory.is_some() {
+            return Err(crate::Error::Data("patches need image files as both inputs and targets".into()));
         }
         let others = [files.targets.as_deref(), files.labels.as_deref()];
         let images = WholeImages::open(&files.inputs, others, settings, stored, [input, output])?;

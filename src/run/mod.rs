@@ -36,15 +36,16 @@ pub use inspection::{Inspection, LayerSummary};
 pub use monitor::{Event, Monitor};
 pub use plotting::{Plotted, PlottedLine, Plotting};
 pub use saved::{
-    Classified, Fault, FewShotReport, Filled, Findings, LikelihoodReport, Output, Recognised, Recognition, SavedModel,
-    Scored, Scores, Scoring, Written,
+    Classified, Fault, FewShotReport, Filled, FilledColumn, Findings, LikelihoodReport, Output, Recognised,
+    Recognition, SavedModel, Scored, Scores, Scoring, Written,
 };
 pub use search::{Found, Indexed, Match, Query, Retrieval, RetrievalPrecision, SavedIndex};
 pub use series::{AlarmEpisode, SeriesFindings, Stretch};
 pub use sources::{DataFiles, RecipeSource, load_recipe};
 pub use training::Detection;
 pub use training::{
-    Adaptation, Comparison, Denoising, Drift, Epoch, Quality, Reports, Streaming, Summary, Task, TaskList, Training,
+    Adaptation, Comparison, Denoising, Drift, Epoch, Fitted, Learner, Quality, Reports, Streaming, Summary, Task,
+    TaskList, Training,
 };
 
 use std::path::{Path, PathBuf};

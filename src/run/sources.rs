@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Event, Monitor};
 use crate::apply::Entries;
-use crate::data::{Data, DataKind, DataSettings, DataSource, Preprocessing, Transform};
+use crate::data::{Data, DataKind, DataSettings, DataSource, InMemory, Preprocessing, Transform};
 use crate::model::Model;
 use crate::recipe::{Difference, Recipe};
 use crate::{Error, Result};
@@ -62,7 +62,7 @@ pub fn load_recipe(name: &Path) -> Result<Recipe> {
     if is_path(name) { Recipe::load(name) } else { Recipe::built_in(&name.to_string_lossy()) }
 }
 
-/// A data set on disk.
+/// A data set on disk, or in memory.
 #[derive(Clone, Debug)]
 pub struct DataFiles {
     /// An array, a table, a corpus, an image, or a folder of images or documents.
@@ -71,16 +71,44 @@ pub struct DataFiles {
     pub targets: Option<PathBuf>,
     /// A class for each row.
     pub labels: Option<PathBuf>,
+    /// The inputs, if they are in no file. `inputs` is then only their name in messages.
+    pub inputs_in_memory: Option<InMemory>,
+    /// The targets likewise.
+    pub targets_in_memory: Option<InMemory>,
+}
+
+impl From<InMemory> for DataFiles {
+    fn from(inputs: InMemory) -> Self {
+        let named = Self::new(inputs.name());
+        Self { inputs_in_memory: Some(inputs), ..named }
+    }
 }
 
 impl DataFiles {
     /// Inputs alone.
     pub fn new(inputs: impl Into<PathBuf>) -> Self {
-        Self { inputs: inputs.into(), targets: None, labels: None }
+        Self { inputs: inputs.into(), targets: None, labels: None, inputs_in_memory: None, targets_in_memory: None }
+    }
+
+    /// The same, with the inputs of `targets` as its targets.
+    #[must_use]
+    pub fn with_targets(self, targets: Self) -> Self {
+        Self { targets: Some(targets.inputs), targets_in_memory: targets.inputs_in_memory, ..self }
+    }
+
+    /// The file or folder of the inputs, if they have one.
+    pub(super) fn path(&self) -> Option<&Path> {
+        self.inputs_in_memory.is_none().then_some(&self.inputs)
     }
 
     pub(super) fn paths(&self) -> impl Iterator<Item = &Path> {
-        [&self.inputs].into_iter().chain(&self.targets).chain(&self.labels).map(PathBuf::as_path)
+        let targets = self.targets.as_deref().filter(|_| self.targets_in_memory.is_none());
+        self.path().into_iter().chain(targets).chain(self.labels.as_deref())
+    }
+
+    /// The inputs alone, to be read.
+    pub(super) fn source<'a>(&self) -> DataSource<'a> {
+        self.inputs_in_memory.clone().map_or_else(|| DataSource::new(&self.inputs), DataSource::in_memory)
     }
 
     /// Opens them through `open`, with progress going to `monitor`.
@@ -91,15 +119,22 @@ impl DataFiles {
         open: impl FnOnce(&DataSource) -> Result<Data>,
     ) -> Result<Data> {
         let progress = |done, total| monitor.event(Event::Reading { done, total });
-        let source = DataSource::new(&self.inputs).targets(self.targets.as_ref()).labels(self.labels.as_ref());
-        open(&source.settings(settings).progress(&progress))
+        let source = match self.targets_in_memory.clone() {
+            Some(targets) => self.source().targets_in_memory(targets),
+            None => self.source().targets(self.targets.as_ref()),
+        };
+        open(&source.labels(self.labels.as_ref()).settings(settings).progress(&progress))
     }
 
     /// `model` at the size of these inputs, where it takes any and they are an array. Image files decide it too for a
     /// model that learnt from patches, if they are wanted `whole` and have one size.
     pub(in crate::run) fn fit(&self, model: &Model, settings: &DataSettings, whole: bool) -> Result<Model> {
-        let (layers, stored, source) =
-            (model.architecture(), model.preprocessing(), DataSource::new(&self.inputs).settings(settings));
+        Ok(self.refit(model, settings, whole)?.unwrap_or_else(|| model.clone()))
+    }
+
+    /// As [`fit`](Self::fit), but nothing if `model` is right as it is.
+    pub(in crate::run) fn refit(&self, model: &Model, settings: &DataSettings, whole: bool) -> Result<Option<Model>> {
+        let (layers, stored, source) = (model.architecture(), model.preprocessing(), self.source().settings(settings));
         let channels = layers.input.channels();
         let size = match layers.takes_any_size().then(|| source.kind()) {
             Some(Ok(DataKind::Images)) if whole && stored.input.patches => {
@@ -118,15 +153,15 @@ impl DataFiles {
             Some(Ok(DataKind::Array)) => source.array_size(channels, stored.input.layout)?,
             _ => None,
         };
-        let Some(size) = size else { return Ok(model.clone()) };
+        let Some(size) = size else { return Ok(None) };
         let fitted = model.fitted_to(layers.input.with_size(size))?;
         if !whole {
-            return Ok(fitted);
+            return Ok(Some(fitted));
         }
         let [input, target] = [Some(&fitted.preprocessing().input), fitted.preprocessing().target.as_ref()]
             .map(|side| side.map(|side| Transform { patches: false, ..side.clone() }));
         let preprocessing = Preprocessing { input: input.unwrap_or_default(), target, classes: stored.classes.clone() };
-        fitted.with_preprocessing(preprocessing)
+        fitted.with_preprocessing(preprocessing).map(Some)
     }
 
     /// Opens them as `model`'s training data was.

@@ -1,19 +1,19 @@
 //! The `[data]` keys that only some kinds of file can honour.
 
-use std::path::Path;
-
 use super::bytes::{Format, TableFormat};
-use super::fault;
+use super::in_memory::Content;
+use super::{Request, fault};
 use crate::Result;
 use crate::data::{DataKind, DataSettings};
 
 /// Refuses a key that none of a run's `files` honours. Later data inherits the keys of training and may come in
 /// another format, so for that it gives a note.
-pub fn check_keys(settings: &DataSettings, files: &[(&Path, DataKind)], is_later: bool) -> Result<Vec<String>> {
+pub fn check_keys(settings: &DataSettings, files: &[(Request, DataKind)], is_later: bool) -> Result<Vec<String>> {
     let mut formats = Vec::new();
-    for &(path, kind) in files {
-        formats.extend(match Format::of(path)? {
-            Format::Table => Some(TableFormat::of(path)?),
+    for &(file, kind) in files {
+        formats.extend(match (file.content(), file.format()?) {
+            (Some(Content::Table(_)), _) => Some(TableFormat::Parquet),
+            (None, Format::Table) => Some(TableFormat::of(file.path)?),
             _ => (kind == DataKind::Text).then_some(TableFormat::Text),
         });
     }
@@ -38,8 +38,8 @@ pub fn check_keys(settings: &DataSettings, files: &[(&Path, DataKind)], is_later
     });
     let mut idle = keys.into_iter().chain(of_kinds).filter(|&(_, is_idle, _)| is_idle).peekable();
     match (idle.peek(), files.first()) {
-        (Some((key, _, kinds)), Some((path, _))) if !is_later => {
-            Err(fault(path, format_args!("`data.{key}` is for {kinds}, and would have no effect here")))
+        (Some((key, _, kinds)), Some((file, _))) if !is_later => {
+            Err(fault(file.path, format_args!("`data.{key}` is for {kinds}, and would have no effect here")))
         }
         _ => Ok(idle.map(|(key, _, kinds)| format!("`data.{key}` is for {kinds}, and has no effect here.")).collect()),
     }

@@ -6,6 +6,7 @@ mod files;
 mod fitting;
 mod form;
 mod images;
+mod in_memory;
 mod levels;
 mod limits;
 mod listing;
@@ -29,17 +30,19 @@ pub(crate) use images::Format as ImageFormat;
 pub use images::ImageFiles;
 #[cfg(feature = "report")]
 pub(crate) use images::WholeImages;
+pub use in_memory::InMemory;
 pub(super) use listing::has_image_extension;
 pub use source::{Data, DataSource};
 #[cfg(feature = "report")]
 pub(crate) use table::Cells;
 pub(super) use table::FORMULA_STARTS;
+pub use table::Table;
 #[cfg(feature = "report")]
 pub(crate) use text::folded_text;
 pub(crate) use text::{document_terms, query_terms};
 
 use super::{ColumnRole, DataSettings, Dataset, Labels, Scaling, SparseRows, Transform};
-use crate::{Error, Shape};
+use crate::{Error, Result, Shape};
 
 /// Hears how many of how many items are done, from any thread.
 type Progress<'a> = &'a (dyn Fn(usize, usize) + Sync);
@@ -47,7 +50,9 @@ type Progress<'a> = &'a (dyn Fn(usize, usize) + Sync);
 /// What a reader is asked for: one side of the data, inputs or targets.
 #[derive(Clone, Copy)]
 struct Request<'a> {
+    /// The file or folder, or what messages call the data `in_memory`.
     path: &'a Path,
+    in_memory: Option<&'a InMemory>,
     settings: &'a DataSettings,
     progress: Progress<'a>,
     /// The shape that the examples must have, if that is settled.
@@ -63,7 +68,15 @@ struct Request<'a> {
     is_for_search: bool,
 }
 
-impl Request<'_> {
+impl<'a> Request<'a> {
+    fn content(&self) -> Option<&'a in_memory::Content> {
+        self.in_memory.map(|data| &data.0)
+    }
+
+    fn format(&self) -> Result<bytes::Format> {
+        self.in_memory.map_or_else(|| bytes::Format::of(self.path), |data| Ok(data.format()))
+    }
+
     /// The scaling that is to be worked out, if any is named.
     fn scaling(&self) -> Option<Scaling> {
         self.settings.scaling.or(self.fitter.plan.scaling)

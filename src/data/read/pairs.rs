@@ -11,7 +11,7 @@ use crate::Result;
 use crate::data::Subset;
 
 pub(super) fn read_pair(inputs: Request, targets: Request) -> Result<(Part, Part)> {
-    let are_images = |side: Request| Result::Ok(Format::of(side.path)? == Format::Images && Form::of(side)?.is_none());
+    let are_images = |side: Request| Result::Ok(side.format()? == Format::Images && Form::of(side)?.is_none());
     if are_images(inputs)? && are_images(targets)? {
         return images::read_pair(inputs, targets);
     }

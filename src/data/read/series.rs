@@ -44,7 +44,7 @@ pub fn read(request: Request, window: usize) -> Result<Part> {
     let shape = request.stored.and(request.shape).map(|shape| Shape::Features(shape.channels()));
     let form = request.stored.and_then(|stored| stored.series.as_ref());
     let of_rows = Request { stored: stored.as_ref(), shape, ..request };
-    let Timed { mut rows, timeline, column, times } = match Format::of(path)? {
+    let Timed { mut rows, timeline, column, times } = match request.format()? {
         Format::Table => table::series::read(of_rows, window, form.and_then(|form| form.time.as_deref()))?,
         Format::Idx | Format::Npy | Format::Npz => array::series::read(of_rows, window)?,
         Format::Images => return Err(fault(path, "a series is a table or an array, and these are images")),

@@ -1,19 +1,22 @@
-//! The one door to data on disk.
+//! The one door to data, on disk or in memory.
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::bytes::Format;
 use super::fitting::labels_from;
+use super::in_memory::Content;
 use super::pairs::read_pair;
 use super::table::Contents;
-use super::text::{self, Corpus, Form};
-use super::{Fitter, Fitting, ImageFiles, Part, Progress, Request, array, fault, form, images, levels, table};
+use super::text::{self, Form};
+use super::{
+    Fitter, Fitting, ImageFiles, InMemory, Part, Progress, Request, array, fault, form, images, levels, table,
+};
 use crate::data::Layout;
 use crate::data::{ColumnRole, DataKind, DataSettings, Dataset, Labels, Preprocessing, SparseRows, Transform};
 use crate::{Array, Pair, Result, Shape};
 
-/// Data on disk, and how to read it.
+/// Data on disk or in memory, and how to read it.
 ///
 /// ```no_run
 /// # use autoenc::data::DataSource;
@@ -25,9 +28,10 @@ use crate::{Array, Pair, Result, Shape};
 #[derive(Clone)]
 pub struct DataSource<'a> {
     path: PathBuf,
-    typed: Option<Vec<String>>,
+    in_memory: Option<InMemory>,
     fitting: Fitting,
     targets: Option<PathBuf>,
+    targets_in_memory: Option<InMemory>,
     labels: Option<PathBuf>,
     settings: DataSettings,
     progress: Progress<'a>,
@@ -83,9 +87,10 @@ impl<'a> DataSource<'a> {
         let settings = DataSettings::default();
         Self {
             path: path.into(),
-            typed: None,
+            in_memory: None,
             fitting: Fitting::default(),
             targets: None,
+            targets_in_memory: None,
             labels: None,
             settings,
             progress: &|_, _| {},
@@ -93,9 +98,15 @@ impl<'a> DataSource<'a> {
         }
     }
 
+    /// Data that is in no file.
+    pub fn in_memory(data: InMemory) -> Self {
+        let named = Self::new(data.name());
+        Self { in_memory: Some(data), ..named }
+    }
+
     /// Documents that are in no file.
     pub fn texts(texts: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self { typed: Some(texts.into_iter().map(Into::into).collect()), ..Self::new("the typed text") }
+        Self::in_memory(InMemory::texts(texts))
     }
 
     /// Takes documents even if none has any of the model's words, since an index can match their other words.
@@ -105,7 +116,12 @@ impl<'a> DataSource<'a> {
 
     /// Separate targets, matched by file name, by id or by row.
     pub fn targets(self, path: Option<impl Into<PathBuf>>) -> Self {
-        Self { targets: path.map(Into::into), ..self }
+        Self { targets: path.map(Into::into), targets_in_memory: None, ..self }
+    }
+
+    /// Separate targets that are in no file.
+    pub fn targets_in_memory(self, data: InMemory) -> Self {
+        Self { targets: Some("the targets".into()), targets_in_memory: Some(data), ..self }
     }
 
     /// A labels file, which replaces any labels that the data has.
@@ -131,10 +147,12 @@ impl<'a> DataSource<'a> {
 
     /// What the path holds, judged from its first bytes.
     pub fn kind(&self) -> Result<DataKind> {
-        if self.typed.is_some() || Form::of(self.request(&self.fitter(), None))?.is_some() {
+        let fitter = self.fitter();
+        let request = self.request(&fitter, None);
+        if Form::of(request)?.is_some() {
             return Ok(DataKind::Text);
         }
-        Ok(match Format::of(&self.path)? {
+        Ok(match request.format()? {
             Format::Idx | Format::Npy | Format::Npz => DataKind::Array,
             Format::Images => DataKind::Images,
             Format::Table => DataKind::Table,
@@ -199,15 +217,26 @@ impl<'a> DataSource<'a> {
 
     /// The height and width of its examples, if it is an array of images of `channels`. `known` is the usual layout.
     pub fn array_size(&self, channels: usize, known: Option<Layout>) -> Result<Option<Pair>> {
-        let is_array = self.path.is_file() && self.kind()? == DataKind::Array;
-        if is_array { array::image_size(&self.path, &self.settings, channels, known) } else { Ok(None) }
+        let is_array = (self.in_memory.is_some() || self.path.is_file()) && self.kind()? == DataKind::Array;
+        if is_array { array::image_size(self.request(&self.fitter(), None), channels, known) } else { Ok(None) }
     }
 
     /// Reads codes of `width` values each, unscaled, as `[rows, width]`.
     pub fn codes(&self, width: usize) -> Result<Array> {
-        let kind = if Format::of(&self.path)? == Format::Table { DataKind::Table } else { DataKind::Array };
-        form::check_keys(&self.settings, &[(&self.path, kind)], false)?;
-        array::read_codes_as(&self.path, width, &self.settings)
+        let fitter = self.fitter();
+        let request = self.request(&fitter, None);
+        if let Some(Content::Texts(_)) = request.content() {
+            return Err(fault(&self.path, "this is text, and codes are numbers"));
+        }
+        let kind = if request.format()? == Format::Table { DataKind::Table } else { DataKind::Array };
+        form::check_keys(&self.settings, &[(request, kind)], false)?;
+        array::codes(request, width)
+    }
+
+    /// The files and folders that it names.
+    fn paths(&self) -> impl Iterator<Item = &PathBuf> {
+        let targets = self.targets.as_ref().filter(|_| self.targets_in_memory.is_none());
+        self.in_memory.is_none().then_some(&self.path).into_iter().chain(targets).chain(&self.labels)
     }
 
     fn fitter(&self) -> Fitter<'_> {
@@ -218,6 +247,7 @@ impl<'a> DataSource<'a> {
         let (path, settings, progress, is_for_search) = (&self.path, &self.settings, self.progress, self.is_for_search);
         Request {
             path,
+            in_memory: self.in_memory.as_ref(),
             settings,
             progress,
             shape,
@@ -240,17 +270,15 @@ impl<'a> DataSource<'a> {
     ) -> Result<Data> {
         self.settings.validate()?;
         let window = super::series::window(request)?;
-        let (mut inputs, targets) = match (&self.typed, &self.targets) {
-            (None, None) if let Some(window) = window => (super::series::read(request, window)?, None),
-            _ if window.is_some() => {
-                return Err(fault(request.path, "a series is one table or array, without targets"));
-            }
-            (Some(_), Some(path)) => return Err(fault(path, "typed text takes no targets")),
-            (Some(texts), None) => (text::read(request, Corpus { texts: texts.clone(), ..Corpus::default() })?, None),
+        let in_memory = self.targets_in_memory.as_ref();
+        let of_targets = self.targets.as_deref().map(|path| Request { path, in_memory, ..request });
+        let (mut inputs, targets) = match (of_targets, window) {
+            (None, Some(window)) => (super::series::read(request, window)?, None),
+            (Some(_), Some(_)) => return Err(fault(request.path, "a series is one table or array, without targets")),
             (None, None) => (read_one(request)?, None),
-            (None, Some(path)) => {
+            (Some(of_targets), None) => {
                 let (stored, scaled_like) = if request.scaled_like.is_some() { (None, target) } else { (target, None) };
-                let mut sides = [request, Request { path, shape: output, stored, scaled_like, ..request }];
+                let mut sides = [request, Request { shape: output, stored, scaled_like, ..of_targets }];
                 let plain = DataSettings { white: None, ..self.settings.clone() };
                 if sides.iter().any(|side| levels::has_white(side.stored)) {
                     sides.iter_mut().filter(|side| !levels::has_white(side.stored)).for_each(|it| it.settings = &plain);
@@ -263,11 +291,9 @@ impl<'a> DataSource<'a> {
             inputs.notes.retain(|note| !note.starts_with(array::LABELS_FOUND));
         }
         let kind = inputs.transform.kind;
-        if self.typed.is_none() {
-            let targets = self.targets.as_deref().zip(targets.as_ref().map(|targets| targets.transform.kind));
-            let files = Vec::from_iter([(request.path, kind)].into_iter().chain(targets));
-            inputs.notes.extend(form::check_keys(&self.settings, &files, request.stored.is_some())?);
-        }
+        let kind_of_targets = of_targets.zip(targets.as_ref().map(|targets| targets.transform.kind));
+        let files = Vec::from_iter([(request, kind)].into_iter().chain(kind_of_targets));
+        inputs.notes.extend(form::check_keys(&self.settings, &files, request.stored.is_some())?);
         // A reader's transform leads from its own file, and a model's from the data's units.
         let settled = |stored: Option<&Transform>, own: &Transform| match stored {
             Some(stored) => Transform { image: stored.image.and(own.image).or(stored.image), ..stored.clone() },
@@ -300,7 +326,7 @@ impl<'a> DataSource<'a> {
             columns: inputs.columns,
             headings: inputs.headings,
             formats: inputs.formats,
-            paths: [&self.path].into_iter().chain(&self.targets).chain(&self.labels).cloned().collect(),
+            paths: self.paths().cloned().collect(),
         })
     }
 }
@@ -309,7 +335,7 @@ pub(super) fn read_one(request: Request) -> Result<Part> {
     if let Some(form) = Form::of(request)? {
         return text::read(request, form.read(request)?);
     }
-    match Format::of(request.path)? {
+    match request.format()? {
         Format::Images if request.stored.is_some_and(|stored| stored.vocabulary.is_some()) => {
             Err(fault(request.path, "the model was trained on text, and there is none here"))
         }

@@ -4,14 +4,19 @@ use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use crate::{Error, Result};
+use crate::{Error, Result, threads};
 
 /// The most that a store keeps in memory.
 pub const MEMORY_BYTES: u64 = 512 << 20;
 
+/// Bytes that belong to the caller.
+pub type SharedBytes = Arc<dyn AsRef<[u8]> + Send + Sync>;
+
 pub enum Store {
     Memory(Vec<u8>),
+    Shared(SharedBytes),
     File { file: File, start: u64, path: PathBuf },
 }
 
@@ -30,6 +35,7 @@ impl Store {
     pub fn append(&mut self, bytes: &[u8]) -> Result<()> {
         match self {
             Self::Memory(held) => held.extend_from_slice(bytes),
+            Self::Shared(held) => *self = Self::Memory([(**held).as_ref(), bytes].concat()),
             Self::File { file, path, .. } => file.write_all(bytes).map_err(Error::io(path))?,
         }
         Ok(())
@@ -38,7 +44,7 @@ impl Store {
     /// Fills `out` from `offset`, which the caller keeps within what was stored.
     pub fn read(&self, offset: u64, out: &mut [u8]) -> Result<()> {
         match self {
-            Self::Memory(held) => out.copy_from_slice(&held[offset as usize..][..out.len()]),
+            Self::Memory(_) | Self::Shared(_) => threads::copy(out, &self.bytes(offset, out.len())?),
             Self::File { file, start, path } => read_at(file, start + offset, out).map_err(Error::io(path))?,
         }
         Ok(())
@@ -46,11 +52,15 @@ impl Store {
 
     /// `len` bytes from `offset` likewise, without a copy if they are in memory.
     pub fn bytes(&self, offset: u64, len: usize) -> Result<Cow<'_, [u8]>> {
-        if let Self::Memory(held) = self {
-            return Ok(Cow::Borrowed(&held[offset as usize..][..len]));
-        }
-        let mut bytes = vec![0; len];
-        self.read(offset, &mut bytes).map(|()| Cow::Owned(bytes))
+        let held = match self {
+            Self::Memory(held) => held,
+            Self::Shared(held) => (**held).as_ref(),
+            Self::File { .. } => {
+                let mut bytes = vec![0; len];
+                return self.read(offset, &mut bytes).map(|()| Cow::Owned(bytes));
+            }
+        };
+        Ok(Cow::Borrowed(&held[offset as usize..][..len]))
     }
 }
 

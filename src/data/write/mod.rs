@@ -2,13 +2,16 @@
 
 mod classes;
 mod images;
+mod in_memory;
 mod npy;
 mod pixels;
 mod table;
 
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
 pub use images::ImageWriter;
+use in_memory::NewArray;
 use npy::NpyFile;
 use table::TableFile;
 #[cfg(feature = "report")]
@@ -18,7 +21,7 @@ pub(crate) use table::number;
 
 use super::{Data, ImageFormat, Transform, files_read};
 use crate::output::{Door, NewFile, Place, names_folder};
-use crate::{Error, Result, Shape};
+use crate::{Array, Error, Result, Shape};
 
 /// Where results go. The extension chooses the format: `.npy`, `.csv`, `.tsv`, `.png`, for floats `.exr`,
 /// `.hdr`, `.pfm` or `.tif`, or none for a folder of images.
@@ -27,6 +30,8 @@ use crate::{Error, Result, Shape};
 #[derive(Clone)]
 pub struct Destination<'a> {
     path: PathBuf,
+    /// Where an array goes instead of to the path.
+    slot: Option<&'a OnceLock<Array>>,
     data: Option<&'a Data>,
     inputs: Vec<PathBuf>,
     overwrite: bool,
@@ -47,12 +52,19 @@ impl<'a> Destination<'a> {
     pub fn new(path: impl Into<PathBuf>) -> Self {
         Self {
             path: path.into(),
+            slot: None,
             data: None,
             inputs: Vec::new(),
             overwrite: false,
             takes_model_units: false,
             takes_integers: false,
         }
+    }
+
+    /// No file: `slot` gets the array that a `.npy` file would hold.
+    #[cfg(feature = "report")]
+    pub(crate) fn in_memory(slot: &'a OnceLock<Array>) -> Self {
+        Self { slot: Some(slot), ..Self::new("the result") }
     }
 
     /// The data that the rows come from. Its names and labels are carried through, and its files are protected.
@@ -144,9 +156,12 @@ impl<'a> Destination<'a> {
             Format::Table { delimiter } => {
                 Sink::Table(Box::new(TableFile::new(self, delimiter, shape, transform, prefix)?))
             }
-            Format::Npy => Sink::Npy(NpyFile::new(self, rows, shape, &self.to_undo(transform))?),
+            Format::Npy => match self.slot {
+                Some(slot) => Sink::Array(NewArray::new(slot, rows, shape, self.to_undo(transform))?),
+                None => Sink::Npy(NpyFile::new(self, rows, shape, &self.to_undo(transform))?),
+            },
         };
-        Ok(RowWriter { sink, width: shape.values(), rows, written: 0 })
+        Ok(RowWriter { sink, path: self.path.clone(), width: shape.values(), rows, written: 0 })
     }
 
     /// Whether the path names one PNG file.
@@ -195,6 +210,9 @@ impl<'a> Destination<'a> {
     }
 
     fn format(&self) -> Result<Format> {
+        if self.slot.is_some() {
+            return Ok(Format::Npy);
+        }
         if names_folder(&self.path) {
             return Ok(Format::Folder);
         }
@@ -223,35 +241,46 @@ pub(crate) fn image_name(names: Option<&[String]>, row: usize, rows: usize) -> S
 /// Takes a model's results a batch at a time. Dropped unfinished, it leaves nothing behind.
 pub struct RowWriter<'a> {
     sink: Sink<'a>,
+    path: PathBuf,
     width: usize,
     rows: usize,
     written: usize,
 }
 
 enum Sink<'a> {
+    Array(NewArray<'a>),
     Npy(NpyFile),
     Table(Box<TableFile<'a>>),
     Images { writer: ImageWriter, image: Shape, names: Option<&'a [String]>, formats: &'a [ImageFormat] },
 }
 
 impl RowWriter<'_> {
+    /// The file or folder that it writes.
+    pub fn path(&self) -> &std::path::Path {
+        &self.path
+    }
+
+    /// How many rows it takes in all.
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
     /// Writes the next whole rows.
     pub fn write(&mut self, values: &[f32]) -> Result<()> {
         let (width, left) = (self.width, self.rows - self.written);
         if !values.len().is_multiple_of(width) || values.len() / width > left {
             return Err(Error::Data(format!("{} values are not up to {left} rows of {width}", values.len())));
         }
-        for values in values.chunks_exact(width) {
-            let row = self.written;
-            match &mut self.sink {
-                Sink::Npy(file) => file.write(values)?,
-                Sink::Table(file) => file.write(row, values)?,
-                Sink::Images { writer, image, names, formats } => {
-                    writer.write_as(&image_name(*names, row, self.rows), formats.get(row).copied(), *image, values)?;
-                }
-            }
-            self.written += 1;
+        let mut rows = (self.written..).zip(values.chunks_exact(width));
+        match &mut self.sink {
+            Sink::Array(array) => array.write(self.written, values),
+            Sink::Npy(file) => rows.try_for_each(|(_, values)| file.write(values))?,
+            Sink::Table(file) => rows.try_for_each(|(row, values)| file.write(row, values))?,
+            Sink::Images { writer, image, names, formats } => rows.try_for_each(|(row, values)| {
+                writer.write_as(&image_name(*names, row, self.rows), formats.get(row).copied(), *image, values)
+            })?,
         }
+        self.written += values.len() / width;
         Ok(())
     }
 
@@ -261,6 +290,7 @@ impl RowWriter<'_> {
             return Err(Error::Data(format!("only {} of {} rows were written", self.written, self.rows)));
         }
         match self.sink {
+            Sink::Array(array) => array.finish(),
             Sink::Npy(file) => file.finish(),
             Sink::Table(file) => file.finish(),
             Sink::Images { writer, .. } => writer.finish(),

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::{Output, SavedModel, Written};
 use crate::data::Data;
 use crate::gpu::Gpu;
-use crate::network::{Accuracy, Autoencoder, Classifier, Evaluation};
+use crate::network::{Accuracy, Classifier, Evaluation};
 use crate::run::sources::NO_LABELS;
 use crate::run::{CodeQuality, DataFiles};
 use crate::{Error, Result};
@@ -57,8 +57,12 @@ pub enum Findings {
 impl SavedModel<'_> {
     /// The likeliest class of each example.
     pub fn classify(&self, gpu: &Gpu, data: &Path) -> Result<Vec<Classified>> {
-        let classifier = Classifier::new(gpu, &self.model)?;
-        let data = self.open(&DataFiles::new(data))?;
+        self.classified(gpu, &DataFiles::new(data))
+    }
+
+    /// The same for data that may be in memory.
+    pub fn classified(&self, gpu: &Gpu, data: &DataFiles) -> Result<Vec<Classified>> {
+        let (classifier, data) = (self.classifier(gpu)?, self.open(data)?);
         let classified =
             classes(&classifier, &data)?.into_iter().enumerate().map(|(row, (class, probability))| Classified {
                 row,
@@ -69,9 +73,13 @@ impl SavedModel<'_> {
         Ok(classified.collect())
     }
 
+    fn classifier(&self, gpu: &Gpu) -> Result<Classifier> {
+        Classifier::with_weights(&self.model, self.network(gpu)?.weights())
+    }
+
     /// Writes the likeliest class of each example.
     pub fn write_classes(&self, gpu: &Gpu, data: &Path, out: &Output) -> Result<Written> {
-        let (classifier, destination) = (Classifier::new(gpu, &self.model)?, self.destination(out, [data])?);
+        let (classifier, destination) = (self.classifier(gpu)?, self.destination(out, [data])?);
         destination.check_classes()?;
         let data = self.open(&DataFiles::new(data))?;
         let rows = classes(&classifier, &data)?;
@@ -81,13 +89,13 @@ impl SavedModel<'_> {
 
     /// Writes each example's probability of every class. A document with none of the model's words gets zeros.
     pub fn write_probabilities(&self, gpu: &Gpu, data: &Path, out: &Output) -> Result<Written> {
-        let (classifier, destination) = (Classifier::new(gpu, &self.model)?, self.destination(out, [data])?);
+        let (classifier, destination) = (self.classifier(gpu)?, self.destination(out, [data])?);
         destination.check_classes()?;
         let data = self.open(&DataFiles::new(data))?;
         let rows = data.examples.len();
         let writer = destination.rows_of(&data).probabilities(rows, classifier.classes())?;
         let (blank, mut numbers) = (HashSet::<usize>::from_iter(data.blank_rows()), 0..);
-        self.stream(writer, rows, out, |sink| {
+        self.stream(writer, |sink| {
             classifier.probabilities_into(data.examples.as_ref(), |mut batch| {
                 let rows = batch.values_mut().chunks_mut(classifier.classes().len()).zip(&mut numbers);
                 rows.filter(|(_, number)| blank.contains(number)).for_each(|(row, _)| row.fill(0.0));
@@ -104,11 +112,11 @@ impl SavedModel<'_> {
             }
             return self.evaluate(gpu, files).map(Findings::Errors);
         }
-        let classifier = Classifier::new(gpu, &self.model)?;
+        let classifier = self.classifier(gpu)?;
         let data = self.open(files)?;
         let has_its_targets = data.targets.is_some() || self.model.preprocessing().target.is_none();
         let decodes = (self.model.recipe().has_decoder() && has_its_targets) || data.targets.is_some();
-        let errors = || Autoencoder::new(gpu, &self.model)?.evaluate(data.examples.as_ref(), data.targets.as_deref());
+        let errors = || self.network(gpu)?.evaluate(data.examples.as_ref(), data.targets.as_deref());
         match (&data.labels, decodes.then(errors).transpose()?) {
             (Some(labels), reconstruction) => {
                 Ok(Findings::Classes { accuracy: classifier.evaluate(data.examples.as_ref(), labels)?, reconstruction })

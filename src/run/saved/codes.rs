@@ -6,15 +6,13 @@ use std::path::Path;
 use super::{Findings, Output, SavedModel, Written};
 use crate::Result;
 use crate::gpu::Gpu;
-use crate::network::Autoencoder;
 use crate::run::{CodeQuality, DataFiles};
 use crate::train::Rows;
 
 impl SavedModel<'_> {
     pub(super) fn measure_code(&self, gpu: &Gpu, files: &DataFiles) -> Result<Findings> {
         self.check_targets(files)?;
-        let (rows, network) =
-            (Rows::from(self.fitted(files, false)?.open(files)?), Autoencoder::new(gpu, &self.model)?);
+        let (rows, network) = (Rows::from(self.fitted(files, false)?.open(files)?), self.network(gpu)?);
         let (errors, mut skipped) = (network.evaluate(rows.inputs.as_ref(), rows.targets.as_deref())?, Vec::new());
         let code = CodeQuality::measure(&network, &rows, &rows, &mut skipped)?;
         skipped.extend(code.beats_pca.map(|_| "PCA is fitted to these very examples, which flatters it.".into()));

@@ -2,7 +2,7 @@
 
 use super::{Output, SavedModel, Scoring};
 use crate::apply::{ErrorMap, compare_images, image_shapes};
-use crate::data::{DataKind, DataSource, Fit, ImageWriter, Preprocessing, Transform, image_name};
+use crate::data::{DataKind, Fit, ImageWriter, Preprocessing, Transform, image_name};
 use crate::network::Autoencoder;
 use crate::recipe::Loss;
 use crate::{Error, Pair, Result, Shape};
@@ -35,7 +35,7 @@ impl SavedModel<'_> {
         let names = Vec::from_iter((0..count).map(|row| image_name(names, row, count)));
         writer.check(names.iter().map(|name| (name, None)), 3)?;
         let stored = &self.model.preprocessing().input;
-        let source = DataSource::new(&job.data.inputs).settings(&self.settings);
+        let source = job.data.source().settings(&self.settings);
         let mut fitted = None;
         if !stored.patches && source.kind()? == DataKind::Images {
             let files = source.images(&Preprocessing::default(), 1)?;

@@ -3,7 +3,6 @@
 use super::SavedModel;
 use crate::Result;
 use crate::gpu::Gpu;
-use crate::network::Autoencoder;
 use crate::run::judged_images::JudgedImages;
 use crate::run::{DataFiles, Fidelity};
 use crate::train::Rows;
@@ -19,7 +18,7 @@ impl SavedModel<'_> {
         if !Fidelity::suits(&self.model) {
             return Ok(None);
         }
-        Fidelity::measure(&Autoencoder::new(gpu, &self.model)?, &self.judged_images(files)?.0)
+        Fidelity::measure(&self.network(gpu)?, &self.judged_images(files)?.0)
     }
 
     pub(super) fn judged_images(&self, files: &DataFiles) -> Result<Opened> {

@@ -1,7 +1,8 @@
-//! A model file, applied to data files.
+//! A trained model, applied to data as the commands apply it.
 
 mod classifying;
 mod codes;
+mod coding;
 mod defects;
 mod faults;
 mod filling;
@@ -15,29 +16,35 @@ mod series;
 mod stacks;
 
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
 
 pub use classifying::{Classified, Findings};
 pub use faults::Fault;
-pub use filling::Filled;
+pub use filling::{Filled, FilledColumn};
 pub use recognising::{FewShotReport, Recognised, Recognition};
 pub use scoring::{Scored, Scores, Scoring};
 use serde::Serialize;
 pub use stacks::LikelihoodReport;
 
-use crate::data::{Data, DataKind, DataSettings, DataSource, Destination, Examples, Layout, RowWriter};
+use crate::data::{Data, DataSettings, Destination, RowWriter};
 use crate::gpu::Gpu;
 use crate::model::Model;
 use crate::network::{Autoencoder, Evaluation};
-use crate::nn::{Entry, Port};
+use crate::nn::Entry;
 use crate::recipe::Recipe;
 use crate::run::sources::{FORM_KEYS, settled_differences};
 use crate::run::{DataFiles, Event, Monitor};
-use crate::{Array, Error, Pair, Result, Shape};
+use crate::{Array, Error, Result};
 
-/// A model file, and the jobs that it does on other files. A job that fails writes nothing.
+/// A trained model, and the jobs that it does on files or on data in memory. A job that fails writes nothing.
+///
+/// The first job uploads the weights, and they stay on that device for the next.
+#[derive(Clone)]
 pub struct SavedModel<'a> {
-    path: PathBuf,
-    pub(in crate::run) model: Model,
+    /// The file that it came from, which no job may replace.
+    path: Option<PathBuf>,
+    pub(in crate::run) model: Arc<Model>,
+    uploaded: Arc<Mutex<Option<Autoencoder>>>,
     /// How data files are read, and how codes are, which owe nothing to the training file's form.
     pub(in crate::run) settings: DataSettings,
     code_settings: DataSettings,
@@ -69,11 +76,22 @@ impl<'a> SavedModel<'a> {
     /// Reads a model file. Its jobs report to `monitor`.
     pub fn load(path: impl Into<PathBuf>, monitor: &'a dyn Monitor) -> Result<Self> {
         let path = path.into();
-        Ok(Self::new(Model::load(&path)?, path, monitor))
+        Ok(Self::new(Model::load(&path)?, monitor).at(path))
     }
 
-    pub(in crate::run) fn new(model: Model, path: PathBuf, monitor: &'a dyn Monitor) -> Self {
-        Self { path, settings: model.recipe().data.clone(), code_settings: DataSettings::default(), model, monitor }
+    /// The same for a model that is in memory.
+    pub fn new(model: Model, monitor: &'a dyn Monitor) -> Self {
+        let (settings, (path, uploaded, code_settings)) = (model.recipe().data.clone(), Default::default());
+        Self { path, model: model.into(), uploaded, settings, code_settings, monitor }
+    }
+
+    pub(in crate::run) fn at(self, path: PathBuf) -> Self {
+        Self { path: Some(path), ..self }
+    }
+
+    /// The model itself.
+    pub fn model(&self) -> &Model {
+        &self.model
     }
 
     /// Overrides the `[data]` keys that describe a file's form, such as `layout=nhwc` or `delimiter=;`.
@@ -91,117 +109,25 @@ impl<'a> SavedModel<'a> {
 
     /// The same model at the size of `files`: see [`DataFiles::fit`].
     pub(in crate::run) fn fitted(&self, files: &DataFiles, whole: bool) -> Result<Self> {
-        let (path, settings, code_settings) = (self.path.clone(), self.settings.clone(), self.code_settings.clone());
-        Ok(Self {
-            model: files.fit(&self.model, &settings, whole)?,
-            path,
-            settings,
-            code_settings,
-            monitor: self.monitor,
-        })
+        let refitted = files.refit(&self.model, &self.settings, whole)?;
+        Ok(Self { model: refitted.map_or_else(|| self.model.clone(), Arc::new), ..self.clone() })
     }
 
-    /// Writes the code of each example. A model that takes any size gives one for a whole image. A discrete code is
-    /// written as whole numbers.
-    pub fn encode(&self, gpu: &Gpu, data: &Path, out: &Output) -> Result<Written> {
-        let (destination, files) = (self.destination(out, [data])?, DataFiles::new(data));
-        let fitted = self.fitted(&files, true)?;
-        if self.model.architecture().takes_any_size()
-            && fitted.model.preprocessing().input.patches
-            && DataSource::new(data).kind()? == DataKind::Images
-        {
-            let cause =
-                "the images differ in size, so no array can hold their codes; encode those of one size together";
-            return Err(Error::Data(format!("{}: {cause}", data.display())));
+    /// The model on `gpu`.
+    pub(in crate::run) fn network(&self, gpu: &Gpu) -> Result<Autoencoder> {
+        let mut uploaded = self.uploaded.lock().unwrap_or_else(PoisonError::into_inner);
+        uploaded.take_if(|network| !network.weights().gpu().is_same_as(gpu));
+        match &*uploaded {
+            Some(network) => Ok(network.for_model(&self.model)),
+            None => Ok(uploaded.insert(Autoencoder::new(gpu, &self.model)?.for_model(&self.model)).clone()),
         }
-        let (data, network) = (fitted.open(&files)?.by_row(), Autoencoder::new(gpu, &self.model)?);
-        let (rows, (layers, code)) = (data.examples.len(), network.encoder_for(data.examples.shape())?);
-        let own = self.model.architecture().code();
-        if code.size().is_some() && code != own && code.values() == own.values() && !destination.takes_an_array() {
-            return Err(Error::Data(format!(
-                "in a table, these codes of {code} would pass for the model's own of {own}; write an .npy file"
-            )));
-        }
-        if layers.codebook_size().is_some() {
-            let indices = layers.shape_at(Port::Indices);
-            let shape = if code.size().is_some() { indices } else { Shape::Features(indices.values()) };
-            let writer = destination.rows_of(&data).indices(rows, shape)?;
-            return self.stream(writer, rows, out, |sink| network.encode_indices_into(data.examples.as_ref(), sink));
-        }
-        let writer = destination.rows_of(&data).shaped_codes(rows, code)?;
-        self.stream(writer, rows, out, |sink| network.encode_into(data.examples.as_ref(), sink))
-    }
-
-    /// Writes the output for each code, in the data's own units.
-    pub fn decode(&self, gpu: &Gpu, codes: &Path, out: &Output) -> Result<Written> {
-        self.decode_at(gpu, codes, None, out)
-    }
-
-    /// The same for images of the `wanted` height and width, which a code's size does not tell to the pixel.
-    pub fn decode_at(&self, gpu: &Gpu, codes: &Path, wanted: Option<Pair>, out: &Output) -> Result<Written> {
-        let stored = self.model.architecture();
-        let model = match wanted.filter(|&size| Some(size) != stored.input.size()) {
-            Some(size) if stored.takes_any_size() => self.model.fitted_to(stored.input.with_size(size))?,
-            Some(_) => return Err(Error::Model(format!("the model has no other size than {}", stored.input))),
-            None => self.model.clone(),
-        };
-        let (own, source) = (model.architecture(), DataSource::new(codes).settings(&self.code_settings));
-        own.require_decodable()?;
-        let (destination, network) = (self.destination(out, [codes])?, Autoencoder::new(gpu, &model)?.in_model_units());
-        let (channels, ordered) = (
-            own.shape_at(Port::Indices).channels(),
-            DataSettings { layout: Some(Layout::Nchw), ..self.code_settings.clone() },
-        );
-        let size =
-            if own.takes_any_size() { source.clone().settings(&ordered).array_size(channels, None)? } else { None };
-        let code = size.map_or(own.code(), |size| own.code().with_size(size));
-        let layers = network.decoder_for(code)?;
-        if wanted.is_some() && code != own.code() {
-            let (asked, needed, held) = (own.input, own.code(), layers.input);
-            return Err(Error::Data(format!("the codes are {code}, which hold {held}; {asked} needs {needed}")));
-        }
-        let (is_discrete, code) = (own.codebook_size().is_some(), layers.shape_at(Port::Indices));
-        let values = source.codes(code.values())?;
-        let (rows, fitted) = (values.dims()[0], model.fitted_to(layers.input)?);
-        let examples = Examples::from_floats(code, values.into_values())?;
-        let writer = destination.examples(rows, layers.output(), fitted.preprocessing().output())?;
-        self.stream(writer, rows, out, |sink| match is_discrete {
-            true => network.decode_indices_into(&examples, sink),
-            false => network.decode_into(&examples, sink),
-        })
-    }
-
-    /// Writes the output for each example, in the data's own units.
-    ///
-    /// A model that takes any size reads image files at their own sizes if it writes images or was trained on patches.
-    pub fn reconstruct(&self, gpu: &Gpu, data: &Path, out: &Output) -> Result<Written> {
-        let (layers, preprocessing) = (self.model.architecture(), self.model.preprocessing());
-        layers.require_decoder()?;
-        let destination = self.destination(out, [data])?;
-        let (network, source) = (Autoencoder::new(gpu, &self.model)?.in_model_units(), DataSource::new(data));
-        if layers.takes_any_size()
-            && (preprocessing.input.patches || destination.takes_images())
-            && source.kind()? == DataKind::Images
-        {
-            let images = source.settings(&self.settings).images(preprocessing, layers.input.channels())?;
-            self.note(&images.notes());
-            return self.reconstruct_images(&network, &images, &destination, out);
-        }
-        let fitted = self.fitted(&DataFiles::new(data), false)?;
-        let (data, output) = (fitted.open(&DataFiles::new(data))?, fitted.model.architecture().output());
-        if let Some(windows) = data.examples.windows() {
-            return self.reconstruct_series(gpu, (&data, &windows), destination, out);
-        }
-        let rows = data.examples.len();
-        let writer = destination.rows_of(&data).examples(rows, output, fitted.model.preprocessing().output())?;
-        self.stream(writer, rows, out, |sink| network.reconstruct_into(data.examples.as_ref(), sink))
     }
 
     /// Compares the outputs with the targets, or without those with the inputs.
     pub fn evaluate(&self, gpu: &Gpu, files: &DataFiles) -> Result<Evaluation> {
         self.check_targets(files)?;
         let data = self.fitted(files, self.model.is_imported())?.open(files)?;
-        Autoencoder::new(gpu, &self.model)?.evaluate(data.examples.as_ref(), data.targets.as_deref())
+        self.network(gpu)?.evaluate(data.examples.as_ref(), data.targets.as_deref())
     }
 
     /// Refuses data without targets where the outputs cannot be compared with the inputs.
@@ -262,23 +188,21 @@ impl<'a> SavedModel<'a> {
         out: &Output,
         inputs: impl IntoIterator<Item = &'p Path>,
     ) -> Destination<'d> {
-        let destination = Destination::new(&out.path).protect(&self.path).overwrite(out.force).in_model_units();
-        inputs.into_iter().fold(destination, Destination::protect)
+        let destination = Destination::new(&out.path).overwrite(out.force).in_model_units();
+        inputs.into_iter().fold(self.path.iter().fold(destination, Destination::protect), Destination::protect)
     }
 
     pub(in crate::run) fn check_stop(&self) -> Result<()> {
         if self.monitor.wants_stop() { Err(Error::Interrupted) } else { Ok(()) }
     }
 
-    /// Writes the `total` rows that `run` gives its sink.
+    /// Writes the rows that `run` gives its sink.
     pub(in crate::run) fn stream(
         &self,
         mut writer: RowWriter,
-        total: usize,
-        out: &Output,
         run: impl FnOnce(&mut dyn FnMut(Array) -> Result<()>) -> Result<()>,
     ) -> Result<Written> {
-        let mut done = 0;
+        let (mut done, total, out) = (0, writer.rows(), writer.path().to_owned());
         self.check_stop()?;
         run(&mut |rows| {
             writer.write(rows.values())?;
@@ -287,6 +211,6 @@ impl<'a> SavedModel<'a> {
             self.check_stop()
         })?;
         writer.finish()?;
-        Ok(Written { out: out.path.clone(), examples: Some(total) })
+        Ok(Written { out, examples: Some(total) })
     }
 }

@@ -8,7 +8,6 @@ use super::{Output, SavedModel};
 use crate::apply::{Distance, Episodes, Prototypes};
 use crate::data::{Data, DataKind, DataSettings, Dataset, Destination, Examples, Labels, Subset};
 use crate::gpu::Gpu;
-use crate::network::Autoencoder;
 use crate::run::DataFiles;
 use crate::{Error, Result};
 
@@ -155,7 +154,7 @@ impl SavedModel<'_> {
     }
 
     fn codes(&self, gpu: &Gpu, data: &Data) -> Result<Examples> {
-        Examples::from_array(Autoencoder::new(gpu, &self.model)?.encode(data.examples.as_ref())?)
+        Examples::from_array(self.network(gpu)?.encode(data.examples.as_ref())?)
     }
 
     fn open_at_own_size(&self, files: &DataFiles) -> Result<Data> {

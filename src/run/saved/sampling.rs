@@ -2,7 +2,6 @@
 
 use super::{Output, SavedModel, Written};
 use crate::gpu::Gpu;
-use crate::network::Autoencoder;
 use crate::report::{Levels, image_grid};
 use crate::run::images::in_own_units;
 use crate::stack::{BeliefNetwork, Gibbs};
@@ -30,8 +29,7 @@ impl SavedModel<'_> {
         let draw = self.sampler(gpu, gibbs_steps)?;
         let destination = self.destination(out, [])?;
         let Some(image) = transform.image_shape(shape).filter(|_| count > 1 && destination.takes_one_image()) else {
-            return self
-                .stream(destination.examples(count, shape, transform)?, count, out, |sink| draw(count, seed, sink));
+            return self.stream(destination.examples(count, shape, transform)?, |sink| draw(count, seed, sink));
         };
         if count > SHEET_SAMPLES {
             return Err(Error::Limit(format!("a sheet holds at most {SHEET_SAMPLES} samples; write to a folder")));
@@ -57,7 +55,7 @@ impl SavedModel<'_> {
                 network.sample_into(count, Gibbs { steps, seed }, &mut |done, total| self.stepped(done, total), sink)
             }));
         }
-        let network = Autoencoder::new(gpu, &self.model)?.in_model_units();
+        let network = self.network(gpu)?.in_model_units();
         network.check_samples()?;
         Ok(Box::new(move |count, seed, sink| network.sample_into(count, seed, sink)))
     }

@@ -37,6 +37,8 @@ pub struct Scoring {
     pub baseline: Option<PathBuf>,
     /// How many of the worst rows to describe.
     pub top: usize,
+    /// Whether rows with labels are given an AUROC, and a table its baselines.
+    pub auroc: bool,
     /// A table of all rows from the worst, or an array of their scores in the data's order.
     pub out: Option<Output>,
     /// A picture of the worst images, of a table's cells at fault, or of a time series and its alarms.
@@ -49,12 +51,13 @@ impl Scoring {
     /// The ten worst rows, with one false alarm in a hundred.
     pub fn new(data: DataFiles) -> Self {
         let (reference, normal, baseline, out, sheet) = Default::default();
-        Self { data, reference, false_alarms: 0.01, normal, baseline, top: 10, out, sheet, maps: None }
+        Self { data, reference, false_alarms: 0.01, normal, baseline, top: 10, auroc: true, out, sheet, maps: None }
     }
 
     /// Every field is named, so that a new one cannot be overlooked.
     pub(super) fn inputs(&self) -> impl Iterator<Item = &Path> {
-        let Self { data, reference, baseline, false_alarms: _, normal: _, top: _, out: _, sheet: _, maps: _ } = self;
+        let Self { data, reference, baseline, false_alarms: _, normal: _, top: _, auroc: _, out: _, sheet: _, maps: _ } =
+            self;
         data.paths().chain(reference.iter().flat_map(DataFiles::paths)).chain(baseline.as_deref())
     }
 }
@@ -132,9 +135,9 @@ impl SavedModel<'_> {
         table.iter().filter(|table| !table.takes_an_array()).try_for_each(|table| table.check_table().map(drop))?;
         sheet.iter().try_for_each(Picture::check_name)?;
         if let Some(side) = self.model.recipe().train.score_patch {
-            return self.score_worst_patches(&Autoencoder::new(gpu, &self.model)?, job, side, [table, sheet]);
+            return self.score_worst_patches(&self.network(gpu)?, job, side, [table, sheet]);
         }
-        let (data, network) = (self.open(&job.data)?, Autoencoder::new(gpu, &self.model)?);
+        let (data, network) = (self.open(&job.data)?, self.network(gpu)?);
         let maps = self.stage_maps(&network, job)?;
         if let Some(windows) = data.examples.windows() {
             return self.score_series(&network, job, &windows, [table, sheet]);
@@ -143,7 +146,8 @@ impl SavedModel<'_> {
         let found = anomalies(&network, data.examples.as_ref(), data.targets.as_deref())?;
         let limit = self.threshold(&network, job, &normal)?;
         let scores = Vec::from_iter(found.iter().map(|anomaly| anomaly.score));
-        let ranked = worst_first(&scores);
+        let is_ranked = job.top > 0 || table.is_some() || sheet.is_some();
+        let ranked = if is_ranked { worst_first(&scores) } else { Vec::new() };
 
         let (worst, entries) = (&ranked[..job.top.min(ranked.len())], entries_of(&data));
         let faults = Faults { network: &network, data: &data, found: &found };
@@ -164,6 +168,9 @@ impl SavedModel<'_> {
     }
 
     pub(super) fn normal_classes(&self, job: &Scoring, labels: Option<&Labels>) -> Result<Vec<String>> {
+        if !job.auroc && job.reference.is_none() {
+            return Ok(Vec::new());
+        }
         let Some(labels) = labels else {
             let fault = Error::Data("`--normal` names a class, and the data has no labels; give `--labels`".into());
             return if job.normal.is_empty() { Ok(Vec::new()) } else { Err(fault) };

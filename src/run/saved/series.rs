@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::json;
 
 use super::scoring::{separation, worst_first, write_array};
-use super::{Fault, Output, SavedModel, Scored, Scores, Scoring, Written};
+use super::{Fault, SavedModel, Scored, Scores, Scoring, Written};
 use crate::apply::Entry;
 use crate::apply::series::{Blame, Sensor, Usual, expected};
 use crate::data::{Data, DataKind, Dataset, Destination, Transform, Windows};
@@ -120,9 +120,8 @@ impl SavedModel<'_> {
         gpu: &Gpu,
         (data, windows): (&Data, &Windows),
         destination: Destination,
-        out: &Output,
     ) -> Result<Written> {
-        let (network, sensors) = (Autoencoder::new(gpu, &self.model)?, Sensor::all(&self.model));
+        let (network, sensors) = (self.network(gpu)?, Sensor::all(&self.model));
         let expected = expected(&network, windows, &sensors, self.model.usual_sensors())?;
         let (line, channels, transform) =
             (windows.timeline(), windows.shape().channels(), self.model.preprocessing().input.of_rows());
@@ -138,7 +137,7 @@ impl SavedModel<'_> {
             let rows = line.places.len();
             (rows, destination.rows_of(&by_row).examples(rows, Shape::Features(channels), &transform)?)
         };
-        self.stream(writer, rows, out, |sink| sink(Array::new([rows, values.len() / rows], values)?))
+        self.stream(writer, |sink| sink(Array::new([rows, values.len() / rows], values)?))
     }
 }
 

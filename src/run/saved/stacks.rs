@@ -40,7 +40,7 @@ impl SavedModel<'_> {
         let (coder, data) = (SparseCoder::new(gpu, &self.model)?, self.open(&DataFiles::new(data))?);
         let (rows, width) = (data.examples.len(), self.model.architecture().code().values());
         let writer = destination.rows_of(&data).codes(rows, width)?;
-        self.stream(writer, rows, out, |sink| coder.encode_into(data.examples.as_ref(), sink))
+        self.stream(writer, |sink| coder.encode_into(data.examples.as_ref(), sink))
     }
 
     /// Tells the monitor how Markov chains are getting on, and lets it stop them.

@@ -10,7 +10,7 @@ use crate::data::{Data, Subset, fingerprint};
 use crate::gpu::Gpu;
 use crate::output::Place;
 use crate::run::sources::entries_of;
-use crate::run::{DataFiles, Output, SavedModel};
+use crate::run::{DataFiles, Output, SavedIndex, SavedModel};
 use crate::{Error, Result};
 
 pub(super) const NO_WORDS: &str =
@@ -50,43 +50,54 @@ impl SavedModel<'_> {
         // Asked twice: so that a refusal costs no reading, and so that Ctrl-C during the reading leaves no lock.
         self.claim_index(files, add, out)?;
         let fitted = self.fitted(files, false)?;
-        let mut data = fitted.open_to_search(files)?;
+        let data = fitted.open_to_search(files)?;
         self.check_stop()?;
         let place = self.claim_index(files, add, out)?;
         let add = add && place.real().exists();
-        let fresh = || Index::new(fitted.model.clone(), distance.unwrap_or_default());
+        let fresh = || Index::new(fitted.model().clone(), distance.unwrap_or_default());
         let mut index = if add { fitted.earlier_index(distance, place.real())? } else { fresh() };
-        if index.model().architecture().input != fitted.model.architecture().input {
+        let (examples, replaced) = fitted.add_to(gpu, &mut index, files, data)?;
+        self.check_stop()?;
+        place.write(&index.to_bytes_at(place.real())?)?;
+        Ok(Indexed {
+            out: out.path.clone(),
+            examples,
+            replaced,
+            rows: index.len(),
+            distance: index.distance(),
+            words: index.has_words(),
+        })
+    }
+
+    /// The index that [`index`](Self::index) would write.
+    pub fn indexed(&self, gpu: &Gpu, files: &DataFiles, distance: Distance) -> Result<Index> {
+        let fitted = self.fitted(files, false)?;
+        let mut index = Index::new(fitted.model().clone(), distance);
+        fitted.add_to(gpu, &mut index, files, fitted.open_to_search(files)?).map(|_| index)
+    }
+
+    /// Adds `data`, which this model has read from `files`. It counts the new rows, and those that they replace.
+    fn add_to(&self, gpu: &Gpu, index: &mut Index, files: &DataFiles, mut data: Data) -> Result<(usize, usize)> {
+        if index.model().architecture().input != self.model.architecture().input {
             // Only codes of one size can be compared, so the new images are fitted to the old, as queries are.
             data = files.open_to_search(index.model(), &self.settings, self.monitor)?;
             self.note(&data.notes);
         }
-
         let mut entries = Entries {
             fingerprint: fingerprint(data.examples.as_ref())?,
             settings: self.settings.clone(),
-            source: Some(files.inputs.clone()),
+            source: files.path().map(PathBuf::from),
             ..entries_of(&data)
         };
-        let replaced =
-            superseded_parts(&index, &entries, &data)?.into_iter().rev().map(|part| index.remove(part)).sum();
+        let superseded = superseded_parts(index, &entries, &data)?;
+        let replaced = superseded.into_iter().rev().map(|part| index.remove(part)).sum();
         if data.examples.text(0).is_some() {
             match index.is_empty() || index.has_words() {
                 true => entries.hidden.clear(),
                 false => self.note(&[NO_WORDS.into()]),
             }
         }
-        index.add(gpu, data.examples.as_ref(), entries)?;
-        self.check_stop()?;
-        place.write(&index.to_bytes_at(place.real())?)?;
-        Ok(Indexed {
-            out: out.path.clone(),
-            examples: data.examples.len(),
-            replaced,
-            rows: index.len(),
-            distance: index.distance(),
-            words: index.has_words(),
-        })
+        index.add(gpu, data.examples.as_ref(), entries).map(|()| (data.examples.len(), replaced))
     }
 
     fn claim_index(&self, files: &DataFiles, add: bool, out: &Output) -> Result<Place> {
@@ -101,7 +112,8 @@ impl SavedModel<'_> {
     fn earlier_index(&self, distance: Option<Distance>, path: &Path) -> Result<Index> {
         let (index, path) = (Index::load(path)?, path.display());
         // A model's checkpoint lacks its usual errors, and gives the same codes.
-        let [theirs, ours] = [index.model(), &self.model].map(|model| model.clone().with_usual_errors(None).to_bytes());
+        let [theirs, ours] =
+            [index.model(), self.model()].map(|model| model.clone().with_usual_errors(None).to_bytes());
         let is_resized = self.model.architecture().takes_any_size()
             && index.model().architecture().input != self.model.architecture().input
             && index.model().weights() == self.model.weights();
@@ -115,6 +127,19 @@ impl SavedModel<'_> {
             Some(asked) => Err(Error::Conflict(format!("{path} has the distance {}, not {asked}", index.distance()))),
             None => Ok(index),
         }
+    }
+}
+
+impl SavedIndex<'_> {
+    /// Appends rows to the index in memory, as [`SavedModel::index`] adds them to a file. After an error it is unchanged.
+    pub fn add(&mut self, gpu: &Gpu, files: &DataFiles) -> Result<()> {
+        let data = self.model.open_to_search(files)?;
+        if files.path().is_none() {
+            return self.model.add_to(gpu, &mut self.index, files, data).map(drop);
+        }
+        // A file's earlier rows are removed before its new ones are encoded, which may fail.
+        let mut grown = self.index.clone();
+        self.model.add_to(gpu, &mut grown, files, data).map(|_| self.index = grown)
     }
 }
 

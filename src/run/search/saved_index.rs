@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::indexing::NO_WORDS;
 use super::originals::Originals;
 use crate::apply::{Distance, Entry, Hit, Index, SearchBy};
-use crate::data::{Data, DataSource, Dataset, Destination, Unit, folded_text};
+use crate::data::{Data, DataSource, Dataset, Destination, InMemory, Unit, folded_text};
 use crate::gpu::Gpu;
 use crate::output::NewFile;
 use crate::report::{Levels, Picture, image_rows};
@@ -32,10 +32,14 @@ pub struct SavedIndex<'a> {
 pub enum Query {
     /// Each example of a file or folder.
     Data(PathBuf),
+    /// Each example of data in memory.
+    InMemory(InMemory),
     /// A document; in an index of words, a word.
     Text(String),
     /// The indexed row with this name or, failing that, this number. It is left out of its own hits.
     Like(String),
+    /// The same by its number alone.
+    Row(usize),
 }
 
 /// What a search found.
@@ -78,8 +82,18 @@ impl<'a> SavedIndex<'a> {
     /// Reads an index file. Its jobs report to `monitor`.
     pub fn load(path: impl Into<PathBuf>, monitor: &'a dyn Monitor) -> Result<Self> {
         let path = path.into();
-        let index = Index::load(&path)?;
-        Ok(Self { model: SavedModel::new(index.model().clone(), path, monitor), index, by: SearchBy::default() })
+        let unnamed = Self::new(Index::load(&path)?, monitor);
+        Ok(Self { model: unnamed.model.at(path), ..unnamed })
+    }
+
+    /// The same for an index that is in memory.
+    pub fn new(index: Index, monitor: &'a dyn Monitor) -> Self {
+        Self { model: SavedModel::new(index.model().clone(), monitor), index, by: SearchBy::default() }
+    }
+
+    /// The index itself.
+    pub fn index(&self) -> &Index {
+        &self.index
     }
 
     /// As [`SavedModel::with_overrides`], for the files of queries.
@@ -94,8 +108,12 @@ impl<'a> SavedIndex<'a> {
 
     /// What is compared with queries that `are_documents`, or are not.
     pub(super) fn compared(&self, are_documents: bool) -> SearchBy {
-        if self.by != SearchBy::Both || (are_documents && self.index.has_words()) {
-            return self.by;
+        self.possible(self.by, are_documents)
+    }
+
+    fn possible(&self, by: SearchBy, are_documents: bool) -> SearchBy {
+        if by != SearchBy::Both || (are_documents && self.index.has_words()) {
+            return by;
         }
         if are_documents {
             self.model.note(&[NO_WORDS.into()]);
@@ -114,21 +132,31 @@ impl<'a> SavedIndex<'a> {
 
     /// The `count` best rows for each query.
     pub fn search(&self, gpu: &Gpu, query: &Query, count: usize) -> Result<Found> {
+        self.search_by(gpu, query, self.by, count)
+    }
+
+    /// The same, with a choice of what is compared.
+    pub fn search_by(&self, gpu: &Gpu, query: &Query, by: SearchBy, count: usize) -> Result<Found> {
         let (model, layers) = (self.index.model(), self.index.model().architecture());
         let of_words = model.preprocessing().input.vocabulary.as_ref().is_some_and(|known| known.unit == Unit::Word);
         let asked = match query {
             Query::Text(word) if of_words => Asked::Row(self.row_named(&folded_text(word.trim()), None)?),
             Query::Like(name) => Asked::Row(self.row_named(name, name.parse().ok())?),
+            Query::Row(row) => Asked::Row(*row),
             Query::Data(path) => Asked::Data(self.model.open_to_search(&DataFiles::new(path))?.into()),
+            Query::InMemory(data) => Asked::Data(self.model.open_to_search(&data.clone().into())?.into()),
             Query::Text(text) => {
                 let source = DataSource::texts([text]).for_search();
                 Asked::Data(source.open_as(model.preprocessing(), layers.input, layers.output())?.into())
             }
         };
-        let by = self.compared(match &asked {
-            Asked::Row(_) => self.index.has_words(),
-            Asked::Data(data) => data.examples.text(0).is_some(),
-        });
+        let by = self.possible(
+            by,
+            match &asked {
+                Asked::Row(_) => self.index.has_words(),
+                Asked::Data(data) => data.examples.text(0).is_some(),
+            },
+        );
         let (queries, hits) = match &asked {
             Asked::Row(row) => (vec![self.index.entry(*row)], vec![self.index.search_like_by(gpu, *row, by, count)?]),
             Asked::Data(data) => {

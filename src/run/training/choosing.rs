@@ -1,7 +1,7 @@
 //! How a run's data is read for its recipe.
 
 use super::Training;
-use crate::data::{DataKind, DataSource, Fitting};
+use crate::data::{DataKind, Fitting};
 use crate::recipe::{Author, Recipe};
 use crate::run::DataFiles;
 
@@ -27,7 +27,7 @@ pub(super) fn fitting(job: &Training, recipe: &Recipe, author: Author) -> Fittin
 pub(super) fn drop_idle_keys(job: &Training, recipe: &mut Recipe) {
     let bare = recipe.data.for_arrays();
     // Telling the kind of a folder lists it, so that is asked only where there are such keys.
-    let is_array = |files: &DataFiles| DataSource::new(&files.inputs).kind().is_ok_and(|kind| kind == DataKind::Array);
+    let is_array = |files: &DataFiles| files.source().kind().is_ok_and(|kind| kind == DataKind::Array);
     if recipe.data != bare && job.data.as_ref().is_some_and(is_array) {
         recipe.data = bare;
     }

@@ -28,7 +28,7 @@ pub(super) fn start(job: &Training, source: &Path, from_scratch: bool, context: 
     if from_scratch && job.keep.is_some() {
         return Err(Error::Recipe("a start from scratch keeps no layers".into()));
     }
-    if job.init.is_some() {
+    if job.init.is_some() || context.init.is_some() {
         return Err(Error::Recipe("fine-tuning starts from its model, so it takes no other starting weights".into()));
     }
     let mut source = Model::load(source)?;

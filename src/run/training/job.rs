@@ -100,9 +100,9 @@ impl TaskList {
                 recipe: task.recipe.clone().map_or_else(|| run.recipe.clone(), RecipeSource::Named),
                 overrides: [&run.overrides[..], &task.set].concat(),
                 data: Some(DataFiles {
-                    inputs: task.data.clone(),
                     targets: task.targets.clone(),
                     labels: task.labels.clone(),
+                    ..DataFiles::new(&task.data)
                 }),
                 tasks: None,
                 ..run.clone()

@@ -5,6 +5,7 @@ mod choosing;
 mod comparison;
 mod fine_tuning;
 mod history;
+mod in_memory;
 mod job;
 mod judging_images;
 mod logs;
@@ -33,6 +34,7 @@ use std::path::PathBuf;
 
 pub use comparison::Comparison;
 pub use history::Epoch;
+pub use in_memory::{Fitted, Learner};
 pub use job::{Adaptation, Training};
 pub use judging_images::Detection;
 pub use quality::{Denoising, Quality};

@@ -118,9 +118,9 @@ impl Phase for &Setup {
     }
 }
 
-/// Takes a run's state through its phases.
-pub(super) struct Runner<'a> {
-    pub state: Checkpoint,
+/// The files that a run keeps up to date.
+pub(super) struct Records<'a> {
+    /// The checkpoint.
     pub path: PathBuf,
     pub place: crate::output::Place,
     /// The time between checkpoints.
@@ -130,6 +130,13 @@ pub(super) struct Runner<'a> {
     pub metrics: MetricsFile,
     pub logs: Logs,
     pub previews: Option<Previews<'a>>,
+}
+
+/// Takes a run's state through its phases.
+pub(super) struct Runner<'a> {
+    pub state: Checkpoint,
+    /// A run in memory has none.
+    pub records: Option<Records<'a>>,
     pub monitor: &'a dyn Monitor,
     /// For the summary.
     pub notes: &'a mut Vec<String>,
@@ -161,36 +168,43 @@ impl Runner<'_> {
         self.monitor.event(Event::Phase { name: &phase.name(), step, steps, epochs });
         let mut result = self.train(phase, &mut trainer).and_then(|()| self.close_phase(phase, &trainer));
         // An existing checkpoint is kept instead: weights are seldom of any use just before they overflow.
-        if matches!(result, Err(Error::NonFinite { .. })) && self.saved_step.is_none() {
+        let lacks_checkpoint = self.records.as_ref().is_some_and(|records| records.saved_step.is_none());
+        if matches!(result, Err(Error::NonFinite { .. })) && lacks_checkpoint {
             result = self.save_trainer(phase, &trainer).or_else(|_| self.save_start()).and(result);
         }
         // The steps before a failure tell most about it.
-        result = result.and(self.logs.flush());
-        if let (Err(_), Some(step)) = (&result, self.saved_step) {
-            self.monitor.event(Event::Kept { checkpoint: &self.path, step });
+        result = result.and(self.record(|records, _| records.logs.flush()));
+        if let (Err(_), Some(Records { path, saved_step: Some(step), .. })) = (&result, &self.records) {
+            self.monitor.event(Event::Kept { checkpoint: path, step: *step });
         }
         result
+    }
+
+    /// Does `write`, if the run has files.
+    fn record(&mut self, write: impl FnOnce(&mut Records, &Checkpoint) -> Result<()>) -> Result<()> {
+        self.records.as_mut().map_or(Ok(()), |records| write(records, &self.state))
     }
 
     fn train(&mut self, phase: &dyn Phase, trainer: &mut Trainer) -> Result<()> {
         let (mut last_save, number) = (Instant::now(), self.state.progress.phase);
         self.state.history.steps.begin(number, trainer.stepper().term_names());
-        self.logs.begin(&self.state.history, number)?;
+        self.record(|records, state| records.logs.begin(&state.history, number))?;
+        let interval = self.records.as_ref().map_or(Duration::MAX, |records| records.interval);
         while !self.is_over(phase.settings()) {
             let epoch_end = (self.epochs_done() as u64 + 1) * trainer.steps_per_epoch();
-            let until = if self.interval.is_zero() { epoch_end.min(trainer.step() + 1) } else { epoch_end };
-            let must_save = || self.monitor.wants_stop() || last_save.elapsed() >= self.interval;
-            let must_draw = || self.previews.as_ref().is_some_and(Previews::are_due);
+            let until = if interval.is_zero() { epoch_end.min(trainer.step() + 1) } else { epoch_end };
+            let must_save = || self.monitor.wants_stop() || last_save.elapsed() >= interval;
             let (Checkpoint { progress, history, .. }, mut logged) = (&mut self.state, Ok(()));
             trainer.advance(until, |report| {
                 progress.epoch_loss += f64::from(report.loss) * report.rows as f64;
                 progress.epoch_rows += report.rows;
                 history.steps.push(number, &report);
-                if logged.is_ok() {
-                    logged = self.logs.step(history, number, false);
+                if let Some(records) = self.records.as_mut().filter(|_| logged.is_ok()) {
+                    logged = records.logs.step(history, number, false);
                 }
+                let must_draw = self.records.iter().flat_map(|records| &records.previews).any(Previews::are_due);
                 self.monitor.event(Event::Step(report));
-                if must_save() || must_draw() || logged.is_err() {
+                if must_save() || must_draw || logged.is_err() {
                     ControlFlow::Break(())
                 } else {
                     ControlFlow::Continue(())
@@ -200,12 +214,12 @@ impl Runner<'_> {
             if trainer.step() >= epoch_end {
                 self.close_epoch(phase, trainer)?;
             }
-            self.logs.flush()?;
+            self.record(|records, _| records.logs.flush())?;
             if !self.is_over(phase.settings()) {
                 self.preview(phase, trainer);
             }
             let stops = self.monitor.wants_stop();
-            if (stops || last_save.elapsed() >= self.interval) && !self.is_over(phase.settings()) {
+            if (stops || last_save.elapsed() >= interval) && !self.is_over(phase.settings()) {
                 self.save_trainer(phase, trainer)?;
                 last_save = Instant::now();
                 if stops {
@@ -213,13 +227,14 @@ impl Runner<'_> {
                 }
             }
         }
-        self.logs.step(&self.state.history, number, true)
+        self.record(|records, state| records.logs.step(&state.history, number, true))
     }
 
     fn preview(&mut self, phase: &dyn Phase, trainer: &Trainer) {
         let Checkpoint { model, progress, history, .. } = &self.state;
         // One point is no curve.
-        let Some(previews) = self.previews.as_mut().filter(|it| it.are_due() && trainer.step() > 1) else { return };
+        let previews = self.records.as_mut().and_then(|records| records.previews.as_mut());
+        let Some(previews) = previews.filter(|it| it.are_due() && trainer.step() > 1) else { return };
         let title = format!("{}: step {} of {}", phase.name(), trainer.step(), trainer.total_steps());
         let curve = || curve_by_step(&title, history, progress.phase, trainer.steps_per_epoch());
         previews.draw(curve, model, (!phase.is_pretraining()).then(|| trainer.weights()));
@@ -247,8 +262,10 @@ impl Runner<'_> {
             *best = trainer.weights().download()?;
         }
         self.monitor.event(Event::Epoch(epoch));
-        self.logs.epoch(&epoch);
-        self.metrics.append(&epoch)
+        self.record(|records, _| {
+            records.logs.epoch(&epoch);
+            records.metrics.append(&epoch)
+        })
     }
 
     fn close_phase(&mut self, phase: &dyn Phase, trainer: &Trainer) -> Result<()> {
@@ -285,8 +302,7 @@ impl Runner<'_> {
     }
 
     fn save(&mut self) -> Result<()> {
-        self.state.save(&self.place)?;
-        self.saved_step = Some(self.state.step());
+        self.record(|records, state| state.save(&records.place).map(|()| records.saved_step = Some(state.step())))?;
         self.state.trainer = None;
         Ok(())
     }

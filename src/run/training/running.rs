@@ -8,7 +8,7 @@ use super::history::MetricsFile;
 use super::judging_images::usual_worst_patches;
 use super::logs::Logs;
 use super::output_lock::OutputLock;
-use super::phase::{Phase, Runner, phases};
+use super::phase::{Phase, Records, Runner, phases};
 use super::previews::Previews;
 use super::rows::within;
 use super::setup::Setup;
@@ -102,7 +102,7 @@ impl Training {
                 sharer: setups.first().filter(|_| shares_input).map(|first| &first.model),
                 first_rules: old.is_some(),
                 earlier: old.filter(|_| setups.is_empty()),
-                monitor,
+                ..Context::new(monitor)
             };
             setups.push(Setup::new(job, context)?);
         }
@@ -135,9 +135,7 @@ impl Course<'_> {
     /// The `earlier` state if it is this very run's, or without one a new state.
     fn starting_state(&mut self, earlier: Option<Checkpoint>) -> Result<Checkpoint> {
         let (setup, gpu) = (&self.setups[0], self.at_precision());
-        if setup.model.recipe().train.precision_in_force() == Precision::F16 && !gpu.target().rounds_to_half() {
-            self.note("This adapter has no working f16, so training falls back to f32.".into());
-        }
+        precision_note(self.gpu, &setup.model).into_iter().for_each(|note| self.note(note));
         let kernels = gpu.target().inner_loop.name();
         let device = format!("{} with the {kernels} kernels of release {}", gpu.summary(), env!("CARGO_PKG_VERSION"));
         let fingerprints = self.together.map_or_else(|| setup.fingerprints.clone(), Together::fingerprints);
@@ -170,18 +168,9 @@ impl Course<'_> {
         let previews = jobs[0].reports.then(|| Previews::new(files, shown, jobs[0].pictures_every));
         let (path, interval, saved_step) =
             (files.path(Beside::Checkpoint), jobs[0].checkpoint_every, is_resumed.then(|| state.step()));
-        let mut runner = Runner {
-            state,
-            path,
-            place: files.place(Beside::Checkpoint)?,
-            interval,
-            saved_step,
-            metrics,
-            logs,
-            previews,
-            monitor,
-            notes,
-        };
+        let records =
+            Records { path, place: files.place(Beside::Checkpoint)?, interval, saved_step, metrics, logs, previews };
+        let mut runner = Runner { state, records: Some(records), monitor, notes };
         while let Some(phase) = phases.get(runner.state.progress.phase) {
             let trainer = first.take().map_or_else(|| phase.trainer(gpu, &runner.state.model), Ok)?;
             runner.run(phase.as_ref(), trainer)?;
@@ -207,8 +196,15 @@ impl Course<'_> {
     }
 }
 
+/// A sentence if `gpu` cannot train at the precision that `model` asks for.
+pub(super) fn precision_note(gpu: &Gpu, model: &Model) -> Option<String> {
+    let asked = model.recipe().train.precision_in_force();
+    let falls_back = asked == Precision::F16 && !gpu.with_precision(asked).target().rounds_to_half();
+    falls_back.then(|| "This adapter has no working f16, so training falls back to f32.".into())
+}
+
 /// `model`, remembering its errors on the held-out rows if it has a decoder and there are any.
-fn with_usual_errors(gpu: &Gpu, model: &Model, setup: &Setup) -> Result<Model> {
+pub(super) fn with_usual_errors(gpu: &Gpu, model: &Model, setup: &Setup) -> Result<Model> {
     if let Some(training) = setup.training.inputs.windows().filter(|_| model.recipe().has_decoder()) {
         let held_out = setup.held_out.as_ref().and_then(|rows| rows.inputs.windows());
         return crate::run::series::with_usual(gpu, model, &training, held_out.as_ref());

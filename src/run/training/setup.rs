@@ -65,13 +65,15 @@ impl Setup {
         }
         notes
             .extend(pretraining::prepare(&model, checked(is_scaled(&model.preprocessing().input.scales)).into_iter())?);
-        if is_centred(job, &model) {
+        let has_init = job.init.is_some() || context.init.is_some();
+        if !has_init && is_centred(job, &model) {
             model = model.starting_at_mean(training.wanted())?;
         }
-        if job.init.is_none() {
+        if !has_init {
             model = model.predicting_like(training.inputs.as_ref())?;
         }
-        let mut fingerprints = fingerprints(&model, &rows, validation.as_ref())?;
+        let fingerprints = context.is_resumable.then(|| fingerprints(&model, &rows, validation.as_ref()));
+        let mut fingerprints = fingerprints.transpose()?.unwrap_or_default();
         let mut target = None;
         if let Some(Adaptation { data, alignment }) = &job.adaptation {
             let rows = Rows::from(data.open_for(&model, &reading, monitor)?);
@@ -103,7 +105,7 @@ impl Setup {
 
 /// Whether a model's output starts at the mean: where its weights are new, and the run chose how to scale its data.
 fn is_centred(job: &Training, model: &Model) -> bool {
-    let is_new = job.init.is_none() && job.recipe.model().is_none() && model.recipe().pretrain.is_none();
+    let is_new = job.recipe.model().is_none() && model.recipe().pretrain.is_none();
     let is_dictionary = model.architecture().dictionary().is_some();
     is_new
         && (model.recipe().data.scaling == Some(Scaling::Auto)

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::checkpoint::Checkpoint;
 use super::opening::{self, Opened, Precedent};
 use super::{Training, choosing, pretraining, supervision, transfer};
-use crate::data::{DataKind, DataSettings, DataSource, Fitting, Preprocessing};
+use crate::data::{DataKind, DataSettings, Fitting, Preprocessing};
 use crate::import::load_weights;
 use crate::model::Model;
 use crate::model::container::kind_of;
@@ -31,11 +31,23 @@ pub(in crate::run) struct Context<'a> {
     pub first_rules: bool,
     /// That checkpoint's model, if it is this task's.
     pub earlier: Option<&'a Model>,
+    /// A model in memory to start from, in place of the job's `init`.
+    pub init: Option<&'a Model>,
+    /// Whether the run writes checkpoints, which must know its data again.
+    pub is_resumable: bool,
 }
 
 impl<'a> Context<'a> {
     pub fn new(monitor: &'a dyn Monitor) -> Self {
-        Self { monitor, is_software: false, sharer: None, first_rules: false, earlier: None }
+        Self {
+            monitor,
+            is_software: false,
+            sharer: None,
+            first_rules: false,
+            earlier: None,
+            init: None,
+            is_resumable: true,
+        }
     }
 
     /// An untrained model, unless there is too little memory to train it.
@@ -49,7 +61,11 @@ impl<'a> Context<'a> {
 
 /// The model before any training, and its data.
 pub(super) fn start(job: &Training, context: Context) -> Result<(Model, Opened)> {
-    let Init { model, weights, is_pretraining } = job.init.as_deref().map_or(Ok(Init::default()), Init::load)?;
+    let Init { model, weights, is_pretraining } = match (context.init, &job.init) {
+        (Some(model), _) => Init::of(model.clone(), false),
+        (None, Some(path)) => Init::load(path)?,
+        (None, None) => Init::default(),
+    };
     let fit = |model: Model| match &job.data {
         Some(files) if job.keep.is_some() || model.is_imported() || matches!(job.recipe, RecipeSource::Chosen) => {
             let given = if model.is_imported() { job.recipe.load()? } else { None };
@@ -74,12 +90,13 @@ pub(super) fn start(job: &Training, context: Context) -> Result<(Model, Opened)>
     model.iter().for_each(|source| recipe.pad_like(source.architecture(), rows.inputs.shape()));
 
     let fresh = context.new_model(recipe, rows.inputs.shape(), preprocessing)?;
-    let model = match (job.keep, &model, job.init.as_ref().zip(weights)) {
+    let model = match (job.keep, &model, weights) {
         (Some(count), Some(source), _) => transfer::keep_layers(&fresh, source, count)?,
         (Some(_), None, _) => {
             return Err(Error::Recipe("`--keep` takes its layers from a model file, given by `--init`".into()));
         }
-        (.., Some((path, weights))) => {
+        (.., Some(weights)) => {
+            let path = job.init.as_deref().unwrap_or("the starting model".as_ref());
             fresh.with_weights(weights).map_err(|fault| Error::Model(format!("{}: {fault}", path.display())))?
         }
         _ => fresh,
@@ -178,7 +195,7 @@ fn precedent<'a>(job: &Training, recipe: &Recipe, init: Option<&'a Model>, conte
 }
 
 fn reads_images(job: &Training) -> bool {
-    job.data.as_ref().is_some_and(|files| DataSource::new(&files.inputs).kind().is_ok_and(|it| it == DataKind::Images))
+    job.data.as_ref().is_some_and(|files| files.source().kind().is_ok_and(|it| it == DataKind::Images))
 }
 
 /// Whether `recipe` asks for data to be read as `model`'s was.
@@ -209,6 +226,10 @@ impl Init {
             }
             Some(_) => (Model::load(path)?, false),
         };
-        Ok(Self { weights: Some(model.weights().clone()), model: Some(model), is_pretraining })
+        Ok(Self::of(model, is_pretraining))
+    }
+
+    fn of(model: Model, is_pretraining: bool) -> Self {
+        Self { weights: Some(model.weights().clone()), model: Some(model), is_pretraining }
     }
 }

@@ -4,10 +4,11 @@ use std::io::Read;
 use std::path::Path;
 
 use super::element::{Element, Kind};
-use crate::Result;
 use crate::data::read::bytes::unreadable;
 use crate::data::read::{fault, limits, quoted};
+use crate::{Error, Result};
 
+#[derive(Clone)]
 pub struct Header {
     pub element: Element,
     /// At least one, and none is 0.
@@ -39,12 +40,26 @@ impl Header {
             }
             _ => return Err(fault(path, "this is neither an IDX nor a .npy file")),
         };
-        if header.dims.is_empty() || header.dims.contains(&0) {
-            return Err(fault(path, format_args!("an array of the shape {:?} holds no examples", header.dims)));
+        header.checked(path)
+    }
+
+    /// That of `bytes` bytes of row-major values, whose type NumPy calls `kind`.
+    pub fn of_values(path: &Path, kind: &str, dims: &[usize], bytes: usize) -> Result<Self> {
+        let element = element(kind).ok_or_else(|| no_number(path, kind))?;
+        let header = Self { element, dims: dims.into(), fortran: false, start: 0 }.checked(path)?;
+        match header.value_bytes() {
+            stated if stated == bytes as u64 => Ok(header),
+            stated => Err(fault(path, format_args!("{dims:?} takes {stated} bytes, and there are {bytes}"))),
         }
-        limits::check(path, "rows", header.dims[0] as u64, limits::ROWS)?;
-        limits::check(path, "values in one example", limits::product(&header.dims[1..]), limits::EXAMPLE_VALUES)?;
-        Ok(header)
+    }
+
+    fn checked(self, path: &Path) -> Result<Self> {
+        if self.dims.is_empty() || self.dims.contains(&0) {
+            return Err(fault(path, format_args!("an array of the shape {:?} holds no examples", self.dims)));
+        }
+        limits::check(path, "rows", self.dims[0] as u64, limits::ROWS)?;
+        limits::check(path, "values in one example", limits::product(&self.dims[1..]), limits::EXAMPLE_VALUES)?;
+        Ok(self)
     }
 
     pub fn row_bytes(&self) -> usize {
@@ -85,9 +100,7 @@ fn npy(path: &Path, text: &str, start: u64) -> Result<Header> {
         return Err(fault(path, "the array holds records; save a plain array of numbers"));
     }
     let descr = between("'descr':'", '\'').ok_or_else(|| damaged("descr"))?;
-    let element = element(descr).ok_or_else(|| {
-        fault(path, format_args!("the type {} is no real number; save `array.astype(\"float32\")`", quoted(descr)))
-    })?;
+    let element = element(descr).ok_or_else(|| no_number(path, descr))?;
     let fortran = match after("'fortran_order':") {
         Some(rest) if rest.starts_with("True") => true,
         Some(rest) if rest.starts_with("False") => false,
@@ -97,6 +110,10 @@ fn npy(path: &Path, text: &str, start: u64) -> Result<Header> {
         .and_then(|dims| dims.split_terminator(',').map(|dim| dim.trim_end_matches('L').parse().ok()).collect())
         .ok_or_else(|| damaged("shape"))?;
     Ok(Header { element, dims, fortran, start })
+}
+
+fn no_number(path: &Path, descr: &str) -> Error {
+    fault(path, format_args!("the type {} is no real number; use `array.astype(\"float32\")`", quoted(descr)))
 }
 
 /// NumPy's name of a type is its byte order, its kind and its size, as in `<f4`.

@@ -8,8 +8,9 @@ use zip::ZipArchive;
 
 use super::header::Header;
 use crate::data::read::bytes::{Format, Stream, unreadable};
+use crate::data::read::in_memory::Content;
 use crate::data::read::store::{MEMORY_BYTES, Store};
-use crate::data::read::{fault, limits, listed};
+use crate::data::read::{Request, fault, limits, listed};
 use crate::{Error, Result};
 
 /// Deflate cannot pack tighter than this.
@@ -23,18 +24,46 @@ pub struct Loaded {
     pub store: Store,
 }
 
-/// Loads an IDX or `.npy` file, or the array `name` of a `.npz` file.
-/// Reads no more than the header of a file, or of the array `name` in an archive.
-pub fn header(path: &Path, name: Option<&str>) -> Result<Header> {
-    match name {
-        Some(name) => Header::read(
-            path,
-            &mut archive(path)?.by_name(&format!("{name}.npy")).map_err(|cause| unreadable(path)(cause.into()))?,
-        ),
-        None => Header::read(path, &mut Stream::open(path)?.reader),
+/// The array that a request is for.
+pub struct Chosen<'a> {
+    request: Request<'a>,
+    /// Its name in an archive, and those of all arrays there.
+    pub name: Option<String>,
+    pub names: Vec<String>,
+}
+
+impl<'a> Chosen<'a> {
+    /// See [`choose`] for `usual`.
+    pub fn new(request: Request<'a>, usual: &[&str]) -> Result<Self> {
+        let names = if request.in_memory.is_some() { Vec::new() } else { array_names(request.path)? };
+        let name = choose(request.path, &names, request.settings.array.as_deref(), usual)?.map(String::from);
+        Ok(Self { request, name, names })
+    }
+
+    /// Reads no more than the header.
+    pub fn header(&self) -> Result<Header> {
+        let path = self.request.path;
+        match (self.request.content(), &self.name) {
+            (Some(Content::Array(header, _)), _) => Ok(header.clone()),
+            (_, Some(name)) => Header::read(
+                path,
+                &mut archive(path)?.by_name(&format!("{name}.npy")).map_err(|cause| unreadable(path)(cause.into()))?,
+            ),
+            (_, None) => Header::read(path, &mut Stream::open(path)?.reader),
+        }
+    }
+
+    pub fn load(&self) -> Result<Loaded> {
+        match self.request.content() {
+            Some(Content::Array(header, bytes)) => {
+                Ok(Loaded { header: header.clone(), store: Store::Shared(bytes.clone()) })
+            }
+            _ => load(self.request.path, self.name.as_deref()),
+        }
     }
 }
 
+/// Loads an IDX or `.npy` file, or the array `name` of a `.npz` file.
 pub fn load(path: &Path, name: Option<&str>) -> Result<Loaded> {
     let Stream { mut reader, file_bytes, gzip } = Stream::open(path)?;
     let (header, store) = if let Some(name) = name {

@@ -6,35 +6,32 @@ mod header;
 mod load;
 mod rows;
 pub(super) mod series;
+mod survey;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use axes::Axes;
 pub use element::{Element, Kind};
-use load::{Loaded, array_names, choose, load};
+pub(super) use header::Header;
+use load::{Chosen, Loaded, array_names, choose, load};
 pub use rows::{Rows, write_floats};
+use survey::survey;
 
 use super::bytes::Format;
-use super::levels::{self, Numbers, Survey};
-use super::{Part, Progress, Request, fault, limits, quoted, scaling, table};
+use super::levels::{self, Numbers};
+use super::{DataSource, Part, Request, fault, limits, quoted, scaling, table};
 use crate::data::fitting::describe;
-use crate::data::{DataSettings, Dataset, Labels, Layout, Scaling, Transform};
+use crate::data::{Dataset, Labels, Layout, Scaling, Transform};
 use crate::{Array, Pair, Result, Shape};
 
 /// The arrays of an archive that are taken for its examples, and for its codes.
 const USUAL_NAMES: [&str; 7] = ["x_train", "train_images", "x", "images", "data", "features", "codes"];
 
 /// The height and width of an array's examples, if they are images of `channels`.
-pub(super) fn image_size(
-    path: &Path,
-    settings: &DataSettings,
-    channels: usize,
-    known: Option<Layout>,
-) -> Result<Option<Pair>> {
-    let names = array_names(path)?;
-    let header = load::header(path, choose(path, &names, settings.array.as_deref(), &USUAL_NAMES)?)?;
-    let may_be = |layout| settings.layout.is_none_or(|asked| asked == layout);
+pub(super) fn image_size(request: Request, channels: usize, known: Option<Layout>) -> Result<Option<Pair>> {
+    let header = Chosen::new(request, &USUAL_NAMES)?.header()?;
+    let may_be = |layout| request.settings.layout.is_none_or(|asked| asked == layout);
     Ok(match header.dims[1..] {
         [height, width] if channels == 1 => Some([height, width]),
         [a, b, c] => match (a == channels && may_be(Layout::Nchw), c == channels && may_be(Layout::Nhwc)) {
@@ -47,10 +44,8 @@ pub(super) fn image_size(
 }
 
 pub(super) fn read(request: Request) -> Result<Part> {
-    let path = request.path;
-    let names = array_names(path)?;
-    let name = choose(path, &names, request.settings.array.as_deref(), &USUAL_NAMES)?;
-    let Loaded { header, store } = load(path, name)?;
+    let (path, chosen) = (request.path, Chosen::new(request, &USUAL_NAMES)?);
+    let (Loaded { header, store }, name) = (chosen.load()?, chosen.name.as_deref());
     let (element, len) = (header.element, header.dims[0]);
     let axes = Axes::new(request, &header.dims)?;
     // A flat row is in order even in a Fortran file.
@@ -78,7 +73,8 @@ pub(super) fn read(request: Request) -> Result<Part> {
     let transform = Transform { scaling, pixels, layout: axes.layout, image: axes.image, ..Transform::default() };
     let mut part = Part::new(Arc::new(rows), transform, notes);
     // Labels that nobody asked for are a convenience, so unusable ones do not stop the data from being read.
-    if let Some((labels, source)) = labels_beside(path, name, &names).filter(|(found, _)| found.classes.len() == len) {
+    let beside = request.in_memory.is_none().then(|| labels_beside(path, name, &chosen.names)).flatten();
+    if let Some((labels, source)) = beside.filter(|(found, _)| found.classes.len() == len) {
         part.notes.push(format!("{LABELS_FOUND} {}.", quoted(&source)));
         part.labels = Some(labels);
     }
@@ -97,30 +93,6 @@ fn holds_bits(rows: &Rows) -> Result<bool> {
         }
     }
     Ok(most == 1.0)
-}
-
-/// Also refuses values that are not finite as `f32`, unless it `allows` those.
-fn survey(path: &Path, rows: &Rows, progress: Progress, allows: bool) -> Result<Survey> {
-    let (mut least, mut most, mut whole) = (f32::MAX, f32::MIN, true);
-    for row in 0..rows.len {
-        let mut refused = None;
-        rows.element.decode(&rows.stored(row)?, |value| {
-            let narrow = value as f32;
-            if !narrow.is_finite() {
-                refused = Some(value).filter(|_| !allows);
-                return;
-            }
-            (least, most) = (least.min(narrow), most.max(narrow));
-            whole &= f64::from(value as i32) == value;
-        });
-        if let Some(value) = refused {
-            return Err(fault(path, format_args!("row {row} holds {value:e}, which is no finite 32-bit float")));
-        }
-        if (row + 1) % 1024 == 0 || row + 1 == rows.len {
-            progress(row + 1, rows.len);
-        }
-    }
-    Ok(Survey { range: [least, most], whole })
 }
 
 /// How the note on labels that were found beside an array begins.
@@ -177,16 +149,15 @@ fn labels(path: &Path, name: Option<&str>) -> Result<Labels> {
 
 /// Reads codes of `width` values each, unscaled, from an array or a table, as `[rows, width]`.
 pub fn read_codes(path: impl AsRef<Path>, width: usize) -> Result<Array> {
-    read_codes_as(path.as_ref(), width, &DataSettings::default())
+    DataSource::new(path.as_ref()).codes(width)
 }
 
-/// [`read_codes`], with `form` to settle what the file leaves open.
-pub(super) fn read_codes_as(path: &Path, width: usize, form: &DataSettings) -> Result<Array> {
-    let codes: Arc<dyn Dataset> = if Format::of(path)? == Format::Table {
-        table::read_codes(path, form)?
+pub(super) fn codes(request: Request, width: usize) -> Result<Array> {
+    let path = request.path;
+    let codes: Arc<dyn Dataset> = if request.format()? == Format::Table {
+        table::read_codes(request)?
     } else {
-        let Loaded { header, store } =
-            load(path, choose(path, &array_names(path)?, form.array.as_deref(), &["codes"])?)?;
+        let Loaded { header, store } = Chosen::new(request, &["codes"])?.load()?;
         let (len, dims) = match &header.dims[..] {
             [values] if *values == width => (1, &header.dims[..]),
             dims => (dims[0], &dims[1..]),

@@ -1,5 +1,7 @@
 //! Stored rows as a data set, converted as they are read.
 
+use std::borrow::Cow;
+
 use super::element::{Element, Kind};
 use crate::data::dataset::widen;
 use crate::data::examples::check_read;
@@ -20,10 +22,12 @@ pub struct Rows {
 
 impl Rows {
     /// Row `row` as it is stored.
-    pub fn stored(&self, row: usize) -> Result<Vec<u8>> {
-        let mut bytes = vec![0; self.shape.values() * self.element.bytes];
-        self.store.read(row as u64 * bytes.len() as u64, &mut bytes)?;
-        Ok(bytes)
+    pub fn stored(&self, row: usize) -> Result<Cow<'_, [u8]>> {
+        self.store.bytes(row as u64 * self.row_bytes() as u64, self.row_bytes())
+    }
+
+    pub fn row_bytes(&self) -> usize {
+        self.shape.values() * self.element.bytes
     }
 
     /// Whether the store holds the values as the engine takes them.

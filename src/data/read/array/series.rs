@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::load::{Loaded, array_names, choose, load};
+use super::load::{Chosen, Loaded};
 use super::{Rows, USUAL_NAMES, rows};
 use crate::data::fitting::{Moments, describe};
 use crate::data::read::scaling::STORED;
@@ -14,8 +14,7 @@ use crate::{Result, Shape};
 
 pub fn read(request: Request, window: usize) -> Result<Timed> {
     let path = request.path;
-    let Loaded { header, store } =
-        load(path, choose(path, &array_names(path)?, request.settings.array.as_deref(), &USUAL_NAMES)?)?;
+    let Loaded { header, store } = Chosen::new(request, &USUAL_NAMES)?.load()?;
     let (dims, forms) = (&header.dims, "[time], [time, sensors] or [N, time, sensors]");
     let [count, time, sensors] = match dims[..] {
         [time] => [1, time, 1],

@@ -40,9 +40,10 @@ impl Cells {
         let mut styles = Vec::from_iter(sheet.names.iter().map(|_| None));
         for ((column, span), &at) in schema.spans().zip(&roles.features) {
             let mark = column.categories.is_empty().then(|| marks.next()).flatten();
-            let mut known = mark.map_or(Ok(Vec::new()), |mark| values::numbers(request, &sheet, at, mark))?;
-            known.retain(|number| !number.is_nan());
-            let is_percent = !known.is_empty() && sheet.filled(at).all(|(_, cell)| cell.ends_with('%'));
+            let numbers = mark.map(|mark| values::numbers(request, &sheet, at, mark)).transpose()?.unwrap_or_default();
+            let known = Vec::from_iter(numbers.iter().copied().filter(|number| !number.is_nan()));
+            let is_written = !known.is_empty() && sheet.numbers(at).is_none();
+            let is_percent = is_written && sheet.filled(at).all(|(_, cell)| cell.ends_with('%'));
             let scale = transform.scale(span.start);
             let (is_telling, factor) = (known.len() >= TELLING_CELLS, if is_percent { 100.0 } else { 1.0 });
             let has = |decimals: &i32| {
@@ -76,18 +77,25 @@ impl Cells {
         self.sheet.grid.is_ascii() && categories.chain(&self.sheet.names).all(|text| text.is_ascii())
     }
 
-    /// Each column that has holes: its name, their number, and whether the model fills them.
-    pub fn holes(&self) -> impl Iterator<Item = (&str, usize, bool)> {
-        let count = |at| self.sheet.grid.rows.len() - self.sheet.filled(at).count();
-        let all =
-            self.sheet.names.iter().enumerate().map(move |(at, name)| (&**name, count(at), self.styles[at].is_some()));
-        all.filter(|&(_, count, _)| count > 0)
+    /// Each column that has holes: its place, its name, their rows, and whether the model fills them.
+    pub fn holes(&self) -> impl Iterator<Item = (usize, &str, Vec<usize>, bool)> {
+        let all = self.sheet.names.iter().zip(&self.styles).enumerate();
+        let all = all.map(|(at, (name, style))| (at, name.as_str(), self.sheet.holes(at), style.is_some()));
+        all.filter(|(_, _, rows, _)| !rows.is_empty())
+    }
+
+    /// What a row's `guess`, in the model's units, puts in one of the model's columns.
+    pub fn guessed(&self, column: usize, guess: &[f32]) -> Option<String> {
+        self.styles[column].as_ref().map(|style| style.write(guess))
     }
 
     /// A row's cells, with its holes filled from a `guess` in the model's units.
     pub fn row<'a>(&'a self, row: usize, guess: &'a [f32]) -> impl Iterator<Item = String> + 'a {
         self.styles.iter().enumerate().map(move |(at, style)| match (self.sheet.cell(row, at), style) {
-            (cell, Some(style)) if !self.sheet.is_filled(at, cell) => style.write(&guess[style.span.clone()]),
+            (cell, Some(style)) if !self.sheet.is_filled(at, cell) => match style.write(guess) {
+                number if style.categories.is_empty() => number,
+                category => inert(&category),
+            },
             // A number such as `-1,5` is no formula, and nor is a dash alone.
             (cell, _) if super::number::is_number(cell) || cell == "-" => cell.into(),
             (cell, _) => inert(cell),
@@ -97,8 +105,9 @@ impl Cells {
 
 impl Style {
     fn write(&self, guess: &[f32]) -> String {
+        let guess = &guess[self.span.clone()];
         if let Some(category) = likeliest(guess).and_then(|at| self.categories.get(at)) {
-            return inert(category);
+            return category.clone();
         }
         let value = self.scale.undo(guess[0].into());
         let text = match self.decimals {

@@ -34,9 +34,12 @@ pub fn as_categories(sheet: &Sheet, column: usize) -> Content {
 }
 
 pub fn of(request: Request, sheet: &Sheet, column: usize) -> Result<Content> {
-    let filled = cells(sheet, column).count();
+    let filled = sheet.grid.rows.len() - sheet.holes(column).len();
     if filled == 0 {
         return Ok(Content::LeftOut(Reason::Empty));
+    }
+    if sheet.numbers(column).is_some() && !is_date_name(&sheet.names[column]) && !is_code_name(&sheet.names[column]) {
+        return Ok(Content::Numbers);
     }
     // A model that learnt from an array takes every number as a value.
     let takes_codes = request.stored.is_none();
@@ -73,7 +76,11 @@ fn cells(sheet: &Sheet, column: usize) -> impl Iterator<Item = &str> {
 
 /// Whether nine cells in ten are dates or times.
 pub fn holds_dates(sheet: &Sheet, column: usize) -> bool {
-    let (may_be_compact, filled) = (is_date_name(&sheet.names[column]), cells(sheet, column).count());
+    let may_be_compact = is_date_name(&sheet.names[column]);
+    if sheet.numbers(column).is_some() && !may_be_compact {
+        return false;
+    }
+    let filled = cells(sheet, column).count();
     let is_other = |cell: &&str| !(may_be_compact && is_compact_date(cell)) && (is_number(cell) || !is_date(cell));
     filled > 0 && cells(sheet, column).filter(is_other).nth(filled / 10).is_none()
 }

@@ -49,8 +49,8 @@ pub fn settle(request: Request, sheet: &Sheet, roles: &mut Roles, is_training: b
     let mut columns = Vec::from_iter(columns.filter(|(column, _)| column.categories.is_empty()));
     let told = request.settings.decimal;
     let evidence = |&(_, at): &(_, usize)| match told {
-        Some(_) => Evidence { mark: told, unclear: None, is_doubtful: false },
-        None => Evidence::of(sheet, at),
+        None if sheet.numbers(at).is_none() => Evidence::of(sheet, at),
+        _ => Evidence { mark: told, unclear: None, is_doubtful: false },
     };
     let each: Vec<Evidence> = columns.par_iter().map(evidence).collect();
     // A column that shows the mark that it had in training says nothing new about the others.

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use rayon::prelude::*;
+
 use super::columns::Roles;
 use super::derived;
 use super::sheet::Sheet;
@@ -12,6 +14,11 @@ use crate::data::read::levels::{self, Numbers, Survey};
 use crate::data::read::scaling::STORED;
 use crate::data::read::{Request, listed, quoted};
 use crate::data::{Scale, Scaling, Transform};
+
+/// So many values fill a cache line, so a row is written this many columns at a time.
+const COLUMNS_AT_ONCE: usize = 16;
+/// Fewer cells than this are not worth waking another thread for.
+const CELLS_PER_JOB: usize = 1 << 12;
 
 /// The model's values, row by row, and a transform with their scales and range. `marks` are the number columns'
 /// decimal marks, and `training` the rows that new scales are worked out from.
@@ -29,7 +36,7 @@ pub fn encode(
     let survey = || {
         let mut all = Moments::EMPTY;
         for &((_, at), mark) in &numeric {
-            values::numbers(request, sheet, at, mark)?.into_iter().for_each(|number| all.add(number));
+            values::numbers(request, sheet, at, mark)?.iter().for_each(|&number| all.add(number));
         }
         Ok(Survey { range: all.range().unwrap_or_default(), whole: all.is_whole() })
     };
@@ -42,24 +49,32 @@ pub fn encode(
 
     let (mut values, mut scales, mut all) =
         (vec![f32::NAN; rows * width], vec![Scale::IDENTITY; width], Moments::EMPTY);
-    let mut put = |feature: usize, numbers: Vec<f64>| {
+    let scaled = |feature: usize, numbers: &[f64]| {
         let mut moments = Moments::EMPTY;
         training.iter().for_each(|&row| moments.add(numbers[row]));
         let scale = request.stored.map_or(moments.scale(scaling), |old| stored_scale(old, feature, width, white));
-        for (row, &number) in numbers.iter().enumerate() {
-            values[row * width + feature] = scale.apply(number) as f32;
-        }
-        (scales[feature], all) = (scale, all.join(&moments));
+        let values = numbers.iter().map(|&number| scale.apply(number) as f32).collect();
+        ScaledColumn { feature, values, scale, moments }
     };
-    for (done, &(((_, ref span), at), mark)) in numeric.iter().enumerate() {
-        put(span.start, values::numbers(request, sheet, at, mark)?);
-        (request.progress)(done + 1, numeric.len());
+    let mut put = |columns: &[ScaledColumn]| {
+        let rows = values.par_chunks_mut(width).enumerate().with_min_len(CELLS_PER_JOB / columns.len());
+        rows.for_each(|(row, out)| columns.iter().for_each(|column| out[column.feature] = column.values[row]));
+        for column in columns {
+            (scales[column.feature], all) = (column.scale, all.join(&column.moments));
+        }
+    };
+    for (group, first) in numeric.chunks(COLUMNS_AT_ONCE).zip((0..).step_by(COLUMNS_AT_ONCE)) {
+        let columns = group.par_iter().with_min_len(CELLS_PER_JOB.div_ceil(rows)).map(|(((_, span), at), mark)| {
+            values::numbers(request, sheet, *at, *mark).map(|numbers| scaled(span.start, &numbers))
+        });
+        put(&columns.collect::<Vec<_>>().into_iter().collect::<Result<Vec<_>>>()?);
+        (request.progress)(first + group.len(), numeric.len());
     }
     let (mut found, mut lacking) = (Vec::new(), Vec::new());
     for (column, span) in roles.schema.spans() {
         let Some(numbers) = column.from_dates.as_ref().map(|from| derived::numbers(sheet, from)) else { continue };
         if numbers.is_some() { &mut found } else { &mut lacking }.push(&column.name);
-        put(span.start, numbers.unwrap_or_else(|| vec![f64::NAN; rows]));
+        put(&[scaled(span.start, &numbers.unwrap_or_else(|| vec![f64::NAN; rows]))]);
     }
     notes.extend((!found.is_empty()).then(|| format!("Numbers from dates: {}.", listed(found))));
     notes.extend(
@@ -80,10 +95,19 @@ pub fn encode(
         }
     }
     notes.push(request.stored.map_or_else(|| describe(scaling, "number column"), |_| STORED.into()));
-    let empty: usize = roles.features.iter().map(|&at| rows - sheet.filled(at).count()).sum();
+    let empty: usize = roles.features.iter().map(|&at| sheet.holes(at).len()).sum();
     notes.extend((empty > 0).then(|| format!("Empty cells, left out of the loss: {empty}.")));
     let (scaling, softmax) = (request.scaling().filter(|&asked| asked == Scaling::Auto), request.stored.is_none());
     Ok((values, Transform { scaling, scales, range: all.range(), in_f64: true, softmax, ..Transform::default() }))
+}
+
+struct ScaledColumn {
+    /// Its place in a row of the model's values.
+    feature: usize,
+    values: Vec<f32>,
+    scale: Scale,
+    /// Those of its training rows, before scaling.
+    moments: Moments,
 }
 
 /// A model that learnt from an array may have one scale a channel, or none.

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::Path;
+use std::sync::Arc;
 
-use super::delimited;
+use super::{Table, delimited};
 use crate::Result;
 use crate::data::DataSettings;
 use crate::data::read::bytes::TableFormat;
@@ -27,6 +28,8 @@ pub struct Grid {
     pub delimiter: Option<u8>,
     /// Whether the last row's first cell is quoted, as R quotes the names of rows.
     pub quotes_names: bool,
+    /// The table that has the cells instead, if it is in memory.
+    table: Option<Arc<Table>>,
 }
 
 #[derive(Clone)]
@@ -66,7 +69,24 @@ impl Grid {
 
     pub fn new(format: TableFormat) -> Self {
         let (text, typed, rows) = Default::default();
-        Self { text, bounds: vec![0], typed, open: 0, rows, format, delimiter: None, quotes_names: false }
+        Self { text, bounds: vec![0], typed, open: 0, rows, format, delimiter: None, quotes_names: false, table: None }
+    }
+
+    /// The body of a table in memory, which is typed as a Parquet file is.
+    pub fn of(path: &Path, table: &Arc<Table>) -> Result<Self> {
+        let (rows, width) = (table.rows(), table.names().len());
+        if rows == 0 {
+            return Err(fault(path, "it has no rows"));
+        }
+        limits::check(path, "columns", width as u64, limits::TABLE_COLUMNS)?;
+        limits::check(path, "cells", limits::product(&[rows, width]), limits::LOADED_VALUES)?;
+        let rows = (2..).take(rows).map(|line| Row { cells: 0..0, width: width as u32, line }).collect();
+        Ok(Self { rows, table: Some(table.clone()), ..Self::new(TableFormat::Parquet) })
+    }
+
+    /// A column that is held as numbers, with NaN for an empty cell.
+    pub fn numbers(&self, column: usize) -> Option<&[f64]> {
+        self.table.as_ref()?.numbers(column)
     }
 
     /// Adds a cell to the row that [`end_row`](Self::end_row) completes.
@@ -83,6 +103,9 @@ impl Grid {
 
     /// A cell; empty beyond the row's end.
     pub fn cell(&self, row: &Row, column: usize) -> &str {
+        if let Some(table) = &self.table {
+            return table.cell(row.line as usize - 2, column);
+        }
         let index = row.cells.start as usize + column;
         if column < row.cells.len() {
             &self.text[self.bounds[index] as usize..self.bounds[index + 1] as usize]
@@ -93,7 +116,8 @@ impl Grid {
 
     /// Whether the file holds the cell as a fraction, so that its point leaves no doubt.
     pub fn is_typed(&self, row: &Row, column: usize) -> bool {
-        column < row.cells.len() && self.typed.binary_search(&(row.cells.start + column as u32)).is_ok()
+        self.numbers(column).is_some()
+            || column < row.cells.len() && self.typed.binary_search(&(row.cells.start + column as u32)).is_ok()
     }
 
     pub fn cells<'a>(&'a self, row: &'a Row) -> impl Iterator<Item = &'a str> + Clone {
@@ -114,7 +138,7 @@ impl Grid {
 
     #[cfg(feature = "report")]
     pub fn is_ascii(&self) -> bool {
-        self.text.is_ascii()
+        self.text.is_ascii() && self.table.is_none()
     }
 
     /// Where a row is, for a message. Parquet has no lines.

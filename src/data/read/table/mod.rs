@@ -11,6 +11,7 @@ mod delimited;
 mod derived;
 mod encode;
 mod grid;
+mod in_memory;
 mod later;
 mod names;
 mod number;
@@ -26,7 +27,6 @@ mod values;
 mod workbook;
 
 use std::collections::BTreeSet;
-use std::path::Path;
 use std::sync::Arc;
 
 #[cfg(feature = "report")]
@@ -34,12 +34,13 @@ pub(crate) use cells::Cells;
 use columns::Roles;
 pub(super) use delimited::{has_columns, is_prose};
 use encode::encode;
+pub use in_memory::Table;
 pub(super) use names::{is_id_name, is_label_name};
 use sheet::Sheet;
 pub(super) use spelling::folded;
 pub(super) use summary::describe;
 
-use super::{Fitter, Fitting, Part, Request, RowFacts, fault, limits, listed, quoted};
+use super::{Part, Request, RowFacts, fault, limits, listed, quoted};
 use crate::data::{Column, DataKind, DataSettings, Dataset, Examples, Labels, Layout, Scaling, Transform};
 use crate::{Result, Shape};
 
@@ -141,25 +142,13 @@ pub(super) fn for_each_row(
 }
 
 /// The unscaled numbers of a table of codes, without its id and label.
-pub(super) fn read_codes(path: &Path, form: &DataSettings) -> Result<Arc<dyn Dataset>> {
-    let settings = DataSettings { scaling: Some(Scaling::None), ..form.clone() };
-    let plan = Fitting::default();
-    let request = Request {
-        path,
-        settings: &settings,
-        progress: &|_, _| {},
-        shape: None,
-        stored: None,
-        classes: &[],
-        scaled_like: None,
-        fitter: &Fitter::new(&plan, None),
-        is_for_search: false,
-    };
+pub(super) fn read_codes(request: Request) -> Result<Arc<dyn Dataset>> {
+    let settings = DataSettings { scaling: Some(Scaling::None), ..request.settings.clone() };
     let mut ignore = Sheet::read(request, None)?.names;
     ignore.truncate(ignore.iter().position(|name| name == "code_0").unwrap_or(0));
     match read(Request { settings: &DataSettings { ignore, ..settings.clone() }, ..request })? {
         Contents::Values(part) => Ok(part.examples),
-        Contents::Prose(_) => Err(fault(path, "this is text, and codes are numbers")),
+        Contents::Prose(_) => Err(fault(request.path, "this is text, and codes are numbers")),
     }
 }
 

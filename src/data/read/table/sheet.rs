@@ -8,6 +8,7 @@ use super::number::{Missing, is_number, parse};
 use super::spelling::folded;
 use crate::Result;
 use crate::data::read::bytes::TableFormat;
+use crate::data::read::in_memory::Content;
 use crate::data::read::{Request, fault, quoted};
 use crate::data::{Column, Schema};
 
@@ -39,8 +40,22 @@ impl Sheet {
             has_defaults: settings.default_missing != Some(false) && schema.is_none_or(|old| !old.no_default_missing),
             further: settings.missing.iter().chain(schema.iter().flat_map(|old| &old.missing)).cloned().collect(),
         };
-        let (grid, (names, places, twins, literal, notes)) = (Grid::read(path, settings)?, Default::default());
-        let mut sheet = Self { grid, names, places, twins, has_header: false, missing, literal, notes };
+        let table = if let Some(Content::Table(table)) = request.content() { Some(table) } else { None };
+        let grid = table.map_or_else(|| Grid::read(path, settings), |table| Grid::of(path, table))?;
+        let (names, places, twins, literal, notes) = Default::default();
+        let mut sheet = Self { grid, names, places, twins, has_header: true, missing, literal, notes };
+        match table {
+            Some(table) => {
+                let name = |(at, name): (usize, &String)| if name.is_empty() { numbered(at) } else { name.clone() };
+                sheet.rename(table.names().iter().enumerate().map(name).collect());
+                Ok(sheet)
+            }
+            None => sheet.with_body_found(request, schema),
+        }
+    }
+
+    fn with_body_found(self, request: Request, schema: Option<&Schema>) -> Result<Self> {
+        let (mut sheet, Request { path, settings, .. }) = (self, request);
         let has_row_names = settings.header != Some(false) && sheet.has_short_header();
         sheet.has_header = has_row_names || sheet.grid.format == TableFormat::Parquet;
         if !sheet.has_header {
@@ -227,6 +242,20 @@ impl Sheet {
     /// The same without the missing ones, each after its row.
     pub fn filled(&self, column: usize) -> impl Iterator<Item = (usize, &str)> {
         self.column(column).enumerate().filter(move |(_, cell)| self.is_filled(column, cell))
+    }
+
+    /// The column's numbers with NaN for a missing one, if they are held as such and no cell's text could mark one.
+    pub fn numbers(&self, column: usize) -> Option<&[f64]> {
+        self.grid.numbers(column).filter(|_| self.missing.further.is_empty())
+    }
+
+    /// The rows in which the column's cell is missing.
+    pub fn holes(&self, column: usize) -> Vec<usize> {
+        let rows = 0..self.grid.rows.len();
+        match self.numbers(column) {
+            Some(numbers) => rows.filter(|&row| numbers[row].is_nan()).collect(),
+            None => rows.filter(|&row| !self.is_filled(column, self.cell(row, column))).collect(),
+        }
     }
 
     pub fn is_filled(&self, column: usize, cell: &str) -> bool {

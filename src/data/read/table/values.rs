@@ -1,5 +1,6 @@
 //! A sheet's cells as numbers.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
 use super::number::parse;
@@ -9,7 +10,10 @@ use crate::Result;
 use crate::data::read::{Request, fault};
 
 /// A column's numbers, with NaN for a missing one.
-pub fn numbers(request: Request, sheet: &Sheet, column: usize, decimal: char) -> Result<Vec<f64>> {
+pub fn numbers<'a>(request: Request, sheet: &'a Sheet, column: usize, decimal: char) -> Result<Cow<'a, [f64]>> {
+    if let Some(numbers) = sheet.numbers(column).filter(|all| !all.iter().any(|&it| (it as f32).is_infinite())) {
+        return Ok(numbers.into());
+    }
     let mut values = vec![f64::NAN; sheet.grid.rows.len()];
     for (row, cell) in sheet.filled(column) {
         let cause = match parse(cell, if sheet.is_typed(row, column) { '.' } else { decimal }) {
@@ -23,7 +27,7 @@ pub fn numbers(request: Request, sheet: &Sheet, column: usize, decimal: char) ->
         let mend = "mend the cell, or add its text to `data.missing`";
         return Err(fault(request.path, format_args!("{}, which is {cause}; {mend}", sheet.at(row, column))));
     }
-    Ok(values)
+    Ok(values.into())
 }
 
 /// Finds a cell's category: the same text, or else another spelling of it.

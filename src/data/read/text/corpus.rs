@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::records::{Records, is_role_name};
 use crate::Result;
 use crate::data::read::bytes::{self, Format, TableFormat, unreadable};
+use crate::data::read::in_memory::Content;
 use crate::data::read::listing::{DOCUMENTS, IMAGES, Listing, Origins, Unreadable};
 use crate::data::read::{Request, fault, limits, table};
 use crate::data::{ColumnRole, Documents, Labels};
@@ -46,13 +47,20 @@ impl Form {
     pub fn of(request: Request) -> Result<Option<Self>> {
         let Request { path, settings, stored, .. } = request;
         let is_wanted = stored.map_or(settings.asks_for_text(), |stored| stored.vocabulary.is_some());
+        let is_for_table = stored.is_some_and(|stored| stored.table.is_some());
+        match request.content() {
+            Some(Content::Texts(_)) => return Ok(Some(Self::Plain)),
+            Some(Content::Table(_)) => return Ok((is_wanted && !is_for_table).then_some(Self::Table)),
+            Some(Content::Array(..)) => return Ok(None),
+            None => {}
+        }
         if path.is_dir() {
             let (documents, images) = (Listing::all(path, &DOCUMENTS)?, Listing::all(path, &IMAGES)?);
             let least =
                 if is_wanted { 0 } else { DOCUMENTS_PER_IMAGE * (images.files.len() + images.foreign_images()) };
             return Ok((documents.files.len() > least).then_some(Self::Folder));
         }
-        if Format::of(path)? != Format::Table || stored.is_some_and(|stored| stored.table.is_some()) {
+        if Format::of(path)? != Format::Table || is_for_table {
             return Ok(None);
         }
         let mut start = Vec::new();
@@ -106,6 +114,9 @@ fn folder(request: Request) -> Result<Corpus> {
 }
 
 fn plain(request: Request) -> Result<Corpus> {
+    if let Some(Content::Texts(texts)) = request.content() {
+        return Ok(Corpus { texts: texts.to_vec(), ..Corpus::default() });
+    }
     let stored = request.stored.and_then(|stored| stored.vocabulary.as_ref()).map(|known| known.documents);
     let (text, documents) = (bytes::text(request.path, request.settings)?, request.settings.documents.or(stored));
     if documents == Some(Documents::Files) {

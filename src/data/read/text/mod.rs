@@ -10,7 +10,8 @@ mod words;
 use std::collections::HashSet;
 use std::sync::Arc;
 
-pub(super) use corpus::{Corpus, Form};
+use corpus::Corpus;
+pub(super) use corpus::Form;
 pub(crate) use terms::{document_terms, query_terms};
 #[cfg(feature = "report")]
 pub(crate) use words::folded as folded_text;

@@ -1,9 +1,9 @@
 //! What a run found, as text.
 
-use autoenc::run::{Comparison, Denoising, Quality, Summary};
+use crate::run::{Comparison, Denoising, Quality, Summary};
 
-use crate::images;
-use crate::text::{columns, count, counted, number, percent};
+use super::images;
+use super::text::{columns, count, counted, number, percent};
 
 pub fn describe(summary: &Summary) -> String {
     let Summary { adapter, kernels, seconds, reports, .. } = summary;
@@ -28,7 +28,7 @@ pub fn describe(summary: &Summary) -> String {
     }));
     lines.extend(reports.quality.as_ref().map(|quality| compare(quality, summary.code_values)));
     lines.extend(
-        reports.filling.iter().map(|check| crate::fill::compare(check, which_rows(summary.held_out_examples > 0))),
+        reports.filling.iter().map(|check| super::fill::compare(check, which_rows(summary.held_out_examples > 0))),
     );
     if let Some(quality) = &reports.quality {
         let which = if quality.held_out { "held-out " } else { "training " };
@@ -36,10 +36,10 @@ pub fn describe(summary: &Summary) -> String {
         lines.extend(quality.detection.iter().map(|found| images::detection(found, which)));
     }
     lines.extend(
-        reports.code.as_ref().map(|code| crate::codes::describe(code, which_rows(summary.held_out_examples > 0))),
+        reports.code.as_ref().map(|code| super::codes::describe(code, which_rows(summary.held_out_examples > 0))),
     );
     lines.extend((!reports.comparisons.is_empty()).then(|| beside_alone(&reports.comparisons)));
-    lines.extend(reports.window.and(reports.quality.as_ref()).and_then(crate::episodes::verdict));
+    lines.extend(reports.window.and(reports.quality.as_ref()).and_then(super::episodes::verdict));
     lines.extend(reports.skipped.iter().cloned());
     lines.push(format!("\nSaved {}, and beside it:", summary.model.display()));
     lines.extend(reports.pictures.iter().chain(&summary.files).map(|path| format!("  {}", path.display())));

@@ -2,14 +2,14 @@
 
 use std::path::PathBuf;
 
-use autoenc::Result;
-use autoenc::apply::{Distance, Episodes};
-use autoenc::run::{DataFiles, FewShotReport, Recognition, SavedModel};
+use crate::Result;
+use crate::apply::{Distance, Episodes};
+use crate::run::{DataFiles, FewShotReport, Recognition, SavedModel};
 use clap::{ArgGroup, Args};
 
-use crate::console::Console;
-use crate::options::{Globals, Overrides};
-use crate::text::{columns, count, percent};
+use super::console::Console;
+use super::options::{Globals, Overrides};
+use super::text::{columns, count, percent};
 
 #[derive(Args)]
 #[command(next_help_heading = "Few-shot and zero-shot options")]

@@ -2,14 +2,14 @@
 
 use std::path::PathBuf;
 
-use autoenc::Result;
-use autoenc::run::{DataFiles, Fault, Output, SavedModel, Scored, Scores, Scoring};
+use crate::Result;
+use crate::run::{DataFiles, Fault, Output, SavedModel, Scored, Scores, Scoring};
 use clap::Args;
 use serde_json::Value;
 
-use crate::console::Console;
-use crate::options::{Globals, Overrides};
-use crate::text::{columns, count, counted, entry_cells, number, percent, printable};
+use super::console::Console;
+use super::options::{Globals, Overrides};
+use super::text::{columns, count, counted, entry_cells, number, percent, printable};
 
 #[derive(Args)]
 pub struct Score {
@@ -59,18 +59,19 @@ impl Score {
         let model = SavedModel::load(self.model, console)?.with_overrides(&self.overrides.assignments())?;
         let [out, sheet] = [self.out, self.sheet].map(|path| path.map(|path| Output { path, force: self.force }));
         let job = Scoring {
-            data: DataFiles { inputs: self.data, targets: self.targets, labels: self.labels },
+            data: DataFiles { targets: self.targets, labels: self.labels, ..DataFiles::new(self.data) },
             reference: self.reference.map(DataFiles::new),
             false_alarms: self.false_alarms,
             normal: self.normal,
             baseline: self.baseline,
             top: self.top,
+            auroc: true,
             out,
             sheet,
             maps: self.maps.map(|path| Output { path, force: self.force }),
         };
         let found = model.score(&globals.gpu()?, &job)?;
-        let episodes = found.series.as_ref().map(|series| crate::episodes::describe(&found, series, job.top));
+        let episodes = found.series.as_ref().map(|series| super::episodes::describe(&found, series, job.top));
         console.answer(&found, &episodes.unwrap_or_else(|| describe(&found)))
     }
 }

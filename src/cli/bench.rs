@@ -3,18 +3,18 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use autoenc::bench::{self, Measurement, Mode, Report, ReportFolder, Results, Timing, Tuning, Workload};
-use autoenc::gpu::Gpu;
-use autoenc::run::load_recipe;
-use autoenc::{Error, Model, Pair, Result};
+use crate::bench::{self, Measurement, Mode, Report, ReportFolder, Results, Timing, Tuning, Workload};
+use crate::gpu::Gpu;
+use crate::run::load_recipe;
+use crate::{Error, Model, Pair, Result};
 use clap::Args;
 use indicatif::HumanBytes;
 use serde_json::json;
 
-use crate::console::Console;
-use crate::options::{Globals, at_half_precision, parse_size};
-use crate::process;
-use crate::text::{columns, counted, number};
+use super::console::Console;
+use super::options::{Globals, at_half_precision, parse_size};
+use super::process;
+use super::text::{columns, counted, number};
 
 const FRAME_SIZES: [Pair; 2] = [[720, 1280], [1080, 1920]];
 /// Where the device's timestamps were unsound.

@@ -7,14 +7,14 @@ use std::io::{self, ErrorKind, Write};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use autoenc::run::{Epoch, Event, Monitor};
-use autoenc::train::StepReport;
-use autoenc::{Error, Result};
+use crate::run::{Epoch, Event, Monitor};
+use crate::train::StepReport;
+use crate::{Error, Result};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
-use crate::options::Globals;
-use crate::text::{count, escaped, number, percent};
+use super::options::Globals;
+use super::text::{count, escaped, number, percent};
 
 /// Quick epochs get a line no more often than this.
 const LINE_INTERVAL: Duration = Duration::from_secs(1);
@@ -141,7 +141,7 @@ impl Monitor for Console {
     }
 
     fn wants_stop(&self) -> bool {
-        crate::process::stop_requested()
+        super::process::stop_requested()
     }
 }
 

@@ -1,13 +1,13 @@
 //! `autoenc devices`.
 
-use autoenc::Result;
+use crate::Result;
 use indicatif::HumanBytes;
 
-use crate::console::Console;
-use crate::text::columns;
+use super::console::Console;
+use super::text::columns;
 
 pub fn run(console: &Console) -> Result<()> {
-    let adapters = autoenc::gpu::adapters()?;
+    let adapters = crate::gpu::adapters()?;
     let mut rows = vec![["", "name", "kind", "back end", "driver", "largest tensor", "kernels"].map(String::from)];
     rows.extend(adapters.iter().cloned().enumerate().map(|(number, adapter)| {
         let (largest, kernels) = (HumanBytes(adapter.max_buffer_bytes).to_string(), adapter.inner_loops.join(", "));

@@ -2,17 +2,17 @@
 
 use std::path::PathBuf;
 
-use autoenc::Result;
-use autoenc::network::Accuracy;
-use autoenc::run::{Output, RecipeSource, Recognition, SavedModel, Training};
+use crate::Result;
+use crate::network::Accuracy;
+use crate::run::{Output, RecipeSource, Recognition, SavedModel, Training};
 use clap::Args;
 
-use crate::apply::tell;
-use crate::console::Console;
-use crate::options::{Globals, Overrides};
-use crate::recognise::Prototypes;
-use crate::text::{columns, count, counted, number, percent, printable};
-use crate::train::{DataOptions, RunOptions};
+use super::apply::tell;
+use super::console::Console;
+use super::options::{Globals, Overrides};
+use super::recognise::Prototypes;
+use super::text::{columns, count, counted, number, percent, printable};
+use super::train::{DataOptions, RunOptions};
 
 /// The largest confusion matrix that fits a terminal.
 const CLASSES_SHOWN: usize = 20;

@@ -1,4 +1,6 @@
 //! The `autoenc` command: arguments in, library calls, text out.
+//!
+//! It is a module so that the Python package can hold it too. It prints, catches signals, and may end the process.
 
 mod apply;
 mod bench;
@@ -26,13 +28,15 @@ mod summary;
 mod text;
 mod train;
 
-use std::process::ExitCode;
+use std::ffi::OsString;
 
-use autoenc::{Error, Result};
+use crate::{Error, Result};
 use clap::builder::Styles;
 use clap::{CommandFactory, Parser, Subcommand};
 use console::Console;
 use options::Globals;
+pub use options::open_device;
+pub use process::quieting_variable;
 
 /// Trains deep autoencoders on any GPU, and puts them to work.
 #[derive(Parser)]
@@ -111,29 +115,34 @@ impl Arguments {
     }
 }
 
-fn main() -> ExitCode {
-    // SAFETY: no other thread has started yet.
+/// Runs the command, and gives its exit status. The first of `arguments` is the program's name.
+///
+/// # Safety
+///
+/// No other thread may be running, since it sets an environment variable.
+pub unsafe fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    // SAFETY: the caller promises the same.
     unsafe { process::prepare() };
     panics::silence();
-    let Arguments { command, globals } = match Arguments::try_parse().and_then(Arguments::checked) {
+    let Arguments { command, globals } = match Arguments::try_parse_from(arguments).and_then(Arguments::checked) {
         Ok(arguments) => arguments,
         Err(usage) => {
             console::usage(&usage);
-            return ExitCode::from(usage.exit_code() as u8);
+            return usage.exit_code() as u8;
         }
     };
     let console = Console::new(&globals);
     match panics::catch(|| run(command, &globals, &console)) {
-        Ok(Ok(())) => return ExitCode::SUCCESS,
+        Ok(Ok(())) => return 0,
         Ok(Err(error)) => {
             console.fail(&error);
             if matches!(error, Error::Interrupted) {
-                return ExitCode::from(process::INTERRUPTED);
+                return process::INTERRUPTED;
             }
         }
         Err(message) => console.crash(&message),
     }
-    ExitCode::FAILURE
+    1
 }
 
 fn run(command: Command, globals: &Globals, console: &Console) -> Result<()> {

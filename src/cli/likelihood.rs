@@ -2,14 +2,14 @@
 
 use std::path::PathBuf;
 
-use autoenc::Result;
-use autoenc::run::{LikelihoodReport, SavedModel};
-use autoenc::stack::Annealing;
+use crate::Result;
+use crate::run::{LikelihoodReport, SavedModel};
+use crate::stack::Annealing;
 use clap::Args;
 
-use crate::console::Console;
-use crate::options::{Globals, Overrides};
-use crate::text::{columns, count};
+use super::console::Console;
+use super::options::{Globals, Overrides};
+use super::text::{columns, count};
 
 #[derive(Args)]
 pub struct Likelihood {

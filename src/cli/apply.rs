@@ -2,17 +2,17 @@
 
 use std::path::PathBuf;
 
-use autoenc::gpu::Gpu;
-use autoenc::network::Evaluation;
-use autoenc::run::{DataFiles, Fidelity, Findings, SavedModel, Written};
-use autoenc::{Pair, Result};
+use crate::gpu::Gpu;
+use crate::network::Evaluation;
+use crate::run::{DataFiles, Fidelity, Findings, SavedModel, Written};
+use crate::{Pair, Result};
 use clap::Args;
 use serde::Serialize;
 
-use crate::console::Console;
-use crate::options::{Globals, Out, Overrides, at_half_precision, parse_size};
-use crate::text::{columns, count, counted, number};
-use crate::{classify, images};
+use super::console::Console;
+use super::options::{Globals, Out, Overrides, at_half_precision, parse_size};
+use super::text::{columns, count, counted, number};
+use super::{classify, images};
 
 #[derive(Args)]
 struct Arithmetic {
@@ -116,13 +116,13 @@ pub struct Evaluate {
 impl Evaluate {
     pub fn run(self, globals: &Globals, console: &Console) -> Result<()> {
         let model = SavedModel::load(self.model, console)?.with_overrides(&self.overrides.assignments())?;
-        let files = DataFiles { inputs: self.data, targets: self.targets, labels: self.labels };
+        let files = DataFiles { targets: self.targets, labels: self.labels, ..DataFiles::new(self.data) };
         let gpu = globals.gpu()?;
         let found = model.measure(&gpu, &files)?;
         let fidelity = if matches!(found, Findings::Errors(_)) { model.fidelity(&gpu, &files)? } else { None };
         let text = match &found {
             Findings::Errors(errors) => describe(errors),
-            Findings::Codes { errors, code } => describe(errors) + "\n" + &crate::codes::describe(code, "examples"),
+            Findings::Codes { errors, code } => describe(errors) + "\n" + &super::codes::describe(code, "examples"),
             Findings::Classes { accuracy, reconstruction } => {
                 let decoder = reconstruction.map(|errors| format!("\n\nThe decoder:\n{}", describe(&errors)));
                 classify::describe(accuracy) + &decoder.unwrap_or_default()

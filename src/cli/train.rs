@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use autoenc::Result;
-use autoenc::run::{Adaptation, DataFiles, RecipeSource, Training};
+use crate::Result;
+use crate::run::{Adaptation, DataFiles, RecipeSource, Training};
 use clap::Args;
 
-use crate::console::Console;
-use crate::options::{Globals, Overrides};
-use crate::summary::describe;
+use super::console::Console;
+use super::options::{Globals, Overrides};
+use super::summary::describe;
 
 #[derive(Args)]
 pub struct Train {
@@ -98,11 +98,15 @@ impl Train {
 impl From<DataOptions> for Training {
     fn from(flags: DataOptions) -> Self {
         Self {
-            data: flags.data.map(|inputs| DataFiles { inputs, targets: flags.targets, labels: flags.labels }),
+            data: flags.data.map(|inputs| DataFiles {
+                targets: flags.targets,
+                labels: flags.labels,
+                ..DataFiles::new(inputs)
+            }),
             validation: flags.validation.map(|inputs| DataFiles {
-                inputs,
                 targets: flags.validation_targets,
                 labels: flags.validation_labels,
+                ..DataFiles::new(inputs)
             }),
             adaptation: flags
                 .adapt_to

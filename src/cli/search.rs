@@ -2,14 +2,14 @@
 
 use std::path::PathBuf;
 
-use autoenc::apply::{Distance, Entry, SearchBy};
-use autoenc::run::{DataFiles, Found, Output, Query, Retrieval, SavedIndex, SavedModel};
-use autoenc::{Error, Result};
+use crate::apply::{Distance, Entry, SearchBy};
+use crate::run::{DataFiles, Found, Output, Query, Retrieval, SavedIndex, SavedModel};
+use crate::{Error, Result};
 use clap::{ArgGroup, Args};
 
-use crate::console::Console;
-use crate::options::{Globals, Overrides};
-use crate::text::{columns, count, counted, entry_cells, number};
+use super::console::Console;
+use super::options::{Globals, Overrides};
+use super::text::{columns, count, counted, entry_cells, number};
 
 #[derive(Args)]
 pub struct Index {
@@ -119,8 +119,8 @@ impl Search {
 }
 
 fn describe(found: &Found) -> String {
-    let hits = |(number_of_query, (query, matches)): (usize, (&Entry, &Vec<autoenc::run::Match>))| {
-        let line = |found: &autoenc::run::Match| {
+    let hits = |(number_of_query, (query, matches)): (usize, (&Entry, &Vec<crate::run::Match>))| {
+        let line = |found: &crate::run::Match| {
             let [name, label, snippet] = entry_cells(found.hit.row, &found.entry);
             [format!("  {}", number(found.hit.score)), name, label, snippet]
         };

@@ -2,14 +2,14 @@
 
 use std::path::PathBuf;
 
-use autoenc::import::{Denoiser, ImportOptions};
-use autoenc::run::{self, Output, load_recipe};
-use autoenc::{Result, Shape};
+use crate::import::{Denoiser, ImportOptions};
+use crate::run::{self, Output, load_recipe};
+use crate::{Result, Shape};
 use clap::Args;
 use clap::builder::PossibleValuesParser;
 
-use crate::apply::tell;
-use crate::console::Console;
+use super::apply::tell;
+use super::console::Console;
 
 #[derive(Args)]
 pub struct Import {

@@ -1,8 +1,8 @@
 //! A model's measures on images beside their baselines, as text.
 
-use autoenc::run::{Detection, Fidelity};
+use crate::run::{Detection, Fidelity};
 
-use crate::text::{columns, counted};
+use super::text::{columns, counted};
 
 /// `which` says what kind of images they are, with a space after it.
 pub fn fidelity(found: &Fidelity, which: &str) -> String {

@@ -2,16 +2,16 @@
 
 use std::path::PathBuf;
 
-use autoenc::Result;
-use autoenc::recipe::{Activation, Recipe};
-use autoenc::run::Inspection;
+use crate::Result;
+use crate::recipe::{Activation, Recipe};
+use crate::run::Inspection;
 use clap::{ArgGroup, Args};
 use indicatif::HumanBytes;
 use serde_json::json;
 
-use crate::console::Console;
-use crate::options::Overrides;
-use crate::text::{columns, count, counted, printable};
+use super::console::Console;
+use super::options::Overrides;
+use super::text::{columns, count, counted, printable};
 
 #[derive(Args)]
 #[command(group(ArgGroup::new("subject").multiple(true)))]

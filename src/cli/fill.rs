@@ -2,14 +2,14 @@
 
 use std::path::PathBuf;
 
-use autoenc::Result;
-use autoenc::report::{FillCheck, FillError};
-use autoenc::run::{Filled, Output, SavedModel};
+use crate::Result;
+use crate::report::{FillCheck, FillError};
+use crate::run::{Filled, Output, SavedModel};
 use clap::Args;
 
-use crate::console::Console;
-use crate::options::{Globals, Overrides};
-use crate::text::{columns, counted, number, percent, printable};
+use super::console::Console;
+use super::options::{Globals, Overrides};
+use super::text::{columns, counted, number, percent, printable};
 
 #[derive(Args)]
 pub struct Fill {

@@ -1,8 +1,8 @@
 //! What `train` and `score` found in a time series, as text.
 
-use autoenc::run::{AlarmEpisode, Quality, Scores, SeriesFindings, Stretch};
+use crate::run::{AlarmEpisode, Quality, Scores, SeriesFindings, Stretch};
 
-use crate::text::{columns, count, counted, number, percent, printable};
+use super::text::{columns, count, counted, number, percent, printable};
 
 /// Whether a model of a series beats its baseline.
 pub fn verdict(quality: &Quality) -> Option<String> {

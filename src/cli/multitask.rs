@@ -2,13 +2,13 @@
 
 use std::path::PathBuf;
 
-use autoenc::Result;
-use autoenc::run::{RecipeSource, TaskList, Training};
+use crate::Result;
+use crate::run::{RecipeSource, TaskList, Training};
 use clap::Args;
 
-use crate::console::Console;
-use crate::options::Globals;
-use crate::train::RunOptions;
+use super::console::Console;
+use super::options::Globals;
+use super::train::RunOptions;
 
 const OUT_HELP: &str = "The folder for the tasks' model files [default: a new folder in runs/]";
 

@@ -2,13 +2,13 @@
 
 use std::path::PathBuf;
 
-use autoenc::Result;
-use autoenc::run::{Drift, Streaming};
+use crate::Result;
+use crate::run::{Drift, Streaming};
 use clap::Args;
 
-use crate::console::Console;
-use crate::options::{Globals, Overrides};
-use crate::text::{counted, number};
+use super::console::Console;
+use super::options::{Globals, Overrides};
+use super::text::{counted, number};
 
 #[derive(Args)]
 pub struct Stream {

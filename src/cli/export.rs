@@ -2,14 +2,14 @@
 
 use std::path::PathBuf;
 
-use autoenc::Result;
-use autoenc::nn::Entry;
-use autoenc::run::{Output, SavedModel};
+use crate::Result;
+use crate::nn::Entry;
+use crate::run::{Output, SavedModel};
 use clap::error::ErrorKind;
 use clap::{Args, ValueEnum};
 
-use crate::apply::tell;
-use crate::console::Console;
+use super::apply::tell;
+use super::console::Console;
 
 #[derive(Args)]
 pub struct Export {

@@ -1,8 +1,8 @@
 //! The figures of a sparse or a discrete code, as text.
 
-use autoenc::run::{CodeQuality, CodeUsage};
+use crate::run::{CodeQuality, CodeUsage};
 
-use crate::text::{columns, count, counted, number};
+use super::text::{columns, count, counted, number};
 
 /// `rows` says which examples they were taken on.
 pub fn describe(quality: &CodeQuality, rows: &str) -> String {

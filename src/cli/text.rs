@@ -1,6 +1,6 @@
 //! Numbers and tables for people.
 
-use autoenc::apply::Entry;
+use crate::apply::Entry;
 
 /// The letters of a snippet that fit on a line beside its name.
 const SNIPPET: usize = 80;

@@ -2,14 +2,14 @@
 
 use std::path::PathBuf;
 
-use autoenc::bench::Tuning;
-use autoenc::gpu::{Gpu, GpuOptions};
-use autoenc::recipe::Precision;
-use autoenc::run::Output;
-use autoenc::{Pair, Result};
-use clap::Args;
+use crate::bench::Tuning;
+use crate::gpu::{Gpu, GpuOptions};
+use crate::recipe::Precision;
+use crate::run::Output;
+use crate::{Error, Pair, Result};
+use clap::{Args, FromArgMatches};
 
-use crate::console::Console;
+use super::console::Console;
 
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Global options")]
@@ -50,6 +50,14 @@ impl Globals {
             None => Ok(gpu),
         }
     }
+}
+
+/// The device that a command would open, by the environment's settings and any `--adapter`.
+pub fn open_device(adapter: Option<&str>) -> Result<Gpu> {
+    let parsed = Globals::augment_args(clap::Command::new("autoenc")).try_get_matches_from(["autoenc"]);
+    let globals = parsed.and_then(|matches| Globals::from_arg_matches(&matches));
+    let globals = globals.map_err(|_| Error::Device("AUTOENC_MEMORY_LIMIT is no whole number of MiB".into()))?;
+    Globals { adapter: adapter.map(String::from).or(globals.adapter), ..globals }.gpu()
 }
 
 /// `gpu` for f16, with a note if it stays with f32.

@@ -11,16 +11,22 @@ pub const INTERRUPTED: u8 = 130;
 
 static STOP: AtomicBool = AtomicBool::new(false);
 
+/// The environment variable and its value that keep drivers quiet while a device is opened, if one is needed.
+pub fn quieting_variable() -> Option<[&'static str; 2]> {
+    // Drivers look for a Wayland display, and print an error if they have neither a folder nor a full path for it.
+    let has_neither = ["XDG_RUNTIME_DIR", "WAYLAND_DISPLAY"].map(std::env::var_os) == [None, None];
+    (cfg!(target_os = "linux") && has_neither).then_some(["WAYLAND_DISPLAY", "/dev/null"])
+}
+
 /// Keeps drivers quiet, and turns a file size limit into an error like a full disk's.
 ///
 /// # Safety
 ///
 /// No other thread may be running.
 pub unsafe fn prepare() {
-    // Drivers look for a Wayland display, and print an error if they have neither a folder nor a full path for it.
-    if cfg!(target_os = "linux") && ["XDG_RUNTIME_DIR", "WAYLAND_DISPLAY"].map(std::env::var_os) == [None, None] {
+    if let Some([name, value]) = quieting_variable() {
         // SAFETY: the caller promises that no other thread can read the environment.
-        unsafe { std::env::set_var("WAYLAND_DISPLAY", "/dev/null") };
+        unsafe { std::env::set_var(name, value) };
     }
     #[cfg(unix)]
     flag::register(signal::SIGXFSZ, Arc::new(AtomicBool::new(false))).ok();

@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
-use autoenc::Result;
-use autoenc::run::{Output, PlottedLine, Plotting};
+use crate::Result;
+use crate::run::{Output, PlottedLine, Plotting};
 use clap::Args;
 
-use crate::console::Console;
-use crate::text::{columns, count, number, printable};
+use super::console::Console;
+use super::text::{columns, count, number, printable};
 
 #[derive(Args)]
 pub struct Plot {
