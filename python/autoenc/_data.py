@@ -1,0 +1,122 @@
+"""The kinds of data that calls take, brought to the four that the native module reads."""
+
+import os
+from collections.abc import Sequence
+from typing import Any, Protocol, TypeAlias, TypeVar, cast
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+
+class Frame(Protocol):
+    """A table of pandas, Polars or PyArrow."""
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
+
+
+FilePath: TypeAlias = str | os.PathLike[str]
+Data: TypeAlias = ArrayLike | Frame | Sequence[str] | FilePath
+Source: TypeAlias = NDArray[Any] | Frame | list[str] | FilePath
+Floats: TypeAlias = NDArray[np.float32]
+AnyFrame = TypeVar("AnyFrame", bound=Frame)
+
+_NUMBERS = "biuf"
+_MISSING = ("None", "nan", "<NA>")
+
+
+def source(data: Data) -> Source:
+    """A C-contiguous array of numbers is passed on as it is."""
+    if type(data) is np.ndarray and data.dtype.kind in _NUMBERS:
+        return np.ascontiguousarray(data)
+    if isinstance(data, str | os.PathLike):
+        return data
+    if is_frame(data):
+        return arrow(cast(Frame, data))
+    if _library(data) == "scipy":
+        raise TypeError("sparse data is not taken; give `data.toarray()`, or for text the documents themselves")
+    if isinstance(data, np.ma.MaskedArray):
+        data = data.astype(np.float64).filled(np.nan) if np.ma.is_masked(data) else np.asarray(data)
+    return documents(data) or _numbers(np.asarray(data))
+
+
+def is_frame(data: object) -> bool:
+    # A lone column has a stream too.
+    return hasattr(data, "__arrow_c_stream__") and hasattr(data, "columns")
+
+
+def documents(data: Any) -> list[str] | None:
+    """The texts of a list or a column that has any. A missing one is an empty document."""
+    if not isinstance(data, list | tuple):
+        data = np.asarray(data)
+        if data.ndim != 1 or data.dtype.kind not in "OUT":
+            return None
+    if not any(isinstance(item, str) for item in data):
+        return None
+    return [item if isinstance(item, str) else "" if str(item) in _MISSING else str(item) for item in data]
+
+
+def _numbers(values: NDArray[Any]) -> NDArray[Any]:
+    return np.ascontiguousarray(values, dtype=np.float64 if values.dtype.kind == "O" else None)
+
+
+def _library(data: object) -> str:
+    """The package that defines its class, or one that this is derived from. Asking imports none."""
+    packages = (kind.__module__.partition(".")[0] for kind in type(data).__mro__)
+    return next((name for name in packages if name in ("pandas", "polars", "pyarrow", "scipy")), "")
+
+
+def arrow(frame: Frame) -> Frame:
+    """pandas would make a column of a shuffled index, so that is dropped unless it holds times."""
+    if _library(frame) != "pandas":
+        return frame
+    import pandas as pd
+    import pyarrow as pa
+
+    table = cast(pd.DataFrame, frame)
+    keeps_index = isinstance(table.index, pd.DatetimeIndex) and table.index.name not in table.columns
+    if keeps_index and table.index.name is None:
+        table = table.rename_axis("index")
+    return cast(Frame, pa.Table.from_pandas(table.rename(columns=str), preserve_index=keeps_index))
+
+
+def with_cells(frame: AnyFrame, holes: list[tuple[int, list[int], list[Any]]]) -> AnyFrame:
+    """A copy of `frame` with new values in some rows of some columns. The columns keep their types."""
+    kinds = {"pandas": _pandas_with_cells, "polars": _polars_with_cells, "pyarrow": _arrow_with_cells}
+    if _library(frame) not in kinds:
+        raise TypeError("`fill` takes a table of pandas, Polars or PyArrow")
+    result: Any = frame.copy() if _library(frame) == "pandas" else frame  # type: ignore[attr-defined]
+    for place, rows, values in holes:
+        result = kinds[_library(frame)](result, place, rows, values)
+    return cast(AnyFrame, result)
+
+
+def _patched(cells: list[Any], rows: list[int], values: list[Any]) -> list[Any]:
+    for row, value in zip(rows, values, strict=True):
+        cells[row] = value
+    return cells
+
+
+def _pandas_with_cells(frame: Any, place: int, rows: list[int], values: list[Any]) -> Any:
+    import pandas as pd
+
+    column = frame.iloc[:, place]
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        column = column.cat.add_categories(sorted(set(values) - set(column.cat.categories)))
+    frame.isetitem(place, pd.Series(_patched(column.tolist(), rows, values), index=frame.index, dtype=column.dtype))
+    return frame
+
+
+def _polars_with_cells(frame: Any, place: int, rows: list[int], values: list[Any]) -> Any:
+    import polars as pl
+
+    column = frame.to_series(place)
+    kind = None if column.dtype == pl.Null else column.dtype
+    return frame.with_columns(pl.Series(column.name, _patched(column.to_list(), rows, values), dtype=kind))
+
+
+def _arrow_with_cells(table: Any, place: int, rows: list[int], values: list[Any]) -> Any:
+    import pyarrow as pa
+
+    column = table.column(place)
+    kind = None if pa.types.is_null(column.type) else column.type
+    return table.set_column(place, table.column_names[place], pa.array(_patched(column.to_pylist(), rows, values), kind))
