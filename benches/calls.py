@@ -3,8 +3,9 @@
     pip install . pandas
     python benches/calls.py
 
-The three take turns, so each row's ratios come from the same minutes. The library gets its data already prepared. Python
-gets an array, a DataFrame or a list of strings. The command starts a process, opens the device, and reads and writes files.
+The three take turns, so each row's ratios come from the same minutes. The library gets its data already prepared.
+Python gets an array, a DataFrame or a list of strings. The command starts a process, opens the device, and reads and
+writes files.
 """
 
 import argparse
@@ -109,10 +110,11 @@ def rows_of(name: str, calls: list[str], folder: Path, library: "subprocess.Pope
                 data, codes = model.encode(data), folder / "codes.npy"
                 np.save(codes, data)
             out = ["--force", "--out", folder / {"fill": "out.csv", "fit": "out.safetensors"}.get(call, "out.npy")]
+            python: Callable[[], object]
             command: list[object]
             match call:
                 case "load":
-                    python, command = partial[object](autoenc.load, path), ["inspect", path]
+                    python, command = partial(autoenc.load, path), ["inspect", path]
                 case "fit":
                     python = partial(autoenc.Autoencoder(recipe, verbose=False).fit, data)
                     command = ["train", recipe, "--data", file, "--no-reports", *out]

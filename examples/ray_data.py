@@ -4,7 +4,8 @@
     python examples/ray_data.py MODEL TABLE.parquet OUT --workers 2
 
 OUT becomes a folder of Parquet files: the table's columns, and for each row its `code` and its `score`. Ray starts a
-local cluster, unless RAY_ADDRESS names one. With --compare, one process then does the same work, and the results must agree.
+local cluster, unless RAY_ADDRESS names one. With --compare, one process then does the same work, and the results must
+agree.
 """
 
 import argparse

@@ -7,6 +7,8 @@ from typing import Any, Protocol, TypeAlias, TypeVar, cast
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ._errors import DataError
+
 
 class Frame(Protocol):
     """A table of pandas, Polars or PyArrow."""
@@ -35,7 +37,7 @@ def source(data: Data) -> Source:
     if _library(data) == "scipy":
         raise TypeError("sparse data is not taken; give `data.toarray()`, or for text the documents themselves")
     if isinstance(data, np.ma.MaskedArray):
-        data = data.astype(np.float64).filled(np.nan) if np.ma.is_masked(data) else np.asarray(data)
+        data = np.ma.filled(data.astype(np.float64), np.nan) if np.ma.is_masked(data) else np.asarray(data)
     return documents(data) or _numbers(np.asarray(data))
 
 
@@ -56,6 +58,8 @@ def documents(data: Any) -> list[str] | None:
 
 
 def _numbers(values: NDArray[Any]) -> NDArray[Any]:
+    if values.dtype.kind not in _NUMBERS + "O":
+        raise DataError(f"the array holds {values.dtype}, which is no real number")
     return np.ascontiguousarray(values, dtype=np.float64 if values.dtype.kind == "O" else None)
 
 
@@ -96,13 +100,19 @@ def _patched(cells: list[Any], rows: list[int], values: list[Any]) -> list[Any]:
     return cells
 
 
+def _is_untyped(is_float: bool, values: list[Any]) -> bool:
+    """A column of nothing but NaN passes for floats, though it stands for categories."""
+    return is_float and any(isinstance(value, str) for value in values)
+
+
 def _pandas_with_cells(frame: Any, place: int, rows: list[int], values: list[Any]) -> Any:
     import pandas as pd
 
     column = frame.iloc[:, place]
     if isinstance(column.dtype, pd.CategoricalDtype):
         column = column.cat.add_categories(sorted(set(values) - set(column.cat.categories)))
-    frame.isetitem(place, pd.Series(_patched(column.tolist(), rows, values), index=frame.index, dtype=column.dtype))
+    kind = None if _is_untyped(column.dtype.kind == "f", values) else column.dtype
+    frame.isetitem(place, pd.Series(_patched(column.tolist(), rows, values), index=frame.index, dtype=kind))
     return frame
 
 
@@ -110,7 +120,7 @@ def _polars_with_cells(frame: Any, place: int, rows: list[int], values: list[Any
     import polars as pl
 
     column = frame.to_series(place)
-    kind = None if column.dtype == pl.Null else column.dtype
+    kind = None if column.dtype == pl.Null or _is_untyped(column.dtype.is_float(), values) else column.dtype
     return frame.with_columns(pl.Series(column.name, _patched(column.to_list(), rows, values), dtype=kind))
 
 
@@ -118,5 +128,9 @@ def _arrow_with_cells(table: Any, place: int, rows: list[int], values: list[Any]
     import pyarrow as pa
 
     column = table.column(place)
-    kind = None if pa.types.is_null(column.type) else column.type
-    return table.set_column(place, table.column_names[place], pa.array(_patched(column.to_pylist(), rows, values), kind))
+    kind = (
+        None if pa.types.is_null(column.type) or _is_untyped(pa.types.is_floating(column.type), values) else column.type
+    )
+    return table.set_column(
+        place, table.column_names[place], pa.array(_patched(column.to_pylist(), rows, values), kind)
+    )

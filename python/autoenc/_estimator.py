@@ -163,7 +163,9 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         }
         overrides = assignments(self.settings) + assignments({key: it for key, it in keys.items() if it is not None})
         init = self.init._inner if isinstance(self.init, Model) else self.init
-        return _native.Training(self.recipe, overrides, init, source(inputs), None if targets is None else source(targets))
+        return _native.Training(
+            self.recipe, overrides, init, source(inputs), None if targets is None else source(targets)
+        )
 
     def _checked(self, X: Data) -> Data:
         """An array goes through scikit-learn's checks. The engine checks the values, and all other kinds of data."""
@@ -182,7 +184,7 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
     def _adopt(self, inner: _native.Model, inputs: Data) -> Self:
         self.model_ = Model(inner, self.adapter, self.verbose)
         for stale in ("n_features_in_", "feature_names_in_"):
-            vars(self).pop(stale, None)
+            self.__dict__.pop(stale, None)
         if is_frame(inputs) or (isinstance(inputs, np.ndarray) and inputs.ndim == 2):
             validate_data(self, inputs, reset=True, skip_check_array=True)
         return self

@@ -27,7 +27,9 @@ def test_scikit_learns_check_passes(estimator: Autoencoder, check: Callable[[Aut
 
 def test_codes_in_a_pipeline_tell_digits_apart() -> None:
     train, test, known, wanted = train_test_split(*load_digits(return_X_y=True), random_state=0)
-    pipeline = make_pipeline(Autoencoder(n_components=12, epochs=30), StandardScaler(), LogisticRegression(max_iter=500))
+    pipeline = make_pipeline(
+        Autoencoder(n_components=12, epochs=30), StandardScaler(), LogisticRegression(max_iter=500)
+    )
     assert clone(pipeline).fit(train, known).score(test, wanted) > 0.85
 
 

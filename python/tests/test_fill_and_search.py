@@ -2,6 +2,7 @@
 
 import pickle
 from collections.abc import Callable
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -42,9 +43,11 @@ def test_fill_predicts_the_holes_and_keeps_all_else(
 
 
 def test_fill_takes_a_column_that_is_all_holes(of_frame: autoenc.Model, frame: pd.DataFrame) -> None:
-    for missing in (None, np.nan):
-        filled = of_frame.fill(frame.nlargest(1, "length").assign(size=missing, weight=missing))
-        assert (filled["size"].item(), filled["weight"].item()) == ("large", pytest.approx(90, abs=9))
+    for missing, form in product((None, np.nan), (pd.DataFrame, pl.from_pandas, pa.table)):
+        filled = of_frame.fill(form(frame.nlargest(1, "length").assign(size=missing, weight=missing)))
+        (row,) = pa.table(filled).to_pylist()
+        # Polars makes a column of text of `None`, and it stays one.
+        assert (row["size"], float(row["weight"])) == ("large", pytest.approx(90, abs=9))
 
 
 def test_fill_needs_a_table_and_a_model_of_one(of_rows: autoenc.Model, rows: Any) -> None:

@@ -50,7 +50,11 @@ def test_each_call_gives_the_commands_result(command: Command, of_frame: autoenc
         assert_array_equal(model.score(data), np.float32(scored["scores"]))
     assert_array_equal(model.decode(np.load("codes.npy")), np.load("decoded.npy"))
     found = model.anomalies(frame)
-    assert (found.threshold, found.worst, found.flagged.sum()) == (scored["threshold"], scored["worst"], scored["anomalies"])
+    assert (found.threshold, found.worst, found.flagged.sum()) == (
+        scored["threshold"],
+        scored["worst"],
+        scored["anomalies"],
+    )
     assert model.evaluate(frame)["mse"] == command("evaluate model.safetensors parts.csv")["mse"]
 
 

@@ -111,6 +111,9 @@ def test_two_ray_workers_agree_with_one_process(of_frame: autoenc.Model, frame: 
     of_frame.save(tmp_path / "model")
     frame.to_parquet(tmp_path / "parts.parquet")
     line = [sys.executable, Path(__file__).parents[2] / "examples/ray_data.py", "model", "parts.parquet", "out"]
-    local = os.environ | {"RAY_ADDRESS": "local", "RAY_USAGE_STATS_ENABLED": "0"}
+    # Ray stays on the loopback address. Without this file it would ask the clouds' metadata services where it runs.
+    (tmp_path / "ray_bootstrap_config.yaml").write_text("provider: {type: local}")
+    off = dict.fromkeys(["RAY_USAGE_STATS_ENABLED", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"], "0")
+    local = os.environ | off | {"RAY_ADDRESS": "local", "HOME": str(tmp_path)}
     done = subprocess.run([*line, "--compare"], cwd=tmp_path, env=local, capture_output=True, text=True, timeout=600)
     assert "The codes and the scores agree." in done.stdout, done.stderr

@@ -10,7 +10,8 @@ pub fn fidelity(found: &Fidelity, which: &str) -> String {
     let mut rows = vec![line("this model", found.psnr, found.ssim)];
     rows.extend(found.doing_nothing.map(|it| line(it.baseline, it.psnr_of_baseline, it.ssim_of_baseline)));
     let lost = found.doing_nothing.and_then(|it| {
-        match (found.psnr <= it.psnr_of_baseline, found.ssim <= it.ssim_of_baseline) {
+        // A gain that the figures above do not show is rounding.
+        match (found.psnr < it.psnr_of_baseline + 0.005, found.ssim < it.ssim_of_baseline + 0.00005) {
             (true, true) => Some(""),
             (true, false) => Some(" in PSNR"),
             (false, true) => Some(" in SSIM"),

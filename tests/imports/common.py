@@ -72,7 +72,7 @@ def read_image(path: Path) -> Floats:
     """Channels first, from 0 to 1."""
     from PIL import Image
 
-    return np.asarray(Image.open(path).convert("RGB"), dtype=np.float32).transpose(2, 0, 1) / 255
+    return (np.asarray(Image.open(path).convert("RGB")).transpose(2, 0, 1) / 255).astype(np.float32)
 
 
 def argument_parser(description: str | None) -> argparse.ArgumentParser:

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 from common import Autoenc, Case, Failure, Floats, argument_parser, compare, read_image, run_cases
+from numpy.typing import ArrayLike
 from oidn_weights import random_tensors, write_tza
 
 TOLERANCE = 1e-3
@@ -48,15 +49,21 @@ def crop(render: Path, name: str, size: tuple[int, int]) -> Floats:
 
 def clean_colour(render: Path, size: tuple[int, int]) -> Floats:
     """Linear, and dim enough that noise is seldom clipped, which would darken an LDR image."""
-    return to_linear(crop(render, "converged", size)) / 4
+    return to_linear(crop(render, "converged", size)) / np.float32(4)
 
 
 def frame(render: Path, name: str, size: tuple[int, int]) -> Floats:
     """The channels that the weights of this name take."""
     noise = np.random.default_rng(0).exponential(size=(3, *size))
-    colour = clean_colour(render, size) * noise
+    colour = (clean_colour(render, size) * noise).astype(np.float32)
     albedo, normal = crop(render, "albedo", size), crop(render, "normal", size) * 2 - 1
-    parts = {"hdr": colour, "ldr": to_display(colour), "alb": albedo, "nrm": normal, "dir": normal}
+    parts: dict[str, ArrayLike] = {
+        "hdr": colour,
+        "ldr": to_display(colour),
+        "alb": albedo,
+        "nrm": normal,
+        "dir": normal,
+    }
     words = [word.removeprefix("c") for word in name.split("_")]
     return np.concatenate([parts[word] for word in words if word in parts], dtype=np.float32)
 

@@ -91,7 +91,7 @@ def weights_beside_it(autoenc: Autoenc) -> str:
 
 def single_slope(autoenc: Autoenc) -> str:
     nodes = [make_node("Unsqueeze", ["act.weight", "axes"], ["slope"]), make_node("PRelu", ["x", "slope"], ["y"])]
-    autoenc.import_model(write(autoenc, nodes, {"act.weight": np.float32([0.25]), "axes": [1, 2]}, [4, 4]))
+    autoenc.import_model(write(autoenc, nodes, {"act.weight": np.array([0.25], np.float32), "axes": [1, 2]}, [4, 4]))
     if json.loads(autoenc.run("inspect", MODEL, "--json"))["parameters"] != 1:
         raise Failure("the slope is not trained")
     return same_as_runtime(autoenc, 4)

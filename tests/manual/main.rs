@@ -62,6 +62,8 @@ fn run_page(page: &Path) {
                 bash.env("STACKS", format!(" {} ", stacks.join(" ")));
                 run(bash, folder.path(), &code);
             }
+            // `python/check` runs these with the package.
+            "python" if page.ends_with("python.md") || page.ends_with("README.md") => {}
             "python" => {
                 let mut python = Command::new("python3");
                 python.args(["-c", &code]);

@@ -38,17 +38,19 @@ fn a_ring_of_three_takes_the_memory_of_one_and_each_gets_its_own_result() {
 
 #[test]
 fn smaller_rectangles_and_training_use_the_first_bindings_scratch_within_their_budgets() {
+    // On a GPU, tiny frames split their products, and the partial sums outgrow the frame.
+    const SIZE: Pair = [320, 480];
     let gpu = host().with_memory_limit(u64::MAX);
-    let (network, [input, ..]) = (network(&gpu, SKIPPING, 3), inputs(&gpu));
+    let (network, input) = (network(&gpu, SKIPPING, 3), source(&gpu, Rgba32Float, SIZE, &uniform(4 * 320 * 480, 1)));
     let output = target(&gpu, Rgba32Float, SIZE, TextureUsages::STORAGE_BINDING);
     let bind = |size, memory_bytes| {
         let [from, to] = [&input, &output].map(|texture| Frame::texture(texture).rect([0, 0], size));
         network.bind_reconstruct(from, to, Budget { memory_bytes, ..Budget::default() }).unwrap()
     };
     let (full, before) = (bind(SIZE, u64::MAX), gpu.allocated_bytes());
-    let ladder = [[24, 36], [16, 24]].map(|size| bind(size, u64::MAX));
+    let ladder = [[240, 360], [160, 240]].map(|size| bind(size, u64::MAX));
     assert_eq!(gpu.allocated_bytes(), before);
-    assert!(bind([16, 24], full.memory_bytes() / 2).memory_bytes() <= full.memory_bytes() / 2);
+    assert!(bind([160, 240], full.memory_bytes() / 2).memory_bytes() <= full.memory_bytes() / 2);
 
     let alone = host().with_memory_limit(u64::MAX);
     let [(shared, losses), (own, expected)] =

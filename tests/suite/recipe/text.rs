@@ -139,6 +139,7 @@ fn any_key_can_be_overridden() {
         "encoder.0.kernel.1=7",
         "encoder.1.size=[3, 2]",
         "encoder.2={ type = \"dense\", units = 5 }",
+        "encoder.-1.units=6",
         "decoder=mirror",
         "scaling=none",
         "label=2024",
@@ -148,7 +149,7 @@ fn any_key_can_be_overridden() {
     }
     let conv = Layer::conv(8, [3, 7]).same().activation(Activation::Relu);
     let mut expected = sample();
-    expected.model.encoder = vec![conv, Layer::max_pool([3, 2]), Layer::dense(5)];
+    expected.model.encoder = vec![conv, Layer::max_pool([3, 2]), Layer::dense(6)];
     expected.model.decoder = Decoder::Mirror;
     (expected.train.epochs, expected.train.loss, expected.train.clip_norm) = (3, Loss::Mse, Some(2.0));
     (expected.data.scaling, expected.data.label, expected.data.fit) = (Some(Scaling::None), Some("2024".into()), None);

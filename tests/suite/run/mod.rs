@@ -3,6 +3,7 @@
 mod defaults;
 mod defects;
 pub mod folder;
+mod in_memory;
 mod methods;
 mod own_size;
 mod photographs;
