@@ -29,7 +29,7 @@ impl Arithmetic {
 }
 
 #[derive(Args)]
-pub struct Apply {
+struct Apply {
     /// A model file
     model: PathBuf,
     /// An array, a table, a corpus, an image, or a folder of images or documents
@@ -42,11 +42,28 @@ pub struct Apply {
     arithmetic: Arithmetic,
 }
 
-impl Apply {
-    pub fn reconstruct(self, globals: &Globals, console: &Console) -> Result<()> {
-        let model = SavedModel::load(self.model, console)?.with_overrides(&self.overrides.assignments())?;
-        let gpu = self.arithmetic.gpu(globals, console)?;
-        tell(&model.reconstruct(&gpu, &self.data, &self.out.into())?, "reconstruction", console)
+#[derive(Args)]
+pub struct Reconstruct {
+    #[command(flatten)]
+    apply: Apply,
+    /// For a denoiser of renders, the albedo of each frame in DATA: an image, or a folder of them
+    #[arg(long, value_name = "IMAGES")]
+    albedo: Option<PathBuf>,
+    /// Likewise the normals. In a PNG file, black is -1 and white is 1
+    #[arg(long, value_name = "IMAGES", requires = "albedo")]
+    normal: Option<PathBuf>,
+}
+
+impl Reconstruct {
+    pub fn run(self, globals: &Globals, console: &Console) -> Result<()> {
+        let Apply { model, data, out, overrides, arithmetic } = self.apply;
+        let model = SavedModel::load(model, console)?.with_overrides(&overrides.assignments())?;
+        let (gpu, out) = (arithmetic.gpu(globals, console)?, out.into());
+        let written = match self.albedo {
+            Some(albedo) => model.reconstruct_guided(&gpu, &data, &albedo, self.normal.as_deref(), &out)?,
+            None => model.reconstruct(&gpu, &data, &out)?,
+        };
+        tell(&written, "reconstruction", console)
     }
 }
 

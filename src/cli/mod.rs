@@ -61,7 +61,7 @@ enum Command {
     /// Write the output for each code
     Decode(apply::Decode),
     /// Write the output for each example
-    Reconstruct(apply::Apply),
+    Reconstruct(apply::Reconstruct),
     /// Draw new examples from a generative model
     Sample(apply::Sample),
     /// Turn a model's encoder into a classifier
@@ -151,7 +151,7 @@ fn run(command: Command, globals: &Globals, console: &Console) -> Result<()> {
         Command::Plot(plot) => plot.run(console),
         Command::Encode(encode) => encode.run(globals, console),
         Command::Decode(decode) => decode.run(globals, console),
-        Command::Reconstruct(apply) => apply.reconstruct(globals, console),
+        Command::Reconstruct(reconstruct) => reconstruct.run(globals, console),
         Command::Sample(sample) => sample.run(globals, console),
         Command::Finetune(finetune) => finetune.run(globals, console),
         Command::Multitask(multitask) => multitask.run(globals, console),

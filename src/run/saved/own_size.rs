@@ -1,8 +1,10 @@
 //! Reconstructing image files at their own sizes.
 
+use std::path::Path;
+
 use super::{Output, SavedModel, Written};
-use crate::data::{Destination, Examples, ImageFiles, ImageFormat, ImageWriter, RowWriter, Transform};
-use crate::gpu::block_on;
+use crate::data::{DataSource, Destination, Examples, ImageFiles, ImageFormat, ImageWriter, RowWriter, Transform};
+use crate::gpu::{Gpu, block_on};
 use crate::network::{Autoencoder, TiledInference};
 use crate::run::Event;
 use crate::{Error, Pair, Result, Shape};
@@ -18,6 +20,38 @@ enum Sink<'a> {
 }
 
 impl SavedModel<'_> {
+    /// Writes a denoiser's output for rendered frames, whose albedo and any normals are in image files of their own.
+    ///
+    /// Each is one image, or a folder with one for each frame. Normals that are stored as levels run from -1 to 1.
+    pub fn reconstruct_guided(
+        &self,
+        gpu: &Gpu,
+        colour: &Path,
+        albedo: &Path,
+        normals: Option<&Path>,
+        out: &Output,
+    ) -> Result<Written> {
+        let (layers, preprocessing) = (self.model.architecture(), self.model.preprocessing());
+        layers.require_decoder()?;
+        let (taken, given) = (layers.input.channels(), if normals.is_some() { 9 } else { 6 });
+        if !layers.takes_any_size() || !preprocessing.input.scales.is_empty() {
+            return Err(Error::Model(
+                "albedo and normals are for a denoiser that takes unscaled images of any size".into(),
+            ));
+        } else if taken != given {
+            let parts = "3 each for the colour, the albedo and the normals";
+            return Err(Error::Data(format!(
+                "the model takes {taken} channels, and these images give {given}: {parts}"
+            )));
+        }
+        let destination = self.destination(out, [colour, albedo].into_iter().chain(normals))?;
+        let images =
+            DataSource::new(colour).settings(&self.settings).images(preprocessing, 3)?.with_guide(albedo, false)?;
+        let images = normals.into_iter().try_fold(images, |images, path| images.with_guide(path, true))?;
+        self.note(&images.notes());
+        self.reconstruct_images(&self.network(gpu)?.in_model_units(), &images, &destination, out)
+    }
+
     pub(super) fn reconstruct_images(
         &self,
         network: &Autoencoder,

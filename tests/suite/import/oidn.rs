@@ -1,6 +1,7 @@
 //! `.tza` files, with small networks of the published layout.
 
 use autoenc::{Array, Autoencoder, Examples, Model, Random, Shape, Weights};
+use image::{Rgb, Rgb32FImage, RgbImage};
 
 use super::check_damage;
 use crate::data::files::all_values;
@@ -116,6 +117,34 @@ fn guides_are_clamped_and_nan_counts_as_zero() {
         &[0.0, 0.25, 1.0, 0.625, 1.0, 0.0, 0.25, 1.0, 0.5, 0.0],
         1e-5,
     );
+}
+
+#[test]
+fn albedo_and_normals_come_from_files_of_their_own() {
+    let folder = Folder::new();
+    let image =
+        |width, seed: u32| RgbImage::from_fn(width, 7, |x, y| Rgb([x * seed, y * 9 + seed, 200].map(|it| it as u8)));
+    for (name, width, seed) in
+        [("colour.png", 19, 1), ("albedo.png", 19, 5), ("normal.png", 19, 11), ("small.png", 9, 1)]
+    {
+        image(width, seed).save(folder.path(name)).unwrap();
+    }
+    let signed = image(19, 11).into_raw().into_iter().map(|level| f32::from(level) / 127.5 - 1.0);
+    Rgb32FImage::from_vec(19, 7, signed.collect()).unwrap().save(folder.path("normal.tif")).unwrap();
+
+    // The network sees normals from 0 to 1, as a PNG file has them.
+    let line = "reconstruct m.safetensors colour.png --force --out out.png --albedo";
+    for (first, normal, seed) in
+        [(0, "normal.png", 1), (3, "normal.png", 5), (6, "normal.png", 11), (6, "normal.tif", 11)]
+    {
+        import("rt_ldr_alb_nrm.tza", &passing(9, first, 0.0)).save(folder.path("m.safetensors")).unwrap();
+        folder.succeeds(&format!("{line} albedo.png --normal {normal}"));
+        assert_eq!(image::open(folder.path("out.png")).unwrap().into_rgb8(), image(19, seed), "{first} {normal}");
+    }
+    folder.fails(&format!("{line} albedo.png"), 1, &["takes 9 channels", "give 6"]);
+    folder.fails(&format!("{line} albedo.png --normal small.png"), 1, &["small.png differs in size"]);
+    folder.fails(&format!("{line} out.png --normal normal.png"), 1, &["out.png"]);
+    folder.fails("reconstruct m.safetensors colour.png --out other.png", 1, &["also needs the albedo"]);
 }
 
 #[test]

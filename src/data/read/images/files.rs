@@ -5,7 +5,7 @@ use std::path::Path;
 use image::DynamicImage;
 
 use super::set::ImageSet;
-use super::style::Style;
+use super::style::{Planes, Style};
 use crate::data::read::listing::Listing;
 use crate::data::{DataSettings, Transform};
 use crate::{Array, Error, Result, Shape};
@@ -18,6 +18,10 @@ pub struct ImageFiles {
     /// The model's transform, and the same from pixels.
     stored: Transform,
     transform: Transform,
+    /// Other images of the same frames, whose channels follow.
+    guides: Vec<Self>,
+    /// Whether levels stand for -1 to 1, as a normal map's do.
+    is_signed: bool,
 }
 
 impl ImageFiles {
@@ -47,12 +51,30 @@ impl ImageFiles {
             return Err(Error::Data("the model's scaling is for images of one size".into()));
         }
         let style = Style::new(transform, channels)?;
-        Ok(Self { set, style, stored: transform.clone(), transform: transform.for_pixels() })
+        let (stored, transform) = (transform.clone(), transform.for_pixels());
+        Ok(Self { set, style, stored, transform, guides: Vec::new(), is_signed: false })
+    }
+
+    /// Gives each image three more channels, from the one in its place at `path`. They are not scaled.
+    #[cfg(feature = "report")]
+    pub(crate) fn with_guide(mut self, path: &Path, is_signed: bool) -> Result<Self> {
+        let on_black = Transform { background: Some([0; 3]), ..Transform::default() };
+        let guide = Self { is_signed, ..Self::new(path, &DataSettings::default(), &on_black, 3)? };
+        let refused = |cause: String| Err(Error::Data(format!("{}: {cause}", path.display())));
+        let (own, theirs) = (&self.set.probes, &guide.set.probes);
+        if own.len() != theirs.len() {
+            return refused(format!("it has {} images for {} frames", theirs.len(), own.len()));
+        }
+        if let Some(at) = (0..own.len()).find(|&at| own[at].size != theirs[at].size) {
+            return refused(format!("{} differs in size from {}", guide.set.names[at], self.set.names[at]));
+        }
+        self.guides.push(guide);
+        Ok(self)
     }
 
     pub(super) fn shape(&self, index: usize) -> Shape {
         let [height, width] = self.set.probes[index].size;
-        Shape::image(self.style.channels, height, width)
+        Shape::image(self.style.channels + 3 * self.guides.len(), height, width)
     }
 
     /// Each image's path below the folder, in sorted order. A file's pages end in `#` and their numbers.
@@ -62,7 +84,7 @@ impl ImageFiles {
 
     /// Sentences for a summary.
     pub fn notes(&self) -> Vec<String> {
-        self.set.notes()
+        self.layers().flat_map(|it| it.set.notes()).collect()
     }
 
     /// Image `index` in the data's own units, shaped `[channels, height, width]`.
@@ -74,7 +96,7 @@ impl ImageFiles {
 
     /// The same values as the model sees them.
     pub(crate) fn in_model_units(&self, index: usize) -> Result<Vec<f32>> {
-        Ok(self.numbers(index, self.decode(index)?))
+        Ok(concatenated(self.layers().map(|it| Ok(it.numbers(index, it.decode(index)?))).collect::<Result<_>>()?))
     }
 
     /// Images of one size, at least one, as examples in the model's units.
@@ -96,11 +118,17 @@ impl ImageFiles {
     /// Those of the whole image would take up to four times the memory of its pixels.
     #[cfg(feature = "report")]
     pub(crate) fn windows(&self, index: usize) -> Result<impl Fn([usize; 2], [usize; 2]) -> Vec<f32> + Sync> {
-        let pixels = self.decode(index)?;
+        let layers = self.layers().map(|it| Ok((it, it.decode(index)?))).collect::<Result<Vec<_>>>()?;
         Ok(move |corner: [usize; 2], size: [usize; 2]| {
             let [[top, left], [height, width]] = [corner, size].map(|pair| pair.map(|side| side as u32));
-            self.numbers(index, pixels.crop_imm(left, top, width, height))
+            let part =
+                |(it, pixels): &(&Self, DynamicImage)| it.numbers(index, pixels.crop_imm(left, top, width, height));
+            concatenated(layers.iter().map(part).collect())
         })
+    }
+
+    fn layers(&self) -> impl Iterator<Item = &Self> {
+        [self].into_iter().chain(&self.guides)
     }
 
     /// If image `index` is unreadable, the error names every file that is.
@@ -116,8 +144,22 @@ impl ImageFiles {
 
     fn numbers(&self, index: usize, pixels: DynamicImage) -> Vec<f32> {
         let [height, width] = [pixels.height() as usize, pixels.width() as usize];
-        let mut values = self.style.planes(pixels, self.set.probes[index].premultiplied, [height, width]).into_floats();
+        let planes = self.style.planes(pixels, self.set.probes[index].premultiplied, [height, width]);
+        let is_shifted = self.is_signed && matches!(planes, Planes::Levels(_));
+        let mut values = planes.into_floats();
+        if is_shifted {
+            values.iter_mut().for_each(|value| *value = 2.0 * *value - 1.0);
+        }
         self.transform.apply(Shape::image(self.style.channels, height, width), &mut values);
         values
     }
+}
+
+/// The first part is not copied.
+fn concatenated(parts: Vec<Vec<f32>>) -> Vec<f32> {
+    let joined = parts.into_iter().reduce(|mut all, part| {
+        all.extend(part);
+        all
+    });
+    joined.unwrap_or_default()
 }

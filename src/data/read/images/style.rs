@@ -39,7 +39,14 @@ pub fn to_byte(level: u16) -> u8 {
 impl Style {
     pub fn new(transform: &Transform, channels: usize) -> Result<Self> {
         if !matches!(channels, 1 | 3 | 4) {
-            return Err(Error::Data(format!("image files give 1, 3 or 4 channels, but the model takes {channels}")));
+            let guides = if matches!(channels, 6 | 9) {
+                "; a denoiser of renders also needs the albedo, and with 9 the normals"
+            } else {
+                ""
+            };
+            return Err(Error::Data(format!(
+                "image files give 1, 3 or 4 channels, but the model takes {channels}{guides}"
+            )));
         }
         Ok(Self { channels, fit: transform.fit, background: transform.background.unwrap_or([255; 3]) })
     }
