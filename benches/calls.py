@@ -10,6 +10,7 @@ writes files.
 
 import argparse
 import json
+import re
 import statistics
 import subprocess
 import sys
@@ -27,6 +28,7 @@ import pandas as pd
 import autoenc
 
 CALLS = ("load", "fit", "encode", "decode", "reconstruct", "evaluate", "score", "fill", "index", "search")
+SMALL_FIT = 1000
 MOST_QUERIES = 1000
 
 
@@ -91,17 +93,18 @@ def command_seconds(*arguments: object) -> float:
     return time.perf_counter() - start
 
 
-def rows_of(name: str, calls: list[str], folder: Path, library: "subprocess.Popen[str]", rounds: int) -> Iterator[str]:
+def rows_of(name: str, asked: argparse.Namespace, folder: Path, library: "subprocess.Popen[str]") -> Iterator[str]:
     kind, path, recipe = KINDS[name], folder / f"{name}.safetensors", folder / f"{name}.toml"
-    whole = kind.make(np.random.default_rng(0), kind.large)
+    whole = kind.make(np.random.default_rng(0), max(round(asked.scale * kind.large), 2 * SMALL_FIT))
     autoenc.Autoencoder(epochs=2, validation_split=0, verbose=False).fit(whole).save(path)
     model = autoenc.load(path, verbose=False)
-    recipe.write_text(model.recipe)
+    # Fewer documents have fewer words.
+    recipe.write_text(re.sub(r"(?m)^input = .*\n", "", model.recipe))
     index, stored = model.index(whole), f"{path}.index"
     index.save(stored)
 
-    for call in (call for call in calls if call != "fill" or name == "table"):
-        small, large = 1000 if call == "fit" else 1, MOST_QUERIES if call == "search" else kind.large
+    for call in (call for call in asked.calls if call != "fill" or name == "table"):
+        small, large = SMALL_FIT if call == "fit" else 1, MOST_QUERIES if call == "search" else len(whole)
         for rows in [small] if call == "load" else [small, large]:
             data, file = whole[:rows], folder / f"{name}-{rows}.{kind.suffix}"
             if not file.exists():
@@ -124,8 +127,8 @@ def rows_of(name: str, calls: list[str], folder: Path, library: "subprocess.Pope
                     python = partial(getattr(model, call), data)
                     command = [call, path, codes if call == "decode" else file, *([] if call == "evaluate" else out)]
             # The first round compiles the kernels.
-            turns = [(library_seconds(library, call, path, file), seconds(python)) for _ in range(rounds + 1)][1:]
-            rust, own = (statistics.median(times) for times in zip(*turns, strict=True))
+            turns = [(library_seconds(library, call, path, file), seconds(python)) for _ in range(asked.rounds + 1)]
+            rust, own = (statistics.median(times) for times in zip(*turns[1:], strict=True))
             times = " | ".join(f"{1000 * it:.4g}" for it in (rust, own, command_seconds(*command)))
             yield f"| {name} | {call} | {rows:,} | {times} | {own / rust:.2f} |"
 
@@ -135,6 +138,7 @@ def main() -> None:
     parser.add_argument("--kinds", nargs="+", choices=KINDS, default=list(KINDS))
     parser.add_argument("--calls", nargs="+", choices=CALLS, default=list(CALLS))
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--scale", type=float, default=1, help="of the large data; 0.1 suits a software driver")
     parser.add_argument("--library", help="the built calls.rs; by default Cargo builds it")
     asked = parser.parse_args()
     program = [asked.library or library_program()]
@@ -145,7 +149,7 @@ def main() -> None:
         subprocess.Popen(program, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as library,
     ):
         for name in asked.kinds:
-            for row in rows_of(name, asked.calls, Path(folder), library, asked.rounds):
+            for row in rows_of(name, asked, Path(folder), library):
                 print(row, flush=True)
 
 

@@ -76,11 +76,24 @@ def arrow(frame: Frame) -> Frame:
     import pandas as pd
     import pyarrow as pa
 
+    # `Table.from_pandas` takes several times as long as the model does on one row.
     table = cast(pd.DataFrame, frame)
-    keeps_index = isinstance(table.index, pd.DatetimeIndex) and table.index.name not in table.columns
-    if keeps_index and table.index.name is None:
-        table = table.rename_axis("index")
-    return cast(Frame, pa.Table.from_pandas(table.rename(columns=str), preserve_index=keeps_index))
+    columns = list(table.items())
+    if isinstance(table.index, pd.DatetimeIndex):
+        name = "index" if table.index.name is None else table.index.name
+        if name not in table.columns:
+            columns.append((name, table.index.to_series()))
+    return cast(Frame, pa.table([_column(cells) for _, cells in columns], [str(name) for name, _ in columns]))
+
+
+def _column(cells: Any) -> Any:
+    """A column of mixed types becomes text, as it would in a file."""
+    import pyarrow as pa
+
+    try:
+        return pa.array(cells.values if isinstance(cells.dtype, np.dtype) else cells, from_pandas=True)
+    except (pa.ArrowInvalid, pa.ArrowTypeError):
+        return pa.array(cells.astype("string"))
 
 
 def with_cells(frame: AnyFrame, holes: list[tuple[int, list[int], list[Any]]]) -> AnyFrame:

@@ -32,6 +32,10 @@ FRAMES: dict[str, Callable[[pd.DataFrame], Any]] = {
     "arrow in chunks": lambda frame: pa.concat_tables(map(pa.table, (frame[:7], frame[7:]))),
     "nullable": pd.DataFrame.convert_dtypes,
     "categories": lambda frame: frame.astype({"size": "category", "heavy": "category"}),
+    "objects": lambda frame: frame.astype({"size": object, "length": object}),
+    "numbers among text": lambda frame: frame.assign(holes=[*frame["holes"][:9], *frame["holes"][9:].astype(str)]),
+    "times as the index": lambda frame: frame.set_index("made"),
+    "a time zone": lambda frame: frame.assign(made=frame["made"].dt.tz_localize("Etc/GMT-5")),
     "another index": lambda frame: frame.set_axis(frame.index[::-1] * 3),
 }
 
