@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import threading
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
@@ -25,6 +26,15 @@ def python(program: str, *arguments: object, **environment: str) -> subprocess.C
     return subprocess.run(line, capture_output=True, text=True, env=os.environ | environment, timeout=300)
 
 
+@pytest.fixture
+def ctrl_c() -> Iterator[None]:
+    """A background job starts with Ctrl-C ignored, and would pass that on to the processes that it starts."""
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, usual)
+
+
+@pytest.mark.usefixtures("ctrl_c")
 def test_ctrl_c_ends_training_and_the_device_still_works(of_rows: autoenc.Model, rows: np.ndarray) -> None:
     before = of_rows.encode(rows)
     # The timer's thread runs only if training has let go of the GIL.
@@ -99,6 +109,7 @@ def test_nothing_is_printed_unless_a_bar_is_asked_for() -> None:
     assert "train: 100%" in verbose.stderr and "loss" in verbose.stderr
 
 
+@pytest.mark.usefixtures("ctrl_c")
 def test_ctrl_c_leaves_the_command_a_checkpoint(tmp_path: Path) -> None:
     line = [Path(sys.executable).with_name("autoenc"), "train", "--set", "epochs=1000", "--out", tmp_path / "model"]
     with subprocess.Popen(line, stderr=subprocess.PIPE, text=True) as run:
