@@ -1,7 +1,8 @@
 """The kinds of data that calls take, brought to the four that the native module reads."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any, Protocol, TypeAlias, TypeVar, cast
 
 import numpy as np
@@ -34,10 +35,14 @@ def source(data: Data) -> Source:
         return data
     if is_frame(data):
         return arrow(cast(Frame, data))
-    if _library(data) == "scipy":
+    if library(data) == "scipy":
         raise TypeError("sparse data is not taken; give `data.toarray()`, or for text the documents themselves")
     if isinstance(data, np.ma.MaskedArray):
         data = np.ma.filled(data.astype(np.float64), np.nan) if np.ma.is_masked(data) else np.asarray(data)
+    if isinstance(data, Mapping) or type(data).__name__ == "LazyFrame":
+        raise TypeError(
+            f"a {type(data).__name__} is not taken; give an array, a DataFrame, a list of strings or a path"
+        )
     return documents(data) or _numbers(np.asarray(data))
 
 
@@ -63,7 +68,7 @@ def _numbers(values: NDArray[Any]) -> NDArray[Any]:
     return np.ascontiguousarray(values, dtype=np.float64 if values.dtype.kind == "O" else None)
 
 
-def _library(data: object) -> str:
+def library(data: object) -> str:
     """The package that defines its class, or one that this is derived from. Asking imports none."""
     packages = (kind.__module__.partition(".")[0] for kind in type(data).__mro__)
     return next((name for name in packages if name in ("pandas", "polars", "pyarrow", "scipy")), "")
@@ -71,7 +76,7 @@ def _library(data: object) -> str:
 
 def arrow(frame: Frame) -> Frame:
     """pandas would make a column of a shuffled index, so that is dropped unless it holds times."""
-    if _library(frame) != "pandas":
+    if library(frame) != "pandas":
         return frame
     import pandas as pd
     import pyarrow as pa
@@ -87,63 +92,12 @@ def arrow(frame: Frame) -> Frame:
 
 
 def _column(cells: Any) -> Any:
-    """A column of mixed types becomes text, as it would in a file."""
-    import pyarrow as pa
-
-    try:
-        return pa.array(cells.values if isinstance(cells.dtype, np.dtype) else cells, from_pandas=True)
-    except (pa.ArrowInvalid, pa.ArrowTypeError):
-        return pa.array(cells.astype("string"))
-
-
-def with_cells(frame: AnyFrame, holes: list[tuple[int, list[int], list[Any]]]) -> AnyFrame:
-    """A copy of `frame` with new values in some rows of some columns. The columns keep their types."""
-    kinds = {"pandas": _pandas_with_cells, "polars": _polars_with_cells, "pyarrow": _arrow_with_cells}
-    if _library(frame) not in kinds:
-        raise TypeError("`fill` takes a table of pandas, Polars or PyArrow")
-    result: Any = frame.copy() if _library(frame) == "pandas" else frame  # type: ignore[attr-defined]
-    for place, rows, values in holes:
-        result = kinds[_library(frame)](result, place, rows, values)
-    return cast(AnyFrame, result)
-
-
-def _patched(cells: list[Any], rows: list[int], values: list[Any]) -> list[Any]:
-    for row, value in zip(rows, values, strict=True):
-        cells[row] = value
-    return cells
-
-
-def _is_untyped(is_float: bool, values: list[Any]) -> bool:
-    """A column of nothing but NaN passes for floats, though it stands for categories."""
-    return is_float and any(isinstance(value, str) for value in values)
-
-
-def _pandas_with_cells(frame: Any, place: int, rows: list[int], values: list[Any]) -> Any:
+    """A column of mixed types, or of a type that the engine does not know, becomes text as it would in a file."""
     import pandas as pd
-
-    column = frame.iloc[:, place]
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        column = column.cat.add_categories(sorted(set(values) - set(column.cat.categories)))
-    kind = None if _is_untyped(column.dtype.kind == "f", values) else column.dtype
-    frame.isetitem(place, pd.Series(_patched(column.tolist(), rows, values), index=frame.index, dtype=kind))
-    return frame
-
-
-def _polars_with_cells(frame: Any, place: int, rows: list[int], values: list[Any]) -> Any:
-    import polars as pl
-
-    column = frame.to_series(place)
-    kind = None if column.dtype == pl.Null or _is_untyped(column.dtype.is_float(), values) else column.dtype
-    return frame.with_columns(pl.Series(column.name, _patched(column.to_list(), rows, values), dtype=kind))
-
-
-def _arrow_with_cells(table: Any, place: int, rows: list[int], values: list[Any]) -> Any:
     import pyarrow as pa
 
-    column = table.column(place)
-    kind = (
-        None if pa.types.is_null(column.type) or _is_untyped(pa.types.is_floating(column.type), values) else column.type
-    )
-    return table.set_column(
-        place, table.column_names[place], pa.array(_patched(column.to_pylist(), rows, values), kind)
-    )
+    kind = cells.dtype.categories.dtype if isinstance(cells.dtype, pd.CategoricalDtype) else cells.dtype
+    if not isinstance(kind, pd.IntervalDtype | pd.PeriodDtype):
+        with suppress(pa.ArrowException, OverflowError):
+            return pa.array(cells.values if isinstance(cells.dtype, np.dtype) else cells, from_pandas=True)
+    return pa.array(cells.astype(object).astype("string"))

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from . import _native
 from ._data import Data, FilePath, Floats, documents, is_frame, source
+from ._errors import DataError
 from ._model import Model
 from ._settings import assignments
 
@@ -49,7 +50,7 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
     history_ : list of dict
         The `training_loss` of each epoch or `partial_fit`, and after `fit` its `held_out_loss`.
     notes_ : list of str
-        What `fit` decided about the data, such as the columns that it left out.
+        What `fit` or the first `partial_fit` decided about the data, such as the columns that it left out.
     n_features_in_, feature_names_in_
         The columns of an array or a table, as in scikit-learn.
     """
@@ -89,7 +90,7 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
 
     def fit(self, X: Data, y: object = None, *, targets: Data | None = None) -> Self:
         """Trains a new model to give `X` back, or to give `targets` for it. `y` is ignored."""
-        inputs = self._checked(X)
+        inputs = self._first(X)
         inner, self.history_, self.notes_ = self._training(inputs, targets).fit(self)
         self._optimizer: object = None
         return self._adopt(inner, inputs)
@@ -100,12 +101,12 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         The first data settles the layers, the scales, the categories and the words. The model then holds no threshold.
         """
         if not hasattr(self, "model_"):
-            inputs = self._checked(X)
-            inner, self._optimizer, loss = self._training(inputs, targets).learn(self, None, None)
-            self.history_, self.notes_ = [{"training_loss": loss}], []
+            inputs = self._first(X)
+            inner, self._optimizer, loss, self.notes_ = self._training(inputs, targets).learn(self, None, None)
+            self.history_ = [{"training_loss": loss}]
             return self._adopt(inner, inputs)
         training = self._training(self._later(X), targets)
-        inner, self._optimizer, loss = training.learn(self, self.model_._inner, self._optimizer)
+        inner, self._optimizer, loss, _ = training.learn(self, self.model_._inner, self._optimizer)
         self.history_.append({"training_loss": loss})
         self.model_ = Model(inner, self.adapter, self.verbose)
         return self
@@ -172,6 +173,13 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         if isinstance(X, str | os.PathLike) or is_frame(X):
             return X
         return documents(X) or check_array(X, allow_nd=True, ensure_all_finite=False, estimator=self)
+
+    def _first(self, X: Data) -> Data:
+        """scikit-learn records the names of the columns after training, which is too late to refuse them."""
+        names = list(getattr(X, "column_names", getattr(X, "columns", ())))
+        if len(set(names)) < len(names) or len({isinstance(name, str) for name in names}) > 1:
+            raise DataError("the names of the columns must all differ, and either all or none must be strings")
+        return self._checked(X)
 
     def _later(self, X: Data) -> Data:
         """A table's columns are found by name. Other columns must be those of training."""

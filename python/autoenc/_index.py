@@ -1,10 +1,12 @@
 """Searching codes."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal, NamedTuple, TypeAlias
 
 from . import _native
 from ._data import Data, FilePath, source
+from ._errors import DataError
 
 Distance: TypeAlias = Literal["centred", "cosine", "euclidean", "hamming"]
 SearchBy: TypeAlias = Literal["both", "codes", "words"]
@@ -42,6 +44,8 @@ class Index:
 
     def search(self, queries: Data, *, top: int = 10, by: SearchBy = "both") -> list[list[Hit]]:
         """The `top` nearest rows for each of `queries`."""
+        if isinstance(queries, str) and not Path(queries).exists():
+            raise FileNotFoundError(f"there is no file named {queries!r}; for a typed query, call `search_text`")
         return [[Hit(*hit) for hit in hits] for hits in self._inner.search(self, source(queries), by, top)]
 
     def search_text(self, text: str, *, top: int = 10, by: SearchBy = "both") -> list[Hit]:
@@ -50,6 +54,8 @@ class Index:
 
     def search_like(self, row: int | str, *, top: int = 10, by: SearchBy = "both") -> list[Hit]:
         """The `top` nearest rows to the indexed row with this number or name, without that one."""
+        if isinstance(row, int) and row < 0:
+            raise DataError(f"the index has no row {row}")
         return [Hit(*hit) for hit in self._inner.search_like(self, row, by, top)[0]]
 
     def add(self, data: Data) -> None:

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
-from ._data import AnyFrame, Data, FilePath, Floats, arrow, is_frame, source, with_cells
+from ._data import AnyFrame, Data, FilePath, Floats, arrow, is_frame, source
+from ._fill import with_cells
 from ._index import Distance, Index
 from ._settings import assignments
 

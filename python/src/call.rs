@@ -129,6 +129,13 @@ pub fn is_interrupted() -> bool {
 /// Passes each event to the call of the thread that it comes from.
 pub struct Caller;
 
+impl Caller {
+    /// Those of this thread's call so far.
+    pub fn notes() -> Vec<String> {
+        with_call(|call| call.notes.clone()).unwrap_or_default()
+    }
+}
+
 impl Monitor for Caller {
     fn event(&self, event: Event) {
         with_call(|call| call.hear(event));

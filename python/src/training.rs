@@ -65,22 +65,23 @@ impl Training {
         Ok((Model::of(fitted.model), to_python(py, &fitted.epochs)?, fitted.notes))
     }
 
-    /// Takes an `earlier` model, or else a new one, once over the data. It gives the model, its state and the loss.
+    /// Takes an `earlier` model, or else a new one, once over the data. It gives the model, its state, the loss and
+    /// the notes.
     fn learn<'py>(
         &self,
         py: Python<'py>,
         options: Options,
         earlier: Option<Bound<'py, Model>>,
         state: Option<State<'py>>,
-    ) -> PyResult<(Model, Option<State<'py>>, f32)> {
+    ) -> PyResult<(Model, Option<State<'py>>, f32, Vec<String>)> {
         let state = state.map(State::into_rust).transpose()?;
         let earlier = earlier.map(|model| Learner { model: model.get().inner().clone(), state });
-        let (learner, loss) = options.run(py, |gpu| {
+        let (learner, loss, notes) = options.run(py, |gpu| {
             let mut learner = earlier.map_or_else(|| Learner::new(&self.job, gpu, self.init.as_ref(), &Caller), Ok)?;
             let loss = self.job.data.as_ref().map_or(Ok(0.0), |data| learner.learn(gpu, data, &Caller))?;
-            Ok((learner, loss))
+            Ok((learner, loss, Caller::notes()))
         })?;
-        Ok((Model::of(learner.model), learner.state.map(|state| State::of(py, state)).transpose()?, loss))
+        Ok((Model::of(learner.model), learner.state.map(|state| State::of(py, state)).transpose()?, loss, notes))
     }
 }
 

@@ -77,6 +77,18 @@ def test_notes_tell_what_was_left_out(frame: pd.DataFrame, caplog: pytest.LogCap
         trained = autoenc.Autoencoder(epochs=1, settings={"data.ignore": ["holes"]}).fit(frame)
     assert any("Left out" in note and "holes" in note for note in trained.notes_)
     assert caplog.messages == trained.notes_
+    in_parts = autoenc.Autoencoder(settings={"data.ignore": ["holes"]}).partial_fit(frame)
+    assert any("Left out" in note and "holes" in note for note in in_parts.notes_)
+
+
+@pytest.mark.parametrize("names", [["a", "a"], ["a", 1]])
+def test_unusable_column_names_are_refused_before_training(rows: np.ndarray, names: list[Any]) -> None:
+    with pytest.raises(autoenc.DataError, match="names of the columns"):
+        autoenc.Autoencoder(epochs=1_000_000).fit(pd.DataFrame(rows[:, :2], columns=names))
+
+
+def test_booleans_may_come_as_numbers_later(of_frame: autoenc.Model, frame: pd.DataFrame) -> None:
+    assert_array_equal(of_frame.encode(frame.astype({"heavy": int})), of_frame.encode(frame))
 
 
 @pytest.mark.parametrize(
@@ -90,6 +102,7 @@ def test_notes_tell_what_was_left_out(frame: pd.DataFrame, caplog: pytest.LogCap
         (np.zeros((3, 12), "M8[s]"), autoenc.DataError, "no real number"),
         (["some words"], autoenc.DataError, "not trained on text"),
         (pd.DataFrame({"a": []}), autoenc.DataError, "no rows"),
+        ({"a": [1]}, TypeError, "give an array"),
         ("nowhere.npy", FileNotFoundError, "nowhere.npy"),
     ],
 )

@@ -50,6 +50,29 @@ def test_fill_takes_a_column_that_is_all_holes(of_frame: autoenc.Model, frame: p
         assert (row["size"], float(row["weight"])) == ("large", pytest.approx(90, abs=9))
 
 
+def test_fill_gives_each_column_its_own_values_and_overwrites_no_text() -> None:
+    length = pd.Series(np.linspace(0, 3, 90))
+    part = (length // 1.01).astype(int)
+    whole = pd.DataFrame(
+        {
+            "length": length,
+            "band": pd.cut(length, 3),
+            "grade": part.map({0: 10, 1: 200, 2: 3000}).astype("category"),
+            "region": part.map({0: "NA", 1: "EU", 2: "APAC"}),
+            "width": (2 * length).astype(object),
+            "long": (length > 2).astype(object),
+        }
+    )
+    holed = whole.copy()
+    holed.loc[80, ["band", "grade", "region"]] = np.nan
+    holed.loc[81, "width"] = ""
+    model = autoenc.Autoencoder(epochs=60).fit(holed).model_
+    filled = model.fill(holed)
+    pd.testing.assert_frame_equal(filled.drop(columns="width"), whole.drop(columns="width"))
+    assert filled["width"][81] == pytest.approx(whole["width"][81], abs=0.6)
+    assert model.fill(whole[-1:].assign(long=None))["long"].tolist() == [True]
+
+
 def test_fill_needs_a_table_and_a_model_of_one(of_rows: autoenc.Model, rows: Any) -> None:
     with pytest.raises(TypeError, match="takes a table"):
         of_rows.fill(rows)
@@ -63,8 +86,11 @@ def test_an_index_finds_rows_that_were_added_later(of_rows: autoenc.Model, rows:
     assert len(index) == 400
     assert [hits[0].row for hits in index.search(rows[[4, 350]], top=2)] == [4, 350]
     assert index.search_like(350, top=1)[0].row == index.search(rows[[350]], top=2)[0][1].row
-    with pytest.raises(autoenc.DataError, match="no row 400"):
-        index.search_like(400)
+    for row in (400, -1):
+        with pytest.raises(autoenc.DataError, match=f"no row {row}"):
+            index.search_like(row)
+    with pytest.raises(FileNotFoundError, match="search_text"):
+        index.search("some words")
 
 
 def test_documents_are_found_by_typed_text_and_by_the_command(command: Callable[[str], Any], posts: list[str]) -> None:

@@ -118,6 +118,14 @@ fn spellings_of_a_word_are_one_category_and_short_codes_are_not() {
 }
 
 #[test]
+fn a_category_is_known_after_its_column_has_changed_type() {
+    let folder = Folder::new();
+    let training = open(folder.file("t.csv", "paid,rate\nTrue,0.1\nFalse,0.2\n"), "categorical = ['rate']");
+    let later = folder.file("later.csv", "paid,rate\n1,0.10000000149011612\n0.0,0.20000000298023224\n");
+    assert_eq!(all_values(&*open_later(later, &training).unwrap().examples), all_values(&*training.examples));
+}
+
+#[test]
 fn a_table_of_pixels_suits_a_model_trained_on_bytes() {
     let folder = Folder::new();
     let training = open(folder.file("a", idx(&[1, 1, 2], &[0, 9])), "");

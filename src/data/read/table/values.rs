@@ -34,15 +34,28 @@ pub fn numbers<'a>(request: Request, sheet: &'a Sheet, column: usize, decimal: c
 pub struct Categories<'a> {
     exact: HashMap<&'a str, usize>,
     alike: HashMap<String, usize>,
+    by_value: HashMap<String, usize>,
 }
 
 impl<'a> Categories<'a> {
     pub fn new(categories: &'a [String]) -> Self {
         let exact = categories.iter().map(String::as_str).zip(0..).collect();
-        Self { exact, alike: categories.iter().map(|category| plain(category)).zip(0..).collect() }
+        let keyed = |key: fn(&str) -> String| categories.iter().map(|category| key(category)).zip(0..).collect();
+        Self { exact, alike: keyed(plain), by_value: keyed(value) }
     }
 
     pub fn find(&self, cell: &str) -> Option<usize> {
-        self.exact.get(cell).or_else(|| self.alike.get(&plain(cell))).copied()
+        let alike = || self.alike.get(&plain(cell)).or_else(|| self.by_value.get(&value(cell)));
+        self.exact.get(cell).or_else(alike).copied()
+    }
+}
+
+/// What stays of a cell when its column changes type: from booleans to numbers, or between two widths of float.
+fn value(cell: &str) -> String {
+    let text = plain(cell);
+    match (text.parse::<bool>(), text.parse::<f64>()) {
+        (Ok(truth), _) => u8::from(truth).to_string(),
+        (_, Ok(number)) if number.fract() != 0.0 => (number as f32).to_string(),
+        _ => text,
     }
 }
