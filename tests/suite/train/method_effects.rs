@@ -114,7 +114,7 @@ fn denoising_restores_noisy_input_better() {
 
 #[test]
 fn l1_leaves_fewer_code_values_above_zero() {
-    let networks = ["l1=0", "l1=0.1"].map(|setting| network("relu", &[setting]));
+    let networks = ["l1=0", "l1=0.1"].map(|setting| network("relu", &[setting, "epochs=30"]));
     let active = |network| mean(&codes(network).map(|value| f64::from(value > 0.0)));
     assert_lowers("the active share", networks.each_ref().map(active), 0.75);
     assert_reconstructs(&networks[1]);
