@@ -27,7 +27,7 @@ def _patched(cells: list[Any], rows: list[int], values: list[Any]) -> list[Any]:
 
 def _is_untyped(is_float: bool, values: list[Any]) -> bool:
     """A column of nothing but NaN passes for floats, though it stands for categories."""
-    return is_float and any(isinstance(value, str | bool) for value in values)
+    return is_float and any(isinstance(value, str) for value in values)
 
 
 def _like(categories: list[Any], values: list[Any]) -> list[Any]:

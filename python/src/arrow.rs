@@ -72,8 +72,12 @@ impl Columns {
             DataType::Dictionary(_, values) => values,
             kind => kind,
         };
-        // The number is written with the column's decimal mark in training.
-        match (kind, text.replace(',', ".").parse::<f64>()) {
+        // The text is as in training: with that decimal mark, or a boolean where this column has 0 and 1.
+        let number = match text.to_lowercase().parse::<bool>() {
+            Ok(truth) if kind.is_numeric() => Ok(f64::from(truth)),
+            _ => text.replace(',', ".").parse::<f64>(),
+        };
+        match (kind, number) {
             (DataType::Boolean, _) => (text.eq_ignore_ascii_case("true") || text == "1").into_bound_py_any(py),
             (kind, Ok(number)) if kind.is_integer() => {
                 text.parse().unwrap_or(number.round() as i128).into_bound_py_any(py)

@@ -89,6 +89,8 @@ def test_unusable_column_names_are_refused_before_training(rows: np.ndarray, nam
 
 def test_booleans_may_come_as_numbers_later(of_frame: autoenc.Model, frame: pd.DataFrame) -> None:
     assert_array_equal(of_frame.encode(frame.astype({"heavy": int})), of_frame.encode(frame))
+    longest = frame.nlargest(2, "length").assign(heavy=pd.array([1, None], "Int64"))
+    assert of_frame.fill(longest)["heavy"].tolist() == [1, 1]
 
 
 @pytest.mark.parametrize(
