@@ -14,7 +14,7 @@ use crate::{Error, Result, Shape};
 /// Writes a model's outputs as image files. Dropped unfinished, it leaves nothing behind.
 pub struct ImageWriter {
     path: PathBuf,
-    transform: Transform,
+    transform: Box<Transform>,
     target: Target,
 }
 
@@ -25,12 +25,12 @@ enum Target {
 
 impl ImageWriter {
     pub(super) fn single(path: &Path, place: Place, transform: Transform) -> Self {
-        Self { path: path.into(), transform, target: Target::Single { image: None, place } }
+        Self { path: path.into(), transform: transform.into(), target: Target::Single { image: None, place } }
     }
 
     pub(super) fn folder(path: &Path, folder: NewFolder, transform: Transform) -> Self {
         let target = Target::Folder { folder: folder.into(), names: FileNames::default() };
-        Self { path: path.into(), transform, target }
+        Self { path: path.into(), transform: transform.into(), target }
     }
 
     /// Refuses now what [`write`](Self::write) would refuse of images with these names and formats, in this order.

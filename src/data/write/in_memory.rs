@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use crate::data::{Scale, Transform};
+use crate::data::Scale;
 use crate::{Array, Result, Shape, memory, threads};
 
 pub struct NewArray<'a> {
@@ -14,8 +14,8 @@ pub struct NewArray<'a> {
 }
 
 impl<'a> NewArray<'a> {
-    pub fn new(slot: &'a OnceLock<Array>, rows: usize, shape: Shape, transform: Transform) -> Result<Self> {
-        Ok(Self { slot, values: memory::zeroed_rows(rows, shape.values())?, shape, scales: transform.scales })
+    pub fn new(slot: &'a OnceLock<Array>, rows: usize, shape: Shape, scales: Vec<Scale>) -> Result<Self> {
+        Ok(Self { slot, values: memory::zeroed_rows(rows, shape.values())?, shape, scales })
     }
 
     /// Writes whole rows, from the row `first` on.

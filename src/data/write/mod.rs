@@ -19,7 +19,7 @@ pub(super) use table::inert;
 #[cfg(feature = "report")]
 pub(crate) use table::number;
 
-use super::{Data, ImageFormat, Transform, files_read};
+use super::{Data, ImageFormat, Scale, Transform, files_read};
 use crate::output::{Door, NewFile, Place, names_folder};
 use crate::{Array, Error, Result, Shape};
 
@@ -92,8 +92,12 @@ impl<'a> Destination<'a> {
 
     /// What is left of `transform` to undo.
     fn to_undo(&self, transform: &Transform) -> Transform {
-        let scales = if self.takes_model_units { transform.scales.clone() } else { Vec::new() };
-        Transform { scales, ..transform.clone() }
+        Transform { scales: self.scales_to_undo(transform), ..transform.clone() }
+    }
+
+    /// Its scales alone, which spares an array the copy of any vocabulary.
+    fn scales_to_undo(&self, transform: &Transform) -> Vec<Scale> {
+        if self.takes_model_units { transform.scales.clone() } else { Vec::new() }
     }
 
     /// Whether the path names an image or a folder of them.
@@ -157,8 +161,8 @@ impl<'a> Destination<'a> {
                 Sink::Table(Box::new(TableFile::new(self, delimiter, shape, transform, prefix)?))
             }
             Format::Npy => match self.slot {
-                Some(slot) => Sink::Array(NewArray::new(slot, rows, shape, self.to_undo(transform))?),
-                None => Sink::Npy(NpyFile::new(self, rows, shape, &self.to_undo(transform))?),
+                Some(slot) => Sink::Array(NewArray::new(slot, rows, shape, self.scales_to_undo(transform))?),
+                None => Sink::Npy(NpyFile::new(self, rows, shape, self.scales_to_undo(transform))?),
             },
         };
         Ok(RowWriter { sink, path: self.path.clone(), width: shape.values(), rows, written: 0 })

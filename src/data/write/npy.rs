@@ -4,7 +4,7 @@ use std::io::{BufWriter, Write};
 use std::path::PathBuf;
 
 use super::Destination;
-use crate::data::Transform;
+use crate::data::Scale;
 use crate::output::NewFile;
 use crate::{Error, Result, Shape};
 
@@ -12,16 +12,17 @@ pub struct NpyFile {
     file: BufWriter<NewFile>,
     path: PathBuf,
     shape: Shape,
-    transform: Transform,
+    /// Those that are still to be undone.
+    scales: Vec<Scale>,
     takes_integers: bool,
 }
 
 impl NpyFile {
-    pub fn new(to: &Destination, rows: usize, shape: Shape, transform: &Transform) -> Result<Self> {
+    pub fn new(to: &Destination, rows: usize, shape: Shape, scales: Vec<Scale>) -> Result<Self> {
         let header = header(if to.takes_integers { "i4" } else { "f4" }, &[vec![rows], shape.dims()].concat());
         let (mut file, path) = (BufWriter::with_capacity(1 << 18, to.begin()?), &to.path);
         file.write_all(&header).map_err(Error::io(path))?;
-        Ok(Self { file, path: path.into(), shape, transform: transform.clone(), takes_integers: to.takes_integers })
+        Ok(Self { file, path: path.into(), shape, scales, takes_integers: to.takes_integers })
     }
 
     pub fn write(&mut self, row: &[f32]) -> Result<()> {
@@ -30,7 +31,7 @@ impl NpyFile {
             return self.file.write_all(bytemuck::cast_slice(&whole)).map_err(Error::io(&self.path));
         }
         let mut row = row.to_vec();
-        self.transform.undo(self.shape, &mut row);
+        Scale::map_all(&self.scales, self.shape.values(), &mut row, Scale::undo);
         self.file.write_all(bytemuck::cast_slice(&row)).map_err(Error::io(&self.path))
     }
 
